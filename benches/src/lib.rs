@@ -1,1 +1,19 @@
-//! Placeholder.
+//! postroom measured beside its peers.
+//!
+//! ```text
+//! cargo bench -p postroom-benches --bench peers -- [WORKLOAD] [--engines a,b] [--json]
+//! ```
+//!
+//! Every [engine](engines) runs the same [workloads](workload) over the same [events], and its
+//! time counts only if its outputs have the expected [checksum]. Generating events and folding the
+//! checksum are on the clock. `flink/README.md` defines the workloads in full.
+
+pub mod checksum;
+pub mod engines;
+pub mod events;
+pub mod measure;
+pub mod report;
+pub mod run;
+pub mod workload;
+
+mod handwritten;

@@ -1,0 +1,56 @@
+//! Apache Flink, through the launcher in `flink/`. It needs Java, so it runs only on request.
+//!
+//! Its runs are not interleaved with the other engines': the warm-up and all five happen in one
+//! JVM, because a fresh JVM for each would throw away what the JIT has compiled.
+
+use std::collections::BTreeMap;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Engine, Runner};
+use crate::checksum::Checksum;
+use crate::run::Run;
+use crate::workload::Workload;
+
+pub(super) const ENGINE: Engine =
+    Engine { name: "flink", by_default: false, runner: |_| Some(Runner::External(launch)) };
+
+const LAUNCHER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/flink/run.py");
+
+/// Numbers in the launcher's output that it was given, rather than measured.
+const SETTINGS: [&str; 3] = ["n", "keys", "runs"];
+
+/// The launcher's line of JSON.
+#[derive(Deserialize)]
+struct Report {
+    ns_per_event: f64,
+    outputs: u64,
+    checksum: String,
+    #[serde(flatten)]
+    rest: BTreeMap<String, Value>,
+}
+
+fn launch(workload: Workload, n: u64, runs: usize) -> Result<Run> {
+    let output = Command::new("python3")
+        .arg(LAUNCHER)
+        .args([workload.to_string(), format!("--n={n}"), format!("--runs={runs}")])
+        .stderr(Stdio::inherit())
+        .output()
+        .context("cannot start python3, which launches Flink")?;
+    ensure!(output.status.success(), "{LAUNCHER} ended with {}", output.status);
+    parse(&output.stdout).with_context(|| format!("cannot read the output of {LAUNCHER}"))
+}
+
+fn parse(line: &[u8]) -> Result<Run> {
+    let Report { ns_per_event, outputs, checksum, rest } = serde_json::from_slice(line)?;
+    let checksum = Checksum { outputs, sum: u64::from_str_radix(&checksum, 16)? };
+    let extras = rest
+        .into_iter()
+        .filter(|(name, _)| !SETTINGS.contains(&name.as_str()))
+        .filter_map(|(name, value)| Some((name, value.as_f64()?)))
+        .collect();
+    Ok(Run { ns_per_event, checksum, extras })
+}

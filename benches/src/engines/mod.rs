@@ -1,0 +1,112 @@
+//! The contestants. To add one, write a module with an `ENGINE` and list it in [`ALL`].
+
+mod bare;
+mod flink;
+mod timely;
+
+use anyhow::Result;
+
+use crate::run::Run;
+use crate::workload::Workload;
+
+/// Every engine, in the order of the report.
+pub const ALL: &[Engine] = &[bare::ENGINE, timely::ENGINE, flink::ENGINE];
+
+/// One way to run the workloads.
+#[derive(Clone, Copy, Debug)]
+pub struct Engine {
+    /// The name on the command line and in the report.
+    pub name: &'static str,
+    /// Whether it runs without being named.
+    pub by_default: bool,
+    /// How it runs a workload, or `None` if it has no counterpart to it.
+    pub runner: fn(Workload) -> Option<Runner>,
+}
+
+/// How an engine runs one workload. Each keeps its own clock, so it can leave set-up out.
+#[derive(Clone, Copy, Debug)]
+pub enum Runner {
+    /// Does one run over `n` events.
+    InProcess(fn(n: u64) -> Result<Run>),
+    /// Starts a program that warms up, does all `runs` over `n` events, and reports the median.
+    External(fn(workload: Workload, n: u64, runs: usize) -> Result<Run>),
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use clap::ValueEnum;
+
+    use super::*;
+    use crate::checksum::Checksum;
+    use crate::events::{Row, stream};
+    use crate::workload::{KEYED_SUM_KEYS, TIMEOUT_MS, TIMERS_KEYS, WINDOW_KEYS, WINDOW_MS};
+
+    /// The plainest reading of each workload. Engines share logic, so agreeing is not enough.
+    fn model(workload: Workload, n: u64) -> Checksum {
+        let mut checksum = Checksum::default();
+        let mut emit = |key, time, value| checksum.add(Row { key, time, value });
+        match workload {
+            Workload::KeyedSum => {
+                let mut sums = BTreeMap::new();
+                for Row { key, value, .. } in stream::<KEYED_SUM_KEYS>(n).flat_map(|(_, e)| e) {
+                    let sum = sums.entry(key).or_insert(0);
+                    *sum += value;
+                    emit(key, 0, *sum);
+                }
+            }
+            Workload::Window => {
+                let mut sums = BTreeMap::new();
+                for Row { key, time, value } in stream::<WINDOW_KEYS>(n).flat_map(|(_, e)| e) {
+                    *sums.entry((key, (time / WINDOW_MS + 1) * WINDOW_MS)).or_insert(0) += value;
+                }
+                sums.into_iter().for_each(|((key, end), sum)| emit(key, end, sum));
+            }
+            Workload::Timers => {
+                let mut timers = BTreeMap::new();
+                for (watermark, events) in stream::<TIMERS_KEYS>(n) {
+                    for Row { key, time, .. } in events {
+                        // A timer that the watermark had reached fired before this event came.
+                        match timers.insert(key, time + TIMEOUT_MS) {
+                            Some(due) if due <= watermark => emit(key, due, 0),
+                            _ => {}
+                        }
+                    }
+                }
+                timers.into_iter().for_each(|(key, due)| emit(key, due, 0));
+            }
+            Workload::Mailbox => emit(0, 0, n),
+        }
+        checksum
+    }
+
+    fn engines_match_the_model(workload: Workload, n: u64) {
+        let expected = model(workload, n);
+        for engine in ALL {
+            if let Some(Runner::InProcess(run)) = (engine.runner)(workload) {
+                let checksum = run(n).unwrap().checksum;
+                assert_eq!(checksum, expected, "{} on {n} events of {workload}", engine.name);
+            }
+        }
+    }
+
+    #[test]
+    fn in_process_engines_agree() {
+        for &workload in Workload::value_variants() {
+            engines_match_the_model(workload, 1);
+            // Laps the timer wheel, and ends between two watermarks.
+            engines_match_the_model(workload, 300_500);
+        }
+    }
+
+    #[test]
+    fn in_process_engines_agree_on_windows_that_close_mid_stream() {
+        engines_match_the_model(Workload::Window, 1_990_000);
+    }
+
+    #[test]
+    fn the_first_output_is_flinks() {
+        assert_eq!(model(Workload::KeyedSum, 1).sum, 0xe34a_799b_477a_f587);
+    }
+}

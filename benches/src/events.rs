@@ -1,0 +1,55 @@
+//! The event stream: a pure function of the event's index, so every engine can make its own.
+//!
+//! All of it is `#[inline]`, so that it costs the same wherever an engine calls it from.
+
+/// Events for each millisecond of event time, and so between two watermarks.
+pub const EVENTS_PER_MS: u64 = 1000;
+
+/// The most by which a timestamp runs ahead of its place in the stream, in milliseconds.
+pub const MAX_DISORDER_MS: i64 = 63;
+
+/// The watermark after the last event. It fires all remaining windows and timers.
+pub const END_OF_TIME: i64 = i64::MAX;
+
+/// Every event and every output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Row {
+    /// What state is kept by.
+    pub key: u64,
+    /// Event time in milliseconds.
+    pub time: i64,
+    /// What is summed.
+    pub value: u64,
+}
+
+/// The event at `index`.
+///
+/// `KEYS` is a constant because it is one for Flink's JIT: neither side pays for a division.
+#[inline]
+pub fn event<const KEYS: u64>(index: u64) -> Row {
+    let hash = splitmix64(index);
+    Row {
+        key: (hash >> 32) % KEYS,
+        time: (index / EVENTS_PER_MS) as i64 + ((hash >> 8) as i64 & MAX_DISORDER_MS),
+        value: hash & 0xFF,
+    }
+}
+
+/// The first `n` events, as watermarks, each with the events that follow it.
+///
+/// No event is late. The caller ends the stream with [`END_OF_TIME`].
+#[inline]
+pub fn stream<const KEYS: u64>(n: u64) -> impl Iterator<Item = (i64, impl Iterator<Item = Row>)> {
+    (0..n.div_ceil(EVENTS_PER_MS)).map(move |ms| {
+        let indices = ms * EVENTS_PER_MS..n.min((ms + 1) * EVENTS_PER_MS);
+        (ms as i64 - 1, indices.map(event::<KEYS>))
+    })
+}
+
+#[inline]
+pub(crate) fn splitmix64(x: u64) -> u64 {
+    let z = x.wrapping_add(0x9E37_79B9_7F4A_7C15);
+    let z = (z ^ (z >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
+    let z = (z ^ (z >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
+    z ^ (z >> 31)
+}

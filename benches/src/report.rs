@@ -1,0 +1,100 @@
+//! Results as a table for people, or as JSON lines for programs.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use crate::measure::Measurement;
+
+/// The engine that ratios are taken to, if it ran.
+const BASELINE: &str = "postroom";
+
+/// Writes a table of one workload's measurements.
+///
+/// The ratio is an engine's time over postroom's, or over the first engine's without postroom.
+///
+/// # Errors
+///
+/// If writing fails.
+pub fn write_table(out: &mut impl Write, measurements: &[Measurement]) -> io::Result<()> {
+    let baseline = measurements.iter().find(|m| m.engine == BASELINE);
+    let Some(baseline) = baseline.or(measurements.first()) else { return Ok(()) };
+
+    let heading = format!("time / {}", baseline.engine);
+    writeln!(out, "{:<16}{:>10}{heading:>18}", baseline.workload, "ns/event")?;
+    for Measurement { engine, median, .. } in measurements {
+        let ratio = median.ns_per_event / baseline.median.ns_per_event;
+        writeln!(out, "  {engine:<14}{:>10.1}{ratio:>17.2}x", median.ns_per_event)?;
+    }
+    writeln!(out)
+}
+
+/// Writes one line of JSON for each measurement.
+///
+/// # Errors
+///
+/// If writing fails.
+pub fn write_json(out: &mut impl Write, measurements: &[Measurement]) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Line<'a> {
+        engine: &'a str,
+        workload: String,
+        ns_per_event: f64,
+        outputs: u64,
+        checksum: String,
+        #[serde(flatten)]
+        extras: &'a BTreeMap<String, f64>,
+    }
+
+    for Measurement { engine, workload, median } in measurements {
+        let line = Line {
+            engine,
+            workload: workload.to_string(),
+            ns_per_event: median.ns_per_event,
+            outputs: median.checksum.outputs,
+            checksum: format!("{:016x}", median.checksum.sum),
+            extras: &median.extras,
+        };
+        writeln!(out, "{}", serde_json::to_string(&line)?)?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::checksum::Checksum;
+    use crate::run::Run;
+    use crate::workload::Workload;
+
+    fn measurement(engine: &'static str, ns_per_event: f64) -> Measurement {
+        let checksum = Checksum { outputs: 3, sum: 0xab };
+        let median = Run { ns_per_event, checksum, extras: [("gap".to_owned(), 0.5)].into() };
+        Measurement { engine, workload: Workload::KeyedSum, median }
+    }
+
+    #[test]
+    fn ratios_are_to_postroom_or_else_to_the_first_engine() {
+        for (second, expected) in [("postroom", ["0.25x", "1.00x"]), ("b", ["1.00x", "4.00x"])] {
+            let mut out = Vec::new();
+            write_table(&mut out, &[measurement("a", 2.0), measurement(second, 8.0)]).unwrap();
+            let table = String::from_utf8(out).unwrap();
+            let ratios: Vec<_> = table.split_whitespace().filter(|w| w.ends_with('x')).collect();
+            assert_eq!(ratios, expected);
+        }
+    }
+
+    #[test]
+    fn json_has_a_padded_checksum_and_the_extra_figures() {
+        let mut out = Vec::new();
+        write_json(&mut out, &[measurement("a", 2.5)]).unwrap();
+        let expected = json!({
+            "engine": "a", "workload": "keyed-sum", "ns_per_event": 2.5,
+            "outputs": 3, "checksum": "00000000000000ab", "gap": 0.5,
+        });
+        assert_eq!(serde_json::from_slice::<Value>(&out).unwrap(), expected);
+    }
+}

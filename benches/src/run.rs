@@ -1,0 +1,64 @@
+//! What an engine reports.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use anyhow::Result;
+
+use crate::checksum::Checksum;
+
+/// The figures of one run of a workload, or the medians of several.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Run {
+    /// Wall-clock time divided by the number of events.
+    pub ns_per_event: f64,
+    /// The digest of the outputs.
+    pub checksum: Checksum,
+    /// Further figures, which go into the JSON line under these names.
+    pub extras: BTreeMap<String, f64>,
+}
+
+impl Run {
+    /// Times `job`, which processes `n` events.
+    ///
+    /// # Errors
+    ///
+    /// Those of `job`.
+    pub fn timed(n: u64, job: impl FnOnce() -> Result<Checksum>) -> Result<Self> {
+        let start = Instant::now();
+        let checksum = job()?;
+        let ns_per_event = start.elapsed().as_nanos() as f64 / n as f64;
+        Ok(Self { ns_per_event, checksum, extras: BTreeMap::new() })
+    }
+
+    /// The median of each figure on its own, over at least one run with one checksum.
+    pub(crate) fn median(runs: &[Self]) -> Self {
+        let extra = |name| median(runs.iter().filter_map(|run| run.extras.get(name).copied()));
+        Self {
+            ns_per_event: median(runs.iter().map(|run| run.ns_per_event)),
+            checksum: runs[0].checksum,
+            extras: runs[0].extras.keys().map(|name| (name.clone(), extra(name))).collect(),
+        }
+    }
+}
+
+fn median(samples: impl Iterator<Item = f64>) -> f64 {
+    let mut samples: Vec<_> = samples.collect();
+    samples.sort_by(f64::total_cmp);
+    samples[(samples.len() - 1) / 2]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_figure_has_its_own_median() {
+        let run = |ns_per_event, gap| Run {
+            ns_per_event,
+            checksum: Checksum::default(),
+            extras: [("gap".to_owned(), gap)].into(),
+        };
+        assert_eq!(Run::median(&[run(9.0, 5.0), run(1.0, 4.0), run(2.0, 8.0)]), run(2.0, 5.0));
+    }
+}

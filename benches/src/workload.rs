@@ -1,0 +1,61 @@
+//! What is measured, at what size, and what the answer must be.
+
+use std::fmt;
+
+use clap::ValueEnum;
+
+use crate::checksum::Checksum;
+
+/// Distinct keys in [`Workload::KeyedSum`].
+pub const KEYED_SUM_KEYS: u64 = 10_000;
+/// Distinct keys in [`Workload::Window`].
+pub const WINDOW_KEYS: u64 = 10_000;
+/// Distinct keys in [`Workload::Timers`].
+pub const TIMERS_KEYS: u64 = 100_000;
+
+/// The length of a window in [`Workload::Window`].
+pub const WINDOW_MS: i64 = 1000;
+/// How long after its last event a key times out in [`Workload::Timers`].
+pub const TIMEOUT_MS: i64 = 100;
+
+/// A job that engines are compared on. Outputs are written `(key, time, value)`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Workload {
+    /// A sum for each key. Every event outputs `(key, 0, sum so far)`.
+    KeyedSum,
+    /// A sum for each key and tumbling window. Each outputs `(key, window end, sum)`.
+    Window,
+    /// Every event replaces its key's timer. One that fires outputs `(key, due, 0)`.
+    Timers,
+    /// Another thread posts mails that each add one to a counter. Outputs `(0, 0, counter)`.
+    Mailbox,
+}
+
+/// A number of events, and the checksum that a workload gives for it.
+#[derive(Clone, Copy, Debug)]
+pub struct Size {
+    /// Events, or mails.
+    pub n: u64,
+    /// What every run must produce.
+    pub expected: Checksum,
+}
+
+impl Workload {
+    /// The size that is measured, with Apache Flink's answer.
+    pub fn full_size(self) -> Size {
+        let (n, outputs, sum) = match self {
+            Self::KeyedSum => (100_000_000, 100_000_000, 0x4e3c_83b3_6478_c225),
+            Self::Window => (40_000_000, 409_575, 0xeeee_39f2_ddbd_f0ad),
+            Self::Timers => (10_000_000, 2_755_720, 0x0084_cd3d_d5fe_2091),
+            Self::Mailbox => (50_000_000, 1, 0x3313_16bf_e46f_b5ed),
+        };
+        Size { n, expected: Checksum { outputs, sum } }
+    }
+}
+
+/// The name on the command line.
+impl fmt::Display for Workload {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.to_possible_value().expect("no workload is skipped").get_name())
+    }
+}
