@@ -1,0 +1,29 @@
+//! Turns keys and values into the bytes that a checkpoint holds, and back.
+//!
+//! Invariant: state that would not come back as written is refused when it is encoded, while
+//! the job still has it, and not at the restore that needs it.
+//!
+//! Key bytes, key groups and shapes are part of the checkpoint format and never change.
+
+mod decode;
+mod error;
+mod fingerprint;
+mod group;
+mod key;
+mod shape;
+#[cfg(test)]
+mod testing;
+mod value;
+
+pub(crate) use decode::{decode_key, decode_value};
+pub(crate) use error::EncodingError;
+pub(crate) use group::key_group;
+pub(crate) use key::encode_key;
+pub(crate) use shape::shape_of;
+pub(crate) use value::encode_value;
+
+/// How many containers, options and newtypes may enclose a value. Serde recurses once for each,
+/// so this bounds the stack. Lowering it would strand old checkpoints.
+const MAX_DEPTH: usize = 256;
+
+type Result<T, E = EncodingError> = std::result::Result<T, E>;
