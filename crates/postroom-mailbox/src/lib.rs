@@ -1,1 +1,55 @@
-//! Placeholder.
+//! A mailbox for one thread, so that serial execution is the mutual exclusion.
+//!
+//! Any thread may send. One thread, the *task thread*, takes what was sent and runs it with
+//! `&mut` access to state that needs no lock and need not be `Send`.
+//!
+//! - [`Actor`] is the ready-made loop: typed messages, closures, replies and timers.
+//! - [`Mailbox`], [`lane()`] and [`TimerService`] are its parts, for a loop of your own.
+//!
+//! ```
+//! use postroom_mailbox::{Actor, ActorContext, ActorOptions, BoxError, spawn_actor};
+//!
+//! struct Total(u64);
+//!
+//! impl Actor for Total {
+//!     type Message = u64;
+//!
+//!     fn on_message(&mut self, amount: u64, _: &mut ActorContext<Self>) -> Result<(), BoxError> {
+//!         self.0 += amount;
+//!         Ok(())
+//!     }
+//! }
+//!
+//! let total = spawn_actor(ActorOptions::named("total"), || Ok(Total(0)))?;
+//! total.send_all([1, 2, 3])?;
+//! assert_eq!(total.call(|total, _| total.0).wait()?, 6);
+//! total.stop();
+//! total.join()?;
+//! # Ok::<(), BoxError>(())
+//! ```
+
+#![forbid(unsafe_code)]
+
+mod actor;
+mod failure;
+mod lane;
+mod mailbox;
+mod poster;
+mod reply;
+mod sync;
+mod time;
+
+pub use actor::{
+    Actor, ActorContext, ActorError, ActorExit, ActorOptions, ActorTask, Address, spawn_actor,
+};
+pub use failure::{BoxError, Panicked};
+pub use lane::{
+    Drain, LaneControl, Receiver, SendError, SendTimeoutError, Sender, TrySendError, lane,
+};
+pub use mailbox::{Mailbox, Suspension};
+pub use poster::Poster;
+pub use reply::{Reply, ReplyError, Responder, reply, reply_from};
+pub use sync::MailFlag;
+pub use time::{
+    Clock, Firing, ManualClock, Schedule, TimerError, TimerId, TimerService, Timestamp,
+};

@@ -1,0 +1,175 @@
+//! How other threads reach an actor.
+
+use std::fmt;
+use std::sync::Arc;
+use std::thread::ThreadId;
+use std::time::Duration;
+
+use super::{Actor, ActorContext, ActorError, ActorExit, Letter, Mail};
+use crate::failure::BoxError;
+use crate::lane::{SendError, SendTimeoutError, Sender, TrySendError};
+use crate::poster::Poster;
+use crate::reply::{Reply, ReplyError, reply_from};
+
+pub(super) struct Shared<A: Actor> {
+    pub(super) name: String,
+    pub(super) thread: ThreadId,
+    pub(super) poster: Poster<Mail<A>>,
+    pub(super) exit: Reply<Result<ActorExit, ActorError>>,
+}
+
+/// Reaches an [`Actor`] from any thread. What one thread sends runs in the order it was sent.
+///
+/// Dropping the last address [stops](Self::stop) the actor.
+pub struct Address<A: Actor> {
+    pub(super) lane: Sender<Letter<A>>,
+    pub(super) shared: Arc<Shared<A>>,
+}
+
+impl<A: Actor> Address<A> {
+    /// Sends a message, blocking while the actor's lane is full.
+    ///
+    /// # Errors
+    /// As [`Sender::send`].
+    #[inline]
+    pub fn send(&self, message: A::Message) -> Result<(), SendError<A::Message>> {
+        self.lane.send(Letter::Message(message)).map_err(|error| error.map(into_message))
+    }
+
+    /// Sends a message if there is room now.
+    ///
+    /// # Errors
+    /// As [`Sender::try_send`].
+    #[inline]
+    pub fn try_send(&self, message: A::Message) -> Result<(), TrySendError<A::Message>> {
+        self.lane.try_send(Letter::Message(message)).map_err(|error| error.map(into_message))
+    }
+
+    /// Sends a message, blocking for at most `timeout`.
+    ///
+    /// # Errors
+    /// As [`Sender::send_timeout`].
+    pub fn send_timeout(
+        &self,
+        message: A::Message,
+        timeout: Duration,
+    ) -> Result<(), SendTimeoutError<A::Message>> {
+        let sent = self.lane.send_timeout(Letter::Message(message), timeout);
+        sent.map_err(|error| error.map(into_message))
+    }
+
+    /// Sends a message, waiting on any executor while the actor's lane is full.
+    ///
+    /// # Errors
+    /// As [`Sender::send_async`].
+    pub async fn send_async(&self, message: A::Message) -> Result<(), SendError<A::Message>> {
+        let sent = self.lane.send_async(Letter::Message(message)).await;
+        sent.map_err(|error| error.map(into_message))
+    }
+
+    /// Sends each message in turn.
+    ///
+    /// # Errors
+    /// As [`Sender::send_all`].
+    pub fn send_all(
+        &self,
+        messages: impl IntoIterator<Item = A::Message>,
+    ) -> Result<(), SendError<A::Message>> {
+        messages.into_iter().try_for_each(|message| self.send(message))
+    }
+
+    /// Has the actor run `closure`, whose error fails it. Blocks while the lane is full.
+    ///
+    /// # Errors
+    /// As [`Sender::send`]. The closure is dropped.
+    #[inline]
+    pub fn post(
+        &self,
+        closure: impl FnOnce(&mut A, &mut ActorContext<A>) -> Result<(), BoxError> + Send + 'static,
+    ) -> Result<(), SendError<()>> {
+        self.lane.send(Letter::Closure(Box::new(closure))).map_err(|error| error.map(drop))
+    }
+
+    /// Has the actor run `request`, and returns the reply to wait for. Blocks while the lane is
+    /// full. An `Err` that the request returns is just its answer.
+    pub fn call<R: Send + 'static>(
+        &self,
+        request: impl FnOnce(&mut A, &mut ActorContext<A>) -> R + Send + 'static,
+    ) -> Reply<R> {
+        let (letter, reply) = self.request(request);
+        if let Err(SendError::OwnThread(_)) = self.lane.send(letter) {
+            let (responder, reply) = reply_from(Some(self.shared.thread));
+            responder.fail(ReplyError::OwnThread);
+            return reply;
+        }
+        reply
+    }
+
+    /// Like [`call`](Self::call), but waits for room and for the answer without blocking.
+    ///
+    /// # Errors
+    /// If the actor stops before it answers.
+    pub async fn call_async<R: Send + 'static>(
+        &self,
+        request: impl FnOnce(&mut A, &mut ActorContext<A>) -> R + Send + 'static,
+    ) -> Result<R, ReplyError> {
+        let (letter, reply) = self.request(request);
+        self.lane.send_async(letter).await.map_err(|_| ReplyError::Dropped)?;
+        reply.await
+    }
+
+    fn request<R: Send + 'static>(
+        &self,
+        request: impl FnOnce(&mut A, &mut ActorContext<A>) -> R + Send + 'static,
+    ) -> (Letter<A>, Reply<R>) {
+        let (responder, reply) = reply_from(Some(self.shared.thread));
+        let answer = move |actor: &mut A, cx: &mut ActorContext<A>| {
+            responder.send(request(actor, cx));
+            Ok(())
+        };
+        (Letter::Closure(Box::new(answer)), reply)
+    }
+
+    /// Refuses further messages. The actor runs those that it accepted, and then ends.
+    pub fn stop(&self) {
+        self.lane.close();
+    }
+
+    /// Ends the actor as soon as its current hook returns, dropping what it has not run.
+    pub fn cancel(&self) {
+        // An actor that takes no more mail is in its last turn anyway.
+        let _ = self.shared.poster.post_urgent(Mail::Cancel);
+    }
+
+    /// Blocks until the actor has ended. This does not ask it to: see [`stop`](Self::stop).
+    ///
+    /// # Errors
+    /// If the actor failed, or if it still runs and this is its own thread.
+    pub fn join(&self) -> Result<ActorExit, ActorError> {
+        self.exit().wait().map_err(|error| ActorError::new(&self.shared.name, error.into(), 0))?
+    }
+
+    /// What [`join`](Self::join) returns, to await or to wait for with a timeout.
+    pub fn exit(&self) -> Reply<Result<ActorExit, ActorError>> {
+        self.shared.exit.clone()
+    }
+}
+
+fn into_message<A: Actor>(letter: Letter<A>) -> A::Message {
+    match letter {
+        Letter::Message(message) => message,
+        Letter::Closure(_) => unreachable!("a lane hands back the letter that it was given"),
+    }
+}
+
+impl<A: Actor> Clone for Address<A> {
+    fn clone(&self) -> Self {
+        Self { lane: self.lane.clone(), shared: Arc::clone(&self.shared) }
+    }
+}
+
+impl<A: Actor> fmt::Debug for Address<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Address").field("actor", &self.shared.name).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,84 @@
+//! The receiving end of a lane.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::{Lane, LaneControl};
+
+/// Takes values out of a [lane](crate::lane()), and never blocks.
+///
+/// Dropping it closes the lane and drops what is queued.
+pub struct Receiver<T> {
+    lane: Arc<Lane<T>>,
+}
+
+impl<T: Send + 'static> Receiver<T> {
+    pub(super) fn new(lane: Arc<Lane<T>>) -> Self {
+        Self { lane }
+    }
+
+    /// The values queued now, in order; none while the lane is paused. Those not taken stay.
+    ///
+    /// Counting up front keeps the reader away from the slot being written, and bounds a turn.
+    /// Senders that wait for room are woken when the iterator is dropped.
+    #[inline]
+    pub fn drain(&mut self) -> Drain<'_, T> {
+        let queued = if self.lane.state.paused.load(Relaxed) { 0 } else { self.lane.pop.len() };
+        Drain { lane: &self.lane, queued, left: queued }
+    }
+
+    /// Whether the lane is closed, and all that it accepted has been taken.
+    pub fn is_exhausted(&self) -> bool {
+        self.lane.state.gate.is_sealed() && self.lane.pop.is_empty()
+    }
+
+    /// A handle that pauses and closes this lane, and that a mailbox can watch.
+    pub fn control(&self) -> LaneControl {
+        LaneControl::new(Arc::clone(&self.lane))
+    }
+}
+
+impl<T> Drop for Receiver<T> {
+    fn drop(&mut self) {
+        self.lane.close();
+    }
+}
+
+impl<T> fmt::Debug for Receiver<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Receiver").field("queued", &self.lane.pop.len()).finish_non_exhaustive()
+    }
+}
+
+/// The iterator of [`Receiver::drain`].
+pub struct Drain<'a, T> {
+    lane: &'a Lane<T>,
+    queued: usize,
+    left: usize,
+}
+
+impl<T> Iterator for Drain<'_, T> {
+    type Item = T;
+
+    #[inline]
+    fn next(&mut self) -> Option<T> {
+        self.left = self.left.checked_sub(1)?;
+        self.lane.pop.try_recv().ok()
+    }
+}
+
+impl<T> Drop for Drain<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.left < self.queued {
+            self.lane.state.waiting_for_room.wake_all();
+        }
+    }
+}
+
+impl<T> fmt::Debug for Drain<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Drain").field("left", &self.left).finish_non_exhaustive()
+    }
+}

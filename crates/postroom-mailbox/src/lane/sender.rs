@@ -1,0 +1,174 @@
+//! The sending end of a lane.
+
+use std::fmt;
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::task::{Poll, Waker};
+use std::time::{Duration, Instant};
+
+use super::{Lane, SendError, SendTimeoutError, TrySendError};
+use crate::sync::{PAUSES, Ticket, block_on, block_until, pause_unless};
+
+/// Sends values into a [lane](crate::lane()), from any thread.
+///
+/// Clones share the lane. Dropping the last one closes it; what was sent is still received.
+pub struct Sender<T> {
+    lane: Arc<Lane<T>>,
+    /// This sender's place in the queue for room, while it waits.
+    ticket: Ticket,
+}
+
+impl<T> Sender<T> {
+    pub(super) fn new(lane: Arc<Lane<T>>) -> Self {
+        lane.state.senders.fetch_add(1, Relaxed);
+        Self { lane, ticket: Ticket::default() }
+    }
+
+    /// Sends if there is room now.
+    ///
+    /// # Errors
+    /// If the lane is full or closed.
+    #[inline]
+    pub fn try_send(&self, value: T) -> Result<(), TrySendError<T>> {
+        let state = &self.lane.state;
+        if !state.gate.enter() {
+            return Err(TrySendError::Closed(value));
+        }
+        let pushed = self.lane.push.try_send(value);
+        if state.gate.leave() {
+            state.wake_reader();
+        }
+        pushed.map_err(|full| TrySendError::Full(full.into_inner()))
+    }
+
+    /// Sends, blocking while the lane is full.
+    ///
+    /// # Errors
+    /// If the lane is or becomes closed, or if it is full and this thread is its reader.
+    #[inline]
+    pub fn send(&self, value: T) -> Result<(), SendError<T>> {
+        self.try_send(value).or_else(|refused| self.send_when_room(refused.into_inner()))
+    }
+
+    #[cold]
+    fn send_when_room(&self, mut value: T) -> Result<(), SendError<T>> {
+        for _ in 0..PAUSES {
+            pause_unless(|| false);
+            match self.try_send(value) {
+                Ok(()) => return Ok(()),
+                Err(TrySendError::Closed(value)) => return Err(SendError::Closed(value)),
+                Err(TrySendError::Full(refused)) => value = refused,
+            }
+        }
+        if self.lane.state.is_read_on_this_thread() {
+            return Err(SendError::OwnThread(value));
+        }
+        let (mut sender, mut value) = (self.clone(), Some(value));
+        block_on(|waker| sender.poll_send(&mut value, waker))
+    }
+
+    /// Sends each value in turn, blocking while the lane is full. No value waits for the next.
+    ///
+    /// # Errors
+    /// As [`send`](Self::send), with the first value refused. Pass `iterator.by_ref()` to keep
+    /// the ones after it.
+    pub fn send_all(&self, values: impl IntoIterator<Item = T>) -> Result<(), SendError<T>> {
+        values.into_iter().try_for_each(|value| self.send(value))
+    }
+
+    /// Sends, blocking for at most `timeout` of real time while the lane is full.
+    ///
+    /// # Errors
+    /// If the lane is or becomes closed, or stays full.
+    pub fn send_timeout(&self, value: T, timeout: Duration) -> Result<(), SendTimeoutError<T>> {
+        let Err(refused) = self.try_send(value) else { return Ok(()) };
+        let (mut sender, mut value) = (self.clone(), Some(refused.into_inner()));
+        let deadline = Instant::now().checked_add(timeout);
+        let sent = block_until(deadline, |waker| sender.poll_send(&mut value, waker));
+        match (sent, value) {
+            (Some(Err(closed)), _) => Err(SendTimeoutError::Closed(closed.into_inner())),
+            (_, Some(value)) => Err(SendTimeoutError::Timeout(value)),
+            (_, None) => Ok(()),
+        }
+    }
+
+    /// Sends, waiting on any executor while the lane is full. If the future is dropped before it
+    /// completes, the value is dropped unsent.
+    ///
+    /// # Errors
+    /// If the lane is or becomes closed.
+    pub async fn send_async(&self, value: T) -> Result<(), SendError<T>> {
+        let Err(refused) = self.try_send(value) else { return Ok(()) };
+        let (mut sender, mut value) = (self.clone(), Some(refused.into_inner()));
+        poll_fn(|cx| sender.poll_send(&mut value, cx.waker())).await
+    }
+
+    /// Sends the value in `slot`, if any. When the lane is full, leaves it there and wakes
+    /// `waker` once there may be room.
+    ///
+    /// # Errors
+    /// If the lane is closed.
+    pub fn poll_send(
+        &mut self,
+        slot: &mut Option<T>,
+        waker: &Waker,
+    ) -> Poll<Result<(), SendError<T>>> {
+        let Some(value) = slot.take() else { return Poll::Ready(Ok(())) };
+        let Err(refused) = self.try_send(value) else { return Poll::Ready(Ok(())) };
+        self.lane.state.waiting_for_room.register(&mut self.ticket, waker);
+        match self.try_send(refused.into_inner()) {
+            Ok(()) => Poll::Ready(Ok(())),
+            Err(TrySendError::Closed(value)) => Poll::Ready(Err(SendError::Closed(value))),
+            Err(TrySendError::Full(value)) => {
+                *slot = Some(value);
+                Poll::Pending
+            }
+        }
+    }
+
+    /// Closes the lane to every sender. What was sent is still received.
+    pub fn close(&self) {
+        self.lane.state.quiesce();
+    }
+
+    /// Whether the lane refuses values for good.
+    pub fn is_closed(&self) -> bool {
+        self.lane.state.gate.is_closed()
+    }
+
+    pub(crate) fn downgrade(&self) -> WeakSender<T> {
+        WeakSender(Arc::clone(&self.lane))
+    }
+}
+
+impl<T> Clone for Sender<T> {
+    fn clone(&self) -> Self {
+        Self::new(Arc::clone(&self.lane))
+    }
+}
+
+impl<T> Drop for Sender<T> {
+    fn drop(&mut self) {
+        let state = &self.lane.state;
+        state.waiting_for_room.withdraw(&mut self.ticket);
+        if state.senders.fetch_sub(1, AcqRel) == 1 {
+            state.quiesce();
+        }
+    }
+}
+
+impl<T> fmt::Debug for Sender<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sender").field("closed", &self.is_closed()).finish_non_exhaustive()
+    }
+}
+
+/// Makes senders without itself keeping the lane open.
+pub(crate) struct WeakSender<T>(Arc<Lane<T>>);
+
+impl<T> WeakSender<T> {
+    pub(crate) fn upgrade(&self) -> Sender<T> {
+        Sender::new(Arc::clone(&self.0))
+    }
+}

@@ -1,0 +1,251 @@
+//! The task's end of the control lane, and the one place where a task sleeps.
+//!
+//! Invariant: a turn runs only the ordinary mail that was queued when it began. Mail that posts
+//! mail therefore cannot starve input, and input yields as soon as mail waits.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::task::{Poll, Waker};
+
+use crate::lane::LaneControl;
+use crate::poster::{ControlLane, Poster};
+use crate::sync::{Gate, MailFlag, PAUSES, block_on, pause_unless};
+
+/// One task's control lane of mail of type `M`, and the input lanes that it sleeps on.
+///
+/// A mailbox is *open*, then *quiesced* (it refuses posts but can be drained), then *closed*. It
+/// stays on the thread that made it. Dropping it closes it.
+///
+/// ```
+/// use postroom_mailbox::{Mailbox, lane};
+///
+/// let mut mailbox = Mailbox::new();
+/// let (numbers, mut input) = lane::<u32>(64);
+/// mailbox.attach(input.control());
+/// mailbox.poster().post("hello")?;
+/// std::thread::spawn(move || numbers.send_all(1..=100));
+///
+/// let (mut notes, mut sum) = (Vec::new(), 0);
+/// loop {
+///     mailbox.begin_turn();
+///     while let Some(note) = mailbox.next_in_turn() {
+///         notes.push(note);
+///     }
+///     for number in input.drain() {
+///         sum += number;
+///         if mailbox.has_mail() {
+///             break;
+///         }
+///     }
+///     if input.is_exhausted() {
+///         break;
+///     }
+///     mailbox.wait();
+/// }
+/// assert_eq!((notes, sum), (vec!["hello"], 5050));
+/// # Ok::<(), postroom_mailbox::BoxError>(())
+/// ```
+pub struct Mailbox<M> {
+    poster: Poster<M>,
+    flag: MailFlag,
+    ordinary: crossbeam_channel::Receiver<M>,
+    urgent: crossbeam_channel::Receiver<M>,
+    left_in_turn: usize,
+    lanes: Vec<LaneControl>,
+    suspension: Option<Suspension>,
+    stays_on_its_thread: PhantomData<*const ()>,
+}
+
+impl<M> Mailbox<M> {
+    /// An open mailbox, whose task thread is this one.
+    pub fn new() -> Self {
+        let (post, ordinary) = crossbeam_channel::unbounded();
+        let (post_urgent, urgent) = crossbeam_channel::unbounded();
+        let flag = MailFlag::default();
+        let lane = ControlLane {
+            gate: Gate::default(),
+            flag: flag.clone(),
+            ordinary: post,
+            urgent: post_urgent,
+        };
+        Self {
+            poster: Poster(Arc::new(lane)),
+            flag,
+            ordinary,
+            urgent,
+            left_in_turn: 0,
+            lanes: Vec::new(),
+            suspension: None,
+            stays_on_its_thread: PhantomData,
+        }
+    }
+
+    /// Makes the lane wake this mailbox, and be quiesced and closed with it.
+    pub fn attach(&mut self, lane: LaneControl) {
+        lane.bind(self.flag.clone());
+        if self.poster.0.gate.is_closed() {
+            lane.quiesce();
+        }
+        self.lanes.push(lane);
+    }
+
+    /// A handle for posting mail.
+    pub fn poster(&self) -> Poster<M> {
+        self.poster.clone()
+    }
+
+    /// A waker that makes the task take another turn, with no mail.
+    pub fn waker(&self) -> Waker {
+        self.flag.waker()
+    }
+
+    /// The flag behind [`has_mail`](Self::has_mail).
+    pub fn flag(&self) -> MailFlag {
+        self.flag.clone()
+    }
+
+    /// Whether anything was posted, or the task was woken, since the turn began.
+    #[inline]
+    pub fn has_mail(&self) -> bool {
+        self.flag.is_raised()
+    }
+
+    /// Starts a turn, which covers the mail queued now.
+    pub fn begin_turn(&mut self) {
+        self.flag.clear();
+        self.left_in_turn = self.ordinary.len();
+    }
+
+    /// The next mail of this turn, urgent mail first. While input is suspended there is nothing
+    /// to be fair to, so the turn also covers mail posted since it began.
+    pub fn next_in_turn(&mut self) -> Option<M> {
+        if let Ok(mail) = self.urgent.try_recv() {
+            return Some(mail);
+        }
+        if self.left_in_turn == 0 && !self.is_input_suspended() {
+            return None;
+        }
+        self.left_in_turn = self.left_in_turn.saturating_sub(1);
+        self.ordinary.try_recv().ok()
+    }
+
+    /// Stops input lanes from waking the task until the suspension is resumed. Mail still does.
+    /// Returns `None` if input is already suspended.
+    pub fn suspend_input(&mut self) -> Option<Suspension> {
+        if self.is_input_suspended() {
+            return None;
+        }
+        let active = Arc::new(AtomicBool::new(true));
+        Some(self.suspension.insert(Suspension { active, flag: self.flag.clone() }).clone())
+    }
+
+    /// Whether the task should leave its input alone.
+    pub fn is_input_suspended(&self) -> bool {
+        self.suspension.as_ref().is_some_and(|suspension| suspension.active.load(Acquire))
+    }
+
+    /// Blocks until the task has reason to take another turn.
+    ///
+    /// With input lanes it first spins for a few microseconds, since a busy sender is about to
+    /// send again and waking a thread costs both sides more than that.
+    pub fn wait(&mut self) {
+        if self.readable_lanes().any(LaneControl::is_half_full) {
+            return;
+        }
+        let pauses = if self.readable_lanes().next().is_some() { PAUSES } else { 0 };
+        for _ in 0..pauses {
+            pause_unless(|| self.has_mail());
+            if self.has_mail() || self.readable_lanes().any(|lane| lane.queued() > 0) {
+                return;
+            }
+        }
+        block_on(|waker| self.poll_wait(waker));
+    }
+
+    /// Ready if the task has reason to take another turn. Otherwise `waker` is woken when it has.
+    /// Never blocks or spins.
+    pub fn poll_wait(&mut self, waker: &Waker) -> Poll<()> {
+        if self.has_mail() || !self.ordinary.is_empty() || !self.urgent.is_empty() {
+            return Poll::Ready(());
+        }
+        if !self.is_input_suspended() && self.arm_lanes() {
+            return Poll::Ready(());
+        }
+        if self.flag.try_sleep(waker) { Poll::Pending } else { Poll::Ready(()) }
+    }
+
+    /// Returns whether a lane has news already. An exhausted lane is news once, and is let go.
+    fn arm_lanes(&mut self) -> bool {
+        let mut news = false;
+        self.lanes.retain(|lane| {
+            if news || lane.is_paused() {
+                return true;
+            }
+            lane.arm();
+            let (sealed, empty) = (lane.is_sealed(), lane.queued() == 0);
+            news = sealed || !empty;
+            !(sealed && empty)
+        });
+        news
+    }
+
+    fn readable_lanes(&self) -> impl Iterator<Item = &LaneControl> {
+        let suspended = self.is_input_suspended();
+        self.lanes.iter().filter(move |lane| !suspended && !lane.is_paused())
+    }
+
+    /// Refuses further mail and input. All the mail that was accepted is in the next turn, and
+    /// each lane can be read until it is exhausted.
+    pub fn quiesce(&mut self) {
+        self.poster.0.gate.seal();
+        self.lanes.iter().for_each(LaneControl::quiesce);
+    }
+
+    /// Quiesces the mailbox and drops all that is queued, which fails the replies inside it.
+    /// Returns how many mails and input values that was.
+    pub fn close(&mut self) -> usize {
+        self.quiesce();
+        let mail = self.urgent.try_iter().chain(self.ordinary.try_iter()).count();
+        mail + self.lanes.drain(..).map(|lane| lane.close()).sum::<usize>()
+    }
+}
+
+impl<M> Default for Mailbox<M> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<M> Drop for Mailbox<M> {
+    fn drop(&mut self) {
+        self.close();
+    }
+}
+
+impl<M> fmt::Debug for Mailbox<M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Mailbox")
+            .field("mail", &(self.ordinary.len() + self.urgent.len()))
+            .field("lanes", &self.lanes)
+            .finish_non_exhaustive()
+    }
+}
+
+/// One suspension of a mailbox's input. Any thread may resume it; dropping it does not.
+#[derive(Debug, Clone)]
+pub struct Suspension {
+    active: Arc<AtomicBool>,
+    flag: MailFlag,
+}
+
+impl Suspension {
+    /// Ends this suspension and wakes the task. It has no effect on a later one.
+    pub fn resume(&self) {
+        if self.active.swap(false, AcqRel) {
+            self.flag.raise();
+        }
+    }
+}

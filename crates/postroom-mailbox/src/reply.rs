@@ -1,0 +1,170 @@
+//! One answer, handed from a task to whoever asked.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, Waker};
+use std::thread::ThreadId;
+use std::time::{Duration, Instant};
+
+use crate::sync::{Ticket, WaitList, block_on, block_until, lock};
+
+/// Why a [`Reply`] has no answer.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ReplyError {
+    /// The request was dropped unanswered.
+    #[error("the task stopped before it answered; join it to learn why")]
+    Dropped,
+    /// The request was turned down, for the reason given.
+    #[error("{0}")]
+    Refused(String),
+    /// The answer did not come in time. It may still come.
+    #[error("no answer came in time; the task is busy or blocked")]
+    TimedOut,
+    /// The thread that would have waited is the one that must answer.
+    #[error("this thread runs the task that must answer; step the task or await the reply")]
+    OwnThread,
+}
+
+/// Makes the two ends of one answer.
+pub fn reply<T>() -> (Responder<T>, Reply<T>) {
+    reply_from(None)
+}
+
+/// Like [`reply`], for an answer that `thread` will give, if that is known. Blocking for it on
+/// that thread is then an error instead of a deadlock.
+pub fn reply_from<T>(thread: Option<ThreadId>) -> (Responder<T>, Reply<T>) {
+    let answer = Mutex::new(Answer { value: None, copy: None });
+    let slot = Arc::new(Slot { answer, waiters: WaitList::default(), answered_on: thread });
+    (Responder(Some(Arc::clone(&slot))), Reply { slot, ticket: Ticket::default() })
+}
+
+struct Slot<T> {
+    answer: Mutex<Answer<T>>,
+    waiters: WaitList,
+    answered_on: Option<ThreadId>,
+}
+
+struct Answer<T> {
+    value: Option<Result<T, ReplyError>>,
+    /// Set once the reply has been cloned: each clone then gets a copy of the value.
+    copy: Option<fn(&T) -> T>,
+}
+
+/// Gives the answer to a [`Reply`], from any thread. Dropping it fails the reply.
+pub struct Responder<T>(Option<Arc<Slot<T>>>);
+
+impl<T> Responder<T> {
+    /// Answers.
+    pub fn send(mut self, value: T) {
+        self.settle(Ok(value));
+    }
+
+    /// Fails the reply.
+    pub fn fail(mut self, error: ReplyError) {
+        self.settle(Err(error));
+    }
+
+    fn settle(&mut self, value: Result<T, ReplyError>) {
+        if let Some(slot) = self.0.take() {
+            lock(&slot.answer).value = Some(value);
+            slot.waiters.wake_all();
+        }
+    }
+}
+
+impl<T> Drop for Responder<T> {
+    fn drop(&mut self) {
+        self.settle(Err(ReplyError::Dropped));
+    }
+}
+
+impl<T> fmt::Debug for Responder<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Responder").finish_non_exhaustive()
+    }
+}
+
+/// An answer to come: [`wait`](Self::wait) for it, or await it on any executor.
+///
+/// Dropping it does not withdraw the request. Clones all get the answer.
+pub struct Reply<T> {
+    slot: Arc<Slot<T>>,
+    ticket: Ticket,
+}
+
+impl<T> Reply<T> {
+    /// Blocks until the answer comes.
+    ///
+    /// # Errors
+    /// If the request was dropped or refused, or if this thread is the one that must answer.
+    pub fn wait(mut self) -> Result<T, ReplyError> {
+        block_on(|waker| self.poll_blocking(waker))
+    }
+
+    /// Blocks for at most `timeout` of real time.
+    ///
+    /// # Errors
+    /// As [`wait`](Self::wait), or if time runs out, after which it can be waited for again.
+    pub fn wait_timeout(&mut self, timeout: Duration) -> Result<T, ReplyError> {
+        block_until(Instant::now().checked_add(timeout), |waker| self.poll_blocking(waker))
+            .unwrap_or(Err(ReplyError::TimedOut))
+    }
+
+    /// Whether waiting would return at once.
+    pub fn is_ready(&self) -> bool {
+        lock(&self.slot.answer).value.is_some()
+    }
+
+    fn poll_blocking(&mut self, waker: &Waker) -> Poll<Result<T, ReplyError>> {
+        match self.poll_answer(waker) {
+            Poll::Pending if self.slot.answered_on == Some(std::thread::current().id()) => {
+                Poll::Ready(Err(ReplyError::OwnThread))
+            }
+            answer => answer,
+        }
+    }
+
+    fn poll_answer(&mut self, waker: &Waker) -> Poll<Result<T, ReplyError>> {
+        if !self.is_ready() {
+            self.slot.waiters.register(&mut self.ticket, waker);
+        }
+        let Answer { value, copy } = &mut *lock(&self.slot.answer);
+        Poll::Ready(match (value, copy) {
+            (None, _) => return Poll::Pending,
+            (Some(value), Some(copy)) => value.as_ref().map(copy).map_err(Clone::clone),
+            (Some(value), None) => {
+                let taken = ReplyError::Refused("the answer has been taken already".to_owned());
+                std::mem::replace(value, Err(taken))
+            }
+        })
+    }
+}
+
+impl<T> Future for Reply<T> {
+    type Output = Result<T, ReplyError>;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        self.get_mut().poll_answer(cx.waker())
+    }
+}
+
+impl<T: Clone> Clone for Reply<T> {
+    fn clone(&self) -> Self {
+        lock(&self.slot.answer).copy = Some(T::clone);
+        Self { slot: Arc::clone(&self.slot), ticket: Ticket::default() }
+    }
+}
+
+impl<T> Drop for Reply<T> {
+    fn drop(&mut self) {
+        self.slot.waiters.withdraw(&mut self.ticket);
+    }
+}
+
+impl<T> fmt::Debug for Reply<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Reply").field("ready", &self.is_ready()).finish()
+    }
+}

@@ -1,0 +1,21 @@
+//! The protocols by which threads wake and shut out one another.
+//!
+//! Each one has both sides do a read-modify-write on the same atomic word. Those are totally
+//! ordered, so whichever side comes second sees all that the first did, and no wake-up is lost.
+
+mod gate;
+mod park;
+mod signal;
+mod wait_list;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub(crate) use gate::Gate;
+pub(crate) use park::{PAUSES, block_on, block_until, pause_unless};
+pub use signal::MailFlag;
+pub(crate) use wait_list::{Ticket, WaitList};
+
+/// No update under one of this crate's locks can stop halfway, so poison means nothing.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
