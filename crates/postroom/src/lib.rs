@@ -1,1 +1,79 @@
-//! Placeholder.
+//! Flink's stream task as a library: keyed state, event time, timers and checkpoints, on one
+//! thread, with no cluster and no async runtime.
+//!
+//! One thread drains one mailbox of records, watermarks, timer firings and checkpoint barriers.
+//! Operators get `&mut self`, take no lock, and need be neither `Send` nor `Sync`.
+//!
+//! | To | See |
+//! |---|---|
+//! | Build a chain | [`Stream`] |
+//! | Write an operator, source or sink | [`Operator`], [`KeyedOperator`], [`Aggregate`], [`Source`] |
+//! | Push records from other threads | [`input`] |
+//! | Run it | [`Task`], [`spawn`], or [`Driver`] inside an engine of your own |
+//! | Test it | [`testing`] |
+//!
+//! ```
+//! use postroom::{BoxError, Context, EventTime, IterSource, KeyState, KeyedOperator, Stream};
+//!
+//! struct Count;
+//!
+//! impl KeyedOperator for Count {
+//!     type Key = String;
+//!     type In = &'static str;
+//!     type Out = String;
+//!     type State = u64;
+//!
+//!     fn on_record(
+//!         &mut self,
+//!         word: &'static str,
+//!         seen: &mut KeyState<'_, String, u64>,
+//!         cx: &mut Context<'_, String>,
+//!     ) -> Result<(), BoxError> {
+//!         let seen = seen.or_default();
+//!         *seen += 1;
+//!         cx.emit(format!("{word}: {seen}"));
+//!         Ok(())
+//!     }
+//! }
+//!
+//! Stream::from_source(IterSource::new("to be or not to be".split(' ')), EventTime::given())
+//!     .key_by_ref(|word| *word)
+//!     .process("count", Count)
+//!     .for_each("print", |line| Ok(println!("{line}")))
+//!     .build()?
+//!     .run()?;
+//! # Ok::<(), BoxError>(())
+//! ```
+
+#![forbid(unsafe_code)]
+
+mod checkpoint;
+mod event_time;
+mod operator;
+mod operators;
+mod state;
+mod stream;
+mod task;
+pub mod testing;
+
+pub use checkpoint::{
+    AbortReason, Aligner, Alignment, Barrier, CheckpointId, CheckpointNotice, FormatError, Snapshot,
+};
+pub use event_time::{EventTime, Given, InputId, TimeOf, TimeSignal, Valve};
+pub use operator::{
+    AddressError, Boxed, Chain, Context, Driver, DriverBuilder, Element, KeyedAddress,
+    KeyedOperator, Next, Operator, OperatorAddress, Source, TaskContext, TaskError,
+};
+pub use operators::{Aggregate, IterSource, Tumbling, Window, Windowed, Windows};
+pub use postroom_mailbox::{
+    BoxError, Clock, Firing, ManualClock, Panicked, Reply, ReplyError, Schedule, SendError,
+    SendTimeoutError, TimerError, TimerId, Timestamp, TrySendError,
+};
+pub use state::{
+    Codec, Key, KeySelector, KeyState, RestoreContext, Schema, SnapshotContext, State, StateError,
+    TimeDomain, Timer,
+};
+pub use stream::{KeyedStream, Pipeline, Stream, WindowedStream};
+pub use task::{
+    Forward, Handle, Input, InputSender, Outcome, Report, Step, Task, TaskFuture, input, spawn,
+};

@@ -1,0 +1,111 @@
+//! Lines up checkpoint barriers across a task's inputs.
+//!
+//! Invariant: an input that has delivered a barrier stays blocked until that checkpoint is
+//! triggered or aborted. A record read from it meanwhile would be in the snapshot and be replayed.
+
+use super::{Barrier, CheckpointId};
+use crate::event_time::InputId;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Input {
+    Open,
+    Blocked,
+    Closed,
+}
+
+/// Why an [`Aligner`] gave up a checkpoint.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum AbortReason {
+    /// The barrier of a newer checkpoint came first.
+    Subsumed,
+    /// It was cancelled.
+    Cancelled,
+}
+
+/// What an [`Aligner`] decided: first the abort, if any, then the trigger.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[must_use]
+#[non_exhaustive]
+pub struct Alignment {
+    /// A checkpoint that will not be taken.
+    pub abort: Option<(CheckpointId, AbortReason)>,
+    /// A barrier that every open input has delivered: take its snapshot now.
+    pub trigger: Option<Barrier>,
+}
+
+/// Decides when a task with many inputs takes its snapshot, and which inputs wait until then.
+///
+/// A task has one built in. It is public for hosts that merge inputs ahead of a
+/// [`Driver`](crate::Driver). Each method panics if the input is out of range.
+///
+/// ```
+/// use postroom::{Aligner, Barrier, CheckpointId, InputId};
+///
+/// let (mut aligner, barrier) = (Aligner::new(2), Barrier::new(CheckpointId::new(1)));
+/// assert_eq!(aligner.barrier(InputId::new(0), barrier).trigger, None);
+/// assert!(aligner.is_blocked(InputId::new(0)));
+/// assert_eq!(aligner.barrier(InputId::new(1), barrier).trigger, Some(barrier));
+/// ```
+#[derive(Debug, Clone)]
+pub struct Aligner {
+    inputs: Vec<Input>,
+    aligning: Option<Barrier>,
+    latest: Option<CheckpointId>,
+}
+
+impl Aligner {
+    /// An aligner whose inputs are all open.
+    pub fn new(inputs: usize) -> Self {
+        Self { inputs: vec![Input::Open; inputs], aligning: None, latest: None }
+    }
+
+    /// Whether nothing more may be read from `input` for now.
+    pub fn is_blocked(&self, input: InputId) -> bool {
+        self.inputs[input.index()] == Input::Blocked
+    }
+
+    /// Takes a barrier. One of an older or aborted checkpoint blocks nothing.
+    pub fn barrier(&mut self, input: InputId, barrier: Barrier) -> Alignment {
+        let mut abort = None;
+        if self.latest < Some(barrier.id()) {
+            abort = self.release().map(|older| (older.id(), AbortReason::Subsumed));
+            (self.aligning, self.latest) = (Some(barrier), Some(barrier.id()));
+        }
+        if self.is_aligning(barrier.id()) {
+            self.inputs[input.index()] = Input::Blocked;
+        }
+        Alignment { abort, trigger: self.release_if_aligned() }
+    }
+
+    /// Takes the news, from any input or from the coordinator, that a checkpoint is cancelled.
+    pub fn cancel(&mut self, id: CheckpointId) -> Alignment {
+        if self.latest >= Some(id) && !self.is_aligning(id) {
+            return Alignment::default();
+        }
+        self.release();
+        self.latest = Some(id);
+        Alignment { abort: Some((id, AbortReason::Cancelled)), trigger: None }
+    }
+
+    /// Takes the news that an input is closed, which counts as its barrier from now on.
+    pub fn close(&mut self, input: InputId) -> Alignment {
+        self.inputs[input.index()] = Input::Closed;
+        Alignment { abort: None, trigger: self.release_if_aligned() }
+    }
+
+    fn is_aligning(&self, id: CheckpointId) -> bool {
+        self.aligning.is_some_and(|barrier| barrier.id() == id)
+    }
+
+    fn release_if_aligned(&mut self) -> Option<Barrier> {
+        if self.inputs.contains(&Input::Open) { None } else { self.release() }
+    }
+
+    fn release(&mut self) -> Option<Barrier> {
+        for input in self.inputs.iter_mut().filter(|input| **input == Input::Blocked) {
+            *input = Input::Open;
+        }
+        self.aligning.take()
+    }
+}

@@ -1,0 +1,69 @@
+//! How a checkpoint is named and announced.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// The number of a checkpoint. Numbers rise, and are never used twice.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct CheckpointId(u64);
+
+impl CheckpointId {
+    /// The checkpoint with this number.
+    pub const fn new(number: u64) -> Self {
+        Self(number)
+    }
+
+    /// The checkpoint's number.
+    pub const fn get(self) -> u64 {
+        self.0
+    }
+
+    /// The id to use after `last`.
+    pub(crate) fn after(last: Option<Self>) -> Self {
+        Self(last.map_or(1, |last| last.0.saturating_add(1)))
+    }
+}
+
+impl fmt::Display for CheckpointId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// Splits a stream in two: a checkpoint holds the effect of all that comes before its barrier,
+/// and of nothing after it. A host can serialise a barrier and carry it with its records.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Barrier {
+    id: CheckpointId,
+}
+
+impl Barrier {
+    /// The barrier of checkpoint `id`.
+    pub const fn new(id: CheckpointId) -> Self {
+        Self { id }
+    }
+
+    /// The checkpoint that this barrier starts.
+    pub const fn id(&self) -> CheckpointId {
+        self.id
+    }
+}
+
+/// Tells an operator what became of a checkpoint.
+#[derive(Debug, Clone)]
+pub struct CheckpointNotice {
+    id: CheckpointId,
+}
+
+impl CheckpointNotice {
+    pub(crate) fn new(id: CheckpointId) -> Self {
+        Self { id }
+    }
+
+    /// The checkpoint that completed or was aborted.
+    pub fn id(&self) -> CheckpointId {
+        self.id
+    }
+}

@@ -1,0 +1,134 @@
+//! The manifest: what a snapshot holds, and where.
+
+use postroom_mailbox::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{FormatError, VERSION};
+use crate::checkpoint::CheckpointId;
+
+const MAGIC: &[u8; 8] = b"POSTROOM";
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Manifest {
+    pub(crate) id: CheckpointId,
+    /// Processing time at the barrier.
+    pub(crate) time: Timestamp,
+    /// The input had ended, so a restored task reads none.
+    pub(crate) input_ended: bool,
+    pub(crate) key_groups: u16,
+    /// Tail first.
+    pub(crate) operators: Vec<OperatorState>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct OperatorState {
+    pub(crate) name: String,
+    pub(crate) progress: Progress,
+    pub(crate) states: Vec<StateInfo>,
+}
+
+/// How far an operator has come. The runtime keeps this for it.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Progress {
+    pub(crate) phase: Phase,
+    /// The last watermark that the operator was given.
+    pub(crate) watermark: Timestamp,
+    /// The last watermark that was passed downstream.
+    pub(crate) forwarded: Timestamp,
+    /// No watermark above this is passed on.
+    pub(crate) hold: Timestamp,
+    pub(crate) records_read: u64,
+    pub(crate) late_records: u64,
+}
+
+impl Default for Progress {
+    fn default() -> Self {
+        Self {
+            phase: Phase::Running,
+            watermark: Timestamp::MIN,
+            forwarded: Timestamp::MIN,
+            hold: Timestamp::MAX,
+            records_read: 0,
+            late_records: 0,
+        }
+    }
+}
+
+/// Saved so that a restore does not repeat a hook whose output is already in the snapshot.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Phase {
+    Running,
+    /// `end_input` has returned.
+    InputEnded,
+    /// `finish` has returned.
+    Finishing,
+    /// All of its output has left it.
+    Finished,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct StateInfo {
+    pub(crate) name: String,
+    pub(crate) kind: StateKind,
+    pub(crate) codec: String,
+    pub(crate) version: u32,
+    pub(crate) key_type: Option<String>,
+    pub(crate) value_type: String,
+    pub(crate) blocks: Vec<Block>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum StateKind {
+    /// One value, in one block.
+    Plain,
+    /// An entry for each key.
+    Keyed,
+    /// An entry for each key and window.
+    Windowed,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Block {
+    pub(crate) key_group: Option<u16>,
+    pub(crate) entries: u64,
+    pub(crate) offset: u64,
+    pub(crate) length: u64,
+    pub(crate) crc32: u32,
+}
+
+impl Manifest {
+    /// Magic, version, length, body, and a checksum of all those.
+    pub(crate) fn encode(&self) -> Vec<u8> {
+        let body = rmp_serde::to_vec_named(self).expect("a manifest holds only plain data");
+        let length = (body.len() as u64).to_le_bytes();
+        let mut bytes = [MAGIC, &VERSION.to_le_bytes()[..], &length, &body].concat();
+        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+        bytes
+    }
+
+    /// Reads the manifest that `bytes` start with, and returns its length too.
+    pub(crate) fn decode(bytes: &[u8], file: &str) -> Result<(Self, usize), FormatError> {
+        let damaged = |problem: &str| FormatError::damaged(file, problem);
+        let cut_short = || damaged("its manifest is cut short");
+        let rest =
+            bytes.strip_prefix(MAGIC).ok_or_else(|| damaged("it lacks postroom's header"))?;
+        let (version, rest) = rest.split_first_chunk().ok_or_else(cut_short)?;
+        let (length, rest) = rest.split_first_chunk().ok_or_else(cut_short)?;
+        let length = usize::try_from(u64::from_le_bytes(*length)).unwrap_or(usize::MAX);
+        let (body, after_body) = rest.split_at_checked(length).ok_or_else(cut_short)?;
+        let (crc32, rest) = after_body.split_first_chunk().ok_or_else(cut_short)?;
+        if crc32fast::hash(&bytes[..bytes.len() - after_body.len()]) != u32::from_le_bytes(*crc32) {
+            return Err(damaged("its manifest fails its checksum"));
+        }
+        match u32::from_le_bytes(*version) {
+            found if found > VERSION => Err(FormatError::TooNew { file: file.to_owned(), found }),
+            _ => match rmp_serde::from_slice::<Self>(body) {
+                Ok(manifest) if manifest.key_groups == 0 => Err(damaged("it has no key groups")),
+                Ok(manifest) => Ok((manifest, bytes.len() - rest.len())),
+                Err(error) => Err(FormatError::damaged(file, error)),
+            },
+        }
+    }
+}

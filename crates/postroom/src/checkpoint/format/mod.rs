@@ -1,0 +1,51 @@
+//! The stored form of a snapshot: a manifest, and the blocks of entries that it lists.
+//!
+//! Users keep these bytes for good. A field may be added with a default; any other change needs a
+//! new [`VERSION`], and a reader for the old one.
+
+mod entry;
+mod manifest;
+mod reader;
+mod writer;
+
+pub(crate) use entry::{Entry, StoredTimer};
+pub(crate) use manifest::{Block, Manifest, OperatorState, Phase, Progress, StateInfo, StateKind};
+pub(crate) use reader::SnapshotReader;
+pub use writer::Snapshot;
+pub(crate) use writer::SnapshotWriter;
+
+/// The format that is written, and the newest that can be read.
+const VERSION: u32 = 1;
+
+/// Why stored bytes could not be read.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum FormatError {
+    /// The bytes are not the ones that were written.
+    #[error("{file} is damaged: {problem}; put back a good copy, or restore another checkpoint")]
+    #[non_exhaustive]
+    Damaged {
+        /// Where the bytes came from.
+        file: String,
+        /// What is wrong with them.
+        problem: String,
+    },
+    /// The bytes were written by a newer release.
+    #[error(
+        "{file} has format {found}, but this release reads up to {VERSION}; \
+         upgrade postroom, or restore an older checkpoint"
+    )]
+    #[non_exhaustive]
+    TooNew {
+        /// Where the bytes came from.
+        file: String,
+        /// Their format version.
+        found: u32,
+    },
+}
+
+impl FormatError {
+    pub(crate) fn damaged(file: &str, problem: impl ToString) -> Self {
+        Self::Damaged { file: file.to_owned(), problem: problem.to_string() }
+    }
+}

@@ -1,0 +1,41 @@
+//! Reads a snapshot's blocks, and lets none through unchecked.
+
+use postroom_mailbox::BoxError;
+
+use super::{Block, FormatError, Manifest};
+
+/// Returns up to `length` bytes of data from `offset`.
+type ReadData = Box<dyn FnMut(u64, u64) -> Result<Vec<u8>, BoxError> + Send>;
+
+pub(crate) struct SnapshotReader {
+    /// Where the data is, for errors.
+    pub(crate) file: String,
+    read: ReadData,
+}
+
+impl SnapshotReader {
+    /// Opens the bytes of a [`Snapshot`](super::Snapshot).
+    pub(crate) fn open_bytes(bytes: Vec<u8>) -> Result<(Manifest, Self), FormatError> {
+        let file = "the snapshot".to_owned();
+        let (manifest, start) = Manifest::decode(&bytes, &file)?;
+        let read = move |offset: u64, length: u64| {
+            let data = &bytes[start..];
+            let clamp = |position: u64| position.min(data.len() as u64) as usize;
+            Ok(data[clamp(offset)..clamp(offset.saturating_add(length))].to_vec())
+        };
+        Ok((manifest, Self { file, read: Box::new(read) }))
+    }
+
+    pub(crate) fn block(&mut self, block: &Block) -> Result<Vec<u8>, BoxError> {
+        let bytes = (self.read)(block.offset, block.length)?;
+        let problem = if bytes.len() as u64 != block.length {
+            "is cut short"
+        } else if crc32fast::hash(&bytes) != block.crc32 {
+            "fails its checksum"
+        } else {
+            return Ok(bytes);
+        };
+        let problem = format!("the block at byte {} {problem}", block.offset);
+        Err(FormatError::damaged(&self.file, problem).into())
+    }
+}

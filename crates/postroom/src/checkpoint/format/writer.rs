@@ -1,0 +1,58 @@
+//! Gathers blocks into a snapshot.
+
+use std::fmt;
+
+use super::{Block, Manifest};
+use crate::checkpoint::CheckpointId;
+
+/// A snapshot being written: the manifest so far, and the data not yet taken away.
+#[derive(Debug)]
+pub(crate) struct SnapshotWriter {
+    pub(crate) manifest: Manifest,
+    data: Vec<u8>,
+    length: u64,
+}
+
+impl SnapshotWriter {
+    pub(crate) fn new(manifest: Manifest) -> Self {
+        Self { manifest, data: Vec::new(), length: 0 }
+    }
+
+    /// Appends a block, and returns what the manifest must list for it.
+    pub(crate) fn append(&mut self, key_group: Option<u16>, entries: u64, bytes: &[u8]) -> Block {
+        let (offset, length) = (self.length, bytes.len() as u64);
+        self.data.extend_from_slice(bytes);
+        self.length += length;
+        Block { key_group, entries, offset, length, crc32: crc32fast::hash(bytes) }
+    }
+
+    pub(crate) fn into_snapshot(mut self) -> Snapshot {
+        self.data.splice(..0, self.manifest.encode());
+        Snapshot { id: self.manifest.id, bytes: self.data }
+    }
+}
+
+/// All the state of a chain as of one barrier, as bytes for the host to store.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Snapshot {
+    id: CheckpointId,
+    bytes: Vec<u8>,
+}
+
+impl Snapshot {
+    /// The checkpoint that it was taken for.
+    pub fn id(&self) -> CheckpointId {
+        self.id
+    }
+
+    /// The bytes to restore from. They are versioned and checksummed.
+    pub fn into_bytes(self) -> Vec<u8> {
+        self.bytes
+    }
+}
+
+impl fmt::Debug for Snapshot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Snapshot").field("id", &self.id).field("bytes", &self.bytes.len()).finish()
+    }
+}

@@ -1,0 +1,161 @@
+//! Combines the watermarks of many inputs into one.
+//!
+//! Invariant: the output never falls, and never passes an input that is *aligned*: active, and
+//! not behind the output when it last resumed.
+
+use postroom_mailbox::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{InputId, TimeSignal};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Status {
+    Aligned,
+    /// Active again after being idle, and still behind the output.
+    Lagging,
+    Idle,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+struct Input {
+    watermark: Timestamp,
+    status: Status,
+}
+
+/// The watermark of many inputs: the least among those that are not idle.
+///
+/// A task has one built in. It is public for hosts that merge inputs ahead of a
+/// [`Driver`](crate::Driver), who should save it with their snapshots.
+///
+/// Each method returns the signals to pass on, and panics if the input is out of range.
+///
+/// ```
+/// use postroom::{InputId, TimeSignal, Timestamp, Valve};
+///
+/// let (mut valve, ten) = (Valve::new(2), Timestamp::from_millis(10));
+/// assert_eq!(valve.watermark(InputId::new(0), ten).next(), None);
+/// assert_eq!(valve.idle(InputId::new(1)).next(), Some(TimeSignal::Watermark(ten)));
+/// ```
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Valve {
+    inputs: Vec<Input>,
+    output: Timestamp,
+}
+
+impl Valve {
+    /// A valve whose inputs are all active, with no watermark yet.
+    pub fn new(inputs: usize) -> Self {
+        let input = Input { watermark: Timestamp::MIN, status: Status::Aligned };
+        Self { inputs: vec![input; inputs], output: Timestamp::MIN }
+    }
+
+    /// Takes a watermark. One that does not rise, or comes from an idle input, is ignored.
+    #[inline]
+    pub fn watermark(
+        &mut self,
+        input: InputId,
+        time: Timestamp,
+    ) -> impl Iterator<Item = TimeSignal> + use<> {
+        let input = &mut self.inputs[input.index()];
+        if input.status == Status::Idle || time <= input.watermark {
+            return None.into_iter();
+        }
+        let was_ahead = input.watermark > self.output;
+        input.watermark = time;
+        if time >= self.output {
+            input.status = Status::Aligned;
+        }
+        if was_ahead { None } else { self.rise_to_least() }.into_iter()
+    }
+
+    /// Takes the news that an input is idle. When the last one is, the output rises to the
+    /// greatest of their watermarks, whatever the order in which they went idle.
+    pub fn idle(&mut self, input: InputId) -> impl Iterator<Item = TimeSignal> + use<> {
+        let was = std::mem::replace(&mut self.inputs[input.index()].status, Status::Idle);
+        let signals = match was {
+            Status::Idle => [None, None],
+            _ if self.is_idle() => {
+                let greatest = self.inputs.iter().map(|input| input.watermark).max();
+                [self.rise_to(greatest), Some(TimeSignal::Idle)]
+            }
+            _ => [self.rise_to_least(), None],
+        };
+        signals.into_iter().flatten()
+    }
+
+    /// Takes the news that an input is active again. If it is behind the output, it holds nothing
+    /// back until it has caught up.
+    pub fn active(&mut self, input: InputId) -> impl Iterator<Item = TimeSignal> + use<> {
+        let resumed = self.is_idle().then_some(TimeSignal::Active);
+        let input = &mut self.inputs[input.index()];
+        if input.status == Status::Idle {
+            let caught_up = input.watermark >= self.output;
+            input.status = if caught_up { Status::Aligned } else { Status::Lagging };
+        }
+        [resumed, self.rise_to_least()].into_iter().flatten()
+    }
+
+    pub(super) fn inputs(&self) -> usize {
+        self.inputs.len()
+    }
+
+    pub(super) fn is_input_idle(&self, input: InputId) -> bool {
+        self.inputs[input.index()].status == Status::Idle
+    }
+
+    fn is_idle(&self) -> bool {
+        self.inputs.iter().all(|input| input.status == Status::Idle)
+    }
+
+    pub(super) fn watermark_of(&self, input: InputId) -> Timestamp {
+        self.inputs[input.index()].watermark
+    }
+
+    #[inline]
+    fn rise_to_least(&mut self) -> Option<TimeSignal> {
+        let aligned = self.inputs.iter().filter(|input| input.status == Status::Aligned);
+        self.rise_to(aligned.map(|input| input.watermark).min())
+    }
+
+    #[inline]
+    fn rise_to(&mut self, time: Option<Timestamp>) -> Option<TimeSignal> {
+        self.output = time.filter(|time| *time > self.output)?;
+        Some(TimeSignal::Watermark(self.output))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const INPUTS: [InputId; 3] = [InputId::new(0), InputId::new(1), InputId::new(2)];
+
+    fn at(millis: i64) -> TimeSignal {
+        TimeSignal::Watermark(Timestamp::from_millis(millis))
+    }
+
+    /// Input 0 is active but lagging at 3, and the output is 5.
+    fn with_a_lagging_input() -> Valve {
+        let mut valve = Valve::new(3);
+        for (input, millis) in INPUTS.into_iter().zip([3, 5, 10]) {
+            valve.watermark(input, Timestamp::from_millis(millis)).count();
+        }
+        assert_eq!(valve.idle(INPUTS[0]).collect::<Vec<_>>(), [at(5)]);
+        valve.active(INPUTS[0]).count();
+        valve.idle(INPUTS[2]).count();
+        valve.idle(INPUTS[1]).count();
+        valve
+    }
+
+    #[test]
+    fn the_last_input_to_idle_flushes_even_if_it_lags() {
+        let signals: Vec<_> = with_a_lagging_input().idle(INPUTS[0]).collect();
+        assert_eq!(signals, [at(10), TimeSignal::Idle]);
+    }
+
+    #[test]
+    fn an_input_that_resumes_ahead_raises_the_output_at_once() {
+        assert_eq!(with_a_lagging_input().active(INPUTS[2]).collect::<Vec<_>>(), [at(10)]);
+    }
+}

@@ -1,0 +1,199 @@
+//! Makes a watermark for each input from its timestamps, and combines them in a valve.
+
+use std::time::Duration;
+
+use postroom_mailbox::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::strategy::Rules;
+use super::{InputId, TimeSignal, Valve};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Activity {
+    /// A record came since the last probe.
+    Busy,
+    Quiet,
+    /// Nothing has come since this time on the idleness clock.
+    SilentSince(Duration),
+    Idle,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Generator {
+    greatest: Timestamp,
+    activity: Activity,
+}
+
+/// The part of [`Watermarks`] that a snapshot holds.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Saved {
+    greatest: Vec<Timestamp>,
+    valve: Valve,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the snapshot has {saved} inputs but this task has {found}; build it with {saved} inputs")]
+pub(crate) struct InputCountChanged {
+    saved: usize,
+    found: usize,
+}
+
+/// The event time of one source or set of inputs. Each method passes what follows to `emit`.
+#[derive(Debug)]
+pub(crate) struct Watermarks {
+    rules: Rules,
+    generators: Vec<Generator>,
+    valve: Valve,
+}
+
+impl Watermarks {
+    pub(crate) fn new(rules: Rules, inputs: usize) -> Self {
+        let generator = Generator { greatest: Timestamp::MIN, activity: Activity::Quiet };
+        Self { rules, generators: vec![generator; inputs], valve: Valve::new(inputs) }
+    }
+
+    pub(crate) fn rules(&self) -> &Rules {
+        &self.rules
+    }
+
+    /// Whether a record needs neither [`before_record`](Self::before_record) nor
+    /// [`after_record`](Self::after_record), as most do not.
+    #[inline]
+    pub(crate) fn is_routine(&self, input: InputId, time: Option<Timestamp>) -> bool {
+        let generator = &self.generators[input.index()];
+        generator.activity == Activity::Busy && time.is_none_or(|time| time <= generator.greatest)
+    }
+
+    /// An input that timed out becomes active ahead of its record, which could else turn late.
+    pub(crate) fn before_record(&mut self, input: InputId, emit: impl FnMut(TimeSignal)) {
+        let activity = &mut self.generators[input.index()].activity;
+        if std::mem::replace(activity, Activity::Busy) == Activity::Idle {
+            self.valve.active(input).for_each(emit);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn after_record(
+        &mut self,
+        input: InputId,
+        time: Timestamp,
+        emit: impl FnMut(TimeSignal),
+    ) {
+        let greatest = &mut self.generators[input.index()].greatest;
+        *greatest = time.max(*greatest);
+        if self.rules.period.is_none() {
+            self.generate(input, emit);
+        }
+    }
+
+    #[inline]
+    fn generate(&mut self, input: InputId, emit: impl FnMut(TimeSignal)) {
+        if let Some(disorder) = self.rules.disorder {
+            // The extra millisecond keeps a record that is exactly `disorder` behind on time.
+            let time =
+                self.generators[input.index()].greatest - disorder - Duration::from_millis(1);
+            self.valve.watermark(input, time).for_each(emit);
+        }
+    }
+
+    /// Takes a signal that the input itself gave.
+    pub(crate) fn signal(
+        &mut self,
+        input: InputId,
+        signal: TimeSignal,
+        mut emit: impl FnMut(TimeSignal),
+    ) {
+        match signal {
+            TimeSignal::Watermark(time) => {
+                self.before_record(input, &mut emit);
+                self.valve.watermark(input, time).for_each(emit);
+            }
+            TimeSignal::Idle => self.valve.idle(input).for_each(emit),
+            TimeSignal::Active => {
+                self.generators[input.index()].activity = Activity::Busy;
+                self.valve.active(input).for_each(emit);
+            }
+        }
+    }
+
+    /// Makes the input idle until its next record or watermark.
+    pub(crate) fn time_out(&mut self, input: InputId, emit: impl FnMut(TimeSignal)) {
+        self.generators[input.index()].activity = Activity::Idle;
+        self.valve.idle(input).for_each(emit);
+    }
+
+    /// The periodic visit. `now` is the idleness clock, and `held` says that the task is keeping
+    /// an input waiting, so that its silence means nothing.
+    pub(crate) fn probe(
+        &mut self,
+        now: Duration,
+        held: impl Fn(InputId) -> bool,
+        mut emit: impl FnMut(TimeSignal),
+    ) {
+        for input in (0..self.generators.len()).map(InputId::new) {
+            self.generate(input, &mut emit);
+            let Some(timeout) = self.rules.idle_after else { continue };
+            let ended = self.valve.watermark_of(input) == Timestamp::MAX;
+            let activity = &mut self.generators[input.index()].activity;
+            match *activity {
+                Activity::Idle => {}
+                _ if ended || held(input) => *activity = Activity::Quiet,
+                Activity::Busy => *activity = Activity::Quiet,
+                Activity::Quiet => *activity = Activity::SilentSince(now),
+                Activity::SilentSince(start) if now.saturating_sub(start) > timeout => {
+                    self.time_out(input, &mut emit);
+                }
+                Activity::SilentSince(_) => {}
+            }
+        }
+    }
+
+    /// Ends an input for good. It becomes active first, or its last watermark would be ignored.
+    pub(crate) fn end(&mut self, input: InputId, mut emit: impl FnMut(TimeSignal)) {
+        self.signal(input, TimeSignal::Active, &mut emit);
+        self.generate(input, &mut emit);
+        self.valve.watermark(input, Timestamp::MAX).for_each(emit);
+    }
+
+    pub(crate) fn end_all(&mut self, mut emit: impl FnMut(TimeSignal)) {
+        (0..self.generators.len()).for_each(|input| self.end(InputId::new(input), &mut emit));
+    }
+
+    pub(crate) fn save(&self) -> Saved {
+        let greatest = self.generators.iter().map(|generator| generator.greatest).collect();
+        Saved { greatest, valve: self.valve.clone() }
+    }
+
+    pub(crate) fn restore(&mut self, saved: Saved) -> Result<(), InputCountChanged> {
+        let found = self.generators.len();
+        if saved.valve.inputs() != found {
+            return Err(InputCountChanged { saved: saved.valve.inputs(), found });
+        }
+        self.valve = saved.valve;
+        for (index, (generator, greatest)) in
+            self.generators.iter_mut().zip(saved.greatest).enumerate()
+        {
+            let idle = self.valve.is_input_idle(InputId::new(index));
+            let activity = if idle { Activity::Idle } else { Activity::Quiet };
+            *generator = Generator { greatest, activity };
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn silence_is_counted_from_the_first_probe_that_saw_no_record() {
+        let rules = Rules { idle_after: Some(Duration::from_millis(10)), ..Rules::default() };
+        let mut watermarks = Watermarks::new(rules, 1);
+        watermarks.before_record(InputId::new(0), drop);
+        let mut signals = Vec::new();
+        for now in (0..40).step_by(5) {
+            watermarks.probe(Duration::from_millis(now), |_| false, |it| signals.push((now, it)));
+        }
+        assert_eq!(signals, [(20, TimeSignal::Idle)]);
+    }
+}

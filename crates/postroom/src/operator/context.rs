@@ -1,0 +1,222 @@
+//! What a hook can reach.
+
+use std::fmt;
+use std::task::Waker;
+
+use postroom_mailbox::{Schedule, TimerError, TimerId, Timestamp};
+
+use super::runtime::StageState;
+use super::{
+    AddressError, Downstream, KeyedAddress, KeyedOperator, Operator, OperatorAddress, Runtime,
+};
+use crate::event_time::TimeSignal;
+
+/// Time, timers and wake-ups, for a hook that cannot emit.
+pub struct TaskContext<'a> {
+    pub(super) rt: &'a mut Runtime,
+    pub(super) stage: usize,
+}
+
+impl TaskContext<'_> {
+    #[inline]
+    pub(super) fn state(&self) -> &StageState {
+        &self.rt.stages[self.stage]
+    }
+
+    #[inline]
+    pub(super) fn state_mut(&mut self) -> &mut StageState {
+        &mut self.rt.stages[self.stage]
+    }
+
+    /// The operator's name.
+    pub fn name(&self) -> &str {
+        &self.rt.plan.stages[self.stage].name
+    }
+
+    /// The current processing time. It never falls, across a restore too.
+    #[inline]
+    pub fn now(&self) -> Timestamp {
+        self.rt.clock.now()
+    }
+
+    /// Sets a processing-time timer for the whole operator, whose `on_timer` is given `tag`.
+    /// Unlike a key's timers it is not in snapshots: set it again in `open`.
+    ///
+    /// # Errors
+    /// For a period of zero, once the task is closing, or if no timer thread can be started.
+    pub fn set_timer(&mut self, schedule: Schedule, tag: u64) -> Result<TimerId, TimerError> {
+        let id = self.state_mut().timers.set(schedule, tag)?;
+        if self.rt.host.timer_waker.is_none() {
+            // The host watches the time itself, and may be asleep until a later deadline.
+            self.waker().wake_by_ref();
+        }
+        Ok(id)
+    }
+
+    /// Cancels a timer, even one that is already due. Returns whether it would still have fired.
+    pub fn cancel_timer(&mut self, id: TimerId) -> bool {
+        self.state_mut().timers.cancel(id)
+    }
+
+    /// Gives the task another turn, in which pending hooks and sources are polled again. Any
+    /// thread may wake it or a clone of it.
+    #[inline]
+    pub fn waker(&self) -> &Waker {
+        &self.rt.host.waker
+    }
+}
+
+impl fmt::Debug for TaskContext<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TaskContext").field("operator", &self.name()).finish_non_exhaustive()
+    }
+}
+
+/// An operator's output, with its time and timers.
+pub struct Context<'a, Out> {
+    pub(super) task: TaskContext<'a>,
+    pub(super) down: &'a mut dyn Downstream<Out>,
+    pub(super) timestamp: Option<Timestamp>,
+}
+
+// Every method on the record path is inlined, and none lets `self` escape. The compiler then sees
+// what `down` is, and turns the virtual call into straight code.
+impl<'a, Out> Context<'a, Out> {
+    #[inline(always)]
+    pub(super) fn new(
+        rt: &'a mut Runtime,
+        stage: usize,
+        down: &'a mut dyn Downstream<Out>,
+        timestamp: Option<Timestamp>,
+    ) -> Self {
+        Self { task: TaskContext { rt, stage }, down, timestamp }
+    }
+
+    /// A copy, to hand to code that is not inlined.
+    #[inline(always)]
+    pub(crate) fn at(&mut self, timestamp: Option<Timestamp>) -> Context<'_, Out> {
+        Context::new(self.task.rt, self.task.stage, self.down, timestamp)
+    }
+
+    /// Sends a record downstream, with the current [timestamp](Self::timestamp).
+    ///
+    /// It never blocks. If downstream cannot take the record, it waits in an overflow, and the
+    /// task fails when that passes its [limit](crate::Stream::overflow_limit). To emit without
+    /// bound, check [`has_room`](Self::has_room).
+    #[inline(always)]
+    pub fn emit(&mut self, record: Out) {
+        self.down.record(record, self.timestamp, self.task.rt);
+    }
+
+    /// Like [`emit`](Self::emit), with another timestamp.
+    #[inline(always)]
+    pub fn emit_at(&mut self, record: Out, timestamp: Timestamp) {
+        self.down.record(record, Some(timestamp), self.task.rt);
+    }
+
+    /// Whether to emit one more of many records now. It is `false` when downstream is full, and
+    /// when the task has other things to do. The operator should then keep its place, and carry on
+    /// in [`poll_ready`](Operator::poll_ready).
+    #[inline(always)]
+    pub fn has_room(&mut self) -> bool {
+        self.down.has_room() && self.task.rt.take_fuel()
+    }
+
+    /// The timestamp of the record or event-time timer being handled, if there is one.
+    #[inline]
+    pub fn timestamp(&self) -> Option<Timestamp> {
+        self.timestamp
+    }
+
+    /// The operator's current watermark, which starts as [`Timestamp::MIN`].
+    #[inline]
+    pub fn watermark(&self) -> Timestamp {
+        self.task.state().progress.watermark
+    }
+
+    /// Whether the operator's input is idle.
+    pub fn is_idle(&self) -> bool {
+        self.task.state().idle
+    }
+
+    /// Keeps the watermark that downstream sees from passing `limit`, so that records emitted
+    /// later are not late. Call it again to move the limit, and with [`Timestamp::MAX`] to lift it.
+    pub fn hold_watermark(&mut self, limit: Timestamp) {
+        self.task.state_mut().progress.hold = limit;
+        self.forward_watermark();
+    }
+
+    #[inline(always)]
+    pub(super) fn forward_watermark(&mut self) {
+        let state = self.task.state_mut();
+        let watermark = state.settled.min(state.progress.hold);
+        if watermark > state.progress.forwarded {
+            state.progress.forwarded = watermark;
+            self.down.signal(TimeSignal::Watermark(watermark), self.task.rt);
+        }
+    }
+
+    /// Counts a record that was dropped for being late, for [`Report`](crate::Report).
+    #[inline]
+    pub fn count_late_record(&mut self) {
+        self.task.state_mut().progress.late_records += 1;
+    }
+
+    /// See [`TaskContext::name`].
+    pub fn name(&self) -> &str {
+        self.task.name()
+    }
+
+    /// See [`TaskContext::now`].
+    #[inline]
+    pub fn now(&self) -> Timestamp {
+        self.task.now()
+    }
+
+    /// See [`TaskContext::set_timer`].
+    ///
+    /// # Errors
+    /// As there.
+    #[inline]
+    pub fn set_timer(&mut self, schedule: Schedule, tag: u64) -> Result<TimerId, TimerError> {
+        self.at(None).task.set_timer(schedule, tag)
+    }
+
+    /// See [`TaskContext::cancel_timer`].
+    #[inline]
+    pub fn cancel_timer(&mut self, id: TimerId) -> bool {
+        self.at(None).task.cancel_timer(id)
+    }
+
+    /// See [`TaskContext::waker`].
+    #[inline]
+    pub fn waker(&self) -> &Waker {
+        self.task.waker()
+    }
+
+    /// The operator's own address, to hand to other threads or to post itself mail.
+    ///
+    /// # Errors
+    /// If `O` is not this operator's type.
+    pub fn address<O: Operator>(&self) -> Result<OperatorAddress<O>, AddressError> {
+        self.task.rt.host.directory.operator(self.name())
+    }
+
+    /// Like [`address`](Self::address), for a keyed operator.
+    ///
+    /// # Errors
+    /// If `O` is not this operator's type.
+    pub fn keyed_address<O: KeyedOperator>(&self) -> Result<KeyedAddress<O>, AddressError> {
+        self.task.rt.host.directory.keyed(self.name())
+    }
+}
+
+impl<Out> fmt::Debug for Context<'_, Out> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Context")
+            .field("operator", &self.name())
+            .field("timestamp", &self.timestamp)
+            .field("watermark", &self.watermark())
+            .finish_non_exhaustive()
+    }
+}

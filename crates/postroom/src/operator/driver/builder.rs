@@ -1,0 +1,98 @@
+//! Sets up a driver.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::num::NonZeroU16;
+use std::sync::Arc;
+use std::task::Waker;
+
+use postroom_mailbox::{Clock, MailFlag};
+
+use super::Driver;
+use super::outlet::Outlet;
+use crate::operator::{Chain, Directory, Executor, Host, Plan, Restore, Settings, TaskError};
+
+/// Sets up a [`Driver`]. Made by [`Stream::driver`](crate::Stream::driver).
+#[must_use]
+pub struct DriverBuilder<T, C> {
+    chain: C,
+    plan: Plan,
+    has_outputs: bool,
+    settings: Settings,
+    waker: Waker,
+    snapshot: Option<Vec<u8>>,
+    output: PhantomData<fn() -> T>,
+}
+
+impl<T, C: Chain<T>> DriverBuilder<T, C> {
+    pub(crate) fn new(chain: C, plan: Plan, has_outputs: bool) -> Self {
+        let (settings, waker) = (Settings::default(), Waker::noop().clone());
+        Self { chain, plan, has_outputs, settings, waker, snapshot: None, output: PhantomData }
+    }
+
+    /// The name that errors carry.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.plan.task = name.into();
+        self
+    }
+
+    /// The source of processing time. The default is the system's clock.
+    pub fn clock(mut self, clock: Clock) -> Self {
+        self.settings.clock = clock;
+        self
+    }
+
+    /// See [`Pipeline::key_groups`](crate::Pipeline::key_groups).
+    pub fn key_groups(mut self, groups: NonZeroU16) -> Self {
+        self.settings.key_groups = groups.get();
+        self
+    }
+
+    /// Woken when the host should call [`Driver::poll`]: an operator can go on, a call has come,
+    /// or a timer was set. It may be woken from inside any of the driver's methods.
+    pub fn waker(self, waker: Waker) -> Self {
+        Self { waker, ..self }
+    }
+
+    /// Starts from the bytes of a [`Snapshot`](crate::Snapshot).
+    pub fn restore(self, snapshot: Vec<u8>) -> Self {
+        Self { snapshot: Some(snapshot), ..self }
+    }
+
+    /// Restores and opens every operator.
+    ///
+    /// # Errors
+    /// If the chain was built wrongly, the snapshot does not fit it, or an operator fails.
+    pub fn open(self) -> Result<Driver<T, C>, TaskError> {
+        let Self { chain, plan, has_outputs, mut settings, waker, snapshot, .. } = self;
+        plan.check()?;
+        if plan.reads {
+            let mistake = "a driver reads no input; start from `Stream::pushed`, or build a task";
+            return Err(plan.error(None, mistake));
+        }
+        settings.restore =
+            snapshot.map(Restore::from_bytes).transpose().map_err(|it| plan.error(None, it))?;
+
+        let (post, calls) = crossbeam_channel::unbounded();
+        let route = {
+            let waker = waker.clone();
+            move |call| post.send(call).map_or((), |()| waker.wake_by_ref())
+        };
+        let directory = Arc::new(Directory::new(&plan, Arc::new(route), None));
+        let host = Host { waker, timer_waker: None, mail: MailFlag::default(), directory };
+        let outlet = Outlet::new(has_outputs);
+        let mut driver = Driver {
+            executor: Executor::new(chain, outlet, plan, settings, host),
+            calls: Some(calls),
+        };
+        driver.executor.open();
+        driver.settle()?;
+        Ok(driver)
+    }
+}
+
+impl<T, C> fmt::Debug for DriverBuilder<T, C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("DriverBuilder").field("name", &self.plan.task).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,279 @@
+//! A chain with no mailbox, for a host that has a loop of its own.
+
+mod builder;
+mod outlet;
+
+use std::fmt;
+use std::task::Poll;
+use std::time::Duration;
+
+pub use builder::DriverBuilder;
+use outlet::Outlet;
+
+use super::{
+    AddressError, Call, Chain, Downstream, Element, Executor, KeyedAddress, KeyedCore,
+    KeyedOperator, Operator, OperatorAddress, Push, TaskError,
+};
+use crate::checkpoint::format::SnapshotWriter;
+use crate::checkpoint::{Barrier, CheckpointId, Snapshot};
+use crate::event_time::TimeSignal;
+
+/// A chain that its host pushes elements and time into, and takes outputs and snapshots from.
+///
+/// It has no mailbox and starts no thread. It is `Send` when its operators are. Each method runs
+/// the chain until it has nothing to do, or must wait: for the host to take its outputs, or for an
+/// operator that is not ready. A failure closes every operator, and is returned by every later
+/// call. Dropping a driver closes it.
+///
+/// ```
+/// use postroom::{Element, Stream};
+///
+/// let mut driver = Stream::<u32>::pushed().map(|n| n * 2).driver().open()?;
+/// driver.push(Element::Record(21, None))?;
+/// assert_eq!(driver.next_output()?, Some(Element::Record(42, None)));
+/// # Ok::<(), postroom::TaskError>(())
+/// ```
+pub struct Driver<T, C: Chain<T>> {
+    executor: Executor<T, C, Outlet<T>>,
+    /// Until the driver is closed.
+    calls: Option<crossbeam_channel::Receiver<Call>>,
+}
+
+impl<T, C: Chain<T>> Driver<T, C> {
+    /// Whether it can take an element. If not, take its outputs, and [`poll`](Self::poll) it when
+    /// its [waker](DriverBuilder::waker) is woken.
+    #[inline]
+    pub fn is_ready(&self) -> bool {
+        self.executor.is_ready() && self.executor.tail.has_room() && self.calls.is_some()
+    }
+
+    /// Runs one element through the chain. A barrier starts a snapshot, for
+    /// [`poll_snapshot`](Self::poll_snapshot) to finish, unless its id is not above the last.
+    ///
+    /// # Errors
+    /// If an operator fails, or if it is given anything but a barrier or a cancellation while it
+    /// is not [ready](Self::is_ready).
+    #[inline(always)]
+    pub fn push(&mut self, element: Element<C::In>) -> Result<(), TaskError> {
+        match element {
+            Element::Record(record, timestamp) => self.push_input(Push::Record(record, timestamp)),
+            Element::Watermark(time) => self.push_signal(TimeSignal::Watermark(time)),
+            Element::Idle => self.push_signal(TimeSignal::Idle),
+            Element::Active => self.push_signal(TimeSignal::Active),
+            Element::Barrier(barrier) => self.run(|executor| _ = executor.barrier(barrier)),
+            Element::CancelBarrier(id) => self.run(|executor| executor.abort(id)),
+        }
+    }
+
+    #[inline(never)]
+    fn push_signal(&mut self, signal: TimeSignal) -> Result<(), TaskError> {
+        self.push_input(Push::Signal(signal))
+    }
+
+    #[inline(always)]
+    fn push_input(&mut self, item: Push<C::In>) -> Result<(), TaskError> {
+        if !self.is_ready() {
+            return self
+                .refuse("it was given input while it was not ready; check `Driver::is_ready`");
+        }
+        self.executor.push(item);
+        if self.executor.is_settled() { Ok(()) } else { self.settle() }
+    }
+
+    #[cold]
+    fn refuse(&mut self, mistake: &str) -> Result<(), TaskError> {
+        self.run(|executor| executor.fail(mistake.into()))
+    }
+
+    #[inline(never)]
+    fn run(&mut self, work: impl FnOnce(&mut Executor<T, C, Outlet<T>>)) -> Result<(), TaskError> {
+        self.executor.check()?;
+        if self.calls.is_none() {
+            return Err(self.executor.plan().error(None, "it has been closed; open a new driver"));
+        }
+        work(&mut self.executor);
+        self.settle()
+    }
+
+    #[inline(never)]
+    fn settle(&mut self) -> Result<(), TaskError> {
+        while self.executor.is_runnable() && self.executor.check().is_ok() {
+            self.run_calls();
+            self.executor.advance();
+        }
+        self.executor.check().or_else(|_| self.close())
+    }
+
+    fn run_calls(&mut self) {
+        let Some(calls) = &self.calls else { return };
+        calls.try_iter().take(calls.len()).for_each(|call| self.executor.call(call));
+    }
+
+    /// Runs waiting calls and the timers that are due, and carries on with paused work.
+    ///
+    /// # Errors
+    /// If an operator fails.
+    pub fn poll(&mut self) -> Result<(), TaskError> {
+        self.run_calls();
+        self.run(|executor| {
+            executor.check_timers();
+            executor.advance();
+        })
+    }
+
+    /// How long until [`poll`](Self::poll) has a timer to fire, if the wall clock does not step.
+    /// While the driver is not ready, a timer that is due may have to wait.
+    pub fn until_next_timer(&self) -> Option<Duration> {
+        self.executor.until_next_timer()
+    }
+
+    /// Takes the next output, making more if work was paused for room.
+    ///
+    /// # Errors
+    /// If an operator fails.
+    #[inline]
+    pub fn next_output(&mut self) -> Result<Option<Element<T>>, TaskError> {
+        if self.executor.tail.take_emptied() {
+            self.run(Executor::advance)?;
+        }
+        Ok(self.executor.tail.pop())
+    }
+
+    /// Encodes a short slice of the snapshot that the last barrier started, and returns it once it
+    /// is whole. Elements may be pushed between two calls: they do not change it.
+    ///
+    /// # Errors
+    /// If a state cannot be saved.
+    pub fn poll_snapshot(&mut self) -> Result<Option<Snapshot>, TaskError> {
+        let mut whole = None;
+        self.run(|executor| whole = executor.sweep())?;
+        Ok(whole.map(SnapshotWriter::into_snapshot))
+    }
+
+    /// Whether [`poll_snapshot`](Self::poll_snapshot) has work to do.
+    pub fn is_taking_snapshot(&self) -> bool {
+        self.executor.is_sweeping()
+    }
+
+    /// Takes a whole snapshot now, with the next unused id. It is pending if the barrier must wait
+    /// for the host or an operator; finish it then with [`poll_snapshot`](Self::poll_snapshot).
+    ///
+    /// # Errors
+    /// If a state cannot be saved, or another snapshot is under way.
+    pub fn snapshot(&mut self) -> Result<Poll<Snapshot>, TaskError> {
+        if self.is_taking_snapshot() {
+            self.refuse("a snapshot was asked for during another; finish it with `poll_snapshot`")?;
+        }
+        let id = CheckpointId::after(self.executor.latest_checkpoint());
+        self.push(Element::Barrier(Barrier::new(id)))?;
+        while self.is_taking_snapshot() {
+            if let Some(snapshot) = self.poll_snapshot()? {
+                return Ok(Poll::Ready(snapshot));
+            }
+        }
+        Ok(Poll::Pending)
+    }
+
+    /// Tells the operators that a checkpoint is durable. To abort one, push
+    /// [`Element::CancelBarrier`].
+    ///
+    /// # Errors
+    /// If an operator fails.
+    pub fn checkpoint_complete(&mut self, id: CheckpointId) -> Result<(), TaskError> {
+        self.run(|executor| executor.complete(id))
+    }
+
+    /// Ends the input for good: the final watermark, then each operator's `end_input` and
+    /// `finish`. Take outputs and poll until it [has finished](Self::has_finished).
+    ///
+    /// # Errors
+    /// If an operator fails, or if it is neither [ready](Self::is_ready) nor ending already.
+    pub fn end_input(&mut self) -> Result<(), TaskError> {
+        match self.executor.has_input_ended() {
+            true => self.poll(),
+            false if self.is_ready() => self.run(Executor::end_input),
+            false => {
+                self.refuse("its input was ended while it was not ready; check `Driver::is_ready`")
+            }
+        }
+    }
+
+    /// Whether every operator has finished. It can still take snapshots and notices.
+    pub fn has_finished(&self) -> bool {
+        self.executor.has_finished() && self.executor.is_settled()
+    }
+
+    /// Closes every operator, unless that has been done.
+    ///
+    /// # Errors
+    /// If an operator fails to close, or the driver had failed.
+    pub fn close(&mut self) -> Result<(), TaskError> {
+        self.calls = None;
+        self.executor.close();
+        self.executor.check()
+    }
+
+    /// How many records its operators have dropped for being late.
+    pub fn late_records(&self) -> u64 {
+        self.executor.totals().late_records
+    }
+
+    /// An address whose calls run in the next [`poll`](Self::poll).
+    ///
+    /// # Errors
+    /// If no operator has this name and type.
+    pub fn operator<O: Operator>(&self, name: &str) -> Result<OperatorAddress<O>, AddressError> {
+        self.executor.directory().operator(name)
+    }
+
+    /// Like [`operator`](Self::operator), for a keyed one.
+    ///
+    /// # Errors
+    /// If no keyed operator has this name and type.
+    pub fn keyed<O: KeyedOperator>(&self, name: &str) -> Result<KeyedAddress<O>, AddressError> {
+        self.executor.directory().keyed(name)
+    }
+
+    pub(crate) fn inspect<O: Operator, R>(
+        &mut self,
+        name: &str,
+        read: impl FnOnce(&O) -> R,
+    ) -> Result<R, AddressError> {
+        self.inspect_target::<O, O, R>(name, read)
+    }
+
+    pub(crate) fn inspect_state<O: KeyedOperator, R>(
+        &mut self,
+        name: &str,
+        key: &O::Key,
+        read: impl FnOnce(Option<&O::State>) -> R,
+    ) -> Result<R, AddressError> {
+        self.inspect_target::<O, KeyedCore<O>, R>(name, |core| read(core.store.table.get(key, ())))
+    }
+
+    fn inspect_target<O, Target: 'static, R>(
+        &mut self,
+        name: &str,
+        read: impl FnOnce(&Target) -> R,
+    ) -> Result<R, AddressError> {
+        let stage = self.executor.directory().find::<O, Target>(name)?;
+        Ok(self
+            .executor
+            .inspect(stage, |it| read(it.downcast_ref().expect("its type was checked"))))
+    }
+}
+
+impl<T, C: Chain<T>> Drop for Driver<T, C> {
+    fn drop(&mut self) {
+        self.executor.close();
+    }
+}
+
+impl<T, C: Chain<T>> fmt::Debug for Driver<T, C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Driver")
+            .field("name", &self.executor.plan().task)
+            .field("ready", &self.is_ready())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,180 @@
+//! A barrier's way through a chain: hooks head to tail, the barrier downstream, capture tail to
+//! head, and then a sweep that runs beside later records.
+//!
+//! Invariant: an operator that the barrier has passed does not run until the capture, and the
+//! barrier passes none whose overflow holds anything. So nothing in flight escapes the snapshot.
+
+use std::task::Poll;
+
+use super::{Executor, Tail};
+use crate::checkpoint::format::{Manifest, OperatorState, SnapshotWriter};
+use crate::checkpoint::{Barrier, CheckpointId, CheckpointNotice};
+use crate::operator::stage::{Tell, Wait};
+use crate::operator::{Chain, Element};
+use crate::state::SnapshotContext;
+
+#[derive(Debug, Clone, Copy)]
+struct Passage {
+    barrier: Barrier,
+    /// The first stage that it has not passed.
+    stage: usize,
+}
+
+struct Sweep {
+    writer: SnapshotWriter,
+    /// Each stage still to be swept, and its place in the manifest.
+    stages: Vec<(usize, usize)>,
+}
+
+#[derive(Default)]
+pub(super) struct Barriers {
+    passage: Option<Passage>,
+    /// There is one sweep at a time: a barrier waits for the one before.
+    sweep: Option<Sweep>,
+    /// The newest id that was begun, aborted or restored.
+    pub(super) latest: Option<CheckpointId>,
+    /// The newest id that was completed or restored.
+    pub(super) completed: Option<CheckpointId>,
+    aborted: Option<CheckpointId>,
+}
+
+impl Barriers {
+    #[inline]
+    pub(super) fn holds_input(&self) -> bool {
+        self.passage.is_some()
+    }
+
+    pub(super) fn holds_operators(&self) -> bool {
+        self.passage.is_some() && self.sweep.is_none()
+    }
+
+    pub(super) fn has_passed(&self, stage: usize) -> bool {
+        self.passage.is_some_and(|passage| stage < passage.stage)
+    }
+}
+
+impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
+    pub(crate) fn latest_checkpoint(&self) -> Option<CheckpointId> {
+        self.barriers.latest
+    }
+
+    /// Puts a barrier after all input so far, unless its id is not above the latest. An older
+    /// barrier that is still waiting is aborted.
+    pub(crate) fn barrier(&mut self, barrier: Barrier) -> bool {
+        if self.barriers.latest >= Some(barrier.id()) {
+            return false;
+        }
+        if let Some(older) = self.barriers.passage {
+            self.abort(older.barrier.id());
+        }
+        self.barriers.latest = Some(barrier.id());
+        self.barriers.passage = Some(Passage { barrier, stage: 0 });
+        self.rt.yielded = true;
+        true
+    }
+
+    pub(super) fn advance_barrier(&mut self) {
+        if !self.barriers.holds_operators() {
+            return;
+        }
+        // Operators resume only if the barrier is stuck, so that it overtakes a long firing.
+        if let Some(stuck) = self.pass_stages() {
+            self.resume_from(stuck);
+            self.pass_stages();
+        }
+    }
+
+    /// Returns the stage at which the barrier is stuck, if it is.
+    fn pass_stages(&mut self) -> Option<usize> {
+        let Passage { barrier, stage: first } = self.barriers.passage?;
+        for stage in first..self.stages().end {
+            if self.run_stage(stage, |it, rt| it.wait(Wait::BeforeBarrier(barrier), rt))
+                != Some(true)
+            {
+                self.barriers.passage = Some(Passage { barrier, stage });
+                return Some(stage);
+            }
+        }
+        self.barriers.passage = None;
+        self.tail.mark(Element::Barrier(barrier));
+        self.capture(barrier);
+        None
+    }
+
+    fn capture(&mut self, barrier: Barrier) {
+        let mut writer = SnapshotWriter::new(Manifest {
+            id: barrier.id(),
+            time: self.rt.clock.now(),
+            input_ended: self.input_ended,
+            key_groups: self.key_groups,
+            operators: Vec::new(),
+        });
+        let mut stages = Vec::new();
+        for index in self.stages().rev() {
+            let (plan, progress) = (&self.rt.plan.stages[index], self.rt.stages[index].progress);
+            if !plan.stateful {
+                continue;
+            }
+            let (name, place) = (plan.name.clone(), writer.manifest.operators.len());
+            writer.manifest.operators.push(OperatorState { name, progress, states: Vec::new() });
+            stages.push((index, place));
+            self.run_stage(index, |stage, rt| {
+                if let Err(cause) = stage.snapshot(&mut SnapshotContext::new(&mut writer, place)) {
+                    rt.fail(Some(index), cause);
+                }
+            });
+        }
+        self.barriers.sweep = Some(Sweep { writer, stages });
+    }
+
+    pub(crate) fn is_sweeping(&self) -> bool {
+        self.barriers.sweep.is_some()
+    }
+
+    /// Encodes one short slice of the snapshot under way, and returns it once it is whole.
+    pub(crate) fn sweep(&mut self) -> Option<SnapshotWriter> {
+        let mut sweep = self.barriers.sweep.take()?;
+        while let Some(&(index, place)) = sweep.stages.last() {
+            let cx = &mut SnapshotContext::new(&mut sweep.writer, place);
+            match self.run_stage(index, |stage, _| stage.table().map(|table| table.sweep(cx)))? {
+                None | Some(Poll::Ready(Ok(()))) => _ = sweep.stages.pop(),
+                Some(Poll::Ready(Err(cause))) => {
+                    self.rt.fail(Some(index), cause.into());
+                    return None;
+                }
+                Some(Poll::Pending) => {
+                    self.barriers.sweep = Some(sweep);
+                    return None;
+                }
+            }
+        }
+        self.rt.yielded |= self.barriers.holds_input();
+        (!self.rt.has_failed()).then_some(sweep.writer)
+    }
+
+    /// Tells the operators that a checkpoint is durable, unless they know of it or of a later one.
+    pub(crate) fn complete(&mut self, id: CheckpointId) {
+        if self.barriers.completed < Some(id) && !self.rt.has_failed() {
+            self.barriers.completed = Some(id);
+            self.tell_all(&Tell::Complete(CheckpointNotice::new(id)));
+            self.rt.yielded = true;
+        }
+    }
+
+    /// Gives up a checkpoint, whether it has begun or not.
+    pub(crate) fn abort(&mut self, id: CheckpointId) {
+        let barriers = &mut self.barriers;
+        if barriers.completed >= Some(id) || barriers.aborted == Some(id) || self.rt.has_failed() {
+            return;
+        }
+        (barriers.latest, barriers.aborted) = (barriers.latest.max(Some(id)), Some(id));
+        barriers.passage.take_if(|passage| passage.barrier.id() == id);
+        let sweep = barriers.sweep.take_if(|sweep| sweep.writer.manifest.id == id);
+        for (index, _) in sweep.into_iter().flat_map(|sweep| sweep.stages) {
+            self.run_stage(index, |stage, _| stage.table().map(|table| table.abort_snapshot()));
+        }
+        self.tail.mark(Element::CancelBarrier(id));
+        self.tell_all(&Tell::Aborted(CheckpointNotice::new(id)));
+        self.rt.yielded = true;
+    }
+}

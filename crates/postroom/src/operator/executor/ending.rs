@@ -1,0 +1,56 @@
+//! The end of input, which passes through a chain from head to tail.
+//!
+//! Each operator takes one step in each turn, so that the mail it posted runs before its next.
+
+use postroom_mailbox::Timestamp;
+
+use super::{Executor, Tail};
+use crate::checkpoint::format::Phase;
+use crate::event_time::TimeSignal;
+use crate::operator::stage::Wait;
+use crate::operator::{Chain, Push};
+
+impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
+    /// Says that the input has ended for good. The chain must be [ready](Self::is_ready).
+    pub(crate) fn end_input(&mut self) {
+        // A head that reads its own input ignores these, and gives its own final watermark.
+        self.push(Push::Signal(TimeSignal::Active));
+        self.push(Push::Signal(TimeSignal::Watermark(Timestamp::MAX)));
+        self.input_ended = true;
+        self.rt.yielded = true;
+    }
+
+    pub(crate) fn has_input_ended(&self) -> bool {
+        self.input_ended
+    }
+
+    pub(crate) fn has_finished(&self) -> bool {
+        self.input_ended && self.first_unfinished().is_none()
+    }
+
+    fn first_unfinished(&self) -> Option<usize> {
+        self.rt.stages.iter().position(|stage| stage.progress.phase != Phase::Finished)
+    }
+
+    pub(super) fn advance_ending(&mut self) {
+        let Some(index) = self.first_unfinished().filter(|_| self.input_ended) else { return };
+        self.run_stage(index, |stage, rt| {
+            let state = &rt.stages[index];
+            let (phase, timers_due) = (state.progress.phase, state.timers_due);
+            let next = match phase {
+                _ if stage.is_busy() => return,
+                Phase::Running if stage.wait(Wait::EndInput, rt) => {
+                    rt.stages[index].quiesce_timers();
+                    Phase::InputEnded
+                }
+                Phase::InputEnded if !timers_due && stage.wait(Wait::Finish, rt) => {
+                    Phase::Finishing
+                }
+                Phase::Finishing => Phase::Finished,
+                _ => return,
+            };
+            rt.stages[index].progress.phase = next;
+            rt.yielded = true;
+        });
+    }
+}

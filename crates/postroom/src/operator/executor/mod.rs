@@ -1,0 +1,296 @@
+//! Runs a chain through its whole life. [`Task`](crate::Task) and [`Driver`](super::Driver) are
+//! each a thin layer over this, so they cannot disagree.
+//!
+//! Nothing here blocks, and every call does bounded work. A failure is latched: from then on no
+//! operator runs, except to close.
+
+mod barriers;
+mod ending;
+mod restore;
+
+use std::any::Any;
+use std::collections::VecDeque;
+use std::marker::PhantomData;
+use std::time::Duration;
+
+use barriers::Barriers;
+use postroom_mailbox::{Clock, Panicked};
+pub(crate) use restore::Restore;
+
+use super::runtime::TURN_BUDGET;
+use super::stage::{Stage, Tell};
+use super::{
+    Call, Chain, Directory, Downstream, Element, Host, Plan, Push, Read, ReadRequest, Runtime,
+    TaskError,
+};
+
+/// What a task and a driver are both set up with.
+pub(crate) struct Settings {
+    pub(crate) clock: Clock,
+    pub(crate) key_groups: u16,
+    pub(crate) restore: Option<Restore>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { clock: Clock::system(), key_groups: 128, restore: None }
+    }
+}
+
+/// Counts over the whole chain, carried across restores.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Totals {
+    pub(crate) records_read: u64,
+    pub(crate) late_records: u64,
+}
+
+/// What follows the last operator.
+pub(crate) trait Tail<T>: Downstream<T> {
+    /// Takes a barrier or its cancellation, in its place among the records.
+    fn mark(&mut self, _: Element<T>) {}
+}
+
+impl<T> Tail<T> for super::Nowhere {}
+
+pub(crate) struct Executor<T, C, D> {
+    chain: C,
+    pub(super) tail: D,
+    pub(super) rt: Runtime,
+    key_groups: u16,
+    restore: Option<Restore>,
+    barriers: Barriers,
+    /// Calls that must wait for the barrier that their operator has already passed.
+    deferred: VecDeque<Call>,
+    input_ended: bool,
+    read_only: bool,
+    closed: bool,
+    output: PhantomData<fn() -> T>,
+}
+
+impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
+    /// Runs no user code yet.
+    pub(crate) fn new(chain: C, tail: D, plan: Plan, settings: Settings, host: Host) -> Self {
+        Self {
+            chain,
+            tail,
+            rt: Runtime::new(plan, settings.clock, host),
+            key_groups: settings.key_groups,
+            restore: settings.restore,
+            barriers: Barriers::default(),
+            deferred: VecDeque::new(),
+            input_ended: false,
+            read_only: false,
+            closed: false,
+            output: PhantomData,
+        }
+    }
+
+    pub(crate) fn plan(&self) -> &Plan {
+        &self.rt.plan
+    }
+
+    pub(crate) fn rename(&mut self, name: &str) {
+        name.clone_into(&mut self.rt.plan.task);
+    }
+
+    pub(crate) fn directory(&self) -> &Directory {
+        &self.rt.host.directory
+    }
+
+    fn stages(&self) -> std::ops::Range<usize> {
+        0..self.rt.stages.len()
+    }
+
+    /// Runs `work` on one stage, blaming a panic on the operator that it came from.
+    fn with_stage<R>(
+        &mut self,
+        index: usize,
+        work: impl FnOnce(&mut dyn Stage, &mut Runtime) -> R,
+    ) -> Option<R> {
+        let (mut work, mut result) = (Some(work), None);
+        let Self { chain, tail, rt, .. } = self;
+        let mut visit = |stage: &mut dyn Stage| result = work.take().map(|work| work(stage, rt));
+        if let Err(panic) = Panicked::catch(|| chain.with_stage(index, tail, &mut visit)) {
+            self.blame(panic, Some(index));
+        }
+        result
+    }
+
+    /// Like `with_stage`, unless the chain has failed.
+    fn run_stage<R>(
+        &mut self,
+        index: usize,
+        work: impl FnOnce(&mut dyn Stage, &mut Runtime) -> R,
+    ) -> Option<R> {
+        if self.rt.has_failed() { None } else { self.with_stage(index, work) }
+    }
+
+    #[cold]
+    fn blame(&mut self, panic: Panicked, mut culprit: Option<usize>) {
+        for index in self.stages() {
+            self.chain.with_stage(index, &mut self.tail, &mut |stage| {
+                culprit = stage.take_unwound().then_some(index).or(culprit);
+            });
+        }
+        self.rt.fail(culprit, panic.into());
+    }
+
+    /// Returns the latched failure, if there is one.
+    #[inline]
+    pub(crate) fn check(&self) -> Result<(), TaskError> {
+        self.rt.failure.as_ref().map_or(Ok(()), |failure| Err(failure.clone()))
+    }
+
+    /// Fails the chain for a cause that is no operator's.
+    pub(crate) fn fail(&mut self, cause: postroom_mailbox::BoxError) {
+        self.rt.fail(None, cause);
+    }
+
+    /// Restores and opens each operator, tail to head.
+    pub(crate) fn open(&mut self) {
+        let mut restore = self.restore.take();
+        if let Some(restore) = &restore {
+            self.begin_restore(restore);
+        }
+        for index in self.stages().rev() {
+            if let Some(restore) = &mut restore {
+                self.restore_stage(index, restore);
+            }
+            self.run_stage(index, |stage, rt| stage.open(rt));
+        }
+    }
+
+    /// Whether the chain can take input now.
+    #[inline]
+    pub(crate) fn is_ready(&self) -> bool {
+        self.is_settled() && !self.input_ended
+    }
+
+    /// Whether no operator has paused work, and no barrier is waiting.
+    #[inline]
+    pub(crate) fn is_settled(&self) -> bool {
+        !self.rt.is_stalled() && !self.barriers.holds_input()
+    }
+
+    /// Whether [`advance`](Self::advance) has more to do at once. If not, the waker will say when.
+    #[inline]
+    pub(crate) fn is_runnable(&self) -> bool {
+        self.rt.yielded
+    }
+
+    /// Carries on with all that is paused: a barrier, timers, operators' own work, and the ending.
+    pub(crate) fn advance(&mut self) {
+        self.rt.yielded = false;
+        self.advance_barrier();
+        if !self.barriers.holds_operators() {
+            while let Some(call) = self.deferred.pop_front() {
+                self.run_call(call);
+            }
+            self.resume_from(0);
+            self.advance_ending();
+        }
+    }
+
+    /// Tail first, so that each operator finds the room that those after it have made.
+    fn resume_from(&mut self, first: usize) {
+        for index in (first..self.stages().end).rev() {
+            self.run_stage(index, |stage, rt| stage.resume(rt));
+        }
+    }
+
+    /// The chain must be [ready](Self::is_ready).
+    #[inline(always)]
+    pub(crate) fn push(&mut self, item: Push<C::In>) {
+        self.rt.refuel();
+        if let Err(panic) = Panicked::catch(|| self.chain.push(item, &mut self.tail, &mut self.rt))
+        {
+            self.blame(panic, None);
+        }
+    }
+
+    /// The chain must be [ready](Self::is_ready).
+    pub(crate) fn read(&mut self, stopping: bool, resumable: bool) -> Read {
+        self.rt.refuel();
+        let request = ReadRequest { budget: TURN_BUDGET, stopping, resumable };
+        Panicked::catch(|| self.chain.read(request, &mut self.tail, &mut self.rt)).unwrap_or_else(
+            |panic| {
+                self.blame(panic, None);
+                Read::More
+            },
+        )
+    }
+
+    /// Has the next [`advance`](Self::advance) look for timers that are due.
+    pub(crate) fn check_timers(&mut self) {
+        self.rt.stages.iter_mut().for_each(|stage| stage.timers_due = true);
+    }
+
+    pub(crate) fn until_next_timer(&self) -> Option<Duration> {
+        self.rt.stages.iter().filter_map(|stage| stage.timers.until_next()).min()
+    }
+
+    /// From now on only the timers that are due already fire.
+    pub(crate) fn quiesce_timers(&mut self) {
+        self.stages().for_each(|index| self.rt.stages[index].quiesce_timers());
+    }
+
+    pub(crate) fn call(&mut self, call: Call) {
+        if !self.directory().is_addressee_of(&call) {
+            call.refuse("the call was sent through an input of another task");
+        } else if call.may_emit && self.read_only {
+            call.refuse("the task is stopping, and takes only queries");
+        } else if !self.deferred.is_empty() || call.may_emit && self.barriers.has_passed(call.stage)
+        {
+            self.deferred.push_back(call);
+        } else {
+            self.run_call(call);
+        }
+    }
+
+    /// Refuses calls from now on, whose changes would be in no snapshot. Queries still run.
+    pub(crate) fn refuse_changes(&mut self) {
+        self.read_only = true;
+    }
+
+    fn run_call(&mut self, call: Call) {
+        self.run_stage(call.stage, |stage, rt| stage.call(call, rt));
+    }
+
+    /// Reads what calls to a stage are given.
+    pub(super) fn inspect<R>(&mut self, index: usize, read: impl FnOnce(&dyn Any) -> R) -> R {
+        let (mut read, mut result) = (Some(read), None);
+        self.chain.with_stage(index, &mut self.tail, &mut |stage| {
+            result = read.take().map(|read| read(stage.call_target()));
+        });
+        result.expect("every stage is visited")
+    }
+
+    /// Tail to head. One operator's failure does not keep the rest from being told.
+    fn tell_all(&mut self, hook: &Tell) {
+        for index in self.stages().rev() {
+            self.with_stage(index, |stage, rt| stage.tell(hook, rt));
+        }
+    }
+
+    pub(crate) fn totals(&self) -> Totals {
+        let progress = || self.rt.stages.iter().map(|stage| &stage.progress);
+        Totals {
+            records_read: progress().map(|progress| progress.records_read).sum(),
+            late_records: progress().map(|progress| progress.late_records).sum(),
+        }
+    }
+
+    /// Closes every operator, the first time. Returns how many elements and calls never ran.
+    pub(crate) fn close(&mut self) -> usize {
+        if std::mem::replace(&mut self.closed, true) {
+            return 0;
+        }
+        self.rt.stages.iter_mut().for_each(|stage| stage.timers.shutdown());
+        let parked: usize = self
+            .stages()
+            .filter_map(|index| self.with_stage(index, |stage, _| stage.overflow()))
+            .sum();
+        self.tell_all(&Tell::Close);
+        parked + self.deferred.drain(..).count()
+    }
+}

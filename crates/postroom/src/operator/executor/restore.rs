@@ -1,0 +1,110 @@
+//! Matches a snapshot's operators to a chain's by name, and hands each its state.
+//!
+//! Invariant: saved state is restored, or its loss was allowed, or the restore fails.
+
+use postroom_mailbox::BoxError;
+
+use super::{Executor, Tail};
+use crate::checkpoint::FormatError;
+use crate::checkpoint::format::{Manifest, OperatorState, Phase, SnapshotReader, StateInfo};
+use crate::operator::{Chain, StagePlan};
+use crate::state::RestoreContext;
+
+/// A snapshot to start from.
+pub(crate) struct Restore {
+    manifest: Manifest,
+    reader: SnapshotReader,
+}
+
+impl Restore {
+    pub(crate) fn from_bytes(bytes: Vec<u8>) -> Result<Self, FormatError> {
+        let (manifest, reader) = SnapshotReader::open_bytes(bytes)?;
+        Ok(Self { manifest, reader })
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Mismatch {
+    #[error(
+        "the snapshot has {saved} key groups but this task has {found}; \
+         build it with `key_groups({saved})`"
+    )]
+    KeyGroups { saved: u16, found: u16 },
+    #[error(
+        "the snapshot has state for `{0}`, but no operator has that name; if it was renamed say \
+         `formerly(\"{0}\")` after it, and if it was removed say `without_state_of(\"{0}\")`"
+    )]
+    Operator(String),
+    #[error(
+        "the snapshot has a state `{0}` that the operator did not load; load it in `restore`, \
+         even if only to drop it"
+    )]
+    State(String),
+}
+
+fn saved_for<'a>(stage: &StagePlan, manifest: &'a Manifest) -> Option<&'a OperatorState> {
+    let mut names = [&stage.name].into_iter().chain(&stage.former_names).filter(|_| stage.stateful);
+    names.find_map(|name| manifest.operators.iter().find(|operator| operator.name == *name))
+}
+
+fn holds_anything(state: &StateInfo) -> bool {
+    !state.blocks.is_empty()
+}
+
+impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
+    pub(super) fn begin_restore(&mut self, Restore { manifest, .. }: &Restore) {
+        if let Err(mismatch) = self.check_match(manifest) {
+            return self.fail(mismatch.into());
+        }
+        self.rt.clock.never_before(manifest.time);
+        self.input_ended = manifest.input_ended;
+        (self.barriers.latest, self.barriers.completed) = (Some(manifest.id), Some(manifest.id));
+
+        let mut follower_has_ended = false;
+        for (plan, stage) in self.rt.plan.stages.iter().zip(&mut self.rt.stages).rev() {
+            if let Some(saved) = saved_for(plan, manifest) {
+                stage.progress = saved.progress;
+                stage.settled = saved.progress.forwarded;
+            }
+            if follower_has_ended {
+                // A stage that is not in the snapshot must not emit into one that has ended.
+                stage.progress.phase = Phase::Finished;
+            }
+            if stage.progress.phase > Phase::Running {
+                stage.quiesce_timers();
+                follower_has_ended = true;
+            }
+        }
+    }
+
+    fn check_match(&self, manifest: &Manifest) -> Result<(), Mismatch> {
+        if manifest.key_groups != self.key_groups {
+            return Err(Mismatch::KeyGroups { saved: manifest.key_groups, found: self.key_groups });
+        }
+        let plan = self.plan();
+        let claimed = plan.stages.iter().filter_map(|stage| saved_for(stage, manifest));
+        let known: Vec<_> = claimed.map(|saved| &saved.name).chain(&plan.removed).collect();
+        let orphan = manifest
+            .operators
+            .iter()
+            .find(|saved| !known.contains(&&saved.name) && saved.states.iter().any(holds_anything));
+        orphan.map_or(Ok(()), |orphan| Err(Mismatch::Operator(orphan.name.clone())))
+    }
+
+    pub(super) fn restore_stage(
+        &mut self,
+        index: usize,
+        Restore { manifest, reader }: &mut Restore,
+    ) {
+        let Some(saved) = saved_for(&self.rt.plan.stages[index], manifest) else { return };
+        let mut cx = RestoreContext::new(manifest, saved, reader);
+        let restored = self.run_stage(index, |stage, _| -> Result<(), BoxError> {
+            stage.restore(&mut cx)?;
+            let left = cx.into_unclaimed().into_iter().find(|state| holds_anything(state));
+            left.map_or(Ok(()), |state| Err(Mismatch::State(state.name.clone()).into()))
+        });
+        if let Some(Err(cause)) = restored {
+            self.rt.fail(Some(index), cause);
+        }
+    }
+}

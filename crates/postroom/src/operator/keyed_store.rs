@@ -1,0 +1,108 @@
+//! A table of keyed state, and the firing of its timers. Every keyed operator is built on this.
+//!
+//! Firing pauses between any two timers. Invariant: it is finished before the operator is ready
+//! for another record, so results do not depend on where it paused.
+
+use std::task::{Poll, ready};
+
+use postroom_mailbox::{BoxError, Firing, Schedule, TimerId, Timestamp};
+
+use super::Context;
+use crate::state::{
+    Key, KeyState, Namespace, RestoreContext, Schema, SnapshotContext, StateError, Table,
+    TimeDomain, Timer,
+};
+
+const FIRING: &str = "postroom.firing";
+
+pub(crate) struct KeyedStore<K, N, V> {
+    pub(crate) table: Table<K, N, V>,
+    /// Timers up to these times are due: processing time, then event time.
+    due: [Option<Timestamp>; 2],
+    /// The one timer of the operator that stands for all of its keys' processing-time timers.
+    alarm: Option<(TimerId, Timestamp)>,
+}
+
+impl<K: Key, N: Namespace, V: 'static> KeyedStore<K, N, V> {
+    pub(crate) fn new(schema: Schema<V>) -> Self {
+        Self { table: Table::new(schema), due: [None; 2], alarm: None }
+    }
+
+    #[inline]
+    pub(crate) fn on_watermark(&mut self, watermark: Timestamp) {
+        if self.table.earliest_timer(TimeDomain::Event).is_some_and(|time| time <= watermark) {
+            self.due[1] = Some(watermark);
+            self.table.set_needs_attention(true);
+        }
+    }
+
+    /// Returns whether the timer was this store's.
+    pub(crate) fn on_timer(&mut self, timer: &Firing<u64>) -> bool {
+        let own = self.alarm.take_if(|(id, _)| *id == timer.id()).is_some();
+        if own {
+            self.due[0] = self.due[0].max(Some(timer.time()));
+            self.table.set_needs_attention(true);
+        }
+        own
+    }
+
+    /// Whether [`fire`](Self::fire) has anything to do. This is all that most records pay.
+    #[inline(always)]
+    pub(crate) fn needs_attention(&self) -> bool {
+        self.table.needs_attention()
+    }
+
+    /// Fires the timers that are due, while there is room and `on_timer` stays ready.
+    #[inline(always)]
+    pub(crate) fn fire<Out>(
+        &mut self,
+        cx: &mut Context<'_, Out>,
+        mut on_timer: impl FnMut(
+            Timer,
+            N,
+            &mut KeyState<'_, K, V>,
+            &mut Context<'_, Out>,
+        ) -> Poll<Result<(), BoxError>>,
+    ) -> Poll<Result<(), BoxError>> {
+        for (domain, due) in
+            [TimeDomain::Processing, TimeDomain::Event].into_iter().zip(&mut self.due)
+        {
+            while let Some(next) = due.and_then(|limit| self.table.next_due(domain, limit)) {
+                if !cx.has_room() {
+                    return Poll::Pending;
+                }
+                ready!(self.table.fire(next, |timer, namespace, state| {
+                    let timestamp = (domain == TimeDomain::Event).then_some(timer.time());
+                    on_timer(timer, namespace, state, &mut cx.at(timestamp))
+                }))?;
+            }
+            *due = None;
+        }
+        self.table.set_needs_attention(false);
+        Poll::Ready(self.set_alarm(cx))
+    }
+
+    /// An earlier timer moves the alarm. A deletion does not, so it may ring for nothing.
+    #[inline]
+    fn set_alarm<Out>(&mut self, cx: &mut Context<'_, Out>) -> Result<(), BoxError> {
+        let Some(time) = self.table.earliest_timer(TimeDomain::Processing) else { return Ok(()) };
+        if let Some((later, _)) = self.alarm.take_if(|(_, set_for)| time < *set_for) {
+            cx.cancel_timer(later);
+        }
+        if self.alarm.is_none() {
+            self.alarm = Some((cx.set_timer(Schedule::at(time), 0)?, time));
+        }
+        Ok(())
+    }
+
+    /// An unfinished firing of processing-time timers needs no saving: they are simply overdue.
+    pub(crate) fn snapshot(&self, cx: &mut SnapshotContext<'_>) -> Result<(), StateError> {
+        self.due[1].map_or(Ok(()), |watermark| cx.save_reserved(FIRING, &watermark))
+    }
+
+    pub(crate) fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), StateError> {
+        self.due[1] = cx.load(FIRING)?;
+        self.table.set_needs_attention(true);
+        Ok(())
+    }
+}

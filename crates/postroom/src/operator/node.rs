@@ -1,0 +1,223 @@
+//! One operator in a chain, and the path that records and watermarks take through it.
+//!
+//! Invariant: an operator is given input only while it is not *busy*: its last `poll_ready` was
+//! ready, and nothing waits in its overflow. While any operator is busy the task reads no input.
+
+use std::collections::VecDeque;
+use std::task::Poll;
+
+use postroom_mailbox::{BoxError, Timestamp};
+
+use super::{Context, Downstream, Operator, Push, Runtime};
+use crate::event_time::TimeSignal;
+
+pub(crate) struct Node<O: Operator> {
+    pub(super) operator: O,
+    pub(super) index: usize,
+    pub(super) busy: bool,
+    /// A panic unwound through this operator. The one furthest downstream is to blame.
+    pub(super) unwound: bool,
+    /// What was emitted to it while it was busy.
+    pub(super) overflow: VecDeque<Push<O::In>>,
+}
+
+impl<O: Operator> Node<O> {
+    pub(super) fn new(index: usize, operator: O) -> Self {
+        Self { operator, index, busy: false, unwound: false, overflow: VecDeque::new() }
+    }
+
+    /// Runs the operator's code, noting a panic at no cost to a call that returns.
+    #[inline(always)]
+    pub(super) fn run<R>(&mut self, hook: impl FnOnce(&mut O) -> R) -> R {
+        struct Tripwire<'a>(&'a mut bool);
+
+        impl Drop for Tripwire<'_> {
+            fn drop(&mut self) {
+                *self.0 = true;
+            }
+        }
+
+        let tripwire = Tripwire(&mut self.unwound);
+        let result = hook(&mut self.operator);
+        std::mem::forget(tripwire);
+        result
+    }
+
+    #[inline]
+    pub(super) fn set_busy(&mut self, busy: bool, rt: &mut Runtime) {
+        match (std::mem::replace(&mut self.busy, busy), busy) {
+            (false, true) => rt.stall(),
+            (true, false) => rt.unstall(),
+            _ => {}
+        }
+    }
+
+    /// Takes a hook's outcome, and returns whether it succeeded.
+    #[inline(always)]
+    pub(super) fn check(&mut self, outcome: Result<(), BoxError>, rt: &mut Runtime) -> bool {
+        outcome.map_err(|cause| self.fail(cause, rt)).is_ok()
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn fail(&mut self, cause: BoxError, rt: &mut Runtime) {
+        rt.fail(Some(self.index), cause);
+        // Busy for good, which keeps records from it with no check of their own.
+        self.set_busy(true, rt);
+    }
+}
+
+/// A node joined to all that follows it, for the length of one call.
+pub(super) struct Link<'a, O: Operator, D> {
+    pub(super) node: &'a mut Node<O>,
+    pub(super) down: &'a mut D,
+}
+
+impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
+    #[inline(always)]
+    pub(super) fn reborrow(&mut self) -> Link<'_, O, D> {
+        Link { node: self.node, down: self.down }
+    }
+
+    #[inline(always)]
+    pub(super) fn hook<R>(
+        &mut self,
+        rt: &mut Runtime,
+        timestamp: Option<Timestamp>,
+        hook: impl FnOnce(&mut O, &mut Context<'_, O::Out>) -> R,
+    ) -> R {
+        let mut cx = Context::new(rt, self.node.index, self.down, timestamp);
+        self.node.run(|operator| hook(operator, &mut cx))
+    }
+
+    /// Returns whether the operator is ready. If not, it is busy.
+    #[inline(always)]
+    fn poll_ready(&mut self, rt: &mut Runtime) -> bool {
+        match self.hook(rt, None, O::poll_ready) {
+            Poll::Ready(outcome) => self.node.check(outcome, rt),
+            Poll::Pending => {
+                self.node.set_busy(true, rt);
+                false
+            }
+        }
+    }
+
+    /// Like `poll_ready`, and a ready operator's watermark is passed on.
+    #[inline]
+    fn poll_settled(&mut self, rt: &mut Runtime) -> bool {
+        let ready = self.poll_ready(rt) && !rt.has_failed();
+        if ready {
+            let state = &mut rt.stages[self.node.index];
+            state.settled = state.progress.watermark;
+            Context::new(rt, self.node.index, self.down, None).forward_watermark();
+        }
+        ready
+    }
+
+    #[inline(always)]
+    fn deliver_record(
+        &mut self,
+        record: O::In,
+        timestamp: Option<Timestamp>,
+        rt: &mut Runtime,
+    ) -> bool {
+        let outcome = self.hook(rt, timestamp, |operator, cx| operator.on_record(record, cx));
+        self.node.check(outcome, rt) && self.poll_ready(rt)
+    }
+
+    #[inline]
+    fn deliver_signal(&mut self, signal: TimeSignal, rt: &mut Runtime) -> bool {
+        let state = &mut rt.stages[self.node.index];
+        let idle = signal == TimeSignal::Idle;
+        let outcome = match signal {
+            TimeSignal::Watermark(time) if time > state.progress.watermark => {
+                state.progress.watermark = time;
+                self.hook(rt, None, O::on_watermark)
+            }
+            TimeSignal::Watermark(_) => Ok(()),
+            TimeSignal::Idle | TimeSignal::Active => {
+                let changed = std::mem::replace(&mut state.idle, idle) != idle;
+                let outcome = if changed { self.hook(rt, None, O::on_idleness) } else { Ok(()) };
+                if changed && outcome.is_ok() {
+                    self.down.signal(signal, rt);
+                }
+                outcome
+            }
+        };
+        self.node.check(outcome, rt) && self.poll_settled(rt)
+    }
+
+    /// Carries on with the operator's paused work, then feeds it its overflow while there is room.
+    pub(super) fn settle(&mut self, rt: &mut Runtime) {
+        let mut ready = !rt.has_failed() && self.poll_settled(rt);
+        while ready && self.down.has_room() && !rt.has_failed() {
+            ready = match self.node.overflow.pop_front() {
+                Some(Push::Record(record, timestamp)) => self.deliver_record(record, timestamp, rt),
+                Some(Push::Signal(signal)) => self.deliver_signal(signal, rt),
+                None => break,
+            };
+        }
+        if ready && self.node.overflow.is_empty() {
+            self.node.set_busy(false, rt);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn park(mut self, item: Push<O::In>, rt: &mut Runtime) {
+        let limit = rt.plan.overflow_limit;
+        // Work that paused only to be fair to mail is no reason to fail: do it now.
+        while self.node.overflow.len() >= limit && !rt.has_failed() {
+            rt.yielded = false;
+            self.catch_up(rt);
+            if !std::mem::replace(&mut rt.yielded, true) && self.node.overflow.len() >= limit {
+                self.node.fail(OverflowFull { limit }.into(), rt);
+            }
+        }
+        match item {
+            _ if rt.has_failed() => {}
+            item if self.node.busy => self.node.overflow.push_back(item),
+            item => item.into(&mut self, rt),
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "{limit} records were emitted to it while it could take none; have the operators before it \
+     check `Context::has_room`, or raise `Stream::overflow_limit`"
+)]
+struct OverflowFull {
+    limit: usize,
+}
+
+impl<O: Operator, D: Downstream<O::Out>> Downstream<O::In> for Link<'_, O, D> {
+    #[inline(always)]
+    fn record(&mut self, record: O::In, timestamp: Option<Timestamp>, rt: &mut Runtime) {
+        if self.node.busy {
+            self.reborrow().park(Push::Record(record, timestamp), rt);
+        } else {
+            self.deliver_record(record, timestamp, rt);
+        }
+    }
+
+    #[inline]
+    fn signal(&mut self, signal: TimeSignal, rt: &mut Runtime) {
+        if self.node.busy || rt.has_failed() {
+            self.reborrow().park(Push::Signal(signal), rt);
+        } else {
+            self.deliver_signal(signal, rt);
+        }
+    }
+
+    #[inline(always)]
+    fn has_room(&self) -> bool {
+        !self.node.busy && self.down.has_room()
+    }
+
+    fn catch_up(&mut self, rt: &mut Runtime) {
+        self.down.catch_up(rt);
+        rt.refuel();
+        self.settle(rt);
+    }
+}

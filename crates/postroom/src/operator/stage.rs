@@ -1,0 +1,206 @@
+//! One operator as the executor sees it, with its types erased.
+//!
+//! No method returns an error: a failure is latched in the runtime, like one on the record path.
+
+use std::any::Any;
+use std::task::Poll;
+
+use postroom_mailbox::{BoxError, Timestamp};
+
+use super::node::Link;
+use super::{Call, Context, Downstream, Nowhere, Operator, Runtime, TaskContext};
+use crate::checkpoint::format::Phase;
+use crate::checkpoint::{Barrier, CheckpointNotice};
+use crate::event_time::TimeSignal;
+use crate::state::{AnyTable, RestoreContext, SnapshotContext};
+
+/// A hook that may have to wait.
+#[derive(Debug, Clone, Copy)]
+pub enum Wait {
+    BeforeBarrier(Barrier),
+    EndInput,
+    Finish,
+}
+
+/// A hook that cannot emit.
+#[derive(Debug, Clone)]
+pub enum Tell {
+    Complete(CheckpointNotice),
+    Aborted(CheckpointNotice),
+    Close,
+}
+
+pub trait Stage {
+    fn open(&mut self, rt: &mut Runtime);
+
+    /// Fires due timers, carries on with paused work, and empties the overflow, as room allows.
+    fn resume(&mut self, rt: &mut Runtime);
+
+    /// Returns whether the hook is done.
+    fn wait(&mut self, hook: Wait, rt: &mut Runtime) -> bool;
+
+    fn tell(&mut self, hook: &Tell, rt: &mut Runtime);
+
+    fn call(&mut self, call: Call, rt: &mut Runtime);
+
+    fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError>;
+
+    fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError>;
+
+    fn table(&mut self) -> Option<&mut dyn AnyTable>;
+
+    fn call_target(&mut self) -> &mut dyn Any;
+
+    fn is_busy(&self) -> bool;
+
+    fn overflow(&self) -> usize;
+
+    /// Whether a panic has unwound through the operator since this was last asked.
+    fn take_unwound(&mut self) -> bool;
+}
+
+/// What follows an operator that has finished.
+struct Sealed(usize);
+
+impl<T> Downstream<T> for Sealed {
+    fn record(&mut self, _: T, _: Option<Timestamp>, rt: &mut Runtime) {
+        if !rt.has_failed() {
+            let cause = "it emitted after it had finished; keep `finish` pending until all is out";
+            rt.fail(Some(self.0), cause.into());
+        }
+    }
+
+    fn signal(&mut self, _: TimeSignal, _: &mut Runtime) {}
+
+    fn has_room(&self) -> bool {
+        true
+    }
+}
+
+impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
+    fn has_finished(&self, rt: &Runtime) -> bool {
+        rt.stages[self.node.index].progress.phase == Phase::Finished
+    }
+
+    /// Runs a hook off the record path, where the operator may have finished.
+    fn rare_hook<R>(
+        &mut self,
+        rt: &mut Runtime,
+        hook: impl FnOnce(&mut O, &mut Context<'_, O::Out>) -> R,
+    ) -> R {
+        let (index, mut sealed) = (self.node.index, Sealed(self.node.index));
+        let down: &mut dyn Downstream<O::Out> =
+            if self.has_finished(rt) { &mut sealed } else { self.down };
+        self.node.run(|operator| hook(operator, &mut Context::new(rt, index, down, None)))
+    }
+
+    fn is_done(&mut self, outcome: Poll<Result<(), BoxError>>, rt: &mut Runtime) -> bool {
+        matches!(outcome.map(|outcome| self.node.check(outcome, rt)), Poll::Ready(true))
+    }
+
+    fn fire_timers(&mut self, rt: &mut Runtime) {
+        let index = self.node.index;
+        while rt.stages[index].timers_due && self.down.has_room() && rt.take_fuel() {
+            let Some(firing) = rt.stages[index].timers.next_firing() else {
+                rt.stages[index].timers_due = false;
+                return rt.refuel();
+            };
+            let outcome = self.hook(rt, None, |operator, cx| operator.on_timer(&firing, cx));
+            rt.stages[index].timers.complete(firing);
+            if self.node.check(outcome, rt) {
+                self.settle(rt);
+            }
+        }
+        rt.refuel();
+    }
+}
+
+impl<O: Operator, D: Downstream<O::Out>> Stage for Link<'_, O, D> {
+    fn open(&mut self, rt: &mut Runtime) {
+        let outcome = if self.has_finished(rt) {
+            // What it emits on opening went out in the run that finished.
+            Link { node: self.node, down: &mut Nowhere }.hook(rt, None, O::open)
+        } else {
+            self.hook(rt, None, O::open)
+        };
+        if self.node.check(outcome, rt) {
+            self.resume(rt);
+        }
+    }
+
+    fn resume(&mut self, rt: &mut Runtime) {
+        rt.refuel();
+        if self.has_finished(rt) {
+            let outcome = self.rare_hook(rt, O::poll_ready);
+            let ready = self.is_done(outcome, rt);
+            self.node.set_busy(!ready, rt);
+        } else {
+            self.fire_timers(rt);
+            self.settle(rt);
+        }
+    }
+
+    fn wait(&mut self, hook: Wait, rt: &mut Runtime) -> bool {
+        rt.refuel();
+        if !self.node.overflow.is_empty() {
+            self.settle(rt);
+        }
+        if !self.node.overflow.is_empty() || rt.has_failed() {
+            return false;
+        }
+        let outcome = self.rare_hook(rt, |operator, cx| match hook {
+            Wait::BeforeBarrier(barrier) => operator.before_barrier(&barrier, cx),
+            Wait::EndInput => operator.end_input(cx),
+            Wait::Finish => operator.finish(cx),
+        });
+        self.is_done(outcome, rt)
+    }
+
+    fn tell(&mut self, hook: &Tell, rt: &mut Runtime) {
+        let cx = &mut TaskContext { rt, stage: self.node.index };
+        let outcome = self.node.run(|operator| match hook {
+            Tell::Complete(notice) => operator.checkpoint_complete(notice, cx),
+            Tell::Aborted(notice) => operator.checkpoint_aborted(notice, cx),
+            Tell::Close => operator.close(cx),
+        });
+        self.node.check(outcome, rt);
+    }
+
+    fn call(&mut self, call: Call, rt: &mut Runtime) {
+        if self.has_finished(rt) && call.may_emit {
+            return call.refuse("the operator has finished, and takes only queries");
+        }
+        rt.refuel();
+        self.rare_hook(rt, |operator, cx| call.run(operator.call_target(), cx));
+    }
+
+    fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
+        self.node.operator.snapshot(cx)?;
+        Ok(self.table().map_or(Ok(()), |table| table.begin_snapshot(cx))?)
+    }
+
+    fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
+        self.table().map_or(Ok(()), |table| table.restore(cx))?;
+        self.node.operator.restore(cx)
+    }
+
+    fn table(&mut self) -> Option<&mut dyn AnyTable> {
+        self.node.operator.table()
+    }
+
+    fn call_target(&mut self) -> &mut dyn Any {
+        self.node.operator.call_target()
+    }
+
+    fn is_busy(&self) -> bool {
+        self.node.busy
+    }
+
+    fn overflow(&self) -> usize {
+        self.node.overflow.len()
+    }
+
+    fn take_unwound(&mut self) -> bool {
+        std::mem::take(&mut self.node.unwound)
+    }
+}

@@ -1,0 +1,176 @@
+//! The operator trait.
+
+use std::any::Any;
+use std::task::Poll;
+
+use postroom_mailbox::{BoxError, Firing};
+
+use super::{Context, TaskContext};
+use crate::checkpoint::{Barrier, CheckpointNotice};
+use crate::state::{AnyTable, RestoreContext, SnapshotContext};
+
+/// One step of a chain. Its hooks run one at a time on one thread, so it takes no lock and need be
+/// neither `Send` nor `Sync`.
+///
+/// A *sink* is an operator whose `Out` is [`Infallible`](std::convert::Infallible).
+///
+/// # Lifecycle
+///
+/// 1. Tail to head, each operator is [restored](Self::restore) and then [opened](Self::open).
+/// 2. Records, watermarks, timers and checkpoints follow.
+/// 3. If the input ends, head to tail: [`end_input`](Self::end_input), the timers that are due
+///    already, and [`finish`](Self::finish).
+/// 4. Tail to head, however the task ends: [`close`](Self::close).
+///
+/// An error or panic in any hook fails the task.
+///
+/// # Waiting
+///
+/// A hook that returns [`Poll::Pending`] is called again on the task's later turns. It must first
+/// have seen [`Context::has_room`] return `false`, set a timer, or handed on
+/// [`Context::waker`]; otherwise no such turn may come.
+///
+/// ```
+/// use postroom::testing::Harness;
+/// use postroom::{BoxError, Context, Operator};
+///
+/// /// Drops a reading that equals the one before.
+/// #[derive(Default)]
+/// struct Changes(Option<i32>);
+///
+/// impl Operator for Changes {
+///     type In = i32;
+///     type Out = i32;
+///
+///     fn on_record(&mut self, reading: i32, cx: &mut Context<'_, i32>) -> Result<(), BoxError> {
+///         if self.0.replace(reading) != Some(reading) {
+///             cx.emit(reading);
+///         }
+///         Ok(())
+///     }
+/// }
+///
+/// let mut harness = Harness::new(|readings| readings.process("changes", Changes::default()))?;
+/// harness.record(1)?.record(1)?.record(2)?;
+/// assert_eq!(harness.take_records(), [1, 2]);
+/// # Ok::<(), BoxError>(())
+/// ```
+#[allow(unused_variables, clippy::missing_errors_doc)]
+pub trait Operator: Sized + 'static {
+    /// The records that it takes.
+    type In: 'static;
+    /// The records that it emits.
+    type Out: 'static;
+
+    /// Handles one record.
+    fn on_record(
+        &mut self,
+        record: Self::In,
+        cx: &mut Context<'_, Self::Out>,
+    ) -> Result<(), BoxError>;
+
+    /// Runs before any input. Everything downstream is open already, so it may emit.
+    fn open(&mut self, cx: &mut Context<'_, Self::Out>) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// [`Context::watermark`] has risen. The runtime passes it on once the operator is
+    /// [ready](Self::poll_ready), unless it is [held](Context::hold_watermark).
+    #[inline]
+    fn on_watermark(&mut self, cx: &mut Context<'_, Self::Out>) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// [`Context::is_idle`] has changed. The runtime passes that on.
+    fn on_idleness(&mut self, cx: &mut Context<'_, Self::Out>) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// A timer from [`Context::set_timer`] is due; its payload is the tag it was set with. Timers
+    /// wait while there is no room downstream.
+    fn on_timer(
+        &mut self,
+        timer: &Firing<u64>,
+        cx: &mut Context<'_, Self::Out>,
+    ) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// Carries on with paused work, and says whether the operator can take more input. While it is
+    /// pending the task reads none, but goes on running mail.
+    ///
+    /// It is called after each record, watermark and timer, and once in every turn.
+    #[inline]
+    fn poll_ready(&mut self, cx: &mut Context<'_, Self::Out>) -> Poll<Result<(), BoxError>> {
+        Poll::Ready(Ok(()))
+    }
+
+    /// The last chance to emit before a barrier. It runs head to tail, before any state is saved.
+    ///
+    /// By default it waits until the operator is [ready](Self::poll_ready), so that nothing paused
+    /// escapes the snapshot. An operator that overrides it must itself emit or save all that.
+    fn before_barrier(
+        &mut self,
+        barrier: &Barrier,
+        cx: &mut Context<'_, Self::Out>,
+    ) -> Poll<Result<(), BoxError>> {
+        self.poll_ready(cx)
+    }
+
+    /// Saves the operator's state.
+    fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// Loads what [`snapshot`](Self::snapshot) saved. Not called if the task starts afresh, or if
+    /// the snapshot has no operator of this name.
+    fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// A checkpoint, and so every earlier one, is durable. A notice may be late, or never come.
+    fn checkpoint_complete(
+        &mut self,
+        notice: &CheckpointNotice,
+        cx: &mut TaskContext<'_>,
+    ) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// A checkpoint was given up. A later one will cover what it would have.
+    fn checkpoint_aborted(
+        &mut self,
+        notice: &CheckpointNotice,
+        cx: &mut TaskContext<'_>,
+    ) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// The input has ended for good. Timers still fire while this is pending.
+    fn end_input(&mut self, cx: &mut Context<'_, Self::Out>) -> Poll<Result<(), BoxError>> {
+        Poll::Ready(Ok(()))
+    }
+
+    /// The last chance to emit. No timer fires any more. It is not called when the task is
+    /// suspended, is cancelled or fails.
+    fn finish(&mut self, cx: &mut Context<'_, Self::Out>) -> Poll<Result<(), BoxError>> {
+        Poll::Ready(Ok(()))
+    }
+
+    /// Releases resources. It runs once on every exit, even if the operator never opened.
+    fn close(&mut self, cx: &mut TaskContext<'_>) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// The keyed state that the runtime sweeps into snapshots.
+    #[doc(hidden)]
+    fn table(&mut self) -> Option<&mut dyn AnyTable> {
+        None
+    }
+
+    /// What a call to this operator is given.
+    #[doc(hidden)]
+    fn call_target(&mut self) -> &mut dyn Any {
+        self
+    }
+}

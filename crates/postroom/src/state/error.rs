@@ -1,0 +1,58 @@
+//! Why a state could not be saved or restored.
+
+use postroom_mailbox::BoxError;
+
+/// Why a state could not be saved or restored. Its message names the state.
+#[derive(Debug, thiserror::Error)]
+#[error("state `{state}` {problem}")]
+pub struct StateError {
+    state: String,
+    problem: Box<Problem>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Problem {
+    #[error("cannot be saved: {0}")]
+    Encode(BoxError),
+    #[error("cannot be restored: {0}")]
+    Decode(BoxError),
+    #[error("cannot be read: {0}")]
+    Read(BoxError),
+    #[error("is saved twice; give each state of an operator its own name")]
+    SavedTwice,
+    #[error("has a name that postroom reserves; choose one that does not start with `postroom.`")]
+    Reserved,
+    #[error(
+        "was saved with {what} `{saved}`, but now has `{found}`; change it back, \
+         or give the state a new version and a migration"
+    )]
+    ValueChanged { what: &'static str, saved: String, found: String },
+    #[error(
+        "was saved with {what} `{saved}`, but now has `{found}`; change it back, \
+         or rename the operator to start it empty"
+    )]
+    LayoutChanged { what: &'static str, saved: String, found: String },
+    #[error(
+        "was saved at version {saved}, but is now at {found} and has no migration from {saved}; \
+         add one to its schema"
+    )]
+    NoMigration { saved: u32, found: u32 },
+    #[error(
+        "has a key that no longer encodes as it was saved, so it would belong to another key \
+         group; change the key type back"
+    )]
+    KeyChanged,
+    #[error("has two saved keys that are now equal; change the key type back")]
+    KeysCollide,
+}
+
+impl StateError {
+    pub(super) fn new(state: &str, problem: Problem) -> Self {
+        Self { state: state.to_owned(), problem: Box::new(problem) }
+    }
+
+    /// The name of the state.
+    pub fn state(&self) -> &str {
+        &self.state
+    }
+}

@@ -1,0 +1,93 @@
+//! Keys, and how a record's key is found.
+
+use std::borrow::{Borrow, Cow};
+use std::hash::Hash;
+use std::marker::PhantomData;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+/// A type that state can be keyed by: integers, strings, and tuples, structs and enums of them.
+///
+/// A key must always give the same bytes, so one that holds a float or a map fails the snapshot.
+pub trait Key: Clone + Eq + Hash + Serialize + DeserializeOwned + 'static {}
+
+impl<K: Clone + Eq + Hash + Serialize + DeserializeOwned + 'static> Key for K {}
+
+/// Finds a record's key. Made by [`Stream::key_by`](crate::Stream::key_by) and
+/// [`Stream::key_by_ref`](crate::Stream::key_by_ref), and not for others to implement.
+pub trait KeySelector<T>: Sealed + 'static {
+    /// The key, as a table owns it.
+    type Key: Key;
+
+    #[doc(hidden)]
+    type Borrowed: ?Sized + Eq + Hash + ToOwned<Owned = Self::Key>;
+
+    #[doc(hidden)]
+    fn key<'a>(&self, record: &'a T) -> Cow<'a, Self::Borrowed>;
+
+    #[doc(hidden)]
+    fn borrow(key: &Self::Key) -> &Self::Borrowed;
+}
+
+pub trait Sealed {}
+
+pub(crate) struct ByValue<F>(pub(crate) F);
+
+impl<F> Sealed for ByValue<F> {}
+
+impl<T, K: Key, F: Fn(&T) -> K + 'static> KeySelector<T> for ByValue<F> {
+    type Key = K;
+    type Borrowed = K;
+
+    #[inline]
+    fn key<'a>(&self, record: &'a T) -> Cow<'a, K> {
+        Cow::Owned(self.0(record))
+    }
+
+    #[inline]
+    fn borrow(key: &K) -> &K {
+        key
+    }
+}
+
+pub(crate) struct ByRef<F, Q: ?Sized>(pub(crate) F, pub(crate) PhantomData<fn(&Q)>);
+
+impl<F, Q: ?Sized> Sealed for ByRef<F, Q> {}
+
+impl<T, Q, F> KeySelector<T> for ByRef<F, Q>
+where
+    Q: ?Sized + Eq + Hash + ToOwned<Owned: Key> + 'static,
+    F: Fn(&T) -> &Q + 'static,
+{
+    type Key = Q::Owned;
+    type Borrowed = Q;
+
+    #[inline]
+    fn key<'a>(&self, record: &'a T) -> Cow<'a, Q> {
+        Cow::Borrowed(self.0(record))
+    }
+
+    #[inline]
+    fn borrow(key: &Q::Owned) -> &Q {
+        key.borrow()
+    }
+}
+
+/// For a record that is its own key.
+pub(crate) struct Itself;
+
+impl Sealed for Itself {}
+
+impl<K: Key> KeySelector<K> for Itself {
+    type Key = K;
+    type Borrowed = K;
+
+    fn key<'a>(&self, record: &'a K) -> Cow<'a, K> {
+        Cow::Borrowed(record)
+    }
+
+    fn borrow(key: &K) -> &K {
+        key
+    }
+}

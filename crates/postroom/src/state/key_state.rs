@@ -1,0 +1,88 @@
+//! One key's state and timers, for the length of one call.
+
+use std::fmt;
+
+use super::Timer;
+use super::timers::{Slot, Timers};
+
+/// The state and timers of the current key.
+///
+/// A key with neither takes no memory: [`clear`](Self::clear) its state when it is done with.
+pub struct KeyState<'a, K, V> {
+    pub(super) key: &'a K,
+    pub(super) value: &'a mut Option<V>,
+    pub(super) slot: &'a mut Option<Slot>,
+    pub(super) hash: u64,
+    pub(super) timers: &'a mut Timers,
+}
+
+impl<K, V> KeyState<'_, K, V> {
+    /// The current key.
+    #[inline]
+    pub fn key(&self) -> &K {
+        self.key
+    }
+
+    /// The key's state, if it has any.
+    #[inline]
+    pub fn get(&self) -> Option<&V> {
+        self.value.as_ref()
+    }
+
+    /// The key's state to change in place, if it has any.
+    #[inline]
+    pub fn get_mut(&mut self) -> Option<&mut V> {
+        self.value.as_mut()
+    }
+
+    /// The key's state, which starts as `create()`.
+    #[inline]
+    pub fn or_insert_with(&mut self, create: impl FnOnce() -> V) -> &mut V {
+        self.value.get_or_insert_with(create)
+    }
+
+    /// The key's state, which starts as the default.
+    #[inline]
+    pub fn or_default(&mut self) -> &mut V
+    where
+        V: Default,
+    {
+        self.or_insert_with(V::default)
+    }
+
+    /// Sets the key's state, and returns the one before.
+    #[inline]
+    pub fn set(&mut self, value: V) -> Option<V> {
+        self.value.replace(value)
+    }
+
+    /// Removes the key's state, and returns it. Its timers stay.
+    #[inline]
+    pub fn clear(&mut self) -> Option<V> {
+        self.value.take()
+    }
+
+    /// Sets a timer for this key. Setting an equal timer again does nothing.
+    ///
+    /// An event-time timer that is set at or below the watermark while handling a record waits
+    /// for the next watermark.
+    #[inline]
+    pub fn set_timer(&mut self, timer: Timer) {
+        let slot = *self.slot.get_or_insert_with(|| self.timers.allocate(self.hash));
+        self.timers.set(slot, timer);
+    }
+
+    /// Deletes a timer of this key, if it is set.
+    #[inline]
+    pub fn delete_timer(&mut self, timer: Timer) {
+        if let Some(slot) = *self.slot {
+            self.timers.delete(slot, timer);
+        }
+    }
+}
+
+impl<K: fmt::Debug, V: fmt::Debug> fmt::Debug for KeyState<'_, K, V> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("KeyState").field("key", self.key).field("state", self.value).finish()
+    }
+}

@@ -1,0 +1,194 @@
+//! How the values of one state become bytes, and how older bytes are read.
+
+use std::fmt;
+use std::sync::Arc;
+
+use postroom_mailbox::BoxError;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::encoding::{decode_value, encode_value, shape_of};
+use super::error::Problem;
+use crate::checkpoint::format::{StateInfo, StateKind};
+
+/// A type that can be kept as state. It need be neither `Clone` nor `Send`.
+///
+/// Every type that serde can write and read is one. Any other can implement this with a
+/// [`Codec`] of its own.
+pub trait State: Sized + 'static {
+    /// How it is stored unless its operator says otherwise.
+    fn schema() -> Schema<Self>;
+}
+
+impl<T: Serialize + DeserializeOwned + 'static> State for T {
+    fn schema() -> Schema<Self> {
+        Schema { shape: shape_of::<T>(), ..Schema::with_codec(MessagePack) }
+    }
+}
+
+/// Turns the values of a state into bytes and back.
+pub trait Codec<T>: Send + Sync + 'static {
+    /// Stored with the state, which is restored only by a codec of the same name.
+    fn name(&self) -> &str;
+
+    /// Appends the bytes of `value`.
+    ///
+    /// # Errors
+    /// An error fails the task.
+    fn encode(&self, value: &T, out: &mut Vec<u8>) -> Result<(), BoxError>;
+
+    /// Reads back exactly the bytes that one call of [`encode`](Self::encode) appended.
+    ///
+    /// # Errors
+    /// An error fails the restore.
+    fn decode(&self, bytes: &[u8]) -> Result<T, BoxError>;
+}
+
+struct MessagePack;
+
+impl<T: Serialize + DeserializeOwned> Codec<T> for MessagePack {
+    fn name(&self) -> &str {
+        "msgpack"
+    }
+
+    fn encode(&self, value: &T, out: &mut Vec<u8>) -> Result<(), BoxError> {
+        Ok(encode_value(value, out)?)
+    }
+
+    fn decode(&self, bytes: &[u8]) -> Result<T, BoxError> {
+        Ok(decode_value(bytes)?)
+    }
+}
+
+pub(super) type Decoder<T> = Box<dyn Fn(&[u8]) -> Result<T, BoxError>>;
+type Migration<T> = Box<dyn Fn(&StateInfo) -> Result<Decoder<T>, Problem> + Send + Sync>;
+
+/// The codec and version of one state.
+///
+/// With the default codec a struct may reorder its fields, and gain ones that have a
+/// `#[serde(default)]`. Any other change needs a new version and a migration:
+///
+/// ```
+/// use postroom::State;
+///
+/// #[derive(serde::Serialize, serde::Deserialize)]
+/// struct Total {
+///     cents: u64,
+/// }
+///
+/// // Version 1 was a bare number of dollars.
+/// let schema = Total::schema()
+///     .version(2)
+///     .migrate(u64::schema().version(1), |dollars| Total { cents: dollars * 100 });
+/// ```
+pub struct Schema<T> {
+    codec: Arc<dyn Codec<T>>,
+    shape: String,
+    version: u32,
+    migrations: Vec<Migration<T>>,
+    former_names: Vec<String>,
+}
+
+impl<T: 'static> Schema<T> {
+    /// Version 1 of a state that `codec` stores.
+    pub fn with_codec(codec: impl Codec<T>) -> Self {
+        let (migrations, former_names) = (Vec::new(), Vec::new());
+        Self {
+            codec: Arc::new(codec),
+            shape: "opaque".to_owned(),
+            version: 1,
+            migrations,
+            former_names,
+        }
+    }
+
+    /// Sets the version. The default is 1.
+    #[must_use]
+    pub fn version(self, version: u32) -> Self {
+        Self { version, ..self }
+    }
+
+    /// Restores what was saved under an `old` schema, or can be migrated to it, through `convert`.
+    #[must_use]
+    pub fn migrate<Old: 'static>(
+        mut self,
+        old: Schema<Old>,
+        convert: impl Fn(Old) -> T + Send + Sync + 'static,
+    ) -> Self {
+        let convert = Arc::new(convert);
+        self.migrations.push(Box::new(move |saved| {
+            let (decode, convert) = (old.decoder(saved)?, Arc::clone(&convert));
+            Ok(Box::new(move |bytes| decode(bytes).map(&*convert)))
+        }));
+        self
+    }
+
+    /// Restores a plain state that was saved under another name. To rename an operator, see
+    /// [`Stream::formerly`](crate::Stream::formerly).
+    #[must_use]
+    pub fn formerly(mut self, name: impl Into<String>) -> Self {
+        self.former_names.push(name.into());
+        self
+    }
+
+    pub(super) fn former_names(&self) -> &[String] {
+        &self.former_names
+    }
+
+    /// The manifest's description of a state with no blocks yet.
+    pub(super) fn describe(
+        &self,
+        name: &str,
+        kind: StateKind,
+        key_type: Option<String>,
+    ) -> StateInfo {
+        StateInfo {
+            name: name.to_owned(),
+            kind,
+            codec: self.codec.name().to_owned(),
+            version: self.version,
+            key_type,
+            value_type: self.shape.clone(),
+            blocks: Vec::new(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn encode(&self, value: &T, out: &mut Vec<u8>) -> Result<(), Problem> {
+        self.codec.encode(value, out).map_err(Problem::Encode)
+    }
+
+    /// How to read the values of a saved state.
+    pub(super) fn decoder(&self, saved: &StateInfo) -> Result<Decoder<T>, Problem> {
+        if saved.version != self.version {
+            let mut attempts = self.migrations.iter().map(|migration| migration(saved));
+            let attempt = attempts.find(|it| !matches!(it, Err(Problem::NoMigration { .. })));
+            let missing = Problem::NoMigration { saved: saved.version, found: self.version };
+            return attempt.unwrap_or(Err(missing));
+        }
+        let codec = ("the codec", &saved.codec, self.codec.name());
+        for (what, saved, found) in [codec, ("values of type", &saved.value_type, &self.shape)] {
+            if saved != found {
+                return Err(Problem::ValueChanged {
+                    what,
+                    saved: saved.clone(),
+                    found: found.into(),
+                });
+            }
+        }
+        let codec = Arc::clone(&self.codec);
+        Ok(Box::new(move |bytes| codec.decode(bytes)))
+    }
+}
+
+impl<T> fmt::Debug for Schema<T>
+where
+    T: 'static,
+{
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Schema")
+            .field("codec", &self.codec.name())
+            .field("version", &self.version)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,159 @@
+//! One table's snapshot in progress: encodes entries into blocks by key group.
+
+use std::task::Poll;
+
+use super::shards::{Cursor, Shards};
+use super::{Entry, Namespace};
+use crate::checkpoint::format::{self, StoredTimer};
+use crate::state::encoding::{encode_key, key_group};
+use crate::state::error::Problem;
+use crate::state::timers::Timers;
+use crate::state::{Key, Schema, SnapshotContext};
+
+/// The bytes that all key groups' open blocks hold together, at most.
+const OPEN_BLOCKS: usize = 4 << 20;
+const SMALLEST_BLOCK: usize = 4 << 10;
+/// A slice of a sweep ends after this many buckets, or this many bytes.
+const SLICE_BUCKETS: usize = if cfg!(test) { 8 } else { 2048 };
+const SLICE_BYTES: usize = 64 << 10;
+
+#[derive(Default, Clone)]
+struct OpenBlock {
+    bytes: Vec<u8>,
+    entries: u64,
+}
+
+pub(super) struct Capture {
+    /// The state's place in the manifest.
+    state: usize,
+    /// A rehash can move entries behind the cursor, so only this count says when a sweep is done.
+    unsaved: usize,
+    cursor: Cursor,
+    key_groups: u16,
+    block_size: usize,
+    blocks: Vec<OpenBlock>,
+    /// The groups whose block has reached its size.
+    full: Vec<u16>,
+    bytes_saved: usize,
+    /// Kept for the next slice to report, since a record's access has no way to.
+    problem: Option<Problem>,
+    scratch: Vec<u8>,
+    scratch_timers: Vec<StoredTimer>,
+}
+
+impl Capture {
+    pub(super) fn new(state: usize, entries: usize, key_groups: u16) -> Self {
+        Self {
+            state,
+            unsaved: entries,
+            cursor: Cursor::default(),
+            key_groups,
+            block_size: SMALLEST_BLOCK.max(OPEN_BLOCKS / usize::from(key_groups)),
+            blocks: vec![OpenBlock::default(); key_groups.into()],
+            full: Vec::new(),
+            bytes_saved: 0,
+            problem: None,
+            scratch: Vec::new(),
+            scratch_timers: Vec::new(),
+        }
+    }
+
+    pub(super) fn sweep<K: Key, N: Namespace, V: 'static>(
+        &mut self,
+        shards: &mut Shards<Entry<K, N, V>>,
+        stamp: u32,
+        timers: &Timers,
+        schema: &Schema<V>,
+    ) {
+        self.bytes_saved = 0;
+        for _ in 0..SLICE_BUCKETS {
+            if self.unsaved == 0 || self.bytes_saved >= SLICE_BYTES {
+                break;
+            }
+            if let Some(entry) = shards.advance(&mut self.cursor).filter(|it| it.stamp != stamp) {
+                entry.stamp = stamp;
+                self.save(entry, timers, schema);
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn save<K: Key, N: Namespace, V: 'static>(
+        &mut self,
+        entry: &Entry<K, N, V>,
+        timers: &Timers,
+        schema: &Schema<V>,
+    ) {
+        self.unsaved -= 1;
+        if let Err(problem) = self.encode(entry, timers, schema) {
+            self.problem.get_or_insert(problem);
+        }
+    }
+
+    #[inline]
+    fn encode<K: Key, N: Namespace, V: 'static>(
+        &mut self,
+        entry: &Entry<K, N, V>,
+        timers: &Timers,
+        schema: &Schema<V>,
+    ) -> Result<(), Problem> {
+        self.scratch.clear();
+        encode_key(&entry.key, &mut self.scratch).map_err(|error| Problem::Encode(error.into()))?;
+        let key_length = self.scratch.len();
+        if let Some(value) = &entry.value {
+            schema.encode(value, &mut self.scratch)?;
+        }
+        if u32::try_from(self.scratch.len()).is_err() {
+            return Err(Problem::Encode("one key's state is 4 GiB or more; split it up".into()));
+        }
+        self.scratch_timers.clear();
+        if let Some(slot) = entry.timers {
+            timers.save(slot, &mut self.scratch_timers);
+        }
+
+        let (key, value) = self.scratch.split_at(key_length);
+        let group = key_group(key, self.key_groups);
+        let block = &mut self.blocks[usize::from(group)];
+        let before = block.bytes.len();
+        let stored = format::Entry {
+            key,
+            window: entry.namespace.to_stored(),
+            value: entry.value.is_some().then_some(value),
+            timers: self.scratch_timers.as_slice().into(),
+        };
+        stored.write(&mut block.bytes);
+        block.entries += 1;
+        self.bytes_saved += block.bytes.len() - before;
+        if (before + 1..=block.bytes.len()).contains(&self.block_size) {
+            self.full.push(group);
+        }
+        Ok(())
+    }
+
+    /// Writes the full blocks, and once every entry is saved a slice of the others.
+    pub(super) fn write_out(&mut self, cx: &mut SnapshotContext<'_>) -> Poll<Result<(), Problem>> {
+        if let Some(problem) = self.problem.take() {
+            return Poll::Ready(Err(problem));
+        }
+        for group in self.full.drain(..) {
+            let block = &mut self.blocks[usize::from(group)];
+            cx.add_block(self.state, Some(group), std::mem::take(&mut block.entries), &block.bytes);
+            block.bytes.clear();
+            block.bytes.shrink_to(2 * self.block_size);
+        }
+        let mut written = 0;
+        while self.unsaved == 0 && written < SLICE_BYTES {
+            let Some(block) = self.blocks.pop() else { return Poll::Ready(Ok(())) };
+            if block.entries > 0 {
+                cx.add_block(
+                    self.state,
+                    Some(self.blocks.len() as u16),
+                    block.entries,
+                    &block.bytes,
+                );
+                written += block.bytes.len();
+            }
+        }
+        Poll::Pending
+    }
+}

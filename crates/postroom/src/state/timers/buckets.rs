@@ -1,0 +1,79 @@
+//! A priority queue with one bucket for each millisecond, so that adding to a time that is
+//! already there costs one hash look-up. Once warm, it does not allocate.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use foldhash::fast::RandomState;
+use hashbrown::HashMap;
+use postroom_mailbox::Timestamp;
+use smallvec::SmallVec;
+
+use super::Slot;
+
+/// How many emptied buckets are kept for their memory.
+const SPARES: usize = 1024;
+
+pub(super) type Bucket = SmallVec<[Slot; 4]>;
+
+#[derive(Debug, Default)]
+pub(super) struct Buckets {
+    buckets: HashMap<Timestamp, Bucket, RandomState>,
+    times: BinaryHeap<Reverse<Timestamp>>,
+    spares: Vec<Bucket>,
+    len: usize,
+}
+
+impl Buckets {
+    /// The number of slots in all buckets.
+    pub(super) fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline]
+    pub(super) fn earliest(&self) -> Option<Timestamp> {
+        self.times.peek().map(|time| time.0)
+    }
+
+    #[inline]
+    pub(super) fn push(&mut self, time: Timestamp, slot: Slot) {
+        let new_bucket = || {
+            self.times.push(Reverse(time));
+            self.spares.pop().unwrap_or_default()
+        };
+        self.buckets.entry(time).or_insert_with(new_bucket).push(slot);
+        self.len += 1;
+    }
+
+    /// Takes out the earliest bucket, which should be given back to [`recycle`](Self::recycle).
+    pub(super) fn pop(&mut self) -> Option<(Timestamp, Bucket)> {
+        let (time, bucket) = self.buckets.remove_entry(&self.times.pop()?.0)?;
+        self.len -= bucket.len();
+        Some((time, bucket))
+    }
+
+    pub(super) fn recycle(&mut self, bucket: Bucket) {
+        keep_spare(&mut self.spares, bucket);
+    }
+
+    /// Keeps each slot that `keep` accepts, once for each time.
+    pub(super) fn retain(&mut self, keep: impl Fn(Timestamp, Slot) -> bool) {
+        self.len = 0;
+        let emptied = self.buckets.extract_if(|time, bucket| {
+            bucket.retain(|slot| keep(*time, *slot));
+            bucket.sort_unstable();
+            bucket.dedup();
+            self.len += bucket.len();
+            bucket.is_empty()
+        });
+        emptied.for_each(|(_, bucket)| keep_spare(&mut self.spares, bucket));
+        self.times.retain(|time| self.buckets.contains_key(&time.0));
+    }
+}
+
+fn keep_spare(spares: &mut Vec<Bucket>, mut bucket: Bucket) {
+    if bucket.spilled() && spares.len() < SPARES {
+        bucket.clear();
+        spares.push(bucket);
+    }
+}

@@ -1,0 +1,213 @@
+//! The builder: from a source, through operators, to a sink.
+
+mod keyed;
+mod pipeline;
+
+use std::convert::Infallible;
+use std::fmt;
+use std::hash::Hash;
+use std::marker::PhantomData;
+
+pub use keyed::{KeyedStream, WindowedStream};
+pub use pipeline::Pipeline;
+use postroom_mailbox::BoxError;
+
+use crate::event_time::{EventTime, TimeOf};
+use crate::operator::{
+    Boxed, Chain, DriverBuilder, Head, Operator, Plan, Pushed, Source, SourceReader, StagePlan,
+    Terminal, Then,
+};
+use crate::operators::{Filter, FlatMap, ForEach, Inspect, Map};
+use crate::state::{ByRef, ByValue, Key, KeySelector};
+use crate::task::{Input, InputReader};
+
+/// A stream of `T` being built, with the chain of operators that makes it.
+///
+/// Each method adds an operator to the chain's type, so the whole chain compiles into one loop.
+/// Mistakes are reported when the task is built.
+///
+/// An operator that can hold state takes a name, by which its state is found on restore.
+#[must_use = "a stream does nothing until it ends in a sink and is built"]
+pub struct Stream<T, C = Boxed<T>> {
+    chain: C,
+    plan: Plan,
+    output: PhantomData<fn() -> T>,
+}
+
+impl<T: 'static> Stream<T> {
+    /// Starts from a source that the task polls. Its [name](Self::named) is `source`.
+    pub fn from_source(
+        source: impl Source<Out = T>,
+        event_time: EventTime<impl TimeOf<T>>,
+    ) -> Stream<T, impl Chain<T, In = Infallible>> {
+        let plan = Plan::reading(Vec::new(), event_time.rules.check());
+        Stream::new(Head::new(SourceReader::new(source, event_time)), plan)
+    }
+
+    /// Starts from [inputs](crate::input) that other threads push into. Its [name](Self::named)
+    /// is `source`.
+    ///
+    /// Each input has its own watermark, and the stream's is the least of them. A barrier holds
+    /// back its input until every other input has delivered it too.
+    pub fn from_inputs(
+        inputs: impl IntoIterator<Item = Input<T>>,
+        event_time: EventTime<impl TimeOf<T>>,
+    ) -> Stream<T, impl Chain<T, In = Infallible>>
+    where
+        T: Send,
+    {
+        let check = event_time.rules.check();
+        let reader = InputReader::new(inputs, event_time);
+        let lanes = reader.controls();
+        let any =
+            if lanes.is_empty() { Err("it has no input; give it at least one") } else { Ok(()) };
+        Stream::new(Head::new(reader), Plan::reading(lanes, check.and(any)))
+    }
+
+    /// Starts from what a host pushes into a [`Driver`](crate::Driver).
+    pub fn pushed() -> Stream<T, impl Chain<T, In = T>> {
+        Stream::new(Pushed(PhantomData), Plan::new())
+    }
+}
+
+impl<T: 'static, C: Chain<T>> Stream<T, C> {
+    fn new(chain: C, plan: Plan) -> Self {
+        Self { chain, plan, output: PhantomData }
+    }
+
+    fn then<O: Operator<In = T>>(
+        mut self,
+        stage: StagePlan,
+        check: Result<(), &'static str>,
+        operator: O,
+    ) -> Stream<O::Out, Then<C, O>> {
+        let index = self.plan.add(stage, check);
+        Stream::new(Then::new(self.chain, index, operator), self.plan)
+    }
+
+    fn stateless<O: Operator<In = T>>(self, kind: &str, operator: O) -> Stream<O::Out, Then<C, O>> {
+        let name = format!("{kind} #{}", self.plan.stages.len());
+        self.then(StagePlan::built_in(name, false), Ok(()), operator)
+    }
+
+    /// Turns each record into another, with the same timestamp.
+    pub fn map<U: 'static>(
+        self,
+        convert: impl FnMut(T) -> U + 'static,
+    ) -> Stream<U, impl Chain<U, In = C::In>> {
+        self.stateless("map", Map(convert, PhantomData))
+    }
+
+    /// Keeps the records that `keep` accepts.
+    pub fn filter(
+        self,
+        keep: impl FnMut(&T) -> bool + 'static,
+    ) -> Stream<T, impl Chain<T, In = C::In>> {
+        self.stateless("filter", Filter(keep, PhantomData))
+    }
+
+    /// Turns each record into any number, with its timestamp. The iterator is read only as there
+    /// is room downstream, and a barrier waits for its end.
+    pub fn flat_map<I: IntoIterator + 'static>(
+        self,
+        expand: impl FnMut(T) -> I + 'static,
+    ) -> Stream<I::Item, impl Chain<I::Item, In = C::In>> {
+        self.stateless("flat_map", FlatMap::new(expand))
+    }
+
+    /// Shows each record to `look`, and passes it on.
+    pub fn inspect(self, look: impl FnMut(&T) + 'static) -> Stream<T, impl Chain<T, In = C::In>> {
+        self.stateless("inspect", Inspect(look, PhantomData))
+    }
+
+    /// Adds an operator.
+    pub fn process<O: Operator<In = T>>(
+        self,
+        name: &str,
+        operator: O,
+    ) -> Stream<O::Out, impl Chain<O::Out, In = C::In> + use<T, C, O>> {
+        self.then(StagePlan::stateful::<O, O>(name), Ok(()), operator)
+    }
+
+    /// Keys the stream by a value computed from each record.
+    pub fn key_by<K: Key>(
+        self,
+        key: impl Fn(&T) -> K + 'static,
+    ) -> KeyedStream<T, C, impl KeySelector<T, Key = K>> {
+        KeyedStream { stream: self, selector: ByValue(key) }
+    }
+
+    /// Keys the stream by a part of each record, which is copied only when the key is new.
+    pub fn key_by_ref<Q>(
+        self,
+        key: impl Fn(&T) -> &Q + 'static,
+    ) -> KeyedStream<T, C, impl KeySelector<T, Key = Q::Owned>>
+    where
+        Q: ?Sized + Eq + Hash + ToOwned<Owned: Key> + 'static,
+    {
+        KeyedStream { stream: self, selector: ByRef(key, PhantomData) }
+    }
+
+    /// Ends the stream in a sink: an operator that emits nothing.
+    pub fn sink<O: Operator<In = T, Out = Infallible>>(
+        self,
+        name: &str,
+        sink: O,
+    ) -> Pipeline<impl Chain<Infallible, In = C::In> + use<T, C, O>> {
+        let Stream { chain, plan, .. } = self.process(name, sink);
+        Pipeline::new(Terminal(chain), plan)
+    }
+
+    /// Ends the stream in a closure, whose error fails the task.
+    pub fn for_each<F: FnMut(T) -> Result<(), BoxError> + 'static>(
+        self,
+        name: &str,
+        consume: F,
+    ) -> Pipeline<impl Chain<Infallible, In = C::In> + use<T, C, F>> {
+        self.sink(name, ForEach(consume, PhantomData))
+    }
+
+    /// Renames the last operator or source.
+    pub fn named(mut self, name: &str) -> Self {
+        self.plan.stages.last_mut().into_iter().for_each(|stage| name.clone_into(&mut stage.name));
+        self
+    }
+
+    /// Lets the last operator or source restore state that was saved under another name.
+    pub fn formerly(mut self, name: &str) -> Self {
+        self.plan.add_former_name(name);
+        self
+    }
+
+    /// Allows a restore to drop the state of an operator that has been removed.
+    pub fn without_state_of(mut self, name: &str) -> Self {
+        self.plan.removed.push(name.to_owned());
+        self
+    }
+
+    /// How many emitted records may wait for each operator of the chain that is not ready, before
+    /// the task fails. The default is 65,536, and the least is 16.
+    pub fn overflow_limit(mut self, records: usize) -> Self {
+        // A source gives a few signals with a record, and cannot pause between them.
+        self.plan.overflow_limit = records.max(16);
+        self
+    }
+
+    /// Hides the chain's type, so that it can be assembled at run time. Each record then makes one
+    /// virtual call here, and a driver of the chain is not `Send`.
+    pub fn boxed(self) -> Stream<T, Boxed<T, C::In>> {
+        Stream::new(Boxed::new(self.chain), self.plan)
+    }
+
+    /// Sets up a [`Driver`](crate::Driver) whose outputs are this stream, which must have started
+    /// as [`pushed`](Stream::pushed).
+    pub fn driver(self) -> DriverBuilder<T, C> {
+        DriverBuilder::new(self.chain, self.plan, true)
+    }
+}
+
+impl<T, C> fmt::Debug for Stream<T, C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Stream").field(&self.plan.names()).finish()
+    }
+}

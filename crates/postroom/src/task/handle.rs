@@ -1,0 +1,101 @@
+//! How other threads reach a task.
+
+use std::fmt;
+use std::sync::Arc;
+
+use postroom_mailbox::{Poster, Reply};
+
+use super::{Mail, Outcome, Report};
+use crate::checkpoint::{Barrier, CheckpointId};
+use crate::operator::{
+    AddressError, Directory, KeyedAddress, KeyedOperator, Operator, OperatorAddress, TaskError,
+};
+
+pub(super) type Exit = Result<Report, TaskError>;
+
+/// Reaches a [`Task`](super::Task) from any thread. Dropping it leaves the task running.
+///
+/// Only [`join`](Self::join) blocks. What is asked of a task that has ended is ignored.
+#[derive(Clone)]
+pub struct Handle {
+    pub(super) name: Arc<str>,
+    pub(super) poster: Poster<Mail>,
+    pub(super) directory: Arc<Directory>,
+    pub(super) exit: Reply<Exit>,
+}
+
+impl Handle {
+    /// The address of an operator.
+    ///
+    /// # Errors
+    /// If no operator has this name and type.
+    pub fn operator<O: Operator>(&self, name: &str) -> Result<OperatorAddress<O>, AddressError> {
+        self.directory.operator(name)
+    }
+
+    /// The address of a keyed operator.
+    ///
+    /// # Errors
+    /// If no keyed operator has this name and type.
+    pub fn keyed<O: KeyedOperator>(&self, name: &str) -> Result<KeyedAddress<O>, AddressError> {
+        self.directory.keyed(name)
+    }
+
+    /// Takes a snapshot between two records, for [`on_snapshot`](crate::Pipeline::on_snapshot).
+    /// It is ignored unless its id is above every earlier one.
+    ///
+    /// To place a barrier exactly, send it through every input instead.
+    pub fn barrier(&self, barrier: Barrier) {
+        self.post(Mail::Barrier(barrier));
+    }
+
+    /// Tells the operators that a checkpoint is durable.
+    pub fn checkpoint_complete(&self, id: CheckpointId) {
+        self.post(Mail::Complete(id));
+    }
+
+    /// Gives up a checkpoint, whether it has begun or not.
+    pub fn checkpoint_aborted(&self, id: CheckpointId) {
+        self.post(Mail::Abort(id));
+    }
+
+    /// Ends the input for good. The task runs what it has accepted, fires every window and
+    /// event-time timer, finishes its operators and takes a last snapshot.
+    pub fn finish(&self) {
+        self.post(Mail::Stop(Outcome::Finished));
+    }
+
+    /// Stops the task so that it can be continued. It runs what it has accepted and takes a last
+    /// snapshot, in which windows are still open and timers pending.
+    pub fn suspend(&self) {
+        self.post(Mail::Stop(Outcome::Suspended));
+    }
+
+    /// Stops the task as soon as its current hook returns, dropping what it has not run.
+    pub fn cancel(&self) {
+        drop(self.poster.post_urgent(Mail::Stop(Outcome::Cancelled)));
+    }
+
+    fn post(&self, mail: Mail) {
+        drop(self.poster.post(mail));
+    }
+
+    /// Blocks until the task has ended, and its operators are closed and dropped.
+    ///
+    /// # Errors
+    /// If the task failed, or if it still runs and this is its own thread.
+    pub fn join(&self) -> Result<Report, TaskError> {
+        self.exit().wait().map_err(|error| TaskError::new(&self.name, None, error))?
+    }
+
+    /// What [`join`](Self::join) returns, to await or to wait for with a timeout.
+    pub fn exit(&self) -> Reply<Result<Report, TaskError>> {
+        self.exit.clone()
+    }
+}
+
+impl fmt::Debug for Handle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Handle").field("task", &self.name).finish_non_exhaustive()
+    }
+}

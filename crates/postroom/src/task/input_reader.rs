@@ -1,0 +1,164 @@
+//! Reads a task's input lanes as the head of its chain, each in its turn.
+
+use std::convert::Infallible;
+use std::task::Poll;
+
+use postroom_mailbox::{BoxError, Firing, LaneControl};
+
+use super::input::{Closing, Input, Item};
+use crate::event_time::{EventTime, InputId, TimeOf, TimeSignal};
+use crate::operator::{
+    Context, Downstream, Element, Operator, Outflow, Read, ReadRequest, Reader, Stamper,
+};
+use crate::state::{RestoreContext, SnapshotContext};
+
+struct Lane<T> {
+    input: Input<T>,
+    control: LaneControl,
+    open: bool,
+}
+
+pub(crate) struct InputReader<T, F> {
+    lanes: Vec<Lane<T>>,
+    /// The lane to read first. It moves on after every read, so that no lane starves the others.
+    next: usize,
+    /// Some lane closed without ending for good.
+    interrupted: bool,
+    stamper: Stamper<F>,
+}
+
+impl<T: Send + 'static, F: TimeOf<T>> InputReader<T, F> {
+    pub(crate) fn new(
+        inputs: impl IntoIterator<Item = Input<T>>,
+        event_time: EventTime<F>,
+    ) -> Self {
+        let lane = |input: Input<T>| Lane { control: input.lane.control(), input, open: true };
+        let lanes: Vec<_> = inputs.into_iter().map(lane).collect();
+        Self { stamper: Stamper::new(event_time, lanes.len()), lanes, next: 0, interrupted: false }
+    }
+
+    pub(crate) fn controls(&self) -> Vec<LaneControl> {
+        self.lanes.iter().map(|lane| lane.control.clone()).collect()
+    }
+
+    /// Reads what one lane holds now. Returns `None` if that was all of it, and the turn goes on.
+    #[inline(always)]
+    fn read_lane(
+        &mut self,
+        id: InputId,
+        left: &mut u32,
+        out: &mut Outflow<'_, impl Downstream<T>>,
+    ) -> Option<Read> {
+        let (mut records, mut read) = (0, None);
+        for item in self.lanes[id.index()].input.lane.drain() {
+            let mut signal =
+                |signal| self.stamper.watermarks.signal(id, signal, |it| out.signal(it));
+            match item {
+                Item::Element(Element::Record(record, given)) => {
+                    self.stamper.record(id, record, given, out);
+                    records += 1;
+                }
+                Item::Element(Element::Watermark(time)) => signal(TimeSignal::Watermark(time)),
+                Item::Element(Element::Idle) => signal(TimeSignal::Idle),
+                Item::Element(Element::Active) => signal(TimeSignal::Active),
+                Item::Element(Element::Barrier(barrier)) => read = Some(Read::Barrier(id, barrier)),
+                Item::Element(Element::CancelBarrier(id)) => read = Some(Read::CancelBarrier(id)),
+                Item::Call(call) => read = Some(Read::Call(call)),
+            }
+            *left -= 1;
+            if read.is_some() || *left == 0 || out.rt.must_stop_reading() {
+                read.get_or_insert(Read::More);
+                break;
+            }
+        }
+        out.count_records(records);
+        read
+    }
+
+    fn close_lane(
+        &mut self,
+        id: InputId,
+        request: ReadRequest,
+        out: &mut Outflow<'_, impl Downstream<T>>,
+    ) {
+        let lane = &mut self.lanes[id.index()];
+        lane.open = false;
+        let ended = match lane.input.closing.get() {
+            Closing::Ended => true,
+            Closing::Interrupted => false,
+            Closing::Unexplained => !request.resumable && !request.stopping,
+        };
+        if ended {
+            self.stamper.watermarks.end(id, |signal| out.signal(signal));
+        }
+        self.interrupted |= !ended;
+    }
+}
+
+impl<T: Send + 'static, F: TimeOf<T>> Reader for InputReader<T, F> {
+    #[inline(always)]
+    fn read(
+        &mut self,
+        request: ReadRequest,
+        mut out: Outflow<'_, impl Downstream<T>>,
+    ) -> Result<Read, BoxError> {
+        let (mut left, mut any_open) = (request.budget, false);
+        for _ in 0..self.lanes.len() {
+            let id = InputId::new(self.next);
+            self.next = if self.next + 1 < self.lanes.len() { self.next + 1 } else { 0 };
+            if !self.lanes[id.index()].open {
+                continue;
+            }
+            any_open = true;
+            let before = left;
+            if let Some(read) = self.read_lane(id, &mut left, &mut out) {
+                return Ok(read);
+            }
+            let lane = &self.lanes[id.index()];
+            if left == before && !lane.control.is_paused() && lane.input.lane.is_exhausted() {
+                self.close_lane(id, request, &mut out);
+                return Ok(Read::Closed(id));
+            }
+        }
+        Ok(match (any_open, self.interrupted) {
+            (true, _) => Read::CaughtUp,
+            (false, true) => Read::Interrupted,
+            (false, false) => Read::Ended,
+        })
+    }
+}
+
+impl<T: Send + 'static, F: TimeOf<T>> Operator for InputReader<T, F> {
+    type In = Infallible;
+    type Out = T;
+
+    fn on_record(&mut self, record: Infallible, _: &mut Context<'_, T>) -> Result<(), BoxError> {
+        match record {}
+    }
+
+    fn open(&mut self, cx: &mut Context<'_, T>) -> Result<(), BoxError> {
+        self.stamper.open(cx)
+    }
+
+    fn on_timer(&mut self, timer: &Firing<u64>, cx: &mut Context<'_, T>) -> Result<(), BoxError> {
+        let held = |id: InputId| {
+            let Lane { control, open, .. } = &self.lanes[id.index()];
+            !open || control.is_paused() || control.queued() > 0
+        };
+        self.stamper.on_timer(timer, held, cx);
+        Ok(())
+    }
+
+    fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
+        self.stamper.snapshot(cx)
+    }
+
+    fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
+        self.stamper.restore(cx)
+    }
+
+    fn end_input(&mut self, cx: &mut Context<'_, T>) -> Poll<Result<(), BoxError>> {
+        self.stamper.end_input(cx);
+        Poll::Ready(Ok(()))
+    }
+}

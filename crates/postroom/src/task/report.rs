@@ -1,0 +1,46 @@
+//! How a task ended, when it did not fail.
+
+use crate::operator::Totals;
+
+/// The way in which a task ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// Its input ended for good, and every operator finished.
+    Finished,
+    /// It ran the input that it had accepted. Windows are still open, and timers pending.
+    Suspended,
+    /// It stopped at once.
+    Cancelled,
+}
+
+/// What a task did.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Report {
+    pub(super) outcome: Outcome,
+    pub(super) totals: Totals,
+    pub(super) dropped: usize,
+}
+
+impl Report {
+    /// The way in which it ended.
+    pub fn outcome(&self) -> Outcome {
+        self.outcome
+    }
+
+    /// How many records it read, including those before the snapshot that it was restored from.
+    pub fn records(&self) -> u64 {
+        self.totals.records_read
+    }
+
+    /// How many records were dropped for being late, counted in the same way.
+    pub fn late_records(&self) -> u64 {
+        self.totals.late_records
+    }
+
+    /// How many accepted elements and calls never ran. It is zero unless the task was cancelled,
+    /// or was restored from a snapshot taken after its input had ended.
+    pub fn dropped(&self) -> usize {
+        self.dropped
+    }
+}

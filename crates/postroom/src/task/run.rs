@@ -1,0 +1,182 @@
+//! The three ways to run a task's loop: on this thread, step by step, and as a future.
+
+use std::convert::Infallible;
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+
+use postroom_mailbox::{Mailbox, Responder, reply_from};
+
+use super::handle::Exit;
+use super::turn::{Loop, OnSnapshot, Turn};
+use super::{Handle, Mail, Outcome, Report};
+use crate::operator::{Boxed, Directory, Executor, Host, Nowhere, Plan, Settings, TaskError};
+
+/// A chain of operators and its mailbox, ready to run. Made by
+/// [`Pipeline::build`](crate::Pipeline::build).
+///
+/// A task stays on the thread that built it, so its operators need not be `Send`. To give it a
+/// thread of its own, build it inside [`spawn`](crate::spawn). Dropping a task cancels it.
+///
+/// ```
+/// use postroom::{EventTime, IterSource, Stream};
+///
+/// let report = Stream::from_source(IterSource::new(1..=3), EventTime::given())
+///     .for_each("print", |n| Ok(println!("{n}")))
+///     .build()?
+///     .run()?;
+/// assert_eq!(report.records(), 3);
+/// # Ok::<(), postroom::TaskError>(())
+/// ```
+#[must_use = "a task does nothing until it is run"]
+pub struct Task {
+    /// Until the task ends.
+    live: Option<(Box<Loop>, Responder<Exit>)>,
+    handle: Handle,
+}
+
+impl Task {
+    pub(crate) fn new(
+        chain: Boxed<Infallible>,
+        plan: Plan,
+        settings: Settings,
+        on_snapshot: Option<OnSnapshot>,
+    ) -> Self {
+        let (mailbox, thread) = (Mailbox::new(), Some(std::thread::current().id()));
+        let poster = mailbox.poster();
+        let route = {
+            let poster = poster.clone();
+            move |call| drop(poster.post(Mail::Call(call)))
+        };
+        let directory = Arc::new(Directory::new(&plan, Arc::new(route), thread));
+        let host = Host {
+            waker: mailbox.waker(),
+            timer_waker: Some(poster.waker(|| Mail::Timers)),
+            mail: mailbox.flag(),
+            directory: Arc::clone(&directory),
+        };
+        let (on_exit, exit) = reply_from(thread);
+        let handle = Handle { name: plan.task.as_str().into(), poster, directory, exit };
+        let executor = Executor::new(chain, Nowhere, plan, settings, host);
+        Self { live: Some((Box::new(Loop::new(executor, mailbox, on_snapshot)), on_exit)), handle }
+    }
+
+    pub(super) fn rename(&mut self, name: &str) {
+        self.handle.name = name.into();
+        if let Some((live, _)) = &mut self.live {
+            live.executor.rename(name);
+        }
+    }
+
+    /// A handle, for other threads to reach the task by.
+    pub fn handle(&self) -> Handle {
+        self.handle.clone()
+    }
+
+    /// Runs the task on this thread until it ends. It sleeps when it has nothing to do.
+    ///
+    /// # Errors
+    /// If the task fails.
+    pub fn run(mut self) -> Result<Report, TaskError> {
+        while let Some((live, _)) = &mut self.live {
+            match live.turn() {
+                Ok(Turn::Busy) => {}
+                Ok(Turn::Waiting) => live.mailbox.wait(),
+                Ok(Turn::Ended(outcome)) => self.end(Ok(outcome)),
+                Err(error) => self.end(Err(error)),
+            }
+        }
+        self.handle.join()
+    }
+
+    /// Runs one turn, for a host with a loop of its own. It does bounded work, and neither blocks
+    /// nor spins. If it leaves the task idle, `waker` is woken when there is more to do.
+    ///
+    /// # Errors
+    /// If the task fails, and on every step after that.
+    pub fn step(&mut self, waker: &Waker) -> Result<Step, TaskError> {
+        if let Some((live, _)) = &mut self.live {
+            match live.turn() {
+                Ok(Turn::Busy) => return Ok(Step { idle: false, report: None }),
+                Ok(Turn::Waiting) => {
+                    return Ok(Step {
+                        idle: live.mailbox.poll_wait(waker).is_pending(),
+                        report: None,
+                    });
+                }
+                Ok(Turn::Ended(outcome)) => self.end(Ok(outcome)),
+                Err(error) => self.end(Err(error)),
+            }
+        }
+        Ok(Step { idle: false, report: Some(self.handle.join()?) })
+    }
+
+    fn end(&mut self, ended: Result<Outcome, TaskError>) {
+        if let Some((live, on_exit)) = self.live.take() {
+            on_exit.send(live.close(ended));
+        }
+    }
+}
+
+impl Drop for Task {
+    fn drop(&mut self) {
+        self.end(Ok(Outcome::Cancelled));
+    }
+}
+
+impl fmt::Debug for Task {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Task").field("name", &self.handle.name).finish_non_exhaustive()
+    }
+}
+
+/// Where one [step](Task::step) left a task: busy, idle or ended.
+#[derive(Debug, Clone)]
+pub struct Step {
+    idle: bool,
+    report: Option<Report>,
+}
+
+impl Step {
+    /// Whether the task has more to do at once. Its waker is not woken for that.
+    pub fn is_busy(&self) -> bool {
+        !self.idle && self.report.is_none()
+    }
+
+    /// Whether the task has nothing to do until its waker is woken.
+    pub fn is_idle(&self) -> bool {
+        self.idle
+    }
+
+    /// What the task did, once it has ended.
+    pub fn report(&self) -> Option<&Report> {
+        self.report.as_ref()
+    }
+}
+
+/// A [`Task`] as a future, for any executor that can run one that is not `Send`.
+#[derive(Debug)]
+#[must_use = "a future does nothing until it is awaited"]
+pub struct TaskFuture(Task);
+
+impl IntoFuture for Task {
+    type Output = Result<Report, TaskError>;
+    type IntoFuture = TaskFuture;
+
+    fn into_future(self) -> TaskFuture {
+        TaskFuture(self)
+    }
+}
+
+impl Future for TaskFuture {
+    type Output = Result<Report, TaskError>;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let step = self.get_mut().0.step(cx.waker())?;
+        if step.is_busy() {
+            cx.waker().wake_by_ref();
+        }
+        step.report.map_or(Poll::Pending, |report| Poll::Ready(Ok(report)))
+    }
+}

@@ -1,0 +1,233 @@
+//! The loop of a task: one turn runs mail, then paused work, then input.
+
+use std::convert::Infallible;
+
+use postroom_mailbox::{BoxError, Mailbox, Panicked, Suspension};
+
+use super::handle::Exit;
+use super::{Mail, Outcome, Report};
+use crate::checkpoint::{Aligner, Alignment, Barrier, CheckpointId, Snapshot};
+use crate::event_time::InputId;
+use crate::operator::{Boxed, Executor, Nowhere, Read, TaskError};
+
+pub(crate) type OnSnapshot = Box<dyn FnMut(Snapshot) -> Result<(), BoxError>>;
+
+pub(super) enum Turn {
+    /// There is more to do at once.
+    Busy,
+    /// There may be nothing to do until the mailbox says so.
+    Waiting,
+    Ended(Outcome),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    Unopened,
+    /// With the way to end, once a stop has been asked for.
+    Reading(Option<Outcome>),
+    /// Input is over, and the operators are finishing or settling.
+    Draining(Outcome),
+    /// The last snapshot is being taken.
+    Sealing(Outcome),
+}
+
+pub(super) struct Loop {
+    pub(super) executor: Executor<Infallible, Boxed<Infallible>, Nowhere>,
+    pub(super) mailbox: Mailbox<Mail>,
+    aligner: Aligner,
+    on_snapshot: Option<OnSnapshot>,
+    phase: Phase,
+    /// Keeps input that cannot be read from waking the task.
+    suspension: Option<Suspension>,
+}
+
+impl Loop {
+    pub(super) fn new(
+        executor: Executor<Infallible, Boxed<Infallible>, Nowhere>,
+        mut mailbox: Mailbox<Mail>,
+        on_snapshot: Option<OnSnapshot>,
+    ) -> Self {
+        let lanes = &executor.plan().lanes;
+        lanes.iter().for_each(|lane| mailbox.attach(lane.clone()));
+        let aligner = Aligner::new(lanes.len());
+        Self { executor, mailbox, aligner, on_snapshot, phase: Phase::Unopened, suspension: None }
+    }
+
+    pub(super) fn turn(&mut self) -> Result<Turn, TaskError> {
+        self.suspension.take().iter().for_each(Suspension::resume);
+        if self.phase == Phase::Unopened {
+            self.open()?;
+        }
+        self.mailbox.begin_turn();
+        while let Some(mail) = self.mailbox.next_in_turn() {
+            if let Mail::Stop(Outcome::Cancelled) = mail {
+                return Ok(Turn::Ended(Outcome::Cancelled));
+            }
+            self.run(mail);
+            self.executor.check()?;
+        }
+        self.executor.advance();
+        self.sweep();
+        let turn = match self.phase {
+            Phase::Reading(stop) if self.executor.is_ready() => self.read(stop),
+            Phase::Draining(outcome) if self.is_drained(outcome) => self.seal(outcome),
+            Phase::Sealing(outcome) if self.is_at_rest() => Turn::Ended(outcome),
+            _ => Turn::Waiting,
+        };
+        self.executor.check()?;
+        Ok(if let Turn::Waiting = turn { self.rest() } else { turn })
+    }
+
+    fn open(&mut self) -> Result<(), TaskError> {
+        self.executor.open();
+        self.phase = Phase::Reading(None);
+        if let Some(restored) = self.executor.latest_checkpoint() {
+            // Barriers up to the restored one must not block anything.
+            _ = self.aligner.cancel(restored);
+        }
+        if self.executor.has_input_ended() {
+            self.stop_reading(Outcome::Finished);
+        }
+        self.executor.check()
+    }
+
+    fn run(&mut self, mail: Mail) {
+        match mail {
+            Mail::Timers => self.executor.check_timers(),
+            Mail::Call(call) => self.executor.call(call),
+            Mail::Barrier(_) if matches!(self.phase, Phase::Sealing(_)) => {}
+            Mail::Barrier(barrier) => self.begin_snapshot(barrier),
+            Mail::Complete(id) => self.executor.complete(id),
+            Mail::Abort(id) => {
+                let alignment = self.aligner.cancel(id);
+                self.align(alignment);
+                self.executor.abort(id);
+            }
+            Mail::Stop(outcome) if self.phase == Phase::Reading(None) => {
+                self.executor.plan().lanes.iter().for_each(|lane| lane.quiesce());
+                self.phase = Phase::Reading(Some(outcome));
+            }
+            Mail::Stop(_) => {}
+        }
+    }
+
+    fn read(&mut self, stop: Option<Outcome>) -> Turn {
+        let alignment = match self.executor.read(stop.is_some(), self.on_snapshot.is_some()) {
+            Read::More => return Turn::Busy,
+            Read::CaughtUp => return Turn::Waiting,
+            Read::Call(call) => {
+                self.executor.call(call);
+                return Turn::Busy;
+            }
+            Read::Ended => return self.stop_reading(Outcome::Finished),
+            Read::Interrupted => return self.stop_reading(stop.unwrap_or(Outcome::Suspended)),
+            Read::Barrier(input, barrier) => self.aligner.barrier(input, barrier),
+            Read::CancelBarrier(id) => self.aligner.cancel(id),
+            Read::Closed(input) => self.aligner.close(input),
+        };
+        self.align(alignment);
+        Turn::Busy
+    }
+
+    fn align(&mut self, alignment: Alignment) {
+        for (index, lane) in self.executor.plan().lanes.iter().enumerate() {
+            lane.set_paused(self.aligner.is_blocked(InputId::new(index)));
+        }
+        if let Some((id, _)) = alignment.abort {
+            self.executor.abort(id);
+        }
+        if let Some(barrier) = alignment.trigger {
+            self.begin_snapshot(barrier);
+        }
+    }
+
+    /// The barrier passes at once if it can, so that it keeps its place among the mail.
+    fn begin_snapshot(&mut self, barrier: Barrier) {
+        if self.executor.barrier(barrier) {
+            self.executor.advance();
+            self.sweep();
+        }
+    }
+
+    fn sweep(&mut self) {
+        let (Some(writer), Some(deliver)) = (self.executor.sweep(), &mut self.on_snapshot) else {
+            return;
+        };
+        let delivered = Panicked::catch(|| deliver(writer.into_snapshot()));
+        if let Err(cause) = delivered.unwrap_or_else(|panic| Err(panic.into())) {
+            self.executor.fail(cause);
+        }
+    }
+
+    fn stop_reading(&mut self, outcome: Outcome) -> Turn {
+        self.executor.plan().lanes.iter().for_each(|lane| lane.quiesce());
+        match outcome {
+            Outcome::Finished if self.executor.has_input_ended() => {}
+            Outcome::Finished => self.executor.end_input(),
+            _ => self.executor.quiesce_timers(),
+        }
+        self.phase = Phase::Draining(outcome);
+        Turn::Busy
+    }
+
+    fn is_at_rest(&self) -> bool {
+        self.executor.is_settled() && !self.executor.is_runnable() && !self.executor.is_sweeping()
+    }
+
+    fn is_drained(&self, outcome: Outcome) -> bool {
+        self.is_at_rest() && (outcome != Outcome::Finished || self.executor.has_finished())
+    }
+
+    fn seal(&mut self, outcome: Outcome) -> Turn {
+        self.executor.refuse_changes();
+        if self.on_snapshot.is_some() {
+            self.begin_snapshot(Barrier::new(CheckpointId::after(
+                self.executor.latest_checkpoint(),
+            )));
+        }
+        self.phase = Phase::Sealing(outcome);
+        Turn::Busy
+    }
+
+    fn rest(&mut self) -> Turn {
+        if self.executor.is_runnable() || self.executor.is_sweeping() {
+            return Turn::Busy;
+        }
+        if !self.executor.is_ready() || !matches!(self.phase, Phase::Reading(_)) {
+            self.suspension = self.mailbox.suspend_input();
+        }
+        Turn::Waiting
+    }
+
+    /// Closes inputs, operators and the mailbox, in that order, and then drops them.
+    pub(super) fn close(mut self, ended: Result<Outcome, TaskError>) -> Exit {
+        let mut dropped = 0;
+        let lanes = self.executor.plan().lanes.clone();
+        if let Err(panic) =
+            Panicked::catch(|| dropped += lanes.iter().map(|lane| lane.close()).sum::<usize>())
+        {
+            self.executor.fail(panic.into());
+        }
+        self.mailbox.quiesce();
+        self.mailbox.begin_turn();
+        while let Some(mail) = self.mailbox.next_in_turn() {
+            match (mail, &ended) {
+                (Mail::Call(call), Ok(Outcome::Finished | Outcome::Suspended)) => {
+                    self.executor.call(call)
+                }
+                (Mail::Call(_), _) => dropped += 1,
+                _ => {}
+            }
+        }
+        dropped += self.executor.close();
+
+        let (totals, task) = (self.executor.totals(), self.executor.plan().task.clone());
+        let ended = self.executor.check().and(ended);
+        let released =
+            Panicked::catch(|| drop(self)).map_err(|panic| TaskError::new(&task, None, panic));
+        match ended.and_then(|outcome| released.map(|()| outcome)) {
+            Ok(outcome) => Ok(Report { outcome, totals, dropped }),
+            Err(error) => Err(error.with_dropped(dropped)),
+        }
+    }
+}
