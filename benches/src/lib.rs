@@ -12,6 +12,7 @@ pub mod checksum;
 pub mod engines;
 pub mod events;
 pub mod measure;
+mod operators;
 pub mod report;
 pub mod run;
 pub mod workload;

@@ -2,6 +2,7 @@
 
 mod bare;
 mod flink;
+mod postroom;
 mod timely;
 
 use anyhow::Result;
@@ -10,7 +11,7 @@ use crate::run::Run;
 use crate::workload::Workload;
 
 /// Every engine, in the order of the report.
-pub const ALL: &[Engine] = &[bare::ENGINE, timely::ENGINE, flink::ENGINE];
+pub const ALL: &[Engine] = &[postroom::ENGINE, bare::ENGINE, timely::ENGINE, flink::ENGINE];
 
 /// One way to run the workloads.
 #[derive(Clone, Copy, Debug)]

@@ -1,0 +1,189 @@
+//! The workloads as a user of postroom would write them.
+
+use std::convert::Infallible;
+use std::sync::mpsc;
+use std::task::Poll;
+use std::time::Duration;
+
+use postroom::{
+    Aggregate, BoxError, Chain, Context, KeyState, KeyedOperator, Next, Operator, Source, Stream,
+    TaskContext, Timer, Timestamp, Tumbling,
+};
+
+use crate::checksum::Checksum;
+use crate::events::{EVENTS_PER_MS, Row, event};
+use crate::workload::{TIMEOUT_MS, WINDOW_MS};
+
+/// The event stream, with its own timestamps and watermarks.
+pub(crate) struct Events<const KEYS: u64> {
+    next: u64,
+    /// The index that the next watermark, or the end, comes before.
+    until: u64,
+    n: u64,
+}
+
+impl<const KEYS: u64> Events<KEYS> {
+    pub(crate) fn new(n: u64) -> Self {
+        Self { next: 0, until: 0, n }
+    }
+
+    #[inline]
+    pub(crate) fn next_element(&mut self) -> Next<Row> {
+        if self.next < self.until {
+            let row = event::<KEYS>(self.next);
+            self.next += 1;
+            Next::RecordAt(row, Timestamp::from_millis(row.time))
+        } else if self.next < self.n {
+            self.until = self.n.min(self.next + EVENTS_PER_MS);
+            Next::Watermark(Timestamp::from_millis((self.next / EVENTS_PER_MS) as i64 - 1))
+        } else {
+            Next::End
+        }
+    }
+}
+
+impl<const KEYS: u64> Source for Events<KEYS> {
+    type Out = Row;
+
+    #[inline]
+    fn poll_next(&mut self, _: &mut TaskContext<'_>) -> Result<Next<Row>, BoxError> {
+        Ok(self.next_element())
+    }
+}
+
+/// A workload's operators, between any head and any sink.
+pub(crate) trait Job {
+    fn apply<C: Chain<Row>>(events: Stream<Row, C>) -> Stream<Row, impl Chain<Row, In = C::In>>;
+}
+
+pub(crate) struct RunningSum;
+
+impl Job for RunningSum {
+    fn apply<C: Chain<Row>>(events: Stream<Row, C>) -> Stream<Row, impl Chain<Row, In = C::In>> {
+        events.key_by(|row| row.key).process("sum", Self)
+    }
+}
+
+impl KeyedOperator for RunningSum {
+    type Key = u64;
+    type In = Row;
+    type Out = Row;
+    type State = u64;
+
+    #[inline]
+    fn on_record(
+        &mut self,
+        row: Row,
+        sum: &mut KeyState<'_, u64, u64>,
+        cx: &mut Context<'_, Row>,
+    ) -> Result<(), BoxError> {
+        let sum = sum.or_default();
+        *sum += row.value;
+        cx.emit(Row { key: row.key, time: 0, value: *sum });
+        Ok(())
+    }
+}
+
+pub(crate) struct WindowSum;
+
+impl Job for WindowSum {
+    fn apply<C: Chain<Row>>(events: Stream<Row, C>) -> Stream<Row, impl Chain<Row, In = C::In>> {
+        events
+            .key_by(|row| row.key)
+            .window(Tumbling::of(Duration::from_millis(WINDOW_MS as u64)))
+            .aggregate("sum", Self)
+            .map(|sum| Row { key: sum.key, time: sum.window.end.as_millis(), value: sum.value })
+    }
+}
+
+impl Aggregate for WindowSum {
+    type In = Row;
+    type Accumulator = u64;
+    type Out = u64;
+
+    fn create(&self) -> u64 {
+        0
+    }
+
+    fn add(&self, sum: &mut u64, row: Row) {
+        *sum += row.value;
+    }
+
+    fn merge(&self, sum: &mut u64, other: &u64) {
+        *sum += other;
+    }
+
+    fn result(&self, sum: &u64) -> u64 {
+        *sum
+    }
+}
+
+pub(crate) struct Inactivity;
+
+impl Job for Inactivity {
+    fn apply<C: Chain<Row>>(events: Stream<Row, C>) -> Stream<Row, impl Chain<Row, In = C::In>> {
+        events.key_by(|row| row.key).process("inactivity", Self)
+    }
+}
+
+impl KeyedOperator for Inactivity {
+    type Key = u64;
+    type In = Row;
+    type Out = Row;
+    type State = Timestamp;
+
+    #[inline]
+    fn on_record(
+        &mut self,
+        row: Row,
+        due: &mut KeyState<'_, u64, Timestamp>,
+        _: &mut Context<'_, Row>,
+    ) -> Result<(), BoxError> {
+        let next = Timestamp::from_millis(row.time + TIMEOUT_MS);
+        if let Some(pending) = due.set(next) {
+            due.delete_timer(Timer::event(pending));
+        }
+        due.set_timer(Timer::event(next));
+        Ok(())
+    }
+
+    #[inline]
+    fn on_timer(
+        &mut self,
+        timer: Timer,
+        due: &mut KeyState<'_, u64, Timestamp>,
+        cx: &mut Context<'_, Row>,
+    ) -> Result<(), BoxError> {
+        cx.emit(Row { key: *due.key(), time: timer.time().as_millis(), value: 0 });
+        due.clear();
+        Ok(())
+    }
+}
+
+/// Folds outputs into a checksum, and sends that when the input has ended.
+pub(crate) struct Digest {
+    checksum: Checksum,
+    result: mpsc::Sender<Checksum>,
+}
+
+impl Digest {
+    pub(crate) fn new() -> (Self, mpsc::Receiver<Checksum>) {
+        let (result, receiver) = mpsc::channel();
+        (Self { checksum: Checksum::default(), result }, receiver)
+    }
+}
+
+impl Operator for Digest {
+    type In = Row;
+    type Out = Infallible;
+
+    #[inline]
+    fn on_record(&mut self, row: Row, _: &mut Context<'_, Infallible>) -> Result<(), BoxError> {
+        self.checksum.add(row);
+        Ok(())
+    }
+
+    fn finish(&mut self, _: &mut Context<'_, Infallible>) -> Poll<Result<(), BoxError>> {
+        Poll::Ready(Ok(self.result.send(self.checksum)?))
+    }
+}
