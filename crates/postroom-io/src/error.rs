@@ -1,0 +1,223 @@
+//! Why a file could not be read, and where.
+
+use std::path::{Path, PathBuf};
+use std::{fmt, io};
+
+/// How many characters of a value or a column's name are shown.
+const MAX_TEXT: usize = 60;
+/// How many of a header's columns are listed.
+const MAX_LISTED: usize = 30;
+/// A parser's message may quote all of its input, so it is cut too.
+const MAX_REASON: usize = 300;
+
+/// Why a file could not be read. Its message is one line, with the place and the cause.
+///
+/// When it fails a task, downcast [`TaskError::cause`](postroom::TaskError::cause) to get it.
+pub struct ReadError(Box<Details>);
+
+struct Details {
+    path: PathBuf,
+    line: Option<u64>,
+    column: Option<String>,
+    value: Option<String>,
+    kind: ReadErrorKind,
+}
+
+impl ReadError {
+    #[cold]
+    pub(crate) fn new(path: &Path, kind: ReadErrorKind) -> Self {
+        let path = path.to_owned();
+        Self(Box::new(Details { path, line: None, column: None, value: None, kind }))
+    }
+
+    pub(crate) fn at_line(mut self, line: u64) -> Self {
+        self.0.line = Some(line);
+        self
+    }
+
+    pub(crate) fn in_column(mut self, column: Option<&str>) -> Self {
+        self.0.column = column.map(str::to_owned);
+        self
+    }
+
+    pub(crate) fn with_value(mut self, value: &str) -> Self {
+        self.0.value = Some(excerpt(value, MAX_TEXT));
+        self
+    }
+
+    /// What went wrong.
+    pub fn kind(&self) -> &ReadErrorKind {
+        &self.0.kind
+    }
+
+    /// The file, as it was given.
+    pub fn path(&self) -> &Path {
+        &self.0.path
+    }
+
+    /// The line, counted from 1, if one is at fault. For a row of several lines it is the first.
+    pub fn line(&self) -> Option<u64> {
+        self.0.line
+    }
+
+    /// The name of the column, if one is at fault.
+    pub fn column(&self) -> Option<&str> {
+        self.0.column.as_deref()
+    }
+
+    /// The offending value, fit to print: shortened, and with control characters escaped.
+    pub fn value(&self) -> Option<&str> {
+        self.0.value.as_deref()
+    }
+}
+
+impl fmt::Display for ReadError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.path().display())?;
+        if let Some(line) = self.line() {
+            write!(f, ", line {line}")?;
+        }
+        if let Some(column) = self.column() {
+            write!(f, ", column {}", name(column))?;
+        }
+        if let Some(value) = self.value() {
+            write!(f, ", value \"{value}\"")?;
+        }
+        write!(f, ": {}", self.kind())
+    }
+}
+
+/// The message, since this is what `main` and `unwrap` print.
+impl fmt::Debug for ReadError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for ReadError {}
+
+/// The cause of a [`ReadError`].
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ReadErrorKind {
+    /// The operating system could not open or read the file.
+    #[error("{0}")]
+    Io(io::Error),
+    /// The path is a directory, pipe or device, which a restore could not read again.
+    #[error("this is a directory, pipe or device; give the path of a regular file")]
+    NotAFile,
+    /// The gzip data is cut short or corrupt.
+    #[error("the gzip data is cut short or corrupt ({0}); get an intact copy of the file")]
+    Gzip(io::Error),
+    /// The file is in an encoding, container or dialect that is not supported.
+    #[error("the file seems to be {found}; {remedy}")]
+    #[non_exhaustive]
+    Unsupported {
+        /// What it seems to be.
+        found: &'static str,
+        /// How to make it readable.
+        remedy: &'static str,
+    },
+    /// The file has no header.
+    #[error("the file is empty; it needs at least a header that names the columns")]
+    Empty,
+    /// The header lacks a column that the record type needs.
+    #[error("the header has no such column; its columns are {}", list(header))]
+    #[non_exhaustive]
+    MissingColumn {
+        /// The columns that it has.
+        header: Vec<String>,
+    },
+    /// The header has a column that the record type reads more than once.
+    #[error("the header has this column twice; rename or remove one")]
+    DuplicateColumn,
+    /// The header has more columns than any row may.
+    #[error("the header has more than {limit} columns; check the file's line breaks")]
+    #[non_exhaustive]
+    TooManyColumns {
+        /// The most that it may have.
+        limit: usize,
+    },
+    /// A row has more or fewer fields than the header.
+    #[error(
+        "expected {expected} fields, as in the header, but found {found}; \
+         fill in every field, and quote any that has a comma"
+    )]
+    #[non_exhaustive]
+    FieldCount {
+        /// How many the header has.
+        expected: usize,
+        /// How many the row has.
+        found: usize,
+    },
+    /// A quoted field is still open at the end of the file.
+    #[error("the quote that opens this field is never closed")]
+    UnclosedQuote,
+    /// A quoted field goes on after its closing quote.
+    #[error("text follows the closing quote; write a quote inside a field as two")]
+    TextAfterQuote,
+    /// A row is longer than the limit.
+    #[error(
+        "the row is longer than {limit} bytes; look for an unclosed quote, \
+         or raise `max_row_bytes`"
+    )]
+    #[non_exhaustive]
+    RowTooLong {
+        /// The limit, in bytes.
+        limit: usize,
+    },
+    /// A field is not UTF-8.
+    #[error("the text is not valid UTF-8; save the file as UTF-8")]
+    InvalidUtf8,
+    /// The record type refused a value, or the row as a whole.
+    #[error("{}", excerpt(reason, MAX_REASON))]
+    #[non_exhaustive]
+    Invalid {
+        /// What its `Deserialize` said.
+        reason: String,
+    },
+    /// The file is smaller than it was at the snapshot.
+    #[error(
+        "the file had {saved} bytes at the snapshot but now has {found}; \
+         put the original back, or start again without the snapshot"
+    )]
+    #[non_exhaustive]
+    Shortened {
+        /// Its size at the snapshot.
+        saved: u64,
+        /// Its size now.
+        found: u64,
+    },
+    /// What was read before the snapshot is no longer how the file begins.
+    #[error(
+        "the file was replaced or edited since the snapshot; \
+         put the original back, or start again without the snapshot"
+    )]
+    Replaced,
+}
+
+/// Makes text from a file safe for a message: short, on one line, and with no terminal codes.
+fn excerpt(text: &str, max_chars: usize) -> String {
+    let (mut chars, mut shown) = (text.chars(), String::new());
+    for char in chars.by_ref().take(max_chars) {
+        if char.is_control() {
+            shown.extend(char.escape_default());
+        } else {
+            shown.push(char);
+        }
+    }
+    shown.extend(chars.next().map(|_| '…'));
+    shown
+}
+
+fn name(column: &str) -> String {
+    format!("`{}`", excerpt(column, MAX_TEXT))
+}
+
+fn list(columns: &[String]) -> String {
+    let names: Vec<_> = columns.iter().take(MAX_LISTED).map(|column| name(column)).collect();
+    match columns.len() - names.len() {
+        0 => names.join(", "),
+        more => format!("{} and {more} more", names.join(", ")),
+    }
+}

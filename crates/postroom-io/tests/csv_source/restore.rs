@@ -1,0 +1,152 @@
+//! Going on from a snapshot.
+
+use postroom::{BoxError, EventTime, Next, SnapshotContext, Source, Stream, TaskContext};
+use postroom_io::ReadErrorKind;
+use serde::{Deserialize, Serialize};
+
+use crate::support::*;
+
+const UNTIDY: &str =
+    "\u{feff}id,name\r\n1,a\r\n\r\n2,\"b\r\nb\"\r\n3,\u{feff}é\n\n\n4,\"\"\"\"\r5,e";
+
+#[test]
+fn a_restore_at_any_row_gives_exactly_the_rest() {
+    // The second spans several buffers.
+    for path in [UNTIDY, &table(50, 4001)].into_iter().flat_map(plain_and_gzip) {
+        let Run { records, snapshots, .. } = read(&path);
+        assert_eq!(snapshots.len(), records.len() + 2);
+        for (done, snapshot) in snapshots.iter().enumerate() {
+            assert_eq!(resume(&path, snapshot).finished(), records[done.min(records.len())..]);
+        }
+    }
+}
+
+#[test]
+fn line_numbers_stay_right_after_a_restore_at_any_row() {
+    for path in plain_and_gzip(format!("{UNTIDY}\r\n\r\nbad,f\n")) {
+        let first = read(&path);
+        assert_eq!((first.error().line(), first.snapshots.len()), (Some(12), 6));
+        for snapshot in &first.snapshots {
+            assert_eq!(resume(&path, snapshot).error().line(), Some(12));
+        }
+    }
+}
+
+#[test]
+fn a_file_may_be_moved_and_appended_to() {
+    for (before, added) in [("id,name\n1,a\n", "2,b\n"), ("id,name\n1,a", "\n2,b")] {
+        let plain = (before.into(), added.into());
+        for (before, added) in [plain, (gzip(before), gzip(added))] {
+            let snapshot = &read(&file(&before)).snapshots[1];
+            assert_eq!(resume(&file([before, added].concat()), snapshot).finished(), [row(2, "b")]);
+        }
+    }
+}
+
+#[test]
+fn appending_to_a_row_that_was_emitted_is_an_error() {
+    let snapshot = &read(&file("id,name\n1,a")).snapshots[1];
+    let run = resume(&file("id,name\n1,a2,b\n"), snapshot);
+    assert!(matches!(run.error().kind(), ReadErrorKind::Replaced));
+}
+
+#[test]
+fn a_shortened_file_is_an_error_even_past_the_position() {
+    let snapshot = &read(&file(table(3, 1))).snapshots[1];
+    for (text, size) in [(table(2, 1), 16), (String::new(), 0)] {
+        assert_eq!(
+            message(resume(&file(text), snapshot).error()),
+            format!(
+                ": the file had 20 bytes at the snapshot but now has {size}; \
+                 put the original back, or start again without the snapshot"
+            )
+        );
+    }
+}
+
+#[test]
+fn a_change_anywhere_in_what_was_read_is_an_error() {
+    let text = table(50, 4001);
+    for (from, to) in [("id,", "no,"), ("\n1,x", "\n1,y"), ("\n20,x", "\n20,y"), ("x\n41", "y\n41")]
+    {
+        let changed = plain_and_gzip(text.replace(from, to) + &table(50, 100));
+        for (original, changed) in plain_and_gzip(&text).iter().zip(&changed) {
+            let run = resume(changed, &read(original).snapshots[40]);
+            assert!(matches!(run.error().kind(), ReadErrorKind::Replaced), "{}", run.error());
+        }
+    }
+}
+
+#[test]
+fn a_bad_row_can_be_mended_before_a_restore() {
+    let failed = read(&file("id,name\n1,a\n?,b\n"));
+    assert_eq!(
+        resume(&file("id,name\n1,a\n2,b\n"), &failed.snapshots[1]).finished(),
+        [row(2, "b")]
+    );
+}
+
+#[test]
+fn a_large_plain_file_is_checked_only_at_the_ends_of_what_was_read() {
+    let text = table(19, 1 << 20);
+    let first = read(&file(&text));
+    let resume_with = |from, to| resume(&file(text.replace(from, to)), &first.snapshots[17]);
+
+    assert_eq!(resume_with("\n9,x", "\n9,y").finished(), first.records[17..]);
+    for (from, to) in [("\n1,x", "\n1,y"), ("x\n18,", "y\n18,")] {
+        assert!(matches!(resume_with(from, to).error().kind(), ReadErrorKind::Replaced));
+    }
+}
+
+#[test]
+fn snapshots_taken_after_a_restore_of_a_large_file_restore_too() {
+    for path in &plain_and_gzip(table(19, 1 << 20) + "bad,x\n") {
+        let second = resume(path, &read(path).snapshots[17]);
+        let third = resume(path, &second.snapshots[1]);
+        assert_eq!((third.records.len(), third.error().line()), (1, Some(21)));
+    }
+}
+
+/// Saves a position as version 0.1 did. Never change it: users' snapshots hold the same.
+#[derive(Serialize, Deserialize)]
+struct FirstFormat {
+    offset: u64,
+    line: u64,
+    file_size: u64,
+    checksum: u32,
+    sample_checksum: u32,
+}
+
+impl Source for FirstFormat {
+    type Out = ();
+
+    fn poll_next(&mut self, _: &mut TaskContext<'_>) -> Result<Next<()>, BoxError> {
+        Ok(Next::Pending)
+    }
+
+    fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
+        Ok(cx.save("position", self)?)
+    }
+}
+
+#[test]
+fn a_position_in_the_first_format_still_restores() {
+    let saved = FirstFormat {
+        offset: 10_013,
+        line: 3,
+        file_size: 15_017,
+        checksum: 0xd8d3_017d,
+        sample_checksum: 0x3332_5582,
+    };
+    let (store, stored) = std::sync::mpsc::channel();
+    let task = Stream::from_source(saved, EventTime::given())
+        .for_each("collect", Ok)
+        .on_snapshot(move |snapshot| Ok(store.send(snapshot.into_bytes())?))
+        .build()
+        .unwrap();
+    task.handle().suspend();
+    task.run().unwrap();
+
+    let rest = resume(&file(table(3, 5000)), &stored.try_recv().unwrap()).finished();
+    assert_eq!(rest, [row(3, &"x".repeat(5000))]);
+}
