@@ -141,6 +141,10 @@ impl<T> TimerService<T> {
             return self.running.take_if(|running| *running == id).is_some();
         };
         self.pending.remove(firing.deadline, id.0);
+        // Or it would wake the task for nothing. The end of a round sets the alarm anyway.
+        if let (Some(alarm), None) = (&mut self.alarm, &self.round) {
+            alarm.set(&self.clock, self.pending.earliest());
+        }
         true
     }
 
@@ -154,7 +158,7 @@ impl<T> TimerService<T> {
         }
         while let Some(id) = self.round.as_mut().and_then(VecDeque::pop_front) {
             if let Some(firing) = self.timers.remove(&id) {
-                self.running = firing.repeats().then_some(id);
+                self.running = (firing.repeats() && self.phase == Phase::Open).then_some(id);
                 return Some(firing);
             }
         }
