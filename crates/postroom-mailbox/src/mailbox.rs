@@ -6,7 +6,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use std::task::{Poll, Waker};
 
@@ -55,7 +55,8 @@ pub struct Mailbox<M> {
     urgent: crossbeam_channel::Receiver<M>,
     left_in_turn: usize,
     lanes: Vec<LaneControl>,
-    suspension: Option<Suspension>,
+    /// Counts suspensions and resumptions, so it is odd while input is suspended.
+    suspensions: Arc<AtomicU64>,
     stays_on_its_thread: PhantomData<*const ()>,
 }
 
@@ -78,7 +79,7 @@ impl<M> Mailbox<M> {
             urgent,
             left_in_turn: 0,
             lanes: Vec::new(),
-            suspension: None,
+            suspensions: Arc::default(),
             stays_on_its_thread: PhantomData,
         }
     }
@@ -138,13 +139,13 @@ impl<M> Mailbox<M> {
         if self.is_input_suspended() {
             return None;
         }
-        let active = Arc::new(AtomicBool::new(true));
-        Some(self.suspension.insert(Suspension { active, flag: self.flag.clone() }).clone())
+        let number = self.suspensions.fetch_add(1, AcqRel) + 1;
+        Some(Suspension { number, count: Arc::clone(&self.suspensions), flag: self.flag.clone() })
     }
 
     /// Whether the task should leave its input alone.
     pub fn is_input_suspended(&self) -> bool {
-        self.suspension.as_ref().is_some_and(|suspension| suspension.active.load(Acquire))
+        self.suspensions.load(Acquire) % 2 == 1
     }
 
     /// Blocks until the task has reason to take another turn.
@@ -237,14 +238,15 @@ impl<M> fmt::Debug for Mailbox<M> {
 /// One suspension of a mailbox's input. Any thread may resume it; dropping it does not.
 #[derive(Debug, Clone)]
 pub struct Suspension {
-    active: Arc<AtomicBool>,
+    number: u64,
+    count: Arc<AtomicU64>,
     flag: MailFlag,
 }
 
 impl Suspension {
     /// Ends this suspension and wakes the task. It has no effect on a later one.
     pub fn resume(&self) {
-        if self.active.swap(false, AcqRel) {
+        if self.count.compare_exchange(self.number, self.number + 1, AcqRel, Acquire).is_ok() {
             self.flag.raise();
         }
     }
