@@ -94,6 +94,17 @@ impl Aligner {
         Alignment { abort: None, trigger: self.release_if_aligned() }
     }
 
+    /// Takes the news that checkpoint `id` was begun or restored with no alignment. From now on no
+    /// barrier up to it blocks anything.
+    pub(crate) fn skip_to(&mut self, id: CheckpointId) -> Alignment {
+        if self.latest > Some(id) {
+            return Alignment::default();
+        }
+        self.latest = Some(id);
+        let older = self.release().filter(|barrier| barrier.id() < id);
+        Alignment { abort: older.map(|older| (older.id(), AbortReason::Subsumed)), trigger: None }
+    }
+
     fn is_aligning(&self, id: CheckpointId) -> bool {
         self.aligning.is_some_and(|barrier| barrier.id() == id)
     }

@@ -83,7 +83,7 @@ impl Loop {
         self.phase = Phase::Reading(None);
         if let Some(restored) = self.executor.latest_checkpoint() {
             // Barriers up to the restored one must not block anything.
-            _ = self.aligner.cancel(restored);
+            _ = self.aligner.skip_to(restored);
         }
         if self.executor.has_input_ended() {
             self.stop_reading(Outcome::Finished);
@@ -96,7 +96,11 @@ impl Loop {
             Mail::Timers => self.executor.check_timers(),
             Mail::Call(call) => self.executor.call(call),
             Mail::Barrier(_) if matches!(self.phase, Phase::Sealing(_)) => {}
-            Mail::Barrier(barrier) => self.begin_snapshot(barrier),
+            Mail::Barrier(barrier) => {
+                let alignment = self.aligner.skip_to(barrier.id());
+                self.align(alignment);
+                self.begin_snapshot(barrier);
+            }
             Mail::Complete(id) => self.executor.complete(id),
             Mail::Abort(id) => {
                 let alignment = self.aligner.cancel(id);
