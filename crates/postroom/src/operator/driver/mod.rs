@@ -133,6 +133,7 @@ impl<T, C: Chain<T>> Driver<T, C> {
     /// If an operator fails.
     #[inline]
     pub fn next_output(&mut self) -> Result<Option<Element<T>>, TaskError> {
+        self.executor.check()?;
         if self.executor.tail.take_emptied() {
             self.run(Executor::advance)?;
         }
