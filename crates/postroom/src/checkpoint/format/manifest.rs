@@ -15,6 +15,8 @@ pub(crate) struct Manifest {
     pub(crate) time: Timestamp,
     /// The input had ended, so a restored task reads none.
     pub(crate) input_ended: bool,
+    /// The input was idle. Nothing is in flight at a barrier, so every operator agrees on this.
+    pub(crate) idle: bool,
     pub(crate) key_groups: u16,
     /// Tail first.
     pub(crate) operators: Vec<OperatorState>,

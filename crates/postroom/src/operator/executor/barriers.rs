@@ -106,6 +106,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             id: barrier.id(),
             time: self.rt.clock.now(),
             input_ended: self.input_ended,
+            idle: self.rt.stages.last().is_some_and(|stage| stage.idle),
             key_groups: self.key_groups,
             operators: Vec::new(),
         });

@@ -62,6 +62,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
 
         let mut follower_has_ended = false;
         for (plan, stage) in self.rt.plan.stages.iter().zip(&mut self.rt.stages).rev() {
+            stage.idle = manifest.idle;
             if let Some(saved) = saved_for(plan, manifest) {
                 stage.progress = saved.progress;
                 stage.settled = saved.progress.forwarded;
