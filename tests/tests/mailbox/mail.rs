@@ -1,0 +1,76 @@
+//! The control lane: suspension, quiescing and closing. The conformance scenarios cover its order.
+
+use postroom_mailbox::{Mailbox, ReplyError, SendError, TrySendError, lane, reply};
+use postroom_tests::Wakes;
+
+fn turn<M>(mailbox: &mut Mailbox<M>) -> Vec<M> {
+    mailbox.begin_turn();
+    std::iter::from_fn(|| mailbox.next_in_turn()).collect()
+}
+
+#[test]
+fn the_flag_tells_input_to_yield_to_mail_posted_since_the_turn_began() {
+    let mut mailbox = Mailbox::new();
+    assert!(!mailbox.has_mail());
+    mailbox.poster().post(1).unwrap();
+    assert!(mailbox.has_mail() && mailbox.flag().is_raised());
+    assert_eq!(turn(&mut mailbox), [1]);
+    assert!(!mailbox.has_mail());
+}
+
+#[test]
+fn a_quiesced_mailbox_refuses_mail_and_input_but_can_be_drained() {
+    let (mut mailbox, (sender, receiver)) = (Mailbox::new(), lane(4));
+    let poster = mailbox.poster();
+    poster.post(1).unwrap();
+    poster.post_urgent(2).unwrap();
+    mailbox.quiesce();
+    mailbox.attach(receiver.control());
+
+    assert_eq!(poster.post(3), Err(SendError::Closed(3)));
+    assert_eq!(poster.post_urgent(4), Err(SendError::Closed(4)));
+    assert_eq!(sender.try_send(5), Err(TrySendError::Closed(5)));
+    assert_eq!(turn(&mut mailbox), [2, 1]);
+}
+
+#[test]
+fn closing_counts_what_it_drops_and_fails_the_replies_inside() {
+    let (mut mailbox, (sender, receiver)) = (Mailbox::new(), lane(4));
+    mailbox.attach(receiver.control());
+    sender.send_all([1, 2]).unwrap();
+    let (responder, reply) = reply::<()>();
+    mailbox.poster().post(responder).unwrap();
+
+    assert_eq!([mailbox.close(), mailbox.close()], [3, 0]);
+    assert_eq!(reply.wait(), Err(ReplyError::Dropped));
+    assert!(turn(&mut mailbox).is_empty());
+}
+
+#[test]
+fn suspended_input_does_not_wake_the_task_but_mail_and_resuming_do() {
+    let (mut mailbox, (sender, receiver), wakes) = (Mailbox::new(), lane(4), Wakes::default());
+    mailbox.attach(receiver.control());
+    let suspension = mailbox.suspend_input().unwrap();
+    assert!(mailbox.poll_wait(&wakes.waker()).is_pending());
+    sender.send(1).unwrap();
+    assert!(!wakes.take());
+    mailbox.poster().post(2).unwrap();
+    assert!(wakes.take());
+
+    assert_eq!(turn(&mut mailbox), [2]);
+    assert!(mailbox.poll_wait(&wakes.waker()).is_pending());
+    std::thread::spawn(move || suspension.resume()).join().unwrap();
+    assert!(wakes.take() && !mailbox.is_input_suspended());
+}
+
+#[test]
+fn input_is_suspended_once_and_a_stale_resume_does_nothing() {
+    let mut mailbox = Mailbox::<()>::new();
+    let first = mailbox.suspend_input().unwrap();
+    assert!(mailbox.suspend_input().is_none());
+    first.resume();
+    drop(mailbox.suspend_input().unwrap());
+    mailbox.begin_turn();
+    first.resume();
+    assert!(mailbox.is_input_suspended() && !mailbox.has_mail());
+}

@@ -1,0 +1,16 @@
+//! Tasks, drivers and the operators that they run.
+
+mod backpressure;
+mod barriers;
+mod building;
+mod calls;
+mod driver;
+mod event_time;
+mod failures;
+mod forward;
+mod lifecycle;
+mod restore;
+mod running;
+mod stopping;
+mod timers;
+mod windows;
