@@ -56,15 +56,8 @@ impl Watermarks {
         &self.rules
     }
 
-    /// Whether a record needs neither [`before_record`](Self::before_record) nor
-    /// [`after_record`](Self::after_record), as most do not.
-    #[inline]
-    pub(crate) fn is_routine(&self, input: InputId, time: Option<Timestamp>) -> bool {
-        let generator = &self.generators[input.index()];
-        generator.activity == Activity::Busy && time.is_none_or(|time| time <= generator.greatest)
-    }
-
     /// An input that timed out becomes active ahead of its record, which could else turn late.
+    #[inline]
     pub(crate) fn before_record(&mut self, input: InputId, emit: impl FnMut(TimeSignal)) {
         let activity = &mut self.generators[input.index()].activity;
         if std::mem::replace(activity, Activity::Busy) == Activity::Idle {
@@ -72,18 +65,25 @@ impl Watermarks {
         }
     }
 
+    /// Returns the time below which, until the next probe, this input's records need neither this
+    /// nor [`before_record`](Self::before_record).
     #[inline]
     pub(crate) fn after_record(
         &mut self,
         input: InputId,
-        time: Timestamp,
+        time: Option<Timestamp>,
         emit: impl FnMut(TimeSignal),
-    ) {
-        let greatest = &mut self.generators[input.index()].greatest;
-        *greatest = time.max(*greatest);
+    ) -> Timestamp {
+        if self.rules.disorder.is_none() {
+            return Timestamp::MAX;
+        }
+        let generator = &mut self.generators[input.index()];
+        let greatest = generator.greatest.max(time.unwrap_or(Timestamp::MIN));
+        generator.greatest = greatest;
         if self.rules.period.is_none() {
             self.generate(input, emit);
         }
+        greatest + Duration::from_millis(1)
     }
 
     #[inline]

@@ -219,9 +219,13 @@ where
     #[inline(always)]
     fn on_record(&mut self, record: O::In, cx: &mut Context<'_, O::Out>) -> Result<(), BoxError> {
         let KeyedCore { operator, store } = &mut self.core;
-        store.table.access(record, &self.selector, (), |record, state| {
-            operator.on_record(record, state, cx)
-        })
+        store.table.access(
+            record,
+            &self.selector,
+            (),
+            #[inline(always)]
+            |record, state| operator.on_record(record, state, cx),
+        )
     }
 
     #[inline(always)]

@@ -21,26 +21,33 @@ pub(crate) struct Node<O: Operator> {
     pub(super) overflow: VecDeque<Push<O::In>>,
 }
 
+/// Sets a flag when a panic unwinds past it, at no cost to a call that returns.
+struct Tripwire<'a>(&'a mut bool);
+
+impl Tripwire<'_> {
+    #[inline(always)]
+    fn disarm<R>(self, result: R) -> R {
+        std::mem::forget(self);
+        result
+    }
+}
+
+impl Drop for Tripwire<'_> {
+    fn drop(&mut self) {
+        *self.0 = true;
+    }
+}
+
 impl<O: Operator> Node<O> {
     pub(super) fn new(index: usize, operator: O) -> Self {
         Self { operator, index, busy: false, unwound: false, overflow: VecDeque::new() }
     }
 
-    /// Runs the operator's code, noting a panic at no cost to a call that returns.
+    /// Runs the operator's code, noting a panic.
     #[inline(always)]
     pub(super) fn run<R>(&mut self, hook: impl FnOnce(&mut O) -> R) -> R {
-        struct Tripwire<'a>(&'a mut bool);
-
-        impl Drop for Tripwire<'_> {
-            fn drop(&mut self) {
-                *self.0 = true;
-            }
-        }
-
         let tripwire = Tripwire(&mut self.unwound);
-        let result = hook(&mut self.operator);
-        std::mem::forget(tripwire);
-        result
+        tripwire.disarm(hook(&mut self.operator))
     }
 
     #[inline]
@@ -87,13 +94,19 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
         hook: impl FnOnce(&mut O, &mut Context<'_, O::Out>) -> R,
     ) -> R {
         let mut cx = Context::new(rt, self.node.index, self.down, timestamp);
-        self.node.run(|operator| hook(operator, &mut cx))
+        let tripwire = Tripwire(&mut self.node.unwound);
+        tripwire.disarm(hook(&mut self.node.operator, &mut cx))
     }
 
     /// Returns whether the operator is ready. If not, it is busy.
     #[inline(always)]
     fn poll_ready(&mut self, rt: &mut Runtime) -> bool {
-        match self.hook(rt, None, O::poll_ready) {
+        match self.hook(
+            rt,
+            None,
+            #[inline(always)]
+            |operator, cx| operator.poll_ready(cx),
+        ) {
             Poll::Ready(outcome) => self.node.check(outcome, rt),
             Poll::Pending => {
                 self.node.set_busy(true, rt);
@@ -121,7 +134,12 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
         timestamp: Option<Timestamp>,
         rt: &mut Runtime,
     ) -> bool {
-        let outcome = self.hook(rt, timestamp, |operator, cx| operator.on_record(record, cx));
+        let outcome = self.hook(
+            rt,
+            timestamp,
+            #[inline(always)]
+            |operator, cx| operator.on_record(record, cx),
+        );
         self.node.check(outcome, rt) && self.poll_ready(rt)
     }
 

@@ -92,12 +92,15 @@ impl<R: Reader> Chain<R::Out> for Head<R> {
         rt: &mut Runtime,
     ) -> Read {
         let stage = self.0.index;
-        self.0.run(|reader| reader.read(request, Outflow { rt, stage, down })).unwrap_or_else(
-            |cause| {
+        self.0
+            .run(
+                #[inline(always)]
+                |reader| reader.read(request, Outflow { rt, stage, down }),
+            )
+            .unwrap_or_else(|cause| {
                 rt.fail(Some(stage), cause);
                 Read::More
-            },
-        )
+            })
     }
 
     fn with_stage(&mut self, index: usize, down: &mut impl Downstream<R::Out>, visit: Visit<'_>) {
@@ -111,12 +114,14 @@ pub(crate) struct Stamper<F> {
     time_of: F,
     pub(crate) watermarks: Watermarks,
     probe: Option<TimerId>,
+    /// In this run, a record below this time changes nothing, so most cost one comparison.
+    routine_below: Timestamp,
 }
 
 impl<F> Stamper<F> {
     pub(crate) fn new(event_time: EventTime<F>, inputs: usize) -> Self {
         let watermarks = Watermarks::new(event_time.rules, inputs);
-        Self { time_of: event_time.time_of, watermarks, probe: None }
+        Self { time_of: event_time.time_of, watermarks, probe: None, routine_below: Timestamp::MIN }
     }
 
     #[inline(always)]
@@ -130,14 +135,31 @@ impl<F> Stamper<F> {
         F: TimeOf<T>,
     {
         let timestamp = self.time_of.time_of(&record).or(given);
-        let routine = self.watermarks.is_routine(input, timestamp);
-        if !routine {
-            self.watermarks.before_record(input, |signal| out.signal(signal));
+        if timestamp.unwrap_or(Timestamp::MIN) < self.routine_below {
+            out.down.record(record, timestamp, out.rt);
+        } else {
+            self.newsworthy_record(input, record, timestamp, out);
         }
+    }
+
+    #[inline(never)]
+    fn newsworthy_record<T>(
+        &mut self,
+        input: InputId,
+        record: T,
+        timestamp: Option<Timestamp>,
+        out: &mut Outflow<'_, impl Downstream<T>>,
+    ) {
+        self.watermarks.before_record(input, |signal| out.signal(signal));
         out.down.record(record, timestamp, out.rt);
-        if let (false, Some(time)) = (routine, timestamp) {
-            self.watermarks.after_record(input, time, |signal| out.signal(signal));
-        }
+        self.routine_below =
+            self.watermarks.after_record(input, timestamp, |signal| out.signal(signal));
+    }
+
+    /// Must come before each run of records from one input.
+    #[inline]
+    pub(crate) fn begin_run(&mut self) {
+        self.routine_below = Timestamp::MIN;
     }
 
     pub(crate) fn open<T>(&mut self, cx: &mut Context<'_, T>) -> Result<(), BoxError> {

@@ -135,6 +135,7 @@ impl<S: Source, F: TimeOf<S::Out>> Reader for SourceReader<S, F> {
         if request.stopping {
             return Ok(Read::Interrupted);
         }
+        self.stamper.begin_run();
         let (mut left, mut signals) = (request.budget, 0);
         let read = loop {
             let (record, given) =

@@ -3,7 +3,8 @@
 use std::fmt;
 
 use super::Timer;
-use super::timers::{Slot, Timers};
+use super::slot::Slot;
+use super::timers::Timers;
 
 /// The state and timers of the current key.
 ///
@@ -11,8 +12,7 @@ use super::timers::{Slot, Timers};
 pub struct KeyState<'a, K, V> {
     pub(super) key: &'a K,
     pub(super) value: &'a mut Option<V>,
-    pub(super) slot: &'a mut Option<Slot>,
-    pub(super) hash: u64,
+    pub(super) slot: Slot,
     pub(super) timers: &'a mut Timers,
 }
 
@@ -68,16 +68,13 @@ impl<K, V> KeyState<'_, K, V> {
     /// for the next watermark.
     #[inline]
     pub fn set_timer(&mut self, timer: Timer) {
-        let slot = *self.slot.get_or_insert_with(|| self.timers.allocate(self.hash));
-        self.timers.set(slot, timer);
+        self.timers.set(self.slot, timer);
     }
 
     /// Deletes a timer of this key, if it is set.
     #[inline]
     pub fn delete_timer(&mut self, timer: Timer) {
-        if let Some(slot) = *self.slot {
-            self.timers.delete(slot, timer);
-        }
+        self.timers.delete(self.slot, timer);
     }
 }
 

@@ -6,6 +6,7 @@ mod error;
 mod key;
 mod key_state;
 mod schema;
+mod slot;
 mod table;
 mod timers;
 

@@ -49,6 +49,7 @@ impl<T: Send + 'static, F: TimeOf<T>> InputReader<T, F> {
         left: &mut u32,
         out: &mut Outflow<'_, impl Downstream<T>>,
     ) -> Option<Read> {
+        self.stamper.begin_run();
         let (mut records, mut read) = (0, None);
         for item in self.lanes[id.index()].input.lane.drain() {
             let mut signal =

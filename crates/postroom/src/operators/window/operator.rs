@@ -1,5 +1,6 @@
 //! The window operator: one table entry for each key and window, with one timer to fire it.
 
+use std::ops::RangeInclusive;
 use std::task::Poll;
 
 use postroom_mailbox::{BoxError, Timestamp};
@@ -15,13 +16,16 @@ pub(crate) struct WindowOperator<S: KeySelector<A::In>, A: Aggregate> {
     selector: S,
     windows: Windows,
     aggregate: A,
+    /// The window of the last record. The next is most likely in it too, which saves a division.
+    recent: RangeInclusive<Timestamp>,
     /// Entries are told apart by their window's last millisecond.
     store: KeyedStore<S::Key, Timestamp, A::Accumulator>,
 }
 
 impl<S: KeySelector<A::In>, A: Aggregate> WindowOperator<S, A> {
     pub(crate) fn new(selector: S, windows: Windows, aggregate: A) -> Self {
-        Self { selector, windows, store: KeyedStore::new(aggregate.schema()), aggregate }
+        let recent = Timestamp::MAX..=Timestamp::MIN;
+        Self { selector, windows, recent, store: KeyedStore::new(aggregate.schema()), aggregate }
     }
 
     #[inline(never)]
@@ -59,17 +63,27 @@ where
         record: A::In,
         cx: &mut Context<'_, Self::Out>,
     ) -> Result<(), BoxError> {
-        let last = self.windows.last_of(cx.timestamp().ok_or_else(no_timestamp)?);
+        let time = cx.timestamp().ok_or_else(no_timestamp)?;
+        if !self.recent.contains(&time) {
+            self.recent = self.windows.window_of(time).start..=self.windows.last_of(time);
+        }
+        let last = *self.recent.end();
         if last <= cx.watermark() {
             cx.count_late_record();
             return Ok(());
         }
-        self.store.table.access(record, &self.selector, last, |record, pane| {
-            if pane.get().is_none() {
-                pane.set_timer(Timer::event(last));
-            }
-            self.aggregate.add(pane.or_insert_with(|| self.aggregate.create()), record);
-        });
+        self.store.table.access(
+            record,
+            &self.selector,
+            last,
+            #[inline(always)]
+            |record, pane| {
+                if pane.get().is_none() {
+                    pane.set_timer(Timer::event(last));
+                }
+                self.aggregate.add(pane.or_insert_with(|| self.aggregate.create()), record);
+            },
+        );
         Ok(())
     }
 

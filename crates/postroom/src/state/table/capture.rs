@@ -1,20 +1,20 @@
 //! One table's snapshot in progress: encodes entries into blocks by key group.
 
+use std::ops::Range;
 use std::task::Poll;
 
-use super::shards::{Cursor, Shards};
-use super::{Entry, Namespace};
+use super::{Content, Namespace};
 use crate::checkpoint::format::{self, StoredTimer};
 use crate::state::encoding::{encode_key, key_group};
 use crate::state::error::Problem;
-use crate::state::timers::Timers;
-use crate::state::{Key, Schema, SnapshotContext};
+use crate::state::slot::Slot;
+use crate::state::{Key, SnapshotContext};
 
 /// The bytes that all key groups' open blocks hold together, at most.
 const OPEN_BLOCKS: usize = 4 << 20;
 const SMALLEST_BLOCK: usize = 4 << 10;
-/// A slice of a sweep ends after this many buckets, or this many bytes.
-const SLICE_BUCKETS: usize = if cfg!(test) { 8 } else { 2048 };
+/// A slice of a sweep ends after this many slots, or this many bytes.
+const SLICE_SLOTS: usize = if cfg!(test) { 4 } else { 2048 };
 const SLICE_BYTES: usize = 64 << 10;
 
 #[derive(Default, Clone)]
@@ -26,9 +26,10 @@ struct OpenBlock {
 pub(super) struct Capture {
     /// The state's place in the manifest.
     state: usize,
-    /// A rehash can move entries behind the cursor, so only this count says when a sweep is done.
-    unsaved: usize,
-    cursor: Cursor,
+    /// The slots that existed at the barrier, and that the sweep has not reached.
+    ahead: Range<usize>,
+    /// A bit for each slot that was saved ahead of the sweep.
+    saved: Vec<u64>,
     key_groups: u16,
     block_size: usize,
     blocks: Vec<OpenBlock>,
@@ -42,11 +43,11 @@ pub(super) struct Capture {
 }
 
 impl Capture {
-    pub(super) fn new(state: usize, entries: usize, key_groups: u16) -> Self {
+    pub(super) fn new(state: usize, slots: usize, key_groups: u16) -> Self {
         Self {
             state,
-            unsaved: entries,
-            cursor: Cursor::default(),
+            ahead: 0..slots,
+            saved: vec![0; slots.div_ceil(64)],
             key_groups,
             block_size: SMALLEST_BLOCK.max(OPEN_BLOCKS / usize::from(key_groups)),
             blocks: vec![OpenBlock::default(); key_groups.into()],
@@ -58,34 +59,41 @@ impl Capture {
         }
     }
 
-    pub(super) fn sweep<K: Key, N: Namespace, V: 'static>(
+    #[inline]
+    fn is_saved(&self, index: usize) -> bool {
+        self.saved[index / 64] & 1 << (index % 64) != 0
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub(super) fn before_change<K: Key, N: Namespace, V: 'static>(
         &mut self,
-        shards: &mut Shards<Entry<K, N, V>>,
-        stamp: u32,
-        timers: &Timers,
-        schema: &Schema<V>,
+        slot: Slot,
+        content: &Content<K, N, V>,
     ) {
+        let index = slot.index();
+        if self.ahead.contains(&index) && !self.is_saved(index) {
+            self.saved[index / 64] |= 1 << (index % 64);
+            self.save(slot, content);
+        }
+    }
+
+    pub(super) fn sweep<K: Key, N: Namespace, V: 'static>(&mut self, content: &Content<K, N, V>) {
         self.bytes_saved = 0;
-        for _ in 0..SLICE_BUCKETS {
-            if self.unsaved == 0 || self.bytes_saved >= SLICE_BYTES {
-                break;
+        for _ in 0..SLICE_SLOTS {
+            let Some(index) = self.ahead.next() else { break };
+            if !self.is_saved(index) {
+                self.save(Slot::new(index), content);
             }
-            if let Some(entry) = shards.advance(&mut self.cursor).filter(|it| it.stamp != stamp) {
-                entry.stamp = stamp;
-                self.save(entry, timers, schema);
+            if self.bytes_saved >= SLICE_BYTES {
+                break;
             }
         }
     }
 
     #[inline]
-    pub(super) fn save<K: Key, N: Namespace, V: 'static>(
-        &mut self,
-        entry: &Entry<K, N, V>,
-        timers: &Timers,
-        schema: &Schema<V>,
-    ) {
-        self.unsaved -= 1;
-        if let Err(problem) = self.encode(entry, timers, schema) {
+    fn save<K: Key, N: Namespace, V: 'static>(&mut self, slot: Slot, content: &Content<K, N, V>) {
+        if let Err(problem) = self.encode(slot, content) {
             self.problem.get_or_insert(problem);
         }
     }
@@ -93,10 +101,10 @@ impl Capture {
     #[inline]
     fn encode<K: Key, N: Namespace, V: 'static>(
         &mut self,
-        entry: &Entry<K, N, V>,
-        timers: &Timers,
-        schema: &Schema<V>,
+        slot: Slot,
+        Content { entries, timers, schema }: &Content<K, N, V>,
     ) -> Result<(), Problem> {
+        let Some(entry) = &entries[slot.index()] else { return Ok(()) };
         self.scratch.clear();
         encode_key(&entry.key, &mut self.scratch).map_err(|error| Problem::Encode(error.into()))?;
         let key_length = self.scratch.len();
@@ -107,9 +115,7 @@ impl Capture {
             return Err(Problem::Encode("one key's state is 4 GiB or more; split it up".into()));
         }
         self.scratch_timers.clear();
-        if let Some(slot) = entry.timers {
-            timers.save(slot, &mut self.scratch_timers);
-        }
+        timers.save(slot, &mut self.scratch_timers);
 
         let (key, value) = self.scratch.split_at(key_length);
         let group = key_group(key, self.key_groups);
@@ -142,7 +148,7 @@ impl Capture {
             block.bytes.shrink_to(2 * self.block_size);
         }
         let mut written = 0;
-        while self.unsaved == 0 && written < SLICE_BYTES {
+        while self.ahead.is_empty() && written < SLICE_BYTES {
             let Some(block) = self.blocks.pop() else { return Poll::Ready(Ok(())) };
             if block.entries > 0 {
                 cx.add_block(

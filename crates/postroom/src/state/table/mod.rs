@@ -1,25 +1,26 @@
 //! Keyed state: an entry for each key, which a snapshot captures without stopping the task.
 //!
-//! Each entry carries the number of the last snapshot that saved it, and a barrier only raises the
-//! table's number. Invariant: an entry with an older number is encoded before anything changes it
-//! or its timers, and a new entry gets the current number. So the snapshot is the table exactly as
-//! it was at the barrier, however long the sweep takes.
+//! Entries lie densely in an array, and a hash index finds their slots. A barrier only notes how
+//! many slots there are. Invariant: from then on, a slot is encoded before anything changes its
+//! entry or timers, unless the sweep has reached it already. So the snapshot is the table exactly
+//! as it was at the barrier, however long the sweep takes.
 
 mod capture;
+mod index;
 mod restore;
-mod shards;
 
+use std::borrow::Cow;
 use std::hash::{BuildHasher, Hash};
 use std::task::Poll;
 
 use capture::Capture;
 use foldhash::fast::RandomState;
-use hashbrown::hash_table::OccupiedEntry;
+use index::Index;
 use postroom_mailbox::Timestamp;
-use shards::Shards;
 
 use super::encoding::shape_of;
-use super::timers::{Due, Slot, Timers};
+use super::slot::Slot;
+use super::timers::{Due, Timers};
 use super::{
     Key, KeySelector, KeyState, RestoreContext, Schema, SnapshotContext, StateError, TimeDomain,
     Timer,
@@ -79,35 +80,52 @@ struct Entry<K, N, V> {
     key: K,
     namespace: N,
     value: Option<V>,
-    stamp: u32,
-    timers: Option<Slot>,
+}
+
+#[inline]
+fn entry_at<E>(entries: &mut [Option<E>], slot: Slot) -> &mut E {
+    entries[slot.index()]
+        .as_mut()
+        .expect("the index and the timers name only slots that are in use")
+}
+
+/// All that a snapshot reads.
+struct Content<K, N, V> {
+    entries: Vec<Option<Entry<K, N, V>>>,
+    timers: Timers,
+    schema: Schema<V>,
 }
 
 pub(crate) struct Table<K, N, V> {
-    shards: Shards<Entry<K, N, V>>,
+    content: Content<K, N, V>,
+    vacant: Vec<Slot>,
+    index: Index,
     hasher: RandomState,
-    ledger: Ledger<V>,
-}
-
-/// What a table keeps beside its entries, apart so that both can be borrowed at once.
-struct Ledger<V> {
-    len: usize,
-    stamp: u32,
-    timers: Timers,
     capture: Option<Box<Capture>>,
-    schema: Schema<V>,
 }
 
 impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     pub(crate) fn new(schema: Schema<V>) -> Self {
-        let ledger = Ledger { len: 0, stamp: 0, timers: Timers::default(), capture: None, schema };
-        Self { shards: Shards::new(), hasher: RandomState::default(), ledger }
+        Self {
+            content: Content { entries: Vec::new(), timers: Timers::default(), schema },
+            vacant: Vec::new(),
+            index: Index::default(),
+            hasher: RandomState::default(),
+            capture: None,
+        }
+    }
+
+    #[inline(always)]
+    fn find(&self, hash: u64, namespace: N, is_key: impl Fn(&K) -> bool) -> Option<Slot> {
+        self.index.find(hash, |slot| {
+            let entry = self.content.entries[slot.index()].as_ref();
+            entry.is_some_and(|entry| entry.namespace == namespace && is_key(&entry.key))
+        })
     }
 
     pub(crate) fn get(&self, key: &K, namespace: N) -> Option<&V> {
-        let hash = self.hasher.hash_one((key, namespace));
-        let same = |entry: &Entry<K, N, V>| entry.namespace == namespace && entry.key == *key;
-        self.shards.of(hash).find(hash, same)?.value.as_ref()
+        let slot = self.find(self.hasher.hash_one((key, namespace)), namespace, |it| it == key)?;
+        self.content.entries[slot.index()].as_ref()?.value.as_ref()
     }
 
     /// Hands `record` to `visit` with the state of its key, found by one look-up.
@@ -121,25 +139,57 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     ) -> R {
         let key = selector.key(&record);
         let hash = self.hasher.hash_one((&*key, namespace));
-        let same =
-            |entry: &Entry<K, N, V>| entry.namespace == namespace && S::borrow(&entry.key) == &*key;
-        let entry = match self.shards.of_mut(hash).find_entry(hash, same) {
-            Ok(entry) => {
+        let found = self.find(hash, namespace, |stored| S::borrow(stored) == &*key);
+        let (slot, entry) = match found {
+            Some(slot) if self.capture.is_none() => {
+                let entry = entry_at(&mut self.content.entries, slot);
                 drop(key);
-                entry
+                (slot, entry)
             }
-            Err(_) => {
-                let entry = self.ledger.new_entry(key.into_owned(), namespace);
-                insert(&mut self.shards, &self.hasher, self.ledger.len, hash, entry)
+            _ => {
+                std::hint::cold_path();
+                let slot = self.claim(found, hash, key, namespace);
+                (slot, entry_at(&mut self.content.entries, slot))
             }
         };
-        self.ledger.visit(entry, hash, |state| visit(record, state))
+        let Entry { key, value, .. } = entry;
+        let result =
+            visit(record, &mut KeyState { key, value, slot, timers: &mut self.content.timers });
+        if value.is_none() {
+            self.remove_unless_timed(slot);
+        }
+        result
+    }
+
+    /// Inserts a key's entry unless it was found, and makes it safe to change.
+    #[inline(never)]
+    fn claim<Q: ?Sized + ToOwned<Owned = K>>(
+        &mut self,
+        found: Option<Slot>,
+        hash: u64,
+        key: Cow<'_, Q>,
+        namespace: N,
+    ) -> Slot {
+        let slot = found.or_else(|| self.vacant.pop()).unwrap_or_else(|| {
+            self.content.entries.push(None);
+            Slot::new(self.content.entries.len() - 1)
+        });
+        self.before_change(slot);
+        if found.is_none() {
+            let entries = &mut self.content.entries;
+            entries[slot.index()] = Some(Entry { key: key.into_owned(), namespace, value: None });
+            self.index.insert(hash, slot, |slot| {
+                let entry = entries[slot.index()].as_ref();
+                entry.map_or(0, |entry| self.hasher.hash_one((&entry.key, entry.namespace)))
+            });
+        }
+        slot
     }
 
     /// The next timer to [`fire`](Self::fire) among those at or before `limit`.
     #[inline]
     pub(crate) fn next_due(&mut self, domain: TimeDomain, limit: Timestamp) -> Option<Due> {
-        self.ledger.timers.next_due(domain, limit)
+        self.content.timers.next_due(domain, limit)
     }
 
     /// Removes a due timer, and hands it to `visit` with the state of its key.
@@ -149,114 +199,72 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         due: Due,
         visit: impl FnOnce(Timer, N, &mut KeyState<'_, K, V>) -> R,
     ) -> R {
-        let hash = self.ledger.timers.hash_of(due.slot);
-        let owner = self.shards.of_mut(hash).find_entry(hash, |it| it.timers == Some(due.slot));
-        let Ok(entry) = owner else { unreachable!("{due:?} belongs to no entry") };
-        let namespace = entry.get().namespace;
-        self.ledger.visit(entry, hash, |state| {
-            state.delete_timer(due.timer);
-            visit(due.timer, namespace, state)
-        })
+        let Due { timer, slot } = due;
+        self.before_change(slot);
+        let Content { entries, timers, .. } = &mut self.content;
+        timers.delete(slot, timer);
+        let Entry { key, namespace, value } = entry_at(entries, slot);
+        let result = visit(timer, *namespace, &mut KeyState { key, value, slot, timers });
+        if value.is_none() {
+            self.remove_unless_timed(slot);
+        }
+        result
+    }
+
+    #[inline(always)]
+    fn before_change(&mut self, slot: Slot) {
+        if let Some(capture) = &mut self.capture {
+            capture.before_change(slot, &self.content);
+        }
+    }
+
+    #[inline(never)]
+    fn remove_unless_timed(&mut self, slot: Slot) {
+        let Content { entries, timers, .. } = &mut self.content;
+        if let Some(entry) = entries[slot.index()].take_if(|_| !timers.has_any(slot)) {
+            self.index.remove(self.hasher.hash_one((&entry.key, entry.namespace)), slot);
+            self.vacant.push(slot);
+        }
     }
 
     /// No timer of the domain is due before this.
     #[inline]
     pub(crate) fn earliest_timer(&self, domain: TimeDomain) -> Option<Timestamp> {
-        self.ledger.timers.earliest(domain)
+        self.content.timers.earliest(domain)
     }
 
     /// Whether the owner has timers to see to. The table says so itself when the earliest
     /// processing time becomes earlier.
     #[inline(always)]
     pub(crate) fn needs_attention(&self) -> bool {
-        self.ledger.timers.need_attention
+        self.content.timers.need_attention
     }
 
     #[inline]
     pub(crate) fn set_needs_attention(&mut self, needs: bool) {
-        self.ledger.timers.need_attention = needs;
-    }
-}
-
-#[inline(never)]
-fn insert<'a, K: Key, N: Namespace, V>(
-    shards: &'a mut Shards<Entry<K, N, V>>,
-    hasher: &RandomState,
-    len: usize,
-    hash: u64,
-    entry: Entry<K, N, V>,
-) -> OccupiedEntry<'a, Entry<K, N, V>> {
-    let rehash = |entry: &Entry<K, N, V>| hasher.hash_one((&entry.key, entry.namespace));
-    shards.grow_for(len, rehash);
-    shards.of_mut(hash).insert_unique(hash, entry, rehash)
-}
-
-impl<V: 'static> Ledger<V> {
-    #[inline]
-    fn new_entry<K, N>(&mut self, key: K, namespace: N) -> Entry<K, N, V> {
-        self.len += 1;
-        Entry { key, namespace, value: None, stamp: self.stamp, timers: None }
-    }
-
-    /// The one way to change an entry.
-    #[inline(always)]
-    fn visit<K: Key, N: Namespace, R>(
-        &mut self,
-        mut found: OccupiedEntry<'_, Entry<K, N, V>>,
-        hash: u64,
-        visit: impl FnOnce(&mut KeyState<'_, K, V>) -> R,
-    ) -> R {
-        let entry = found.get_mut();
-        if entry.stamp != self.stamp {
-            self.save_before_change(entry);
-        }
-        let Entry { key, value, timers: slot, .. } = entry;
-        let result = visit(&mut KeyState { key, value, slot, hash, timers: &mut self.timers });
-        slot.take_if(|slot| self.timers.free_if_empty(*slot));
-        if value.is_none() && slot.is_none() {
-            found.remove();
-            self.len -= 1;
-        }
-        result
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn save_before_change<K: Key, N: Namespace>(&mut self, entry: &mut Entry<K, N, V>) {
-        entry.stamp = self.stamp;
-        // With no capture, the stamp is only left over from a snapshot that was aborted.
-        if let Some(capture) = &mut self.capture {
-            capture.save(entry, &self.timers, &self.schema);
-        }
+        self.content.timers.need_attention = needs;
     }
 }
 
 impl<K: Key, N: Namespace, V: 'static> AnyTable for Table<K, N, V> {
     fn begin_snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), StateError> {
-        let ledger = &mut self.ledger;
-        assert!(ledger.capture.is_none(), "a table takes one snapshot at a time");
-        let state =
-            cx.declare(ledger.schema.describe(N::STATE_NAME, N::KIND, Some(shape_of::<K>())))?;
-        ledger.stamp = ledger.stamp.checked_add(1).unwrap_or_else(|| {
-            // An entry that aborted snapshots passed over could hold a number about to be reused.
-            self.shards.iter_mut().for_each(|entry| entry.stamp = 0);
-            1
-        });
-        ledger.capture = Some(Box::new(Capture::new(state, ledger.len, cx.key_groups())));
+        assert!(self.capture.is_none(), "a table takes one snapshot at a time");
+        let info = self.content.schema.describe(N::STATE_NAME, N::KIND, Some(shape_of::<K>()));
+        let capture = Capture::new(cx.declare(info)?, self.content.entries.len(), cx.key_groups());
+        self.capture = Some(Box::new(capture));
         Ok(())
     }
 
     fn sweep(&mut self, cx: &mut SnapshotContext<'_>) -> Poll<Result<(), StateError>> {
-        let Ledger { stamp, timers, capture, schema, .. } = &mut self.ledger;
-        let Some(active) = capture else { return Poll::Ready(Ok(())) };
-        active.sweep(&mut self.shards, *stamp, timers, schema);
-        let written = std::task::ready!(active.write_out(cx));
-        *capture = None;
+        let Some(capture) = &mut self.capture else { return Poll::Ready(Ok(())) };
+        capture.sweep(&self.content);
+        let written = std::task::ready!(capture.write_out(cx));
+        self.capture = None;
         Poll::Ready(written.map_err(|problem| StateError::new(N::STATE_NAME, problem)))
     }
 
     fn abort_snapshot(&mut self) {
-        self.ledger.capture = None;
+        self.capture = None;
     }
 
     fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), StateError> {

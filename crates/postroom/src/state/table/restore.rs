@@ -19,7 +19,7 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         if saved_type != found {
             return Err(Problem::LayoutChanged { what: "keys of type", saved: saved_type, found });
         }
-        let decode = self.ledger.schema.decoder(saved)?;
+        let decode = self.content.schema.decoder(saved)?;
         let mut scratch = Vec::new();
         for block in &saved.blocks {
             let bytes = cx.read(block)?;
@@ -35,14 +35,12 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
                     N::from_stored(entry.window).ok_or_else(|| damaged("a window is amiss"))?;
                 let value = entry.value.map(&decode).transpose().map_err(Problem::Decode)?;
                 self.access(key, &Itself, namespace, |_, state| {
-                    if state.value.is_some() || state.slot.is_some() {
+                    if state.value.is_some() || state.timers.has_any(state.slot) {
                         return Err(Problem::KeysCollide);
                     }
                     *state.value = value;
                     entry.timers.iter().try_for_each(|timer| {
-                        let slot =
-                            *state.slot.get_or_insert_with(|| state.timers.allocate(state.hash));
-                        state.timers.restore(slot, *timer).map_err(damaged)
+                        state.timers.restore(state.slot, *timer).map_err(damaged)
                     })
                 })?;
             }

@@ -9,7 +9,7 @@ use hashbrown::HashMap;
 use postroom_mailbox::Timestamp;
 use smallvec::SmallVec;
 
-use super::Slot;
+use crate::state::slot::Slot;
 
 /// How many emptied buckets are kept for their memory.
 const SPARES: usize = 1024;
@@ -57,7 +57,7 @@ impl Buckets {
     }
 
     /// Keeps each slot that `keep` accepts, once for each time.
-    pub(super) fn retain(&mut self, keep: impl Fn(Timestamp, Slot) -> bool) {
+    pub(super) fn retain(&mut self, mut keep: impl FnMut(Timestamp, Slot) -> bool) {
         self.len = 0;
         let emptied = self.buckets.extract_if(|time, bucket| {
             bucket.retain(|slot| keep(*time, *slot));

@@ -1,6 +1,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
+use super::queue::STALE_ALLOWANCE;
 use super::*;
 
 #[derive(Debug, Clone)]
@@ -13,7 +14,8 @@ enum Step {
 
 fn steps() -> impl Strategy<Value = Vec<Step>> {
     let domain = prop_oneof![Just(TimeDomain::Event), Just(TimeDomain::Processing)];
-    let time = prop_oneof![9 => 0..24i64, 1 => Just(i64::MAX)].prop_map(Timestamp::from_millis);
+    let time = prop_oneof![9 => 0..24i64, 1 => Just(i64::MAX), 1 => 65_530..65_545i64]
+        .prop_map(Timestamp::from_millis);
     let timer = (domain, time, 0..2u64).prop_map(|(domain, time, tag)| Timer { domain, time, tag });
     let step = prop_oneof![
         6 => (0..3usize, timer.clone()).prop_map(|(key, timer)| Step::Set(key, timer)),
@@ -29,31 +31,28 @@ proptest! {
     #[test]
     fn timers_fire_by_time_and_then_in_the_order_set(steps in steps()) {
         let mut timers = Timers::default();
-        let mut slots: [Option<Slot>; 3] = [None; 3];
         let mut model: Vec<(usize, Timer)> = Vec::new();
         for step in steps {
             match step {
                 Step::Set(key, timer) => {
-                    let slot = *slots[key].get_or_insert_with(|| timers.allocate(key as u64));
-                    timers.set(slot, timer);
+                    timers.set(Slot::new(key), timer);
                     if !model.contains(&(key, timer)) {
                         model.push((key, timer));
                     }
                 }
                 Step::Delete(key, timer) => {
-                    slots[key].into_iter().for_each(|slot| timers.delete(slot, timer));
+                    timers.delete(Slot::new(key), timer);
                     model.retain(|set| *set != (key, timer));
                 }
                 Step::Fire(domain, limit, most) => for _ in 0..most {
                     let due = model.iter().filter(|(_, it)| it.domain == domain && it.time <= limit);
                     let expected = due.min_by_key(|(_, timer)| timer.time).copied();
                     let due = timers.next_due(domain, limit);
-                    prop_assert_eq!(due.map(|due| (timers.hash_of(due.slot) as usize, due.timer)), expected);
+                    prop_assert_eq!(due.map(|due| (due.slot.index(), due.timer)), expected);
                     due.into_iter().for_each(|due| timers.delete(due.slot, due.timer));
                     model.retain(|set| Some(*set) != expected);
                 },
             }
-            slots.iter_mut().for_each(|slot| _ = slot.take_if(|slot| timers.free_if_empty(*slot)));
         }
     }
 }
@@ -65,7 +64,7 @@ fn event(millis: i64) -> Timer {
 #[test]
 fn postponing_a_timer_leaves_the_queue_alone() {
     let mut timers = Timers::default();
-    let slot = timers.allocate(0);
+    let slot = Slot::new(0);
     for millis in 0..100 {
         timers.delete(slot, event(millis - 1));
         timers.set(slot, event(millis));
@@ -76,20 +75,14 @@ fn postponing_a_timer_leaves_the_queue_alone() {
 #[test]
 fn stale_entries_stay_proportional_to_live_timers() {
     let mut timers = Timers::default();
-    let kept = timers.allocate(0);
+    let kept = Slot::new(0);
     timers.set(kept, event(7));
-    for millis in (0..20_000).chain(vec![5; 20_000]).chain(vec![i64::MAX; 20_000]) {
-        let slot = timers.allocate(1);
+    for millis in (0..20_000).rev().chain(vec![5; 20_000]).chain(vec![i64::MAX; 20_000]) {
+        let slot = Slot::new(1);
         timers.set(slot, event(millis));
         timers.delete(slot, event(millis));
-        timers.free_if_empty(slot);
         assert!(timers.queues[0].buckets.len() <= 4 + STALE_ALLOWANCE);
     }
     let due = timers.next_due(TimeDomain::Event, Timestamp::MAX).unwrap();
     assert_eq!((due.slot, due.timer), (kept, event(7)));
-}
-
-#[test]
-fn a_slot_is_the_size_of_a_cache_line() {
-    assert!(size_of::<KeyTimers>() <= 64);
 }

@@ -1,0 +1,77 @@
+//! Finds a key's slot by its hash, in tables that split as they grow so that no rehash is long.
+//!
+//! This is linear hashing over whole tables. Shards split in turn, each into itself and a new one,
+//! and a small index is a single shard.
+
+use hashbrown::HashTable;
+
+use crate::state::slot::Slot;
+
+/// The mean number of slots in a shard. It, and twice it, sit just under a size at which
+/// hashbrown grows.
+const SHARD: usize = if cfg!(test) { 14 } else { 28_000 };
+
+#[derive(Default)]
+pub(super) struct Index {
+    /// The only shard until the first split, so that a small index pays nothing for sharding.
+    single: HashTable<Slot>,
+    shards: Vec<HashTable<Slot>>,
+    /// The least power of two that is not below the number of shards, less one.
+    mask: usize,
+    len: usize,
+}
+
+impl Index {
+    #[inline(always)]
+    fn shard_of(&self, hash: u64) -> usize {
+        // hashbrown uses the lowest bits and the highest seven.
+        let shard = (hash >> 32) as usize & self.mask;
+        std::hint::select_unpredictable(shard < self.shards.len(), shard, shard & (self.mask >> 1))
+    }
+
+    #[inline]
+    fn shard_mut(&mut self, hash: u64) -> &mut HashTable<Slot> {
+        let shard = self.shard_of(hash);
+        self.shards.get_mut(shard).unwrap_or(&mut self.single)
+    }
+
+    #[inline(always)]
+    pub(super) fn find(&self, hash: u64, is_match: impl Fn(Slot) -> bool) -> Option<Slot> {
+        let shard =
+            if self.shards.is_empty() { &self.single } else { &self.shards[self.shard_of(hash)] };
+        shard.find(hash, |slot| is_match(*slot)).copied()
+    }
+
+    /// `hash_of` gives the hash of any slot that is in the index already.
+    #[inline]
+    pub(super) fn insert(&mut self, hash: u64, slot: Slot, hash_of: impl Fn(&Slot) -> u64) {
+        self.len += 1;
+        if self.len > self.shards.len().max(1) * SHARD {
+            self.split(&hash_of);
+        }
+        self.shard_mut(hash).insert_unique(hash, slot, hash_of);
+    }
+
+    #[inline]
+    pub(super) fn remove(&mut self, hash: u64, slot: Slot) {
+        if let Ok(found) = self.shard_mut(hash).find_entry(hash, |it| *it == slot) {
+            found.remove();
+            self.len -= 1;
+        }
+    }
+
+    #[cold]
+    fn split(&mut self, hash_of: &impl Fn(&Slot) -> u64) {
+        if self.shards.is_empty() {
+            self.shards.push(std::mem::take(&mut self.single));
+        }
+        let new = self.shards.len();
+        self.shards.push(HashTable::with_capacity(SHARD));
+        self.mask = (new + 1).next_power_of_two() - 1;
+        let old = &mut self.shards[new & (self.mask >> 1)];
+        for slot in std::mem::replace(old, HashTable::with_capacity(SHARD)) {
+            let hash = hash_of(&slot);
+            self.shard_mut(hash).insert_unique(hash, slot, hash_of);
+        }
+    }
+}
