@@ -61,6 +61,11 @@ impl<T> Responder<T> {
         self.settle(Ok(value));
     }
 
+    /// Whether anyone still holds the [`Reply`].
+    pub fn is_wanted(&self) -> bool {
+        self.0.as_ref().is_some_and(|slot| Arc::strong_count(slot) > 1)
+    }
+
     /// Fails the reply.
     pub fn fail(mut self, error: ReplyError) {
         self.settle(Err(error));

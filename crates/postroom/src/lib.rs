@@ -10,6 +10,7 @@
 //! | Write an operator, source or sink | [`Operator`], [`KeyedOperator`], [`Aggregate`], [`Source`] |
 //! | Push records from other threads | [`input`] |
 //! | Run it | [`Task`], [`spawn`], or [`Driver`] inside an engine of your own |
+//! | Survive a crash | [`Checkpoints`], [`TwoPhaseSink`] |
 //! | Test it | [`testing`] |
 //!
 //! ```
@@ -49,6 +50,7 @@
 
 mod checkpoint;
 mod event_time;
+pub mod fs;
 mod operator;
 mod operators;
 mod state;
@@ -57,14 +59,19 @@ mod task;
 pub mod testing;
 
 pub use checkpoint::{
-    AbortReason, Aligner, Alignment, Barrier, CheckpointId, CheckpointNotice, FormatError, Snapshot,
+    AbortReason, Aligner, Alignment, Barrier, CheckpointError, CheckpointId, CheckpointName,
+    CheckpointNotice, CheckpointStore, Checkpoints, FolderStore, FormatError, MemoryStore,
+    RestoreFrom, Snapshot, StoreWriter,
 };
 pub use event_time::{EventTime, Given, InputId, TimeOf, TimeSignal, Valve};
 pub use operator::{
     AddressError, Boxed, Chain, Context, Driver, DriverBuilder, Element, KeyedAddress,
     KeyedOperator, Next, Operator, OperatorAddress, Source, TaskContext, TaskError,
 };
-pub use operators::{Aggregate, IterSource, Tumbling, Window, Windowed, Windows};
+pub use operators::{
+    Aggregate, Commit, IntoSink, IterSource, Prepare, Tumbling, TwoPhaseSink, Window, Windowed,
+    Windows,
+};
 pub use postroom_mailbox::{
     BoxError, Clock, Firing, ManualClock, Panicked, Reply, ReplyError, Schedule, SendError,
     SendTimeoutError, TimerError, TimerId, Timestamp, TrySendError,
@@ -75,5 +82,6 @@ pub use state::{
 };
 pub use stream::{KeyedStream, Pipeline, Stream, WindowedStream};
 pub use task::{
-    Forward, Handle, Input, InputSender, Outcome, Report, Step, Task, TaskFuture, input, spawn,
+    Forward, Handle, Input, InputSender, Outcome, Receipt, Report, Step, Task, TaskFuture, input,
+    spawn,
 };

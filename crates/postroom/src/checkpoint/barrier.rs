@@ -37,12 +37,25 @@ impl fmt::Display for CheckpointId {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Barrier {
     id: CheckpointId,
+    #[serde(default)]
+    last: bool,
 }
 
 impl Barrier {
     /// The barrier of checkpoint `id`.
     pub const fn new(id: CheckpointId) -> Self {
-        Self { id }
+        Self { id, last: false }
+    }
+
+    /// Marks it as the last of a run, so that sinks hold nothing back for a later one.
+    #[must_use]
+    pub const fn last(self) -> Self {
+        Self { last: true, ..self }
+    }
+
+    /// Whether the task stops after this checkpoint.
+    pub const fn is_last(&self) -> bool {
+        self.last
     }
 
     /// The checkpoint that this barrier starts.

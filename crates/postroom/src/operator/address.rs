@@ -61,6 +61,10 @@ impl Directory {
         Self { stages: plan.stages.clone(), route, thread, waiting: Arc::default() }
     }
 
+    pub(crate) fn thread(&self) -> Option<ThreadId> {
+        self.thread
+    }
+
     pub(crate) fn operator<O: Operator>(
         &self,
         name: &str,

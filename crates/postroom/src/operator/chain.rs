@@ -118,8 +118,6 @@ pub struct ReadRequest {
     pub(crate) budget: u32,
     /// Read only what was already accepted.
     pub(crate) stopping: bool,
-    /// The task takes snapshots, so an input that is merely dropped may be continued later.
-    pub(crate) resumable: bool,
 }
 
 /// The head of a chain whose host pushes into it.

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::task::Waker;
+use std::time::Duration;
 
 use postroom_mailbox::{Schedule, TimerError, TimerId, Timestamp};
 
@@ -9,6 +10,7 @@ use super::runtime::StageState;
 use super::{
     AddressError, Downstream, KeyedAddress, KeyedOperator, Operator, OperatorAddress, Runtime,
 };
+use crate::checkpoint::format::Phase;
 use crate::event_time::TimeSignal;
 
 /// Time, timers and wake-ups, for a hook that cannot emit.
@@ -46,10 +48,7 @@ impl TaskContext<'_> {
     /// For a period of zero, once the task is closing, or if no timer thread can be started.
     pub fn set_timer(&mut self, schedule: Schedule, tag: u64) -> Result<TimerId, TimerError> {
         let id = self.state_mut().timers.set(schedule, tag)?;
-        if self.rt.host.timer_waker.is_none() {
-            // The host watches the time itself, and may be asleep until a later deadline.
-            self.waker().wake_by_ref();
-        }
+        self.rt.host.note_new_timer();
         Ok(id)
     }
 
@@ -63,6 +62,26 @@ impl TaskContext<'_> {
     #[inline]
     pub fn waker(&self) -> &Waker {
         &self.rt.host.waker
+    }
+
+    /// Gives the task another turn within `delay`, perhaps sooner, so a hook should ask each time
+    /// that it is pending. Unlike a timer, this works while the task is stopping too.
+    pub fn wake_after(&mut self, delay: Duration) {
+        self.rt.wake_at(self.monotonic().saturating_add(delay));
+    }
+
+    /// The time since some fixed moment of this run. Setting the wall clock does not move it.
+    pub fn monotonic(&self) -> Duration {
+        self.rt.clock.monotonic()
+    }
+
+    /// Whether snapshots are kept, so that a later run can carry on from this one.
+    pub fn is_checkpointed(&self) -> bool {
+        self.rt.checkpointed
+    }
+
+    pub(crate) fn has_finished(&self) -> bool {
+        self.state().progress.phase >= Phase::Finishing
     }
 }
 
@@ -160,6 +179,12 @@ impl<'a, Out> Context<'a, Out> {
     #[inline]
     pub fn count_late_record(&mut self) {
         self.task.state_mut().progress.late_records += 1;
+    }
+
+    /// All that a hook which cannot emit has: the operator's name, wake-ups, the monotonic clock.
+    #[inline]
+    pub fn task(&mut self) -> &mut TaskContext<'a> {
+        &mut self.task
     }
 
     /// See [`TaskContext::name`].

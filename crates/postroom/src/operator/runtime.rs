@@ -4,10 +4,14 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
-use postroom_mailbox::{BoxError, Clock, MailFlag, TimerService, Timestamp};
+use postroom_mailbox::{
+    BoxError, Clock, MailFlag, ReplyError, Responder, Schedule, TimerError, TimerId, TimerService,
+    Timestamp,
+};
 
 use super::{Directory, Plan, TaskError};
 use crate::checkpoint::format::Progress;
+use crate::checkpoint::{CheckpointId, Receipts};
 
 /// How many records a turn reads, and how many steps of paused work each operator takes in it.
 pub(super) const TURN_BUDGET: u32 = 2048;
@@ -19,6 +23,22 @@ pub(crate) struct Host {
     pub(crate) timer_waker: Option<Waker>,
     pub(crate) mail: MailFlag,
     pub(crate) directory: Arc<Directory>,
+}
+
+impl Host {
+    fn timer_service<T>(&self, clock: &Clock) -> TimerService<T> {
+        match &self.timer_waker {
+            Some(waker) => TimerService::new(clock.clone(), waker.clone()),
+            None => TimerService::polled(clock.clone()),
+        }
+    }
+
+    /// A host that watches the time itself may be asleep until a later deadline.
+    pub(super) fn note_new_timer(&self) {
+        if self.timer_waker.is_none() {
+            self.waker.wake_by_ref();
+        }
+    }
 }
 
 pub(super) struct StageState {
@@ -51,20 +71,23 @@ pub struct Runtime {
     pub(super) plan: Plan,
     pub(super) clock: Clock,
     pub(super) host: Host,
+    /// Whether snapshots are kept, so that a later run can carry on from this one.
+    pub(crate) checkpointed: bool,
+    pub(super) receipts: Receipts,
+    /// Unlike operators' timers, these go on after a quiesce. Only the earliest is set.
+    pub(super) wake_ups: TimerService<()>,
+    wake_up: Option<(TimerId, Duration)>,
     stalled_since: Duration,
     stalled_for: Duration,
 }
 
 impl Runtime {
-    pub(super) fn new(plan: Plan, clock: Clock, host: Host) -> Self {
+    pub(super) fn new(plan: Plan, clock: Clock, checkpointed: bool, host: Host) -> Self {
         let stage = |_| StageState {
             progress: Progress::default(),
             settled: Timestamp::MIN,
             idle: false,
-            timers: match &host.timer_waker {
-                Some(waker) => TimerService::new(clock.clone(), waker.clone()),
-                None => TimerService::polled(clock.clone()),
-            },
+            timers: host.timer_service(&clock),
             timers_due: false,
         };
         Self {
@@ -74,6 +97,10 @@ impl Runtime {
             failure: None,
             stages: plan.stages.iter().map(stage).collect(),
             plan,
+            checkpointed,
+            receipts: Receipts::default(),
+            wake_ups: host.timer_service(&clock),
+            wake_up: None,
             clock,
             host,
             stalled_since: Duration::ZERO,
@@ -106,6 +133,40 @@ impl Runtime {
         if self.stalls == 0 {
             self.stalled_for += self.clock.monotonic().saturating_sub(self.stalled_since);
         }
+    }
+
+    /// Has the chain run again at `due` on the monotonic clock, or sooner.
+    pub(super) fn wake_at(&mut self, due: Duration) {
+        if let Some((later, _)) = self.wake_up.take_if(|(_, set_for)| due < *set_for) {
+            self.wake_ups.cancel(later);
+        }
+        if self.wake_up.is_none() {
+            match self.wake_ups.set(Schedule::after(due.saturating_sub(self.clock.monotonic())), ())
+            {
+                Ok(id) => self.wake_up = Some((id, due)),
+                Err(TimerError::ShutDown) => {}
+                Err(error) => self.fail(None, error.into()),
+            }
+            self.host.note_new_timer();
+        }
+    }
+
+    /// Has the next resumption of each stage look for timers that are due.
+    pub(super) fn check_timers(&mut self) {
+        self.stages.iter_mut().for_each(|stage| stage.timers_due = true);
+        while self.wake_ups.next_firing().is_some() {
+            self.wake_up = None;
+        }
+    }
+
+    /// Answers `receipt` when a checkpoint covers all input so far.
+    pub(crate) fn track(&mut self, receipt: Responder<CheckpointId>) {
+        if self.checkpointed {
+            return self.receipts.add(receipt);
+        }
+        let reason =
+            "the task keeps no checkpoints to cover the record; build it with `checkpoints`";
+        receipt.fail(ReplyError::Refused(reason.to_owned()));
     }
 
     /// A clock that stands still while input is not being read.

@@ -27,8 +27,8 @@ use crate::state::{AnyTable, RestoreContext, SnapshotContext};
 /// # Waiting
 ///
 /// A hook that returns [`Poll::Pending`] is called again on the task's later turns. It must first
-/// have seen [`Context::has_room`] return `false`, set a timer, or handed on
-/// [`Context::waker`]; otherwise no such turn may come.
+/// have seen [`Context::has_room`] return `false`, handed on [`Context::waker`], or called
+/// [`TaskContext::wake_after`]; otherwise no such turn may come.
 ///
 /// ```
 /// use postroom::testing::Harness;

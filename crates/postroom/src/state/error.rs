@@ -42,6 +42,10 @@ pub(super) enum Problem {
          group; change the key type back"
     )]
     KeyChanged,
+    #[error(
+        "has a key that would come back as another; avoid untagged enums and skipped fields in keys"
+    )]
+    KeyAmbiguous,
     #[error("has two saved keys that are now equal; change the key type back")]
     KeysCollide,
 }

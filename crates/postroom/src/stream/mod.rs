@@ -17,7 +17,7 @@ use crate::operator::{
     Boxed, Chain, DriverBuilder, Head, Operator, Plan, Pushed, Source, SourceReader, StagePlan,
     Terminal, Then,
 };
-use crate::operators::{Filter, FlatMap, ForEach, Inspect, Map};
+use crate::operators::{Filter, FlatMap, ForEach, Inspect, IntoSink, Map};
 use crate::state::{ByRef, ByValue, Key, KeySelector};
 use crate::task::{Input, InputReader};
 
@@ -148,13 +148,14 @@ impl<T: 'static, C: Chain<T>> Stream<T, C> {
         KeyedStream { stream: self, selector: ByRef(key, PhantomData) }
     }
 
-    /// Ends the stream in a sink: an operator that emits nothing.
-    pub fn sink<O: Operator<In = T, Out = Infallible>>(
+    /// Ends the stream in a [`TwoPhaseSink`](crate::TwoPhaseSink), or in an operator that emits
+    /// nothing.
+    pub fn sink<Kind, S: IntoSink<T, Kind>>(
         self,
         name: &str,
-        sink: O,
-    ) -> Pipeline<impl Chain<Infallible, In = C::In> + use<T, C, O>> {
-        let Stream { chain, plan, .. } = self.process(name, sink);
+        sink: S,
+    ) -> Pipeline<impl Chain<Infallible, In = C::In> + use<T, C, Kind, S>> {
+        let Stream { chain, plan, .. } = self.process(name, sink.into_operator());
         Pipeline::new(Terminal(chain), plan)
     }
 

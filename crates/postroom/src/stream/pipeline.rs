@@ -6,9 +6,9 @@ use std::num::NonZeroU16;
 
 use postroom_mailbox::{BoxError, Clock};
 
-use crate::checkpoint::Snapshot;
+use crate::checkpoint::{Checkpoints, Snapshot};
 use crate::operator::{Boxed, Chain, DriverBuilder, Plan, Restore, Settings, TaskError};
-use crate::task::{OnSnapshot, Task};
+use crate::task::{Checkpointer, OnSnapshot, Snapshots, Task};
 
 /// A stream that has ended in a sink, ready to be built into a [`Task`].
 #[must_use = "a pipeline does nothing until it is built and run"]
@@ -18,11 +18,19 @@ pub struct Pipeline<C> {
     settings: Settings,
     snapshot: Option<Vec<u8>>,
     on_snapshot: Option<OnSnapshot>,
+    checkpoints: Option<Checkpoints>,
 }
 
 impl<C: Chain<Infallible>> Pipeline<C> {
     pub(super) fn new(chain: C, plan: Plan) -> Self {
-        Self { chain, plan, settings: Settings::default(), snapshot: None, on_snapshot: None }
+        Self {
+            chain,
+            plan,
+            settings: Settings::default(),
+            snapshot: None,
+            on_snapshot: None,
+            checkpoints: None,
+        }
     }
 
     /// Lets the sink restore state that was saved under another name.
@@ -58,7 +66,13 @@ impl<C: Chain<Infallible, In = Infallible>> Pipeline<C> {
         self
     }
 
-    /// Hands each finished snapshot to `store`, on the task thread. Its error fails the task.
+    /// Has the task take durable checkpoints, and start from one.
+    pub fn checkpoints(self, checkpoints: Checkpoints) -> Self {
+        Self { checkpoints: Some(checkpoints), ..self }
+    }
+
+    /// For a host with its own coordinator, instead of [`checkpoints`](Self::checkpoints): hands
+    /// each finished snapshot to `store`, on the task thread. Its error fails the task.
     ///
     /// The host starts snapshots, with [`Handle::barrier`](crate::Handle::barrier) or through the
     /// inputs, and says when they are [durable](crate::Handle::checkpoint_complete). A task that
@@ -75,16 +89,36 @@ impl<C: Chain<Infallible, In = Infallible>> Pipeline<C> {
         Self { snapshot: Some(snapshot), ..self }
     }
 
-    /// Makes the task. Its operators are restored and opened when it first runs.
+    /// Makes the task, and locks its checkpoint store. Its operators are restored and opened when
+    /// it first runs; reading a checkpoint blocks that first step.
     ///
     /// # Errors
-    /// If a name is used twice, a setting is out of range, or the snapshot cannot be read.
+    /// If a name is used twice, a setting is out of range, or the store or snapshot cannot be read.
     pub fn build(self) -> Result<Task, TaskError> {
-        let Self { chain, plan, mut settings, snapshot, on_snapshot } = self;
+        let Self { chain, plan, mut settings, snapshot, on_snapshot, checkpoints } = self;
         plan.check()?;
-        settings.restore =
-            snapshot.map(Restore::from_bytes).transpose().map_err(|it| plan.error(None, it))?;
-        Ok(Task::new(Boxed::new(chain), plan, settings, on_snapshot))
+        let snapshots;
+        (snapshots, settings.restore) = match (checkpoints, on_snapshot, snapshot) {
+            (Some(checkpoints), None, None) => {
+                let opened = Checkpointer::open(checkpoints, settings.clock.monotonic());
+                let (checkpointer, restore) = opened.map_err(|error| plan.error(None, error))?;
+                (Snapshots::Own(Box::new(checkpointer)), restore)
+            }
+            (Some(_), ..) => {
+                let mistake =
+                    "`checkpoints` cannot go with `on_snapshot` or `restore`; leave one out";
+                return Err(plan.error(None, mistake));
+            }
+            (None, on_snapshot, snapshot) => (
+                on_snapshot.map_or(Snapshots::Nowhere, Snapshots::ToHost),
+                snapshot
+                    .map(Restore::from_bytes)
+                    .transpose()
+                    .map_err(|error| plan.error(None, error))?,
+            ),
+        };
+        settings.checkpointed = snapshots.are_kept();
+        Ok(Task::new(Boxed::new(chain), plan, settings, snapshots))
     }
 }
 

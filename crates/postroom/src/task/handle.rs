@@ -3,10 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use postroom_mailbox::{Poster, Reply};
+use postroom_mailbox::{Poster, Reply, ReplyError, reply_from};
 
 use super::{Mail, Outcome, Report};
-use crate::checkpoint::{Barrier, CheckpointId};
+use crate::checkpoint::{Barrier, CheckpointId, CheckpointName};
 use crate::operator::{
     AddressError, Directory, KeyedAddress, KeyedOperator, Operator, OperatorAddress, TaskError,
 };
@@ -39,6 +39,28 @@ impl Handle {
     /// If no keyed operator has this name and type.
     pub fn keyed<O: KeyedOperator>(&self, name: &str) -> Result<KeyedAddress<O>, AddressError> {
         self.directory.keyed(name)
+    }
+
+    /// Asks for a checkpoint that covers every record read so far. The reply comes when it is
+    /// durable, or says why it failed. It needs [`checkpoints`](crate::Pipeline::checkpoints).
+    pub fn checkpoint(&self) -> Reply<CheckpointId> {
+        self.request(None)
+    }
+
+    /// Like [`checkpoint`](Self::checkpoint), under a name of lower-case letters, digits, `-`, `_`
+    /// and `.`. A savepoint is never deleted, commits no output, and is restored only
+    /// [by name](crate::RestoreFrom::Named). Its failure does not fail the task.
+    pub fn savepoint(&self, name: &str) -> Reply<CheckpointId> {
+        self.request(Some(name.to_owned()))
+    }
+
+    fn request(&self, savepoint: Option<String>) -> Reply<CheckpointId> {
+        let (requester, reply) = reply_from(self.directory.thread());
+        match savepoint.clone().map_or(Ok(()), |name| CheckpointName::Savepoint(name).check()) {
+            Ok(()) => self.post(Mail::Checkpoint(savepoint, requester)),
+            Err(error) => requester.fail(ReplyError::Refused(error.to_string())),
+        }
+        reply
     }
 
     /// Takes a snapshot between two records, for [`on_snapshot`](crate::Pipeline::on_snapshot).

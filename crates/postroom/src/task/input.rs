@@ -6,13 +6,17 @@ use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
-use postroom_mailbox::{Receiver, SendError, SendTimeoutError, Sender, TrySendError, lane};
+use postroom_mailbox::{
+    Receiver, Reply, Responder, SendError, SendTimeoutError, Sender, TrySendError, lane, reply,
+};
 
+use crate::checkpoint::CheckpointId;
 use crate::operator::{Call, Element, KeyedAddress, OperatorAddress, Route};
 
 /// What travels in an input lane.
 pub(super) enum Item<T> {
     Element(Element<T>),
+    Tracked(T, Responder<CheckpointId>),
     Call(Call),
 }
 
@@ -30,9 +34,23 @@ impl<T> Item<T> {
     }
 
     fn into_record(self) -> T {
-        self.into_element().into_record().expect("a lane hands back what it was given")
+        match self {
+            Self::Tracked(record, _) | Self::Element(Element::Record(record, _)) => record,
+            _ => unreachable!("a lane hands back what it was given"),
+        }
+    }
+
+    fn tracked(record: T) -> (Self, Receipt) {
+        let (responder, receipt) = reply();
+        (Self::Tracked(record, responder), receipt)
     }
 }
+
+/// Resolves when a durable checkpoint covers a record, to that checkpoint's id.
+///
+/// The record's effect on state, and on two-phase sinks, then survives any crash. An error
+/// promises nothing either way, so a sender that tries again should have duplicates dropped by id.
+pub type Receipt = Reply<CheckpointId>;
 
 /// What it means when a lane closes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -134,6 +152,26 @@ impl<T: Send + 'static> InputSender<T> {
     /// the ones after it.
     pub fn send_all(&self, records: impl IntoIterator<Item = T>) -> Result<(), SendError<T>> {
         records.into_iter().try_for_each(|record| self.send(record))
+    }
+
+    /// Like [`send`](Self::send), and returns a receipt. A pushed record cannot be replayed, so
+    /// only its receipt says that it is safe. Without checkpoints the receipt is an error.
+    ///
+    /// # Errors
+    /// As [`send`](Self::send).
+    pub fn send_tracked(&self, record: T) -> Result<Receipt, SendError<T>> {
+        let (item, receipt) = Item::tracked(record);
+        self.lane.send(item).map(|()| receipt).map_err(|error| error.map(Item::into_record))
+    }
+
+    /// Like [`send_tracked`](Self::send_tracked), waiting on any executor while the input is full.
+    ///
+    /// # Errors
+    /// As [`send_async`](Self::send_async).
+    pub async fn send_tracked_async(&self, record: T) -> Result<Receipt, SendError<T>> {
+        let (item, receipt) = Item::tracked(record);
+        let sent = self.lane.send_async(item).await;
+        sent.map(|()| receipt).map_err(|error| error.map(Item::into_record))
     }
 
     /// Sends a record with a timestamp, a watermark, a status or a barrier.

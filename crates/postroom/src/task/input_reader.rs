@@ -64,6 +64,11 @@ impl<T: Send + 'static, F: TimeOf<T>> InputReader<T, F> {
                 Item::Element(Element::Active) => signal(TimeSignal::Active),
                 Item::Element(Element::Barrier(barrier)) => read = Some(Read::Barrier(id, barrier)),
                 Item::Element(Element::CancelBarrier(id)) => read = Some(Read::CancelBarrier(id)),
+                Item::Tracked(record, receipt) => {
+                    self.stamper.record(id, record, None, out);
+                    records += 1;
+                    out.rt.track(receipt);
+                }
                 Item::Call(call) => read = Some(Read::Call(call)),
             }
             *left -= 1;
@@ -87,7 +92,7 @@ impl<T: Send + 'static, F: TimeOf<T>> InputReader<T, F> {
         let ended = match lane.input.closing.get() {
             Closing::Ended => true,
             Closing::Interrupted => false,
-            Closing::Unexplained => !request.resumable && !request.stopping,
+            Closing::Unexplained => !out.rt.checkpointed && !request.stopping,
         };
         if ended {
             self.stamper.watermarks.end(id, |signal| out.signal(signal));

@@ -9,8 +9,8 @@ use std::task::{Context, Poll, Waker};
 use postroom_mailbox::{Mailbox, Responder, reply_from};
 
 use super::handle::Exit;
-use super::turn::{Loop, OnSnapshot, Turn};
-use super::{Handle, Mail, Outcome, Report};
+use super::turn::{Loop, Turn};
+use super::{Handle, Mail, Outcome, Report, Snapshots};
 use crate::operator::{Boxed, Directory, Executor, Host, Nowhere, Plan, Settings, TaskError};
 
 /// A chain of operators and its mailbox, ready to run. Made by
@@ -41,7 +41,7 @@ impl Task {
         chain: Boxed<Infallible>,
         plan: Plan,
         settings: Settings,
-        on_snapshot: Option<OnSnapshot>,
+        snapshots: Snapshots,
     ) -> Self {
         let (mailbox, thread) = (Mailbox::new(), Some(std::thread::current().id()));
         let poster = mailbox.poster();
@@ -59,7 +59,7 @@ impl Task {
         let (on_exit, exit) = reply_from(thread);
         let handle = Handle { name: plan.task.as_str().into(), poster, directory, exit };
         let executor = Executor::new(chain, Nowhere, plan, settings, host);
-        Self { live: Some((Box::new(Loop::new(executor, mailbox, on_snapshot)), on_exit)), handle }
+        Self { live: Some((Box::new(Loop::new(executor, mailbox, snapshots)), on_exit)), handle }
     }
 
     pub(super) fn rename(&mut self, name: &str) {

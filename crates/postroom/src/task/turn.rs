@@ -1,16 +1,12 @@
 //! The loop of a task: one turn runs mail, then paused work, then input.
 
-use std::convert::Infallible;
-
-use postroom_mailbox::{BoxError, Mailbox, Panicked, Suspension};
+use postroom_mailbox::{Mailbox, Panicked, Suspension};
 
 use super::handle::Exit;
-use super::{Mail, Outcome, Report};
-use crate::checkpoint::{Aligner, Alignment, Barrier, CheckpointId, Snapshot};
+use super::{Mail, Outcome, Report, Snapshots, TaskExecutor};
+use crate::checkpoint::{Aligner, Alignment};
 use crate::event_time::InputId;
-use crate::operator::{Boxed, Executor, Nowhere, Read, TaskError};
-
-pub(crate) type OnSnapshot = Box<dyn FnMut(Snapshot) -> Result<(), BoxError>>;
+use crate::operator::{Read, TaskError};
 
 pub(super) enum Turn {
     /// There is more to do at once.
@@ -32,10 +28,10 @@ enum Phase {
 }
 
 pub(super) struct Loop {
-    pub(super) executor: Executor<Infallible, Boxed<Infallible>, Nowhere>,
+    pub(super) executor: TaskExecutor,
     pub(super) mailbox: Mailbox<Mail>,
     aligner: Aligner,
-    on_snapshot: Option<OnSnapshot>,
+    snapshots: Snapshots,
     phase: Phase,
     /// Keeps input that cannot be read from waking the task.
     suspension: Option<Suspension>,
@@ -43,14 +39,14 @@ pub(super) struct Loop {
 
 impl Loop {
     pub(super) fn new(
-        executor: Executor<Infallible, Boxed<Infallible>, Nowhere>,
+        executor: TaskExecutor,
         mut mailbox: Mailbox<Mail>,
-        on_snapshot: Option<OnSnapshot>,
+        snapshots: Snapshots,
     ) -> Self {
         let lanes = &executor.plan().lanes;
         lanes.iter().for_each(|lane| mailbox.attach(lane.clone()));
         let aligner = Aligner::new(lanes.len());
-        Self { executor, mailbox, aligner, on_snapshot, phase: Phase::Unopened, suspension: None }
+        Self { executor, mailbox, aligner, snapshots, phase: Phase::Unopened, suspension: None }
     }
 
     pub(super) fn turn(&mut self) -> Result<Turn, TaskError> {
@@ -67,7 +63,7 @@ impl Loop {
             self.executor.check()?;
         }
         self.executor.advance();
-        self.sweep();
+        self.snapshots.advance(&mut self.executor);
         let turn = match self.phase {
             Phase::Reading(stop) if self.executor.is_ready() => self.read(stop),
             Phase::Draining(outcome) if self.is_drained(outcome) => self.seal(outcome),
@@ -95,11 +91,14 @@ impl Loop {
         match mail {
             Mail::Timers => self.executor.check_timers(),
             Mail::Call(call) => self.executor.call(call),
+            Mail::Checkpoint(savepoint, requester) => self.snapshots.request(savepoint, requester),
+            Mail::Barrier(_) | Mail::Complete(_) | Mail::Abort(_)
+                if !self.snapshots.check_host_may_lead(&mut self.executor) => {}
             Mail::Barrier(_) if matches!(self.phase, Phase::Sealing(_)) => {}
             Mail::Barrier(barrier) => {
                 let alignment = self.aligner.skip_to(barrier.id());
                 self.align(alignment);
-                self.begin_snapshot(barrier);
+                self.snapshots.begin(barrier, &mut self.executor);
             }
             Mail::Complete(id) => self.executor.complete(id),
             Mail::Abort(id) => {
@@ -116,7 +115,7 @@ impl Loop {
     }
 
     fn read(&mut self, stop: Option<Outcome>) -> Turn {
-        let alignment = match self.executor.read(stop.is_some(), self.on_snapshot.is_some()) {
+        let alignment = match self.executor.read(stop.is_some()) {
             Read::More => return Turn::Busy,
             Read::CaughtUp => return Turn::Waiting,
             Read::Call(call) => {
@@ -125,6 +124,11 @@ impl Loop {
             }
             Read::Ended => return self.stop_reading(Outcome::Finished),
             Read::Interrupted => return self.stop_reading(stop.unwrap_or(Outcome::Suspended)),
+            Read::Barrier(..) | Read::CancelBarrier(_)
+                if !self.snapshots.check_host_may_lead(&mut self.executor) =>
+            {
+                return Turn::Busy;
+            }
             Read::Barrier(input, barrier) => self.aligner.barrier(input, barrier),
             Read::CancelBarrier(id) => self.aligner.cancel(id),
             Read::Closed(input) => self.aligner.close(input),
@@ -141,25 +145,7 @@ impl Loop {
             self.executor.abort(id);
         }
         if let Some(barrier) = alignment.trigger {
-            self.begin_snapshot(barrier);
-        }
-    }
-
-    /// The barrier passes at once if it can, so that it keeps its place among the mail.
-    fn begin_snapshot(&mut self, barrier: Barrier) {
-        if self.executor.barrier(barrier) {
-            self.executor.advance();
-            self.sweep();
-        }
-    }
-
-    fn sweep(&mut self) {
-        let (Some(writer), Some(deliver)) = (self.executor.sweep(), &mut self.on_snapshot) else {
-            return;
-        };
-        let delivered = Panicked::catch(|| deliver(writer.into_snapshot()));
-        if let Err(cause) = delivered.unwrap_or_else(|panic| Err(panic.into())) {
-            self.executor.fail(cause);
+            self.snapshots.begin(barrier, &mut self.executor);
         }
     }
 
@@ -175,26 +161,27 @@ impl Loop {
     }
 
     fn is_at_rest(&self) -> bool {
-        self.executor.is_settled() && !self.executor.is_runnable() && !self.executor.is_sweeping()
+        self.executor.is_settled()
+            && !self.executor.is_runnable()
+            && self.snapshots.is_idle(&self.executor)
     }
 
+    /// A checkpoint under way is no reason to wait: the last one takes its turn after it.
     fn is_drained(&self, outcome: Outcome) -> bool {
-        self.is_at_rest() && (outcome != Outcome::Finished || self.executor.has_finished())
+        self.executor.is_settled()
+            && !self.executor.is_runnable()
+            && (outcome != Outcome::Finished || self.executor.has_finished())
     }
 
     fn seal(&mut self, outcome: Outcome) -> Turn {
         self.executor.refuse_changes();
-        if self.on_snapshot.is_some() {
-            self.begin_snapshot(Barrier::new(CheckpointId::after(
-                self.executor.latest_checkpoint(),
-            )));
-        }
+        self.snapshots.begin_last(&mut self.executor);
         self.phase = Phase::Sealing(outcome);
         Turn::Busy
     }
 
     fn rest(&mut self) -> Turn {
-        if self.executor.is_runnable() || self.executor.is_sweeping() {
+        if self.executor.is_runnable() || self.snapshots.is_runnable(&self.executor) {
             return Turn::Busy;
         }
         if !self.executor.is_ready() || !matches!(self.phase, Phase::Reading(_)) {

@@ -101,6 +101,9 @@ pub(crate) struct Block {
 }
 
 impl Manifest {
+    /// No more of a file is read as a manifest. This lists about 500 GiB of blocks.
+    pub(crate) const LARGEST: u64 = 1 << 30;
+
     /// Magic, version, length, body, and a checksum of all those.
     pub(crate) fn encode(&self) -> Vec<u8> {
         let body = rmp_serde::to_vec_named(self).expect("a manifest holds only plain data");
@@ -108,6 +111,24 @@ impl Manifest {
         let mut bytes = [MAGIC, &VERSION.to_le_bytes()[..], &length, &body].concat();
         bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
         bytes
+    }
+
+    /// Reads a manifest file, which must be of checkpoint `id` if that is given.
+    pub(crate) fn decode_whole(
+        bytes: &[u8],
+        id: Option<CheckpointId>,
+        file: &str,
+    ) -> Result<Self, FormatError> {
+        match Self::decode(bytes, file)? {
+            (_, length) if length < bytes.len() => {
+                Err(FormatError::damaged(file, "it has bytes after its manifest"))
+            }
+            (manifest, _) if id.is_some_and(|id| id != manifest.id) => Err(FormatError::damaged(
+                file,
+                format!("it is the manifest of checkpoint {}", manifest.id),
+            )),
+            (manifest, _) => Ok(manifest),
+        }
     }
 
     /// Reads the manifest that `bytes` start with, and returns its length too.

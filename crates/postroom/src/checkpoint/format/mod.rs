@@ -10,7 +10,7 @@ mod writer;
 
 pub(crate) use entry::{Entry, StoredTimer};
 pub(crate) use manifest::{Block, Manifest, OperatorState, Phase, Progress, StateInfo, StateKind};
-pub(crate) use reader::SnapshotReader;
+pub(crate) use reader::{SnapshotReader, slice_within};
 pub use writer::Snapshot;
 pub(crate) use writer::SnapshotWriter;
 

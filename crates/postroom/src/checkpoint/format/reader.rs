@@ -4,7 +4,6 @@ use postroom_mailbox::BoxError;
 
 use super::{Block, FormatError, Manifest};
 
-/// Returns up to `length` bytes of data from `offset`.
 type ReadData = Box<dyn FnMut(u64, u64) -> Result<Vec<u8>, BoxError> + Send>;
 
 pub(crate) struct SnapshotReader {
@@ -14,16 +13,20 @@ pub(crate) struct SnapshotReader {
 }
 
 impl SnapshotReader {
+    /// `read` is given an offset and a length, and returns as much of that as there is.
+    pub(crate) fn new(
+        file: String,
+        read: impl FnMut(u64, u64) -> Result<Vec<u8>, BoxError> + Send + 'static,
+    ) -> Self {
+        Self { file, read: Box::new(read) }
+    }
+
     /// Opens the bytes of a [`Snapshot`](super::Snapshot).
     pub(crate) fn open_bytes(bytes: Vec<u8>) -> Result<(Manifest, Self), FormatError> {
         let file = "the snapshot".to_owned();
         let (manifest, start) = Manifest::decode(&bytes, &file)?;
-        let read = move |offset: u64, length: u64| {
-            let data = &bytes[start..];
-            let clamp = |position: u64| position.min(data.len() as u64) as usize;
-            Ok(data[clamp(offset)..clamp(offset.saturating_add(length))].to_vec())
-        };
-        Ok((manifest, Self { file, read: Box::new(read) }))
+        let read = move |offset, length| Ok(slice_within(&bytes[start..], offset, length).to_vec());
+        Ok((manifest, Self::new(file, read)))
     }
 
     pub(crate) fn block(&mut self, block: &Block) -> Result<Vec<u8>, BoxError> {
@@ -38,4 +41,10 @@ impl SnapshotReader {
         let problem = format!("the block at byte {} {problem}", block.offset);
         Err(FormatError::damaged(&self.file, problem).into())
     }
+}
+
+/// The `length` bytes from `offset`, or as many of them as there are.
+pub(crate) fn slice_within(bytes: &[u8], offset: u64, length: u64) -> &[u8] {
+    let clamp = |position: u64| position.min(bytes.len() as u64) as usize;
+    &bytes[clamp(offset)..clamp(offset.saturating_add(length))]
 }

@@ -26,6 +26,11 @@ impl SnapshotWriter {
         Block { key_group, entries, offset, length, crc32: crc32fast::hash(bytes) }
     }
 
+    /// Takes away the data appended so far, if there is more than `least`.
+    pub(crate) fn take_data(&mut self, least: usize) -> Option<Vec<u8>> {
+        (self.data.len() > least).then(|| std::mem::take(&mut self.data))
+    }
+
     pub(crate) fn into_snapshot(mut self) -> Snapshot {
         self.data.splice(..0, self.manifest.encode());
         Snapshot { id: self.manifest.id, bytes: self.data }

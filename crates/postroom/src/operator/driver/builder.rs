@@ -54,9 +54,17 @@ impl<T, C: Chain<T>> DriverBuilder<T, C> {
         Self { waker, ..self }
     }
 
-    /// Starts from the bytes of a [`Snapshot`](crate::Snapshot).
+    /// Says that the host keeps snapshots, and takes a last one after the input ends. Two-phase
+    /// sinks then commit only on [`Driver::checkpoint_complete`], and not when the input ends.
+    pub fn checkpointed(mut self) -> Self {
+        self.settings.checkpointed = true;
+        self
+    }
+
+    /// Starts from the bytes of a [`Snapshot`](crate::Snapshot), which implies
+    /// [`checkpointed`](Self::checkpointed).
     pub fn restore(self, snapshot: Vec<u8>) -> Self {
-        Self { snapshot: Some(snapshot), ..self }
+        Self { snapshot: Some(snapshot), ..self.checkpointed() }
     }
 
     /// Restores and opens every operator.

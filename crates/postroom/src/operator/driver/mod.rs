@@ -147,7 +147,7 @@ impl<T, C: Chain<T>> Driver<T, C> {
     /// If a state cannot be saved.
     pub fn poll_snapshot(&mut self) -> Result<Option<Snapshot>, TaskError> {
         let mut whole = None;
-        self.run(|executor| whole = executor.sweep())?;
+        self.run(|executor| whole = executor.sweep(true))?;
         Ok(whole.map(SnapshotWriter::into_snapshot))
     }
 

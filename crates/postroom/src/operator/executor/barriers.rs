@@ -125,6 +125,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
                 }
             });
         }
+        self.rt.receipts.captured(barrier.id());
         self.barriers.sweep = Some(Sweep { writer, stages });
     }
 
@@ -132,22 +133,32 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         self.barriers.sweep.is_some()
     }
 
-    /// Encodes one short slice of the snapshot under way, and returns it once it is whole.
-    pub(crate) fn sweep(&mut self) -> Option<SnapshotWriter> {
+    /// The operator at which a barrier waits, if one does.
+    pub(crate) fn barrier_waits_at(&self) -> Option<&str> {
+        Some(&self.plan().stages.get(self.barriers.passage?.stage)?.name)
+    }
+
+    pub(crate) fn snapshot_writer(&mut self) -> Option<&mut SnapshotWriter> {
+        Some(&mut self.barriers.sweep.as_mut()?.writer)
+    }
+
+    /// Gathers what has been encoded of the snapshot under way and, with `advance`, one short slice
+    /// more of each table. Returns the snapshot once it is whole.
+    pub(crate) fn sweep(&mut self, advance: bool) -> Option<SnapshotWriter> {
         let mut sweep = self.barriers.sweep.take()?;
-        while let Some(&(index, place)) = sweep.stages.last() {
+        sweep.stages.retain(|&(index, place)| {
             let cx = &mut SnapshotContext::new(&mut sweep.writer, place);
-            match self.run_stage(index, |stage, _| stage.table().map(|table| table.sweep(cx)))? {
-                None | Some(Poll::Ready(Ok(()))) => _ = sweep.stages.pop(),
-                Some(Poll::Ready(Err(cause))) => {
-                    self.rt.fail(Some(index), cause.into());
-                    return None;
-                }
-                Some(Poll::Pending) => {
-                    self.barriers.sweep = Some(sweep);
-                    return None;
-                }
+            let swept = self
+                .run_stage(index, |stage, _| stage.table().map(|table| table.sweep(advance, cx)));
+            if let Some(Some(Poll::Ready(Err(cause)))) = swept {
+                self.rt.fail(Some(index), cause.into());
+                return false;
             }
+            matches!(swept, Some(Some(Poll::Pending)))
+        });
+        if !sweep.stages.is_empty() {
+            self.barriers.sweep = Some(sweep);
+            return None;
         }
         self.rt.yielded |= self.barriers.holds_input();
         (!self.rt.has_failed()).then_some(sweep.writer)
@@ -157,6 +168,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
     pub(crate) fn complete(&mut self, id: CheckpointId) {
         if self.barriers.completed < Some(id) && !self.rt.has_failed() {
             self.barriers.completed = Some(id);
+            self.rt.receipts.completed(id);
             self.tell_all(&Tell::Complete(CheckpointNotice::new(id)));
             self.rt.yielded = true;
         }

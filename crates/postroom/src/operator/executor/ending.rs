@@ -28,6 +28,10 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         self.input_ended && self.first_unfinished().is_none()
     }
 
+    pub(crate) fn was_restored_finished(&self) -> bool {
+        self.restored_finished
+    }
+
     fn first_unfinished(&self) -> Option<usize> {
         self.rt.stages.iter().position(|stage| stage.progress.phase != Phase::Finished)
     }

@@ -11,6 +11,7 @@ mod restore;
 use std::any::Any;
 use std::collections::VecDeque;
 use std::marker::PhantomData;
+use std::task::Waker;
 use std::time::Duration;
 
 use barriers::Barriers;
@@ -24,16 +25,19 @@ use super::{
     TaskError,
 };
 
+const LONG_READ: Duration = Duration::from_millis(1);
+
 /// What a task and a driver are both set up with.
 pub(crate) struct Settings {
     pub(crate) clock: Clock,
     pub(crate) key_groups: u16,
+    pub(crate) checkpointed: bool,
     pub(crate) restore: Option<Restore>,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { clock: Clock::system(), key_groups: 128, restore: None }
+        Self { clock: Clock::system(), key_groups: 128, checkpointed: false, restore: None }
     }
 }
 
@@ -62,6 +66,12 @@ pub(crate) struct Executor<T, C, D> {
     /// Calls that must wait for the barrier that their operator has already passed.
     deferred: VecDeque<Call>,
     input_ended: bool,
+    /// The snapshot that it started from was taken after every operator had finished.
+    restored_finished: bool,
+    /// The store is too far behind for anything to run that would encode more.
+    held: bool,
+    /// How many records a turn may read during a sweep.
+    sweeping_budget: u32,
     read_only: bool,
     closed: bool,
     output: PhantomData<fn() -> T>,
@@ -73,12 +83,15 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         Self {
             chain,
             tail,
-            rt: Runtime::new(plan, settings.clock, host),
+            rt: Runtime::new(plan, settings.clock, settings.checkpointed, host),
             key_groups: settings.key_groups,
             restore: settings.restore,
             barriers: Barriers::default(),
             deferred: VecDeque::new(),
             input_ended: false,
+            restored_finished: false,
+            held: false,
+            sweeping_budget: 1,
             read_only: false,
             closed: false,
             output: PhantomData,
@@ -141,6 +154,10 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         self.rt.failure.as_ref().map_or(Ok(()), |failure| Err(failure.clone()))
     }
 
+    pub(crate) fn has_failed(&self) -> bool {
+        self.rt.has_failed()
+    }
+
     /// Fails the chain for a cause that is no operator's.
     pub(crate) fn fail(&mut self, cause: postroom_mailbox::BoxError) {
         self.rt.fail(None, cause);
@@ -169,7 +186,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
     /// Whether no operator has paused work, and no barrier is waiting.
     #[inline]
     pub(crate) fn is_settled(&self) -> bool {
-        !self.rt.is_stalled() && !self.barriers.holds_input()
+        !self.rt.is_stalled() && !self.barriers.holds_input() && !self.held
     }
 
     /// Whether [`advance`](Self::advance) has more to do at once. If not, the waker will say when.
@@ -182,7 +199,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
     pub(crate) fn advance(&mut self) {
         self.rt.yielded = false;
         self.advance_barrier();
-        if !self.barriers.holds_operators() {
+        if !self.barriers.holds_operators() && !self.held {
             while let Some(call) = self.deferred.pop_front() {
                 self.run_call(call);
             }
@@ -209,24 +226,60 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
     }
 
     /// The chain must be [ready](Self::is_ready).
-    pub(crate) fn read(&mut self, stopping: bool, resumable: bool) -> Read {
+    pub(crate) fn read(&mut self, stopping: bool) -> Read {
+        if !self.is_sweeping() {
+            return self.read_at_most(TURN_BUDGET, stopping);
+        }
+        // A sweep gets one slice in each turn, so costly records must not make turns long.
+        let start = self.monotonic();
+        let read = self.read_at_most(self.sweeping_budget, stopping);
+        self.sweeping_budget = match self.monotonic().saturating_sub(start) {
+            took if took > LONG_READ => self.sweeping_budget.div_ceil(2),
+            _ if matches!(read, Read::More) => TURN_BUDGET.min(self.sweeping_budget * 2),
+            _ => self.sweeping_budget,
+        };
+        read
+    }
+
+    fn read_at_most(&mut self, budget: u32, stopping: bool) -> Read {
         self.rt.refuel();
-        let request = ReadRequest { budget: TURN_BUDGET, stopping, resumable };
-        Panicked::catch(|| self.chain.read(request, &mut self.tail, &mut self.rt)).unwrap_or_else(
-            |panic| {
-                self.blame(panic, None);
-                Read::More
-            },
-        )
+        let read =
+            || self.chain.read(ReadRequest { budget, stopping }, &mut self.tail, &mut self.rt);
+        Panicked::catch(read).unwrap_or_else(|panic| {
+            self.blame(panic, None);
+            Read::More
+        })
+    }
+
+    pub(crate) fn set_held(&mut self, held: bool) {
+        self.rt.yielded |= self.held && !held;
+        self.held = held;
+    }
+
+    pub(crate) fn monotonic(&self) -> Duration {
+        self.rt.clock.monotonic()
+    }
+
+    pub(crate) fn waker(&self) -> &Waker {
+        &self.rt.host.waker
+    }
+
+    pub(crate) fn wake_at(&mut self, due: Duration) {
+        self.rt.wake_at(due);
     }
 
     /// Has the next [`advance`](Self::advance) look for timers that are due.
     pub(crate) fn check_timers(&mut self) {
-        self.rt.stages.iter_mut().for_each(|stage| stage.timers_due = true);
+        self.rt.check_timers();
     }
 
     pub(crate) fn until_next_timer(&self) -> Option<Duration> {
-        self.rt.stages.iter().filter_map(|stage| stage.timers.until_next()).min()
+        self.rt
+            .stages
+            .iter()
+            .filter_map(|stage| stage.timers.until_next())
+            .chain(self.rt.wake_ups.until_next())
+            .min()
     }
 
     /// From now on only the timers that are due already fire.
@@ -286,6 +339,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             return 0;
         }
         self.rt.stages.iter_mut().for_each(|stage| stage.timers.shutdown());
+        self.rt.wake_ups.shutdown();
         let parked: usize = self
             .stages()
             .filter_map(|index| self.with_stage(index, |stage, _| stage.overflow()))

@@ -17,6 +17,10 @@ pub(crate) struct Restore {
 }
 
 impl Restore {
+    pub(crate) fn new(manifest: Manifest, reader: SnapshotReader) -> Self {
+        Self { manifest, reader }
+    }
+
     pub(crate) fn from_bytes(bytes: Vec<u8>) -> Result<Self, FormatError> {
         let (manifest, reader) = SnapshotReader::open_bytes(bytes)?;
         Ok(Self { manifest, reader })
@@ -76,6 +80,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
                 follower_has_ended = true;
             }
         }
+        self.restored_finished = self.has_finished();
     }
 
     fn check_match(&self, manifest: &Manifest) -> Result<(), Mismatch> {

@@ -5,7 +5,7 @@ use std::task::Poll;
 
 use super::{Content, Namespace};
 use crate::checkpoint::format::{self, StoredTimer};
-use crate::state::encoding::{encode_key, key_group};
+use crate::state::encoding::{decode_key, encode_key, key_group};
 use crate::state::error::Problem;
 use crate::state::slot::Slot;
 use crate::state::{Key, SnapshotContext};
@@ -107,6 +107,9 @@ impl Capture {
         let Some(entry) = &entries[slot.index()] else { return Ok(()) };
         self.scratch.clear();
         encode_key(&entry.key, &mut self.scratch).map_err(|error| Problem::Encode(error.into()))?;
+        if decode_key::<K>(&self.scratch).ok().as_ref() != Some(&entry.key) {
+            return Err(Problem::KeyAmbiguous);
+        }
         let key_length = self.scratch.len();
         if let Some(value) = &entry.value {
             schema.encode(value, &mut self.scratch)?;

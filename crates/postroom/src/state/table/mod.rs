@@ -67,8 +67,13 @@ pub trait AnyTable {
     /// Fixes the content of the snapshot, at a cost that does not depend on the table's size.
     fn begin_snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), StateError>;
 
-    /// Encodes a short slice of the table. Ready when all of it has been written to `cx`.
-    fn sweep(&mut self, cx: &mut SnapshotContext<'_>) -> Poll<Result<(), StateError>>;
+    /// Writes to `cx` what accesses have encoded and, with `advance`, a short slice more. Ready when
+    /// all of the table has been written.
+    fn sweep(
+        &mut self,
+        advance: bool,
+        cx: &mut SnapshotContext<'_>,
+    ) -> Poll<Result<(), StateError>>;
 
     fn abort_snapshot(&mut self);
 
@@ -255,9 +260,15 @@ impl<K: Key, N: Namespace, V: 'static> AnyTable for Table<K, N, V> {
         Ok(())
     }
 
-    fn sweep(&mut self, cx: &mut SnapshotContext<'_>) -> Poll<Result<(), StateError>> {
+    fn sweep(
+        &mut self,
+        advance: bool,
+        cx: &mut SnapshotContext<'_>,
+    ) -> Poll<Result<(), StateError>> {
         let Some(capture) = &mut self.capture else { return Poll::Ready(Ok(())) };
-        capture.sweep(&self.content);
+        if advance {
+            capture.sweep(&self.content);
+        }
         let written = std::task::ready!(capture.write_out(cx));
         self.capture = None;
         Poll::Ready(written.map_err(|problem| StateError::new(N::STATE_NAME, problem)))

@@ -1,0 +1,132 @@
+//! What a user says about checkpoints.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::{CheckpointName, CheckpointStore, FolderStore};
+
+/// Which checkpoint a task starts from.
+///
+/// A damaged checkpoint is always an error. postroom never falls back to an older one by itself,
+/// because the output committed since then would be written twice.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum RestoreFrom {
+    /// The latest checkpoint, or an empty start if there is none. Savepoints do not count.
+    #[default]
+    LatestIfAny,
+    /// The latest checkpoint, or an error if there is none.
+    Latest,
+    /// This checkpoint or savepoint. Output that was committed after it is written again.
+    Named(CheckpointName),
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Policy {
+    pub(crate) interval: Option<Duration>,
+    pub(crate) timeout: Duration,
+    pub(crate) min_pause: Duration,
+    pub(crate) tolerated_failures: u32,
+    pub(crate) retained: usize,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            interval: None,
+            timeout: Duration::from_secs(600),
+            min_pause: Duration::ZERO,
+            tolerated_failures: 0,
+            retained: 1,
+        }
+    }
+}
+
+/// Where and when a task takes checkpoints, and which one it starts from.
+///
+/// A task takes one when it finishes or suspends, one on [request](crate::Handle::checkpoint), and
+/// others [periodically](Self::every). It takes one at a time, and never deletes the latest.
+///
+/// ```
+/// use std::time::Duration;
+/// use postroom::{Checkpoints, EventTime, IterSource, MemoryStore, Stream};
+///
+/// let store = MemoryStore::new();
+/// let run = || {
+///     Stream::from_source(IterSource::new(1..=3), EventTime::given())
+///         .for_each("print", |n| Ok(println!("{n}")))
+///         .checkpoints(Checkpoints::in_store(store.clone()).every(Duration::from_secs(1)))
+///         .build()?
+///         .run()
+/// };
+/// run()?; // Prints 1, 2 and 3.
+/// run()?; // Finds that it has finished, and prints nothing.
+/// # Ok::<(), postroom::TaskError>(())
+/// ```
+#[must_use]
+pub struct Checkpoints {
+    pub(crate) store: Box<dyn CheckpointStore>,
+    pub(crate) restore: RestoreFrom,
+    pub(crate) policy: Policy,
+}
+
+impl Checkpoints {
+    /// Checkpoints in a [folder](FolderStore).
+    pub fn in_dir(dir: impl Into<PathBuf>) -> Self {
+        Self::in_store(FolderStore::new(dir))
+    }
+
+    /// Checkpoints in any store.
+    pub fn in_store(store: impl CheckpointStore) -> Self {
+        Self { store: Box::new(store), restore: RestoreFrom::default(), policy: Policy::default() }
+    }
+
+    /// Starts a checkpoint `interval` after the last one started, or when that one ends.
+    pub fn every(mut self, interval: Duration) -> Self {
+        self.policy.interval = Some(interval);
+        self
+    }
+
+    /// Keeps a periodic checkpoint from starting sooner than `pause` after the last success.
+    pub fn min_pause(mut self, pause: Duration) -> Self {
+        self.policy.min_pause = pause;
+        self
+    }
+
+    /// Fails a checkpoint that takes longer than this, and a restore if one read does. The default
+    /// is 10 minutes.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.policy.timeout = timeout;
+        self
+    }
+
+    /// Lets this many checkpoints in a row fail before the task does. The default is none. The
+    /// task always fails if its last checkpoint does.
+    pub fn tolerate_failures(mut self, failures: u32) -> Self {
+        self.policy.tolerated_failures = failures;
+        self
+    }
+
+    /// Keeps this many of the newest checkpoints, and at least one, which is the default.
+    /// Savepoints are never deleted.
+    pub fn retain(mut self, checkpoints: usize) -> Self {
+        self.policy.retained = checkpoints.max(1);
+        self
+    }
+
+    /// Chooses what to start from. The default is the latest checkpoint, if there is one.
+    pub fn restore(self, restore: RestoreFrom) -> Self {
+        Self { restore, ..self }
+    }
+}
+
+impl fmt::Debug for Checkpoints {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Checkpoints")
+            .field("location", &self.store.location())
+            .field("restore", &self.restore)
+            .field("policy", &self.policy)
+            .finish()
+    }
+}

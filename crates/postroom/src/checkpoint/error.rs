@@ -1,0 +1,96 @@
+//! Why a checkpoint could not be taken or found.
+
+use std::time::Duration;
+
+use postroom_mailbox::BoxError;
+
+use super::{CheckpointName, FormatError};
+
+/// Why a checkpoint could not be taken or read. Earlier checkpoints are unharmed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum CheckpointError {
+    /// The store returned an error, or panicked.
+    #[error("cannot {action} {file}: {cause}; free space or mend the store, then run again")]
+    #[non_exhaustive]
+    Store {
+        /// What was being done.
+        action: &'static str,
+        /// The file or store that it was done to.
+        file: String,
+        /// An [`std::io::Error`] or a [`Panicked`](crate::Panicked).
+        cause: BoxError,
+    },
+    /// Another task writes to the store.
+    #[error(
+        "{location} is in use by another process or task; stop that one, or use another folder"
+    )]
+    #[non_exhaustive]
+    Locked {
+        /// Where the store is.
+        location: String,
+    },
+    /// The store did not answer in time.
+    #[error(
+        "{file} was not {action} within {timeout:?}; check the store, or raise \
+         `Checkpoints::timeout`, then run again"
+    )]
+    #[non_exhaustive]
+    StoreTimedOut {
+        /// What was being waited for.
+        action: &'static str,
+        /// The file or store.
+        file: String,
+        /// The time allowed.
+        timeout: Duration,
+    },
+    /// An operator kept the barrier waiting for too long.
+    #[error(
+        "the barrier of {checkpoint} did not get past `{operator}` within {timeout:?}; unblock it \
+         or what follows it, or raise `Checkpoints::timeout`"
+    )]
+    #[non_exhaustive]
+    BarrierTimedOut {
+        /// The checkpoint.
+        checkpoint: CheckpointName,
+        /// The operator at which the barrier waited.
+        operator: String,
+        /// The time allowed.
+        timeout: Duration,
+    },
+    /// Publishing failed, but may have taken effect. The task must not guess, so it fails.
+    #[error("{checkpoint} may or may not have been published, so nothing was deleted: {cause}")]
+    #[non_exhaustive]
+    OutcomeUnknown {
+        /// The checkpoint.
+        checkpoint: CheckpointName,
+        /// What went wrong.
+        cause: Box<CheckpointError>,
+    },
+    /// The checkpoint that was asked for is not in the store.
+    #[error("{location} has no {wanted}; check the location, or choose another `RestoreFrom`")]
+    #[non_exhaustive]
+    NotFound {
+        /// Where the store is.
+        location: String,
+        /// What was asked for.
+        wanted: String,
+    },
+    /// A savepoint has this name already.
+    #[error("{file} exists already; choose another name, or delete that savepoint's two files")]
+    #[non_exhaustive]
+    SavepointExists {
+        /// Its manifest.
+        file: String,
+    },
+    /// A savepoint cannot have this name.
+    #[error("{name:?} cannot name a savepoint; use 1 to 100 of a-z, 0-9, `-`, `_` and `.`")]
+    #[non_exhaustive]
+    BadName {
+        /// The name.
+        name: String,
+    },
+    /// A file is damaged, or too new.
+    #[error(transparent)]
+    Format(#[from] FormatError),
+}

@@ -1,0 +1,91 @@
+//! What checkpoints, and their files, are called.
+
+use std::fmt;
+
+use super::{CheckpointError, CheckpointId};
+
+const MANIFEST: &str = ".manifest";
+const DATA: &str = ".data";
+const RESERVED: &str = "reserved-";
+
+/// One of the checkpoints in a store.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum CheckpointName {
+    /// An ordinary checkpoint.
+    Id(CheckpointId),
+    /// A [savepoint](crate::Handle::savepoint).
+    Savepoint(String),
+}
+
+impl CheckpointName {
+    /// A savepoint's name is part of its files' names, so it must be safe in any store.
+    pub(crate) fn check(&self) -> Result<(), CheckpointError> {
+        let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-_.".contains(c);
+        match self {
+            Self::Savepoint(name)
+                if !(1..=100).contains(&name.len()) || !name.chars().all(is_plain) =>
+            {
+                Err(CheckpointError::BadName { name: name.clone() })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn stem(&self) -> String {
+        match self {
+            Self::Id(id) => format!("checkpoint-{:010}", id.get()),
+            Self::Savepoint(name) => format!("savepoint-{name}"),
+        }
+    }
+
+    pub(crate) fn manifest_file(&self) -> String {
+        self.stem() + MANIFEST
+    }
+
+    pub(crate) fn data_file(&self) -> String {
+        self.stem() + DATA
+    }
+
+    pub(crate) fn of_manifest_file(file: &str) -> Option<Self> {
+        Self::from_stem(file.strip_suffix(MANIFEST)?)
+    }
+
+    pub(super) fn of_data_file(file: &str) -> Option<Self> {
+        Self::from_stem(file.strip_suffix(DATA)?)
+    }
+
+    fn from_stem(stem: &str) -> Option<Self> {
+        let name = match stem.split_once('-')? {
+            ("checkpoint", id) => Self::Id(CheckpointId::new(id.parse().ok()?)),
+            (_, name) => Self::Savepoint(name.to_owned()),
+        };
+        (name.check().is_ok() && name.stem() == stem).then_some(name)
+    }
+
+    pub(super) fn id(&self) -> Option<CheckpointId> {
+        match self {
+            Self::Id(id) => Some(*id),
+            Self::Savepoint(_) => None,
+        }
+    }
+}
+
+impl fmt::Display for CheckpointName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Id(id) => write!(f, "checkpoint {id}"),
+            Self::Savepoint(name) => write!(f, "savepoint `{name}`"),
+        }
+    }
+}
+
+/// The empty file that says that no id up to this one may be used again.
+pub(super) fn reservation_file(id: CheckpointId) -> String {
+    format!("{RESERVED}{:010}", id.get())
+}
+
+pub(super) fn of_reservation_file(file: &str) -> Option<CheckpointId> {
+    let id = CheckpointId::new(file.strip_prefix(RESERVED)?.parse().ok()?);
+    (reservation_file(id) == file).then_some(id)
+}

@@ -1,0 +1,228 @@
+//! The steps by which a checkpoint gets into a store, and out again. All of them block.
+//!
+//! Invariant: a manifest is in the store only while the data that it lists is durable. So finishing
+//! the manifest is the one commit point, and a manifest is deleted before its data.
+
+use std::io;
+
+use postroom_mailbox::{BoxError, Panicked};
+
+use super::format::Manifest;
+use super::name::{of_reservation_file, reservation_file};
+use super::{
+    CheckpointError, CheckpointId, CheckpointName, CheckpointStore, RestoreFrom, StoreWriter,
+};
+
+/// Where a store is, for errors.
+#[derive(Debug, Clone)]
+pub(crate) struct Location(String);
+
+impl Location {
+    /// `None` is the store itself.
+    pub(crate) fn of(&self, file: Option<&str>) -> String {
+        file.map_or_else(
+            || self.0.clone(),
+            |file| format!("{}/{file}", self.0.trim_end_matches('/')),
+        )
+    }
+
+    /// Runs the store's code, whose panic is an error like any other.
+    fn attempt<T>(
+        &self,
+        action: &'static str,
+        file: Option<&str>,
+        work: impl FnOnce() -> io::Result<T>,
+    ) -> Result<T, CheckpointError> {
+        let cause: BoxError = match Panicked::catch(work) {
+            Ok(Ok(value)) => return Ok(value),
+            Ok(Err(error)) => error.into(),
+            Err(panic) => panic.into(),
+        };
+        Err(CheckpointError::Store { action, file: self.of(file), cause })
+    }
+}
+
+/// What a locked store holds.
+pub(crate) struct Opened {
+    /// The highest id that may ever have been used.
+    pub(crate) latest: Option<CheckpointId>,
+    pub(crate) restore: Option<(CheckpointName, Manifest)>,
+}
+
+/// A checkpoint whose manifest is not published.
+struct Draft {
+    name: CheckpointName,
+    /// The data, then the manifest. An error stays here until the checkpoint is sealed.
+    file: Result<Box<dyn StoreWriter>, CheckpointError>,
+}
+
+pub(crate) struct Storage {
+    store: Box<dyn CheckpointStore>,
+    pub(crate) location: Location,
+    draft: Option<Draft>,
+}
+
+impl Storage {
+    pub(crate) fn new(store: Box<dyn CheckpointStore>) -> Self {
+        let location =
+            Panicked::catch(|| store.location()).unwrap_or_else(|_| "the store".to_owned());
+        Self { store, location: Location(location), draft: None }
+    }
+
+    fn files(&mut self) -> Result<Vec<String>, CheckpointError> {
+        self.location.attempt("list", None, || self.store.list())
+    }
+
+    /// Checkpoints from oldest to newest, then savepoints by name.
+    pub(crate) fn list(&mut self) -> Result<Vec<CheckpointName>, CheckpointError> {
+        Ok(published(&self.files()?))
+    }
+
+    pub(crate) fn read(
+        &mut self,
+        file: &str,
+        offset: u64,
+        length: u64,
+    ) -> Result<Vec<u8>, CheckpointError> {
+        self.location.attempt("read", Some(file), || self.store.read(file, offset, length))
+    }
+
+    pub(crate) fn manifest(&mut self, name: &CheckpointName) -> Result<Manifest, CheckpointError> {
+        if !self.list()?.contains(name) {
+            return Err(self.not_found(name));
+        }
+        let file = name.manifest_file();
+        let bytes = self.read(&file, 0, Manifest::LARGEST)?;
+        Ok(Manifest::decode_whole(&bytes, name.id(), &self.location.of(Some(&file)))?)
+    }
+
+    fn not_found(&self, wanted: impl ToString) -> CheckpointError {
+        CheckpointError::NotFound { location: self.location.of(None), wanted: wanted.to_string() }
+    }
+
+    pub(crate) fn open(&mut self, restore: RestoreFrom) -> Result<Opened, CheckpointError> {
+        let lock = || match self.store.lock() {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(false),
+            locked => locked.map(|()| true),
+        };
+        if !self.location.attempt("open", None, lock)? {
+            return Err(CheckpointError::Locked { location: self.location.of(None) });
+        }
+        let files = self.files()?;
+        let newest = published(&files).iter().filter_map(CheckpointName::id).max();
+        let name = match (restore, newest) {
+            (RestoreFrom::Named(name), _) => Some(name),
+            (RestoreFrom::Latest, None) => return Err(self.not_found("checkpoint")),
+            (_, newest) => newest.map(CheckpointName::Id),
+        };
+        let restore =
+            name.map(|name| self.manifest(&name).map(|manifest| (name, manifest))).transpose()?;
+        let reserved = files.iter().filter_map(|file| of_reservation_file(file)).max();
+        let restored = restore.as_ref().map(|(_, manifest)| manifest.id);
+        Ok(Opened { latest: newest.max(reserved).max(restored), restore })
+    }
+
+    fn create(&mut self, file: &str) -> Result<Box<dyn StoreWriter>, CheckpointError> {
+        self.location.attempt("write", Some(file), || self.store.create(file))
+    }
+
+    /// Reserves the id before any operator sees it, so that a crash cannot lead to its reuse.
+    pub(crate) fn begin(
+        &mut self,
+        id: CheckpointId,
+        name: CheckpointName,
+    ) -> Result<(), CheckpointError> {
+        let files = self.files()?;
+        if files.contains(&name.manifest_file()) {
+            return Err(CheckpointError::SavepointExists {
+                file: self.location.of(Some(&name.manifest_file())),
+            });
+        }
+        let reservation = reservation_file(id);
+        let file = self.create(&reservation)?;
+        self.location.attempt("write", Some(&reservation), || file.finish())?;
+        files
+            .iter()
+            .filter(|file| of_reservation_file(file).is_some())
+            .for_each(|older| _ = self.delete(older));
+        self.draft = Some(Draft { file: Ok(self.create(&name.data_file())?), name });
+        Ok(())
+    }
+
+    pub(crate) fn write(&mut self, bytes: &[u8]) {
+        if let Some(Draft { name, file }) = &mut self.draft
+            && let Ok(writer) = file
+            && let Err(error) =
+                self.location.attempt("write", Some(&name.data_file()), || writer.write_all(bytes))
+        {
+            let failed = std::mem::replace(file, Err(error));
+            drop(Panicked::catch(|| drop(failed)));
+        }
+    }
+
+    /// Makes the data durable, and does all of the manifest's writing that cannot publish it.
+    pub(crate) fn seal(&mut self, manifest: &Manifest) -> Result<(), CheckpointError> {
+        let Draft { name, file } =
+            self.draft.take().expect("a checkpoint is begun before it is sealed");
+        let (data_file, manifest_file) = (name.data_file(), name.manifest_file());
+        let sealed = file.and_then(|data| {
+            self.location.attempt("write", Some(&data_file), || data.finish())?;
+            let mut file = self.create(&manifest_file)?;
+            let write = || file.write_all(&manifest.encode()).map(|()| file);
+            self.location.attempt("write", Some(&manifest_file), write)
+        });
+        let file = sealed.inspect_err(|_| _ = self.delete(&data_file))?;
+        self.draft = Some(Draft { name, file: Ok(file) });
+        Ok(())
+    }
+
+    /// The commit point. After an error the checkpoint may or may not exist.
+    pub(crate) fn publish(&mut self) -> Result<(), CheckpointError> {
+        let Draft { name, file } =
+            self.draft.take().expect("a checkpoint is sealed before it is published");
+        let file = file?;
+        self.location.attempt("publish", Some(&name.manifest_file()), || file.finish())
+    }
+
+    /// Removes all of a checkpoint that will not be published.
+    pub(crate) fn discard(&mut self) {
+        if let Some(Draft { name, file }) = self.draft.take() {
+            drop(Panicked::catch(|| drop(file)));
+            self.delete(&name.data_file());
+        }
+    }
+
+    /// Deletes all but the newest checkpoints, and data that a crash left without a manifest.
+    pub(crate) fn prune(&mut self, retained: usize) {
+        let Ok(files) =
+            self.files().inspect_err(|error| tracing::warn!(%error, "old checkpoints stay"))
+        else {
+            return;
+        };
+        let mut kept = published(&files);
+        let checkpoints = kept.iter().filter_map(CheckpointName::id).count();
+        let expired: Vec<_> = kept.drain(..checkpoints.saturating_sub(retained)).collect();
+        kept.extend(expired.into_iter().filter(|name| !self.delete(&name.manifest_file())));
+        for file in &files {
+            // A savepoint's data is the user's even without a manifest: it may be being copied in.
+            if CheckpointName::of_data_file(file)
+                .is_some_and(|name| name.id().is_some() && !kept.contains(&name))
+            {
+                self.delete(file);
+            }
+        }
+    }
+
+    /// A file that cannot be deleted only takes up space, and is tried again by the next prune.
+    fn delete(&mut self, file: &str) -> bool {
+        let deleted = self.location.attempt("delete", Some(file), || self.store.delete(file));
+        deleted.inspect_err(|error| tracing::warn!(%error, "a file stays")).is_ok()
+    }
+}
+
+fn published(files: &[String]) -> Vec<CheckpointName> {
+    let mut names: Vec<_> =
+        files.iter().filter_map(|file| CheckpointName::of_manifest_file(file)).collect();
+    names.sort();
+    names
+}

@@ -1,0 +1,114 @@
+//! Checkpoints in a folder.
+
+use std::any::Any;
+use std::fmt;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::{CheckpointStore, StoreWriter};
+use crate::fs::{Disk, File, FileSystem};
+
+/// The start of the name of a file that is not finished.
+const UNFINISHED: &str = ".unfinished-";
+
+/// Keeps checkpoints in a folder, which is made if it is missing and locked while a task uses it.
+pub struct FolderStore {
+    fs: Arc<dyn FileSystem>,
+    dir: PathBuf,
+    lock: Option<Box<dyn Any + Send>>,
+}
+
+impl FolderStore {
+    /// A store in `dir`. Nothing is touched until it is used.
+    pub fn new(dir: impl Into<PathBuf>) -> Self {
+        Self { fs: Arc::new(Disk), dir: dir.into(), lock: None }
+    }
+
+    /// Uses another file system than the [`Disk`].
+    #[must_use]
+    pub fn on(self, file_system: impl FileSystem) -> Self {
+        Self { fs: Arc::new(file_system), ..self }
+    }
+}
+
+impl CheckpointStore for FolderStore {
+    fn location(&self) -> String {
+        self.dir.display().to_string()
+    }
+
+    fn lock(&mut self) -> io::Result<()> {
+        self.fs.create_dir(&self.dir)?;
+        self.lock = Some(self.fs.lock_dir(&self.dir)?);
+        for name in self.fs.list(&self.dir)?.iter().filter(|name| name.starts_with(UNFINISHED)) {
+            self.fs.remove(&self.dir.join(name))?;
+        }
+        // A process that died may have left a manifest that is visible but not yet durable.
+        self.fs.sync_dir(&self.dir)
+    }
+
+    fn list(&mut self) -> io::Result<Vec<String>> {
+        let mut names = self.fs.list(&self.dir)?;
+        names.retain(|name| !name.starts_with('.'));
+        Ok(names)
+    }
+
+    fn read(&mut self, name: &str, offset: u64, length: u64) -> io::Result<Vec<u8>> {
+        self.fs.read(&self.dir.join(name), offset, length)
+    }
+
+    fn create(&mut self, name: &str) -> io::Result<Box<dyn StoreWriter>> {
+        let path = self.dir.join(format!("{UNFINISHED}{name}"));
+        let file = self.fs.append(&path, 0)?;
+        let (fs, dir) = (Arc::clone(&self.fs), self.dir.clone());
+        Ok(Box::new(Unfinished { fs, file, target: dir.join(name), dir, path: Some(path) }))
+    }
+
+    fn delete(&mut self, name: &str) -> io::Result<()> {
+        match self.fs.remove(&self.dir.join(name)) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
+            _ => self.fs.sync_dir(&self.dir),
+        }
+    }
+}
+
+impl fmt::Debug for FolderStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("FolderStore").field("dir", &self.dir).finish_non_exhaustive()
+    }
+}
+
+struct Unfinished {
+    fs: Arc<dyn FileSystem>,
+    file: Box<dyn File>,
+    dir: PathBuf,
+    /// Until it is renamed.
+    path: Option<PathBuf>,
+    target: PathBuf,
+}
+
+impl Write for Unfinished {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.file.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
+}
+
+impl StoreWriter for Unfinished {
+    fn finish(mut self: Box<Self>) -> io::Result<()> {
+        self.file.sync()?;
+        self.path.iter().try_for_each(|path| self.fs.rename(path, &self.target))?;
+        self.path = None;
+        self.fs.sync_dir(&self.dir)
+    }
+}
+
+impl Drop for Unfinished {
+    fn drop(&mut self) {
+        // If this fails, the next writer to lock the folder removes it.
+        self.path.iter().for_each(|path| drop(self.fs.remove(path)));
+    }
+}

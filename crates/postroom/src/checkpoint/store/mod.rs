@@ -1,0 +1,46 @@
+//! Where checkpoints are kept.
+
+mod folder;
+mod memory;
+
+use std::io::{self, Write};
+
+pub use folder::FolderStore;
+pub use memory::MemoryStore;
+
+/// A flat set of named files, each of which appears whole or not at all.
+///
+/// A task calls its store from one thread of its own, so a store may block. An error, a panic or a
+/// call that outlasts the [timeout](crate::Checkpoints::timeout) fails the checkpoint.
+#[allow(clippy::missing_errors_doc)]
+pub trait CheckpointStore: Send + 'static {
+    /// Where the files are, for messages.
+    fn location(&self) -> String;
+
+    /// Takes the store for one writer until it is dropped, and makes every file that it lists
+    /// durable. Fails with [`io::ErrorKind::WouldBlock`] if another writer has it. It comes before
+    /// any change; a reader never calls it.
+    fn lock(&mut self) -> io::Result<()>;
+
+    /// The names of the finished files, in any order.
+    fn list(&mut self) -> io::Result<Vec<String>>;
+
+    /// Reads `length` bytes from `offset`, or as many as the file has. The numbers may come from a
+    /// damaged file, so allocate no more than is really there.
+    fn read(&mut self, name: &str, offset: u64, length: u64) -> io::Result<Vec<u8>>;
+
+    /// Starts a file. Nobody sees it until it is [finished](StoreWriter::finish).
+    fn create(&mut self, name: &str) -> io::Result<Box<dyn StoreWriter>>;
+
+    /// Durably deletes a file. One that is missing is no error.
+    fn delete(&mut self, name: &str) -> io::Result<()>;
+}
+
+/// A file being written to a [`CheckpointStore`]. Dropping it discards what was written.
+pub trait StoreWriter: Write + Send {
+    /// Makes the file durable, and then visible in one step, replacing any of its name.
+    ///
+    /// # Errors
+    /// If that may not have happened. The file may still be there, but then it is whole.
+    fn finish(self: Box<Self>) -> io::Result<()>;
+}

@@ -1,0 +1,350 @@
+//! Sinks whose output becomes visible only when a checkpoint covers it.
+//!
+//! Invariant: every transaction that is prepared and not yet committed is in every later snapshot.
+//! Transactions are committed in order, and none is ever skipped.
+
+use std::collections::VecDeque;
+use std::convert::Infallible;
+use std::fmt;
+use std::task::{Poll, ready};
+use std::time::Duration;
+
+use postroom_mailbox::{BoxError, Firing, Timestamp};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::checkpoint::{Barrier, CheckpointId, CheckpointNotice};
+use crate::operator::{Context, Operator, TaskContext};
+use crate::state::{RestoreContext, SnapshotContext};
+
+const UNCOMMITTED: &str = "postroom.uncommitted";
+const RETRIES: u32 = 10;
+/// Doubles with each retry, so that all of them take about 10 seconds.
+const FIRST_BACK_OFF: Duration = Duration::from_millis(10);
+
+/// How a try at committing went. An error that trying again cannot mend is returned as an `Err`.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Commit {
+    /// It is committed, now or earlier.
+    Done,
+    /// It is under way, and [`TaskContext::waker`] has been handed on.
+    Pending,
+    /// Try again later. After 10 retries, over about 10 seconds, this error fails the task.
+    Retry(BoxError),
+}
+
+/// A sink whose output survives a crash exactly once.
+///
+/// It writes where readers do not look. Before each barrier it [prepares](Self::prepare) what it
+/// has as transactions, which go into the snapshot; when that checkpoint is durable they are
+/// [committed](Self::commit). With no checkpoints, that happens once, when the input ends.
+///
+/// A run starts with [`restore`](Self::restore), [`open`](Self::open), the commit of every
+/// restored transaction, and [`recover`](Self::recover), all before any record. Hooks not
+/// described here are as on [`Operator`].
+///
+/// ```
+/// use std::sync::{Arc, Mutex};
+/// use std::collections::BTreeSet;
+/// use std::task::Poll;
+/// use postroom::{BoxError, Commit, Prepare, TaskContext, Timestamp, TwoPhaseSink};
+///
+/// /// Adds ids to a set, which makes a repeated commit harmless.
+/// struct Publish {
+///     batch: Vec<u64>,
+///     published: Arc<Mutex<BTreeSet<u64>>>,
+/// }
+///
+/// impl TwoPhaseSink for Publish {
+///     type In = u64;
+///     type Transaction = Vec<u64>;
+///
+///     fn write(&mut self, id: u64, _: Option<Timestamp>, _: &mut TaskContext<'_>) -> Result<(), BoxError> {
+///         Ok(self.batch.push(id))
+///     }
+///
+///     fn prepare(&mut self, out: &mut Prepare<'_, Vec<u64>>, _: &mut TaskContext<'_>) -> Poll<Result<(), BoxError>> {
+///         Poll::Ready(Ok(out.add(std::mem::take(&mut self.batch))))
+///     }
+///
+///     fn commit(&mut self, batch: &Vec<u64>, _: &mut TaskContext<'_>) -> Result<Commit, BoxError> {
+///         self.published.lock().unwrap().extend(batch);
+///         Ok(Commit::Done)
+///     }
+/// }
+/// ```
+#[allow(unused_variables, clippy::missing_errors_doc)]
+pub trait TwoPhaseSink: 'static {
+    /// The records that it takes.
+    type In: 'static;
+    /// All that is needed to commit some prepared output, in a later run too.
+    type Transaction: Serialize + DeserializeOwned + 'static;
+
+    /// Writes one record, out of readers' sight.
+    fn write(
+        &mut self,
+        record: Self::In,
+        timestamp: Option<Timestamp>,
+        cx: &mut TaskContext<'_>,
+    ) -> Result<(), BoxError>;
+
+    /// Makes all that was written durable, and adds what should be committed to `out`. Anything
+    /// else must be saved by [`snapshot`](Self::snapshot).
+    ///
+    /// If the checkpoint is aborted while this is pending, more records may come before the next
+    /// call. What was added stays, for a later checkpoint to commit.
+    fn prepare(
+        &mut self,
+        out: &mut Prepare<'_, Self::Transaction>,
+        cx: &mut TaskContext<'_>,
+    ) -> Poll<Result<(), BoxError>>;
+
+    /// Makes a transaction visible. After a crash it is given ones that it has committed already,
+    /// so it must be idempotent. The task reads no input until it is done.
+    fn commit(
+        &mut self,
+        transaction: &Self::Transaction,
+        cx: &mut TaskContext<'_>,
+    ) -> Result<Commit, BoxError>;
+
+    /// Every restored transaction is committed: discard all other unfinished output, which an
+    /// earlier run wrote after its last checkpoint.
+    fn recover(&mut self, cx: &mut TaskContext<'_>) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// See [`Operator::open`].
+    fn open(&mut self, cx: &mut TaskContext<'_>) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// See [`Operator::poll_ready`].
+    #[inline]
+    fn poll_ready(&mut self, cx: &mut TaskContext<'_>) -> Poll<Result<(), BoxError>> {
+        Poll::Ready(Ok(()))
+    }
+
+    /// See [`Operator::on_timer`].
+    fn on_timer(&mut self, timer: &Firing<u64>, cx: &mut TaskContext<'_>) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// Saves its own state. Prepared transactions are saved without this.
+    fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// See [`Operator::restore`].
+    fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// See [`Operator::close`]. It must discard nothing that was prepared: a checkpoint may hold it.
+    fn close(&mut self, cx: &mut TaskContext<'_>) -> Result<(), BoxError> {
+        Ok(())
+    }
+}
+
+/// Takes the transactions that a [`TwoPhaseSink`] has prepared.
+pub struct Prepare<'a, T> {
+    transactions: &'a mut VecDeque<T>,
+    barrier: Option<Barrier>,
+}
+
+impl<T> Prepare<'_, T> {
+    /// Adds a transaction, to be committed after those added before it.
+    pub fn add(&mut self, transaction: T) {
+        self.transactions.push_back(transaction);
+    }
+
+    /// Whether no record follows in this run, so that everything should be made into transactions.
+    pub fn is_last(&self) -> bool {
+        self.barrier.is_none_or(|barrier| barrier.is_last())
+    }
+
+    /// The barrier being prepared for, or `None` at the end of the input.
+    pub fn barrier(&self) -> Option<&Barrier> {
+        self.barrier.as_ref()
+    }
+}
+
+impl<T> fmt::Debug for Prepare<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Prepare").field("barrier", &self.barrier).finish_non_exhaustive()
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("a commit failed {tries} times, and is tried again when the task is restarted: {cause}")]
+struct GaveUp {
+    tries: u32,
+    cause: BoxError,
+}
+
+/// Runs a two-phase sink as an operator. Transactions are counted from the first of this run.
+pub struct TwoPhase<S: TwoPhaseSink> {
+    sink: S,
+    uncommitted: VecDeque<S::Transaction>,
+    committed: usize,
+    /// How many may be committed.
+    covered: usize,
+    /// How many had been prepared at each snapshot whose completion would cover more.
+    snapshots: VecDeque<(CheckpointId, usize)>,
+    recovered: bool,
+    /// Failures of the current commit, and when to try next on the monotonic clock.
+    retry: Option<(u32, Duration)>,
+}
+
+impl<S: TwoPhaseSink> TwoPhase<S> {
+    pub(crate) fn new(sink: S) -> Self {
+        let (uncommitted, snapshots) = (VecDeque::new(), VecDeque::new());
+        Self {
+            sink,
+            uncommitted,
+            committed: 0,
+            covered: 0,
+            snapshots,
+            recovered: false,
+            retry: None,
+        }
+    }
+
+    fn prepared(&self) -> usize {
+        self.committed + self.uncommitted.len()
+    }
+
+    #[cold]
+    fn commit_covered(&mut self, cx: &mut TaskContext<'_>) -> Poll<Result<(), BoxError>> {
+        while self.committed < self.covered {
+            if let Some((_, due)) = self.retry.filter(|(_, due)| cx.monotonic() < *due) {
+                cx.wake_after(due.saturating_sub(cx.monotonic()));
+                return Poll::Pending;
+            }
+            match self.sink.commit(&self.uncommitted[0], cx)? {
+                Commit::Done => {
+                    self.uncommitted.pop_front();
+                    (self.committed, self.retry) = (self.committed + 1, None);
+                }
+                Commit::Pending => return Poll::Pending,
+                Commit::Retry(cause) => match self.retry.map_or(0, |(failures, _)| failures) {
+                    RETRIES => {
+                        return Poll::Ready(Err(GaveUp { tries: RETRIES + 1, cause }.into()));
+                    }
+                    failures => {
+                        tracing::warn!(sink = cx.name(), %cause, "a commit will be retried");
+                        self.retry =
+                            Some((failures + 1, cx.monotonic() + FIRST_BACK_OFF * (1 << failures)));
+                    }
+                },
+            }
+        }
+        if !std::mem::replace(&mut self.recovered, true) {
+            self.sink.recover(cx)?;
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    fn prepare(
+        &mut self,
+        barrier: Option<Barrier>,
+        cx: &mut Context<'_, Infallible>,
+    ) -> Poll<Result<(), BoxError>> {
+        ready!(self.poll_ready(cx))?;
+        self.sink.prepare(&mut Prepare { transactions: &mut self.uncommitted, barrier }, cx.task())
+    }
+}
+
+impl<S: TwoPhaseSink> Operator for TwoPhase<S> {
+    type In = S::In;
+    type Out = Infallible;
+
+    #[inline]
+    fn on_record(
+        &mut self,
+        record: S::In,
+        cx: &mut Context<'_, Infallible>,
+    ) -> Result<(), BoxError> {
+        self.sink.write(record, cx.timestamp(), cx.task())
+    }
+
+    #[inline]
+    fn poll_ready(&mut self, cx: &mut Context<'_, Infallible>) -> Poll<Result<(), BoxError>> {
+        if self.committed < self.covered || !self.recovered {
+            ready!(self.commit_covered(cx.task()))?;
+        }
+        self.sink.poll_ready(cx.task())
+    }
+
+    fn open(&mut self, cx: &mut Context<'_, Infallible>) -> Result<(), BoxError> {
+        self.sink.open(cx.task())
+    }
+
+    fn on_timer(
+        &mut self,
+        timer: &Firing<u64>,
+        cx: &mut Context<'_, Infallible>,
+    ) -> Result<(), BoxError> {
+        self.sink.on_timer(timer, cx.task())
+    }
+
+    fn before_barrier(
+        &mut self,
+        barrier: &Barrier,
+        cx: &mut Context<'_, Infallible>,
+    ) -> Poll<Result<(), BoxError>> {
+        if cx.task().has_finished() {
+            self.poll_ready(cx)
+        } else {
+            self.prepare(Some(*barrier), cx)
+        }
+    }
+
+    fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
+        if self.prepared() > self.snapshots.back().map_or(self.covered, |(_, prepared)| *prepared) {
+            self.snapshots.push_back((cx.id(), self.prepared()));
+        }
+        if !self.uncommitted.is_empty() {
+            cx.save_reserved(UNCOMMITTED, &self.uncommitted)?;
+        }
+        self.sink.snapshot(cx)
+    }
+
+    fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
+        self.uncommitted = cx.load(UNCOMMITTED)?.unwrap_or_default();
+        self.covered = self.prepared();
+        self.sink.restore(cx)
+    }
+
+    /// The commits follow in `poll_ready`, which can wait.
+    fn checkpoint_complete(
+        &mut self,
+        notice: &CheckpointNotice,
+        _: &mut TaskContext<'_>,
+    ) -> Result<(), BoxError> {
+        while let Some((_, prepared)) = self.snapshots.pop_front_if(|(id, _)| *id <= notice.id()) {
+            self.covered = self.covered.max(prepared);
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, cx: &mut Context<'_, Infallible>) -> Poll<Result<(), BoxError>> {
+        ready!(self.prepare(None, cx))?;
+        if !cx.task().is_checkpointed() {
+            self.covered = self.prepared();
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    fn close(&mut self, cx: &mut TaskContext<'_>) -> Result<(), BoxError> {
+        self.sink.close(cx)
+    }
+}
+
+impl<S: TwoPhaseSink> fmt::Debug for TwoPhase<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TwoPhase")
+            .field("uncommitted", &self.uncommitted.len())
+            .finish_non_exhaustive()
+    }
+}
