@@ -143,6 +143,13 @@ impl<M> Mailbox<M> {
         Some(Suspension { number, count: Arc::clone(&self.suspensions), flag: self.flag.clone() })
     }
 
+    /// Ends any suspension. Unlike [`Suspension::resume`] it wakes nobody, as the task is running.
+    pub fn resume_input(&mut self) {
+        if self.is_input_suspended() {
+            _ = self.suspensions.fetch_update(AcqRel, Acquire, |count| Some(count + count % 2));
+        }
+    }
+
     /// Whether the task should leave its input alone.
     pub fn is_input_suspended(&self) -> bool {
         self.suspensions.load(Acquire) % 2 == 1

@@ -72,7 +72,6 @@ fn a_stream_restored_idle_still_announces_that_it_is_active() {
 }
 
 #[test]
-#[ignore = "a restore treats a declared idleness as a timeout, which a record ends"]
 fn an_input_that_said_it_was_idle_stays_so_across_a_restore() {
     let steps = |restart| {
         [(0, Idle, false), (1, record(20), false), (0, record(50), restart), (1, record(90), false)]

@@ -143,7 +143,6 @@ fn a_stop_during_an_alignment_still_runs_the_records_held_back() {
 }
 
 #[test]
-#[ignore = "an input that a stop closes counts as its barrier, as if it had ended"]
 fn a_checkpoint_is_not_taken_if_a_stop_kept_out_one_of_its_barriers() {
     let mut rig = Setup::default().inputs(2).snapshots().build(|s| s);
     rig.send(0, [barrier(1)]).run().handle.suspend();

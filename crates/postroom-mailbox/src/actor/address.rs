@@ -135,7 +135,7 @@ impl<A: Actor> Address<A> {
         self.lane.close();
     }
 
-    /// Ends the actor as soon as its current hook returns, dropping what it has not run.
+    /// Ends the actor ahead of all waiting mail and messages, which are dropped.
     pub fn cancel(&self) {
         // An actor that takes no more mail is in its last turn anyway.
         let _ = self.shared.poster.post_urgent(Mail::Cancel);

@@ -96,7 +96,7 @@ impl Aligner {
 
     /// Takes the news that checkpoint `id` was begun or restored with no alignment. From now on no
     /// barrier up to it blocks anything.
-    pub(crate) fn skip_to(&mut self, id: CheckpointId) -> Alignment {
+    pub fn skip_to(&mut self, id: CheckpointId) -> Alignment {
         if self.latest > Some(id) {
             return Alignment::default();
         }

@@ -125,6 +125,9 @@ impl<F> EventTime<F> {
     ///
     /// Silence is checked every [period](Self::periodic), or else every 200 ms (every `timeout`,
     /// if that is shorter), so it is noticed up to three checks late.
+    ///
+    /// As in Flink, once every input has either ended or gone idle, and one has ended, the watermark
+    /// is the final one: all later records are late.
     #[must_use]
     pub fn idle_after(mut self, timeout: Duration) -> Self {
         self.rules.idle_after = Some(timeout);

@@ -100,10 +100,6 @@ impl Valve {
         self.inputs.len()
     }
 
-    pub(super) fn is_input_idle(&self, input: InputId) -> bool {
-        self.inputs[input.index()].status == Status::Idle
-    }
-
     fn is_idle(&self) -> bool {
         self.inputs.iter().all(|input| input.status == Status::Idle)
     }

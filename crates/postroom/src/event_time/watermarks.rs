@@ -27,7 +27,8 @@ struct Generator {
 /// The part of [`Watermarks`] that a snapshot holds.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Saved {
-    greatest: Vec<Timestamp>,
+    /// For each input, its greatest timestamp and whether its next record makes it active.
+    generators: Vec<(Timestamp, bool)>,
     valve: Valve,
 }
 
@@ -108,6 +109,8 @@ impl Watermarks {
                 self.before_record(input, &mut emit);
                 self.valve.watermark(input, time).for_each(emit);
             }
+            // Only an input whose watermarks are made here is made active by its records.
+            TimeSignal::Idle if self.rules.disorder.is_some() => self.time_out(input, emit),
             TimeSignal::Idle => self.valve.idle(input).for_each(emit),
             TimeSignal::Active => {
                 self.generators[input.index()].activity = Activity::Busy;
@@ -117,7 +120,8 @@ impl Watermarks {
     }
 
     /// Makes the input idle until its next record or watermark.
-    pub(crate) fn time_out(&mut self, input: InputId, emit: impl FnMut(TimeSignal)) {
+    pub(crate) fn time_out(&mut self, input: InputId, mut emit: impl FnMut(TimeSignal)) {
+        self.generate(input, &mut emit);
         self.generators[input.index()].activity = Activity::Idle;
         self.valve.idle(input).for_each(emit);
     }
@@ -160,8 +164,8 @@ impl Watermarks {
     }
 
     pub(crate) fn save(&self) -> Saved {
-        let greatest = self.generators.iter().map(|generator| generator.greatest).collect();
-        Saved { greatest, valve: self.valve.clone() }
+        let save = |it: &Generator| (it.greatest, it.activity == Activity::Idle);
+        Saved { generators: self.generators.iter().map(save).collect(), valve: self.valve.clone() }
     }
 
     pub(crate) fn restore(&mut self, saved: Saved) -> Result<(), InputCountChanged> {
@@ -170,10 +174,7 @@ impl Watermarks {
             return Err(InputCountChanged { saved: saved.valve.inputs(), found });
         }
         self.valve = saved.valve;
-        for (index, (generator, greatest)) in
-            self.generators.iter_mut().zip(saved.greatest).enumerate()
-        {
-            let idle = self.valve.is_input_idle(InputId::new(index));
+        for (generator, (greatest, idle)) in self.generators.iter_mut().zip(saved.generators) {
             let activity = if idle { Activity::Idle } else { Activity::Quiet };
             *generator = Generator { greatest, activity };
         }

@@ -189,6 +189,7 @@ pub struct OperatorAddress<O>(Address, PhantomData<fn() -> O>);
 
 impl<O: Operator> OperatorAddress<O> {
     /// Runs `request` on the operator. A panic in it fails the task; an `Err` is just its answer.
+    /// It runs whether or not there is [room](Context::has_room) for what it emits.
     pub fn call<R: Send + 'static>(
         &self,
         request: impl FnOnce(&mut O, &mut Context<'_, O::Out>) -> R + Send + 'static,
@@ -217,8 +218,8 @@ impl<O: KeyedOperator<Key: Send>> KeyedAddress<O> {
         + Send
         + 'static,
     ) -> Reply<R> {
-        self.0.call(true, |KeyedCore { operator, store }: &mut KeyedCore<O>, cx| {
-            store.table.access(key, &Itself, (), |_, state| request(operator, state, cx))
+        self.0.call(true, |core: &mut KeyedCore<O>, cx| {
+            core.access(key, &Itself, cx, |operator, _, state, cx| request(operator, state, cx))
         })
     }
 
@@ -228,8 +229,8 @@ impl<O: KeyedOperator<Key: Send>> KeyedAddress<O> {
         key: O::Key,
         read: impl FnOnce(Option<&O::State>) -> R + Send + 'static,
     ) -> Reply<R> {
-        self.0.call(false, move |core: &mut KeyedCore<O>, _: &mut Context<'_, O::Out>| {
-            read(core.store.table.get(&key, ()))
+        self.0.call(false, move |core: &mut KeyedCore<O>, cx: &mut Context<'_, O::Out>| {
+            read(core.get(&key, cx.now()))
         })
     }
 }

@@ -80,6 +80,11 @@ impl TaskContext<'_> {
         self.rt.checkpointed
     }
 
+    /// Whether all output has left the chain, which neither failed nor was cancelled.
+    pub(crate) fn is_closing_cleanly(&self) -> bool {
+        self.rt.closing_cleanly && !self.rt.has_failed()
+    }
+
     pub(crate) fn has_finished(&self) -> bool {
         self.state().progress.phase >= Phase::Finishing
     }

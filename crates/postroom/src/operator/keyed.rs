@@ -3,13 +3,16 @@
 use std::any::Any;
 
 use std::task::{Poll, ready};
+use std::time::Duration;
 
-use postroom_mailbox::{BoxError, Firing};
+use postroom_mailbox::{BoxError, Firing, Timestamp};
 
+use super::traits::Private;
 use super::{Context, KeyedStore, Operator, TaskContext};
 use crate::checkpoint::{Barrier, CheckpointNotice};
 use crate::state::{
-    AnyTable, Key, KeySelector, KeyState, RestoreContext, Schema, SnapshotContext, State, Timer,
+    AnyTable, Key, KeySelector, KeyState, Lease, RestoreContext, Schema, SnapshotContext, State,
+    Timer,
 };
 
 /// An [`Operator`] that keeps state and timers for each key. Both are in every snapshot.
@@ -101,6 +104,15 @@ pub trait KeyedOperator: Sized + 'static {
         Self::State::schema()
     }
 
+    /// How long a key's state outlives its last record or call, in processing time. After that it
+    /// is never seen, and its memory is freed. The key's timers stay, and do not prolong it.
+    ///
+    /// The default is for good. The answer must not change within a run.
+    #[inline]
+    fn time_to_live(&self) -> Option<Duration> {
+        None
+    }
+
     /// See [`Operator::open`].
     fn open(&mut self, cx: &mut Context<'_, Self::Out>) -> Result<(), BoxError> {
         Ok(())
@@ -182,15 +194,55 @@ pub trait KeyedOperator: Sized + 'static {
 
 /// A keyed operator and its state. Calls reach this, since they cannot name the key selector.
 pub(crate) struct KeyedCore<O: KeyedOperator> {
-    pub(super) operator: O,
-    pub(super) store: KeyedStore<O::Key, (), O::State>,
+    operator: O,
+    store: KeyedStore<O::Key, (), O::State>,
+}
+
+#[inline(always)]
+fn lease<O: KeyedOperator>(operator: &O, now: impl FnOnce() -> Timestamp) -> Option<Lease> {
+    operator.time_to_live().map(|time_to_live| Lease { now: now(), time_to_live })
 }
 
 impl<O: KeyedOperator> KeyedCore<O> {
+    pub(super) fn get(&self, key: &O::Key, now: Timestamp) -> Option<&O::State> {
+        self.store.table.get(key, (), lease(&self.operator, || now))
+    }
+
+    /// Hands a record or a call to `hook`, with the state of its key.
+    #[inline(always)]
+    pub(super) fn access<T, R>(
+        &mut self,
+        item: T,
+        selector: &impl KeySelector<T, Key = O::Key>,
+        cx: &mut Context<'_, O::Out>,
+        hook: impl FnOnce(&mut O, T, &mut KeyState<'_, O::Key, O::State>, &mut Context<'_, O::Out>) -> R,
+    ) -> R {
+        let lease = lease(&self.operator, || cx.now());
+        self.store.table.access(
+            item,
+            selector,
+            (),
+            #[inline(always)]
+            |item, state| {
+                if let Some(lease) = lease {
+                    state.expire(lease);
+                }
+                let result = hook(&mut self.operator, item, state, cx);
+                if let Some(lease) = lease {
+                    state.keep(lease, true);
+                }
+                result
+            },
+        )
+    }
+
     #[inline(never)]
     fn fire(&mut self, mut cx: Context<'_, O::Out>) -> Poll<Result<(), BoxError>> {
         self.store.fire(&mut cx, |timer, (), state, cx| {
+            let lease = lease(&self.operator, || cx.now());
+            lease.into_iter().for_each(|lease| state.expire(lease));
             self.operator.on_timer(timer, state, cx)?;
+            lease.into_iter().for_each(|lease| state.keep(lease, false));
             self.operator.poll_ready(&mut cx.at(None))
         })
     }
@@ -200,11 +252,16 @@ impl<O: KeyedOperator> KeyedCore<O> {
 pub(crate) struct Keyed<O: KeyedOperator, S> {
     core: KeyedCore<O>,
     selector: S,
+    input_ended: bool,
 }
 
 impl<O: KeyedOperator, S> Keyed<O, S> {
     pub(crate) fn new(operator: O, selector: S) -> Self {
-        Self { core: KeyedCore { store: KeyedStore::new(operator.schema()), operator }, selector }
+        Self {
+            core: KeyedCore { store: KeyedStore::new(operator.schema()), operator },
+            selector,
+            input_ended: false,
+        }
     }
 }
 
@@ -218,13 +275,12 @@ where
 
     #[inline(always)]
     fn on_record(&mut self, record: O::In, cx: &mut Context<'_, O::Out>) -> Result<(), BoxError> {
-        let KeyedCore { operator, store } = &mut self.core;
-        store.table.access(
+        self.core.access(
             record,
             &self.selector,
-            (),
+            cx,
             #[inline(always)]
-            |record, state| operator.on_record(record, state, cx),
+            |operator, record, state, cx| operator.on_record(record, state, cx),
         )
     }
 
@@ -267,6 +323,7 @@ where
     }
 
     fn open(&mut self, cx: &mut Context<'_, O::Out>) -> Result<(), BoxError> {
+        self.core.store.table.adopt_lease(lease(&self.core.operator, || cx.now()));
         self.core.operator.open(cx)
     }
 
@@ -295,6 +352,11 @@ where
     }
 
     fn end_input(&mut self, cx: &mut Context<'_, O::Out>) -> Poll<Result<(), BoxError>> {
+        // The alarm stands for one millisecond at a time, and is about to be quiesced.
+        if !std::mem::replace(&mut self.input_ended, true) {
+            self.core.store.fire_up_to(cx.now() - Duration::from_millis(1));
+        }
+        ready!(self.poll_ready(cx))?;
         self.core.operator.end_input(cx)
     }
 
@@ -310,7 +372,7 @@ where
         Some(&mut self.core.store.table)
     }
 
-    fn call_target(&mut self) -> &mut dyn Any {
+    fn call_target(&mut self, _: Private) -> &mut dyn Any {
         &mut self.core
     }
 }

@@ -40,10 +40,15 @@ impl<K: Key, N: Namespace, V: 'static> KeyedStore<K, N, V> {
     pub(crate) fn on_timer(&mut self, timer: &Firing<u64>) -> bool {
         let own = self.alarm.take_if(|(id, _)| *id == timer.id()).is_some();
         if own {
-            self.due[0] = self.due[0].max(Some(timer.time()));
-            self.table.set_needs_attention(true);
+            self.fire_up_to(timer.time());
         }
         own
+    }
+
+    /// Makes the processing-time timers at or before `limit` due.
+    pub(crate) fn fire_up_to(&mut self, limit: Timestamp) {
+        self.due[0] = self.due[0].max(Some(limit));
+        self.table.set_needs_attention(true);
     }
 
     /// Whether [`fire`](Self::fire) has anything to do. This is all that most records pay.
@@ -64,6 +69,12 @@ impl<K: Key, N: Namespace, V: 'static> KeyedStore<K, N, V> {
             &mut Context<'_, Out>,
         ) -> Poll<Result<(), BoxError>>,
     ) -> Poll<Result<(), BoxError>> {
+        while let Some(limit) = self.due[0].filter(|limit| self.table.has_expired(*limit)) {
+            if !cx.has_room() {
+                return Poll::Pending;
+            }
+            self.table.drop_expired(limit);
+        }
         for (domain, due) in
             [TimeDomain::Processing, TimeDomain::Event].into_iter().zip(&mut self.due)
         {

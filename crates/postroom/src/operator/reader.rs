@@ -22,8 +22,11 @@ pub enum Read {
     CaughtUp,
     Barrier(InputId, Barrier),
     CancelBarrier(CheckpointId),
-    /// One input lane will deliver nothing more.
-    Closed(InputId),
+    /// One input lane will deliver nothing more. It is cut short if the task closed it by stopping.
+    Closed {
+        input: InputId,
+        cut_short: bool,
+    },
     Call(Call),
     /// The input has ended for good.
     Ended,

@@ -61,7 +61,7 @@ impl StageState {
 /// Public only so that [`Chain`](super::Chain) can mention it.
 #[expect(missing_debug_implementations, reason = "users cannot name it")]
 pub struct Runtime {
-    /// How many operators can take no record now, plus one after a failure.
+    /// How many reasons there are not to read input: busy operators, a barrier, a hold, a failure.
     stalls: u32,
     fuel: u32,
     /// Work paused for want of fuel, not of room, so the chain must be run again unprompted.
@@ -73,6 +73,7 @@ pub struct Runtime {
     pub(super) host: Host,
     /// Whether snapshots are kept, so that a later run can carry on from this one.
     pub(crate) checkpointed: bool,
+    pub(super) closing_cleanly: bool,
     pub(super) receipts: Receipts,
     /// Unlike operators' timers, these go on after a quiesce. Only the earliest is set.
     pub(super) wake_ups: TimerService<()>,
@@ -98,6 +99,7 @@ impl Runtime {
             stages: plan.stages.iter().map(stage).collect(),
             plan,
             checkpointed,
+            closing_cleanly: false,
             receipts: Receipts::default(),
             wake_ups: host.timer_service(&clock),
             wake_up: None,

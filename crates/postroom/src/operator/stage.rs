@@ -8,6 +8,7 @@ use std::task::Poll;
 use postroom_mailbox::{BoxError, Timestamp};
 
 use super::node::Link;
+use super::traits::Private;
 use super::{Call, Context, Downstream, Nowhere, Operator, Runtime, TaskContext};
 use crate::checkpoint::format::Phase;
 use crate::checkpoint::{Barrier, CheckpointNotice};
@@ -171,7 +172,7 @@ impl<O: Operator, D: Downstream<O::Out>> Stage for Link<'_, O, D> {
             return call.refuse("the operator has finished, and takes only queries");
         }
         rt.refuel();
-        self.rare_hook(rt, |operator, cx| call.run(operator.call_target(), cx));
+        self.rare_hook(rt, |operator, cx| call.run(operator.call_target(Private), cx));
     }
 
     fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
@@ -189,7 +190,7 @@ impl<O: Operator, D: Downstream<O::Out>> Stage for Link<'_, O, D> {
     }
 
     fn call_target(&mut self) -> &mut dyn Any {
-        self.node.operator.call_target()
+        self.node.operator.call_target(Private)
     }
 
     fn is_busy(&self) -> bool {

@@ -170,7 +170,11 @@ pub trait Operator: Sized + 'static {
 
     /// What a call to this operator is given.
     #[doc(hidden)]
-    fn call_target(&mut self) -> &mut dyn Any {
+    fn call_target(&mut self, _: Private) -> &mut dyn Any {
         self
     }
 }
+
+/// Users cannot name this, and so cannot override a method that takes it.
+#[derive(Debug)]
+pub struct Private;

@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use super::Timer;
 use super::slot::Slot;
 use super::timers::Timers;
+use super::{Lease, Timer};
 
 /// The state and timers of the current key.
 ///
@@ -75,6 +75,23 @@ impl<K, V> KeyState<'_, K, V> {
     #[inline]
     pub fn delete_timer(&mut self, timer: Timer) {
         self.timers.delete(self.slot, timer);
+    }
+
+    /// Comes before an operator sees the state, so that it never sees any that has expired.
+    #[inline]
+    pub(crate) fn expire(&mut self, lease: Lease) {
+        if self.timers.expiry(self.slot).is_some_and(|expiry| lease.is_past(expiry)) {
+            *self.value = None;
+            self.timers.set_expiry(self.slot, None);
+        }
+    }
+
+    /// Comes after an operator has seen the state. Unless `renew`, an expiry that is set stands.
+    #[inline]
+    pub(crate) fn keep(&mut self, lease: Lease, renew: bool) {
+        if renew || self.value.is_some() != self.timers.expiry(self.slot).is_some() {
+            self.timers.set_expiry(self.slot, self.value.is_some().then(|| lease.end()));
+        }
     }
 }
 

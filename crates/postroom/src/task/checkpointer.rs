@@ -134,7 +134,7 @@ impl Checkpointer {
         self.step = match (&self.step, self.coordinator.current()) {
             (Some(Step::Reserve(_)), Some(attempt)) => {
                 executor.barrier(attempt.barrier);
-                executor.advance();
+                executor.advance_barrier();
                 Some(Step::Capture)
             }
             (Some(Step::Capture), _) => Some(Step::Seal(std::task::ready!(self.capture(executor)))),

@@ -14,9 +14,9 @@ use crate::state::SnapshotContext;
 
 /// A sink that passes records, watermarks, statuses and barriers to an input of another task.
 ///
-/// When that input is full this task stops reading, without blocking. If this task finishes the
-/// input ends; if it stops in any other way the other task suspends. Give each `Forward` an input
-/// to itself, or their watermarks and barriers would mix.
+/// When that input is full this task stops reading, without blocking. If this task finishes, the
+/// input ends; if it suspends, so does the other; if it fails or is cancelled, the other fails.
+/// Give each `Forward` an input to itself, or their watermarks and barriers would mix.
 pub struct Forward<T> {
     sender: InputSender<T>,
     /// The item being sent, and those behind it.
@@ -28,7 +28,7 @@ pub struct Forward<T> {
 impl<T: Send + 'static> Forward<T> {
     /// A sink that feeds `sender`'s input.
     pub fn to(sender: InputSender<T>) -> Self {
-        sender.closing.raise_to(Closing::Interrupted);
+        sender.closing.raise_to(Closing::Failed);
         Self { sender, sending: None, queued: VecDeque::new(), barrier: None }
     }
 
@@ -95,12 +95,15 @@ impl<T: Send + 'static> Operator for Forward<T> {
         self.queue(Element::CancelBarrier(notice.id()))
     }
 
-    /// The input closes only when this sink does, so a final barrier can still follow.
-    fn finish(&mut self, cx: &mut Context<'_, Infallible>) -> Poll<Result<(), BoxError>> {
-        self.poll_ready(cx).map_ok(|()| self.sender.closing.raise_to(Closing::Ended))
-    }
-
-    fn close(&mut self, _: &mut TaskContext<'_>) -> Result<(), BoxError> {
+    /// The input closes only here, so that a last barrier can follow the final watermark.
+    fn close(&mut self, cx: &mut TaskContext<'_>) -> Result<(), BoxError> {
+        if cx.is_closing_cleanly() {
+            self.sender.closing.raise_to(if cx.has_finished() {
+                Closing::Ended
+            } else {
+                Closing::Suspended
+            });
+        }
         self.sender.lane.close();
         Ok(())
     }

@@ -64,7 +64,7 @@ impl Handle {
     }
 
     /// Takes a snapshot between two records, for [`on_snapshot`](crate::Pipeline::on_snapshot).
-    /// It is ignored unless its id is above every earlier one.
+    /// It is ignored unless its id is above every earlier one, and waits for a snapshot under way.
     ///
     /// To place a barrier exactly, send it through every input instead.
     pub fn barrier(&self, barrier: Barrier) {
@@ -93,7 +93,8 @@ impl Handle {
         self.post(Mail::Stop(Outcome::Suspended));
     }
 
-    /// Stops the task as soon as its current hook returns, dropping what it has not run.
+    /// Stops the task ahead of all waiting mail and input, which are dropped. It cannot interrupt a
+    /// hook: to bound the wait, use [`exit`](Self::exit) with a timeout.
     pub fn cancel(&self) {
         drop(self.poster.post_urgent(Mail::Stop(Outcome::Cancelled)));
     }

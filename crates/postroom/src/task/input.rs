@@ -57,8 +57,9 @@ pub type Receipt = Reply<CheckpointId>;
 pub(super) enum Closing {
     /// Nobody said.
     Unexplained,
-    /// The task that feeds it stopped short.
-    Interrupted,
+    /// A task feeds it, and has not said that it stopped cleanly.
+    Failed,
+    Suspended,
     Ended,
 }
 
@@ -71,7 +72,7 @@ impl SharedClosing {
     }
 
     pub(super) fn get(&self) -> Closing {
-        [Closing::Unexplained, Closing::Interrupted, Closing::Ended]
+        [Closing::Unexplained, Closing::Failed, Closing::Suspended, Closing::Ended]
             [usize::from(self.0.load(SeqCst))]
     }
 }

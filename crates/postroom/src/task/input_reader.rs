@@ -60,7 +60,10 @@ impl<T: Send + 'static, F: TimeOf<T>> InputReader<T, F> {
                     records += 1;
                 }
                 Item::Element(Element::Watermark(time)) => signal(TimeSignal::Watermark(time)),
-                Item::Element(Element::Idle) => signal(TimeSignal::Idle),
+                Item::Element(Element::Idle) => {
+                    signal(TimeSignal::Idle);
+                    self.stamper.begin_run();
+                }
                 Item::Element(Element::Active) => signal(TimeSignal::Active),
                 Item::Element(Element::Barrier(barrier)) => read = Some(Read::Barrier(id, barrier)),
                 Item::Element(Element::CancelBarrier(id)) => read = Some(Read::CancelBarrier(id)),
@@ -84,20 +87,29 @@ impl<T: Send + 'static, F: TimeOf<T>> InputReader<T, F> {
     fn close_lane(
         &mut self,
         id: InputId,
-        request: ReadRequest,
+        stopping: bool,
         out: &mut Outflow<'_, impl Downstream<T>>,
-    ) {
+    ) -> Result<Read, BoxError> {
         let lane = &mut self.lanes[id.index()];
         lane.open = false;
         let ended = match lane.input.closing.get() {
             Closing::Ended => true,
-            Closing::Interrupted => false,
-            Closing::Unexplained => !out.rt.checkpointed && !request.stopping,
+            _ if stopping => false,
+            Closing::Suspended => false,
+            Closing::Unexplained => !out.rt.checkpointed,
+            Closing::Failed => {
+                let index = id.index();
+                return Err(format!(
+                    "the task feeding input {index} failed or was cancelled; join it to learn why"
+                )
+                .into());
+            }
         };
         if ended {
             self.stamper.watermarks.end(id, |signal| out.signal(signal));
         }
         self.interrupted |= !ended;
+        Ok(Read::Closed { input: id, cut_short: stopping && !ended })
     }
 }
 
@@ -122,8 +134,7 @@ impl<T: Send + 'static, F: TimeOf<T>> Reader for InputReader<T, F> {
             }
             let lane = &self.lanes[id.index()];
             if left == before && !lane.control.is_paused() && lane.input.lane.is_exhausted() {
-                self.close_lane(id, request, &mut out);
-                return Ok(Read::Closed(id));
+                return self.close_lane(id, request.stopping, &mut out);
             }
         }
         Ok(match (any_open, self.interrupted) {

@@ -35,7 +35,7 @@ impl Snapshots {
     /// The barrier passes at once if it can, so that it keeps its place among the mail.
     pub(super) fn begin(&mut self, barrier: Barrier, executor: &mut TaskExecutor) {
         if executor.barrier(barrier) {
-            executor.advance();
+            executor.advance_barrier();
             self.advance(executor);
         }
     }

@@ -1,10 +1,10 @@
 //! The loop of a task: one turn runs mail, then paused work, then input.
 
-use postroom_mailbox::{Mailbox, Panicked, Suspension};
+use postroom_mailbox::{Mailbox, Panicked};
 
 use super::handle::Exit;
 use super::{Mail, Outcome, Report, Snapshots, TaskExecutor};
-use crate::checkpoint::{Aligner, Alignment};
+use crate::checkpoint::{Aligner, Alignment, Barrier};
 use crate::event_time::InputId;
 use crate::operator::{Read, TaskError};
 
@@ -33,8 +33,10 @@ pub(super) struct Loop {
     aligner: Aligner,
     snapshots: Snapshots,
     phase: Phase,
-    /// Keeps input that cannot be read from waking the task.
-    suspension: Option<Suspension>,
+    /// A barrier from the handle, which can wait for the sweep under way without holding input.
+    next_barrier: Option<Barrier>,
+    /// Stopping has closed an input, and may have refused records that came before its barrier.
+    cut_short: bool,
 }
 
 impl Loop {
@@ -46,11 +48,19 @@ impl Loop {
         let lanes = &executor.plan().lanes;
         lanes.iter().for_each(|lane| mailbox.attach(lane.clone()));
         let aligner = Aligner::new(lanes.len());
-        Self { executor, mailbox, aligner, snapshots, phase: Phase::Unopened, suspension: None }
+        Self {
+            executor,
+            mailbox,
+            aligner,
+            snapshots,
+            phase: Phase::Unopened,
+            next_barrier: None,
+            cut_short: false,
+        }
     }
 
     pub(super) fn turn(&mut self) -> Result<Turn, TaskError> {
-        self.suspension.take().iter().for_each(Suspension::resume);
+        self.mailbox.resume_input();
         if self.phase == Phase::Unopened {
             self.open()?;
         }
@@ -64,6 +74,7 @@ impl Loop {
         }
         self.executor.advance();
         self.snapshots.advance(&mut self.executor);
+        self.begin_next_barrier();
         let turn = match self.phase {
             Phase::Reading(stop) if self.executor.is_ready() => self.read(stop),
             Phase::Draining(outcome) if self.is_drained(outcome) => self.seal(outcome),
@@ -94,11 +105,13 @@ impl Loop {
             Mail::Checkpoint(savepoint, requester) => self.snapshots.request(savepoint, requester),
             Mail::Barrier(_) | Mail::Complete(_) | Mail::Abort(_)
                 if !self.snapshots.check_host_may_lead(&mut self.executor) => {}
-            Mail::Barrier(_) if matches!(self.phase, Phase::Sealing(_)) => {}
+            Mail::Barrier(_) | Mail::Abort(_) if matches!(self.phase, Phase::Sealing(_)) => {}
             Mail::Barrier(barrier) => {
-                let alignment = self.aligner.skip_to(barrier.id());
-                self.align(alignment);
-                self.snapshots.begin(barrier, &mut self.executor);
+                if let Some(older) = self.next_barrier.take_if(|older| older.id() < barrier.id()) {
+                    self.executor.abort(older.id());
+                }
+                self.next_barrier.get_or_insert(barrier);
+                self.begin_next_barrier();
             }
             Mail::Complete(id) => self.executor.complete(id),
             Mail::Abort(id) => {
@@ -111,6 +124,14 @@ impl Loop {
                 self.phase = Phase::Reading(Some(outcome));
             }
             Mail::Stop(_) => {}
+        }
+    }
+
+    fn begin_next_barrier(&mut self) {
+        if let Some(barrier) = self.next_barrier.take_if(|_| !self.executor.is_sweeping()) {
+            let alignment = self.aligner.skip_to(barrier.id());
+            self.align(alignment);
+            self.snapshots.begin(barrier, &mut self.executor);
         }
     }
 
@@ -131,7 +152,10 @@ impl Loop {
             }
             Read::Barrier(input, barrier) => self.aligner.barrier(input, barrier),
             Read::CancelBarrier(id) => self.aligner.cancel(id),
-            Read::Closed(input) => self.aligner.close(input),
+            Read::Closed { input, cut_short } => {
+                self.cut_short |= cut_short;
+                self.aligner.close(input)
+            }
         };
         self.align(alignment);
         Turn::Busy
@@ -144,8 +168,10 @@ impl Loop {
         if let Some((id, _)) = alignment.abort {
             self.executor.abort(id);
         }
-        if let Some(barrier) = alignment.trigger {
-            self.snapshots.begin(barrier, &mut self.executor);
+        match alignment.trigger {
+            Some(barrier) if self.cut_short => self.executor.abort(barrier.id()),
+            Some(barrier) => self.snapshots.begin(barrier, &mut self.executor),
+            None => {}
         }
     }
 
@@ -170,6 +196,7 @@ impl Loop {
     fn is_drained(&self, outcome: Outcome) -> bool {
         self.executor.is_settled()
             && !self.executor.is_runnable()
+            && self.next_barrier.is_none()
             && (outcome != Outcome::Finished || self.executor.has_finished())
     }
 
@@ -185,7 +212,8 @@ impl Loop {
             return Turn::Busy;
         }
         if !self.executor.is_ready() || !matches!(self.phase, Phase::Reading(_)) {
-            self.suspension = self.mailbox.suspend_input();
+            // Input that cannot be read must not wake the task.
+            self.mailbox.suspend_input();
         }
         Turn::Waiting
     }
@@ -210,7 +238,7 @@ impl Loop {
                 _ => {}
             }
         }
-        dropped += self.executor.close();
+        dropped += self.executor.close(matches!(ended, Ok(Outcome::Finished | Outcome::Suspended)));
 
         let (totals, task) = (self.executor.totals(), self.executor.plan().task.clone());
         let ended = self.executor.check().and(ended);

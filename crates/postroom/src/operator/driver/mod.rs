@@ -210,7 +210,7 @@ impl<T, C: Chain<T>> Driver<T, C> {
     /// If an operator fails to close, or the driver had failed.
     pub fn close(&mut self) -> Result<(), TaskError> {
         self.calls = None;
-        self.executor.close();
+        self.executor.close(true);
         self.executor.check()
     }
 
@@ -249,7 +249,8 @@ impl<T, C: Chain<T>> Driver<T, C> {
         key: &O::Key,
         read: impl FnOnce(Option<&O::State>) -> R,
     ) -> Result<R, AddressError> {
-        self.inspect_target::<O, KeyedCore<O>, R>(name, |core| read(core.store.table.get(key, ())))
+        let now = self.executor.rt.clock.now();
+        self.inspect_target::<O, KeyedCore<O>, R>(name, |core| read(core.get(key, now)))
     }
 
     fn inspect_target<O, Target: 'static, R>(
@@ -266,7 +267,7 @@ impl<T, C: Chain<T>> Driver<T, C> {
 
 impl<T, C: Chain<T>> Drop for Driver<T, C> {
     fn drop(&mut self) {
-        self.executor.close();
+        self.executor.close(false);
     }
 }
 

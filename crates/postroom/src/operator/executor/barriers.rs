@@ -39,11 +39,6 @@ pub(super) struct Barriers {
 }
 
 impl Barriers {
-    #[inline]
-    pub(super) fn holds_input(&self) -> bool {
-        self.passage.is_some()
-    }
-
     pub(super) fn holds_operators(&self) -> bool {
         self.passage.is_some() && self.sweep.is_none()
     }
@@ -69,11 +64,12 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         }
         self.barriers.latest = Some(barrier.id());
         self.barriers.passage = Some(Passage { barrier, stage: 0 });
+        self.rt.stall();
         self.rt.yielded = true;
         true
     }
 
-    pub(super) fn advance_barrier(&mut self) {
+    pub(crate) fn advance_barrier(&mut self) {
         if !self.barriers.holds_operators() {
             return;
         }
@@ -96,6 +92,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             }
         }
         self.barriers.passage = None;
+        self.rt.unstall();
         self.tail.mark(Element::Barrier(barrier));
         self.capture(barrier);
         None
@@ -160,7 +157,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             self.barriers.sweep = Some(sweep);
             return None;
         }
-        self.rt.yielded |= self.barriers.holds_input();
+        self.rt.yielded |= self.barriers.passage.is_some();
         (!self.rt.has_failed()).then_some(sweep.writer)
     }
 
@@ -181,7 +178,9 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             return;
         }
         (barriers.latest, barriers.aborted) = (barriers.latest.max(Some(id)), Some(id));
-        barriers.passage.take_if(|passage| passage.barrier.id() == id);
+        if barriers.passage.take_if(|passage| passage.barrier.id() == id).is_some() {
+            self.rt.unstall();
+        }
         let sweep = barriers.sweep.take_if(|sweep| sweep.writer.manifest.id == id);
         for (index, _) in sweep.into_iter().flat_map(|sweep| sweep.stages) {
             self.run_stage(index, |stage, _| stage.table().map(|table| table.abort_snapshot()));

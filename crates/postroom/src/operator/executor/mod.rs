@@ -9,7 +9,7 @@ mod ending;
 mod restore;
 
 use std::any::Any;
-use std::collections::VecDeque;
+use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::task::Waker;
 use std::time::Duration;
@@ -63,8 +63,8 @@ pub(crate) struct Executor<T, C, D> {
     key_groups: u16,
     restore: Option<Restore>,
     barriers: Barriers,
-    /// Calls that must wait for the barrier that their operator has already passed.
-    deferred: VecDeque<Call>,
+    /// By stage, the calls that must wait for a barrier that has already passed it.
+    deferred: BTreeMap<usize, Vec<Call>>,
     input_ended: bool,
     /// The snapshot that it started from was taken after every operator had finished.
     restored_finished: bool,
@@ -87,7 +87,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             key_groups: settings.key_groups,
             restore: settings.restore,
             barriers: Barriers::default(),
-            deferred: VecDeque::new(),
+            deferred: BTreeMap::new(),
             input_ended: false,
             restored_finished: false,
             held: false,
@@ -186,7 +186,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
     /// Whether no operator has paused work, and no barrier is waiting.
     #[inline]
     pub(crate) fn is_settled(&self) -> bool {
-        !self.rt.is_stalled() && !self.barriers.holds_input() && !self.held
+        !self.rt.is_stalled()
     }
 
     /// Whether [`advance`](Self::advance) has more to do at once. If not, the waker will say when.
@@ -200,7 +200,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         self.rt.yielded = false;
         self.advance_barrier();
         if !self.barriers.holds_operators() && !self.held {
-            while let Some(call) = self.deferred.pop_front() {
+            for call in std::mem::take(&mut self.deferred).into_values().flatten() {
                 self.run_call(call);
             }
             self.resume_from(0);
@@ -252,8 +252,14 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
     }
 
     pub(crate) fn set_held(&mut self, held: bool) {
-        self.rt.yielded |= self.held && !held;
-        self.held = held;
+        match (std::mem::replace(&mut self.held, held), held) {
+            (false, true) => self.rt.stall(),
+            (true, false) => {
+                self.rt.unstall();
+                self.rt.yielded = true;
+            }
+            _ => {}
+        }
     }
 
     pub(crate) fn monotonic(&self) -> Duration {
@@ -292,9 +298,10 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             call.refuse("the call was sent through an input of another task");
         } else if call.may_emit && self.read_only {
             call.refuse("the task is stopping, and takes only queries");
-        } else if !self.deferred.is_empty() || call.may_emit && self.barriers.has_passed(call.stage)
+        } else if self.deferred.contains_key(&call.stage)
+            || call.may_emit && self.barriers.has_passed(call.stage)
         {
-            self.deferred.push_back(call);
+            self.deferred.entry(call.stage).or_default().push(call);
         } else {
             self.run_call(call);
         }
@@ -334,17 +341,18 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
     }
 
     /// Closes every operator, the first time. Returns how many elements and calls never ran.
-    pub(crate) fn close(&mut self) -> usize {
+    pub(crate) fn close(&mut self, cleanly: bool) -> usize {
         if std::mem::replace(&mut self.closed, true) {
             return 0;
         }
         self.rt.stages.iter_mut().for_each(|stage| stage.timers.shutdown());
         self.rt.wake_ups.shutdown();
+        self.rt.closing_cleanly = cleanly && self.is_settled();
         let parked: usize = self
             .stages()
             .filter_map(|index| self.with_stage(index, |stage, _| stage.overflow()))
             .sum();
         self.tell_all(&Tell::Close);
-        parked + self.deferred.drain(..).count()
+        parked + std::mem::take(&mut self.deferred).into_values().flatten().count()
     }
 }

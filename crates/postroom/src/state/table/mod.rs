@@ -22,8 +22,8 @@ use super::encoding::shape_of;
 use super::slot::Slot;
 use super::timers::{Due, Timers};
 use super::{
-    Key, KeySelector, KeyState, RestoreContext, Schema, SnapshotContext, StateError, TimeDomain,
-    Timer,
+    Key, KeySelector, KeyState, Lease, RestoreContext, Schema, SnapshotContext, StateError,
+    TimeDomain, Timer,
 };
 use crate::checkpoint::format::StateKind;
 
@@ -128,9 +128,12 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         })
     }
 
-    pub(crate) fn get(&self, key: &K, namespace: N) -> Option<&V> {
+    pub(crate) fn get(&self, key: &K, namespace: N, lease: Option<Lease>) -> Option<&V> {
         let slot = self.find(self.hasher.hash_one((key, namespace)), namespace, |it| it == key)?;
-        self.content.entries[slot.index()].as_ref()?.value.as_ref()
+        let expired = lease
+            .zip(self.content.timers.expiry(slot))
+            .is_some_and(|(lease, expiry)| lease.is_past(expiry));
+        self.content.entries[slot.index()].as_ref()?.value.as_ref().filter(|_| !expired)
     }
 
     /// Hands `record` to `visit` with the state of its key, found by one look-up.
@@ -214,6 +217,39 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
             self.remove_unless_timed(slot);
         }
         result
+    }
+
+    /// Whether some value expires at or before `limit`.
+    #[inline]
+    pub(crate) fn has_expired(&mut self, limit: Timestamp) -> bool {
+        self.content.timers.next_expired(limit).is_some()
+    }
+
+    /// Drops one value that [has expired](Self::has_expired).
+    pub(crate) fn drop_expired(&mut self, limit: Timestamp) {
+        if let Some(slot) = self.content.timers.next_expired(limit) {
+            self.before_change(slot);
+            entry_at(&mut self.content.entries, slot).value = None;
+            self.content.timers.set_expiry(slot, None);
+            self.remove_unless_timed(slot);
+        }
+    }
+
+    /// Fits restored state to a time to live that may have been added, shortened or removed.
+    pub(crate) fn adopt_lease(&mut self, lease: Option<Lease>) {
+        let Content { entries, timers, .. } = &mut self.content;
+        for (index, _) in entries
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| it.as_ref().is_some_and(|it| it.value.is_some()))
+        {
+            let (slot, latest) = (Slot::new(index), lease.map(Lease::end));
+            let saved = timers.expiry(slot);
+            let expiry = latest.map(|latest| saved.map_or(latest, |saved| saved.min(latest)));
+            if expiry != saved {
+                timers.set_expiry(slot, expiry);
+            }
+        }
     }
 
     #[inline(always)]

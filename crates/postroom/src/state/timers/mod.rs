@@ -16,6 +16,9 @@ pub use timer::{TimeDomain, Timer};
 use super::slot::Slot;
 use crate::checkpoint::format::StoredTimer;
 
+/// The queue of the processing times at which keys' values expire. A key has at most one.
+const EXPIRY: usize = 2;
+
 /// A timer that has come due, and is still set.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Due {
@@ -25,8 +28,8 @@ pub(crate) struct Due {
 
 #[derive(Debug, Default)]
 pub(super) struct Timers {
-    /// By domain, which is also a stored timer's kind.
-    queues: [Queue; 2],
+    /// By domain and then [`EXPIRY`], which is also a stored timer's kind.
+    queues: [Queue; 3],
     last_order: Order,
     /// Set when the earliest processing time may have become earlier.
     pub(super) need_attention: bool,
@@ -53,7 +56,32 @@ impl Timers {
     /// No timer of the domain is due before this, though none need be due at it.
     #[inline]
     pub(super) fn earliest(&self, domain: TimeDomain) -> Option<Timestamp> {
-        self.queues[domain as usize].earliest()
+        let expiry = self.queues[EXPIRY].earliest().filter(|_| domain == TimeDomain::Processing);
+        self.queues[domain as usize].earliest().into_iter().chain(expiry).min()
+    }
+
+    #[inline]
+    pub(super) fn expiry(&self, slot: Slot) -> Option<Timestamp> {
+        let mut expiry = None;
+        self.queues[EXPIRY].sets.for_each(slot, |(time, _), _| expiry = Some(time));
+        expiry
+    }
+
+    #[inline]
+    pub(super) fn set_expiry(&mut self, slot: Slot, expiry: Option<Timestamp>) {
+        if let Some(time) = self.expiry(slot) {
+            self.queues[EXPIRY].sets.remove(slot, (time, 0));
+        }
+        if let Some(time) = expiry {
+            self.last_order += 1;
+            self.need_attention |= self.queues[EXPIRY].set(slot, (time, 0), self.last_order);
+        }
+    }
+
+    /// A key whose value expires at or before `limit`.
+    #[inline]
+    pub(super) fn next_expired(&mut self, limit: Timestamp) -> Option<Slot> {
+        self.queues[EXPIRY].next_due(limit).map(|(slot, _)| slot)
     }
 
     /// The next timer to fire among those at or before `limit`. It stays set until deleted.
