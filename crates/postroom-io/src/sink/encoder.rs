@@ -1,0 +1,78 @@
+//! Turns records into lines, away from the file, so that one which fails leaves nothing behind.
+
+use postroom::BoxError;
+use serde::Serialize;
+
+use super::csv_row::{Column, CsvRow};
+use super::saved::Layout;
+
+pub(super) enum Encoder {
+    /// The columns are those of the run's first record.
+    Csv {
+        row: CsvRow,
+        columns: Vec<Column>,
+        layout: Layout,
+    },
+    JsonLines {
+        line: Vec<u8>,
+        layout: Layout,
+    },
+}
+
+impl Encoder {
+    pub(super) fn csv() -> Self {
+        Self::Csv { row: CsvRow::default(), columns: Vec::new(), layout: Layout::default() }
+    }
+
+    pub(super) fn json_lines() -> Self {
+        Self::JsonLines { line: Vec::new(), layout: Layout::default() }
+    }
+
+    pub(super) fn escape_formulas(&mut self) {
+        if let Self::Csv { row, layout, .. } = self {
+            (row.escape_formulas, layout.escapes_formulas) = (true, true);
+        }
+    }
+
+    pub(super) fn extension(&self) -> &'static str {
+        match self {
+            Self::Csv { .. } => "csv",
+            Self::JsonLines { .. } => "jsonl",
+        }
+    }
+
+    /// The layout of the records so far.
+    pub(super) fn layout(&self) -> &Layout {
+        let (Self::Csv { layout, .. } | Self::JsonLines { layout, .. }) = self;
+        layout
+    }
+
+    /// The last record, with its line break.
+    pub(super) fn line(&self) -> &[u8] {
+        match self {
+            Self::Csv { row, .. } => row.line().as_bytes(),
+            Self::JsonLines { line, .. } => line,
+        }
+    }
+
+    pub(super) fn encode(&mut self, record: &impl Serialize) -> Result<(), BoxError> {
+        match self {
+            Self::Csv { row, columns, layout } => {
+                row.set(record)?;
+                if columns.is_empty() {
+                    (*columns, layout.header) = (row.columns().to_vec(), row.header()?);
+                } else if columns != row.columns() {
+                    let header = row.header()?;
+                    let (found, first) = (header.trim_end(), layout.header.trim_end());
+                    return Err(format!("its columns are `{found}`, not `{first}`").into());
+                }
+            }
+            Self::JsonLines { line, .. } => {
+                line.clear();
+                serde_json::to_writer(&mut *line, record)?;
+                line.push(b'\n');
+            }
+        }
+        Ok(())
+    }
+}

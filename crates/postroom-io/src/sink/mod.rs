@@ -1,0 +1,251 @@
+//! The file sink.
+
+mod csv_cells;
+mod csv_row;
+mod encoder;
+mod error;
+mod folder;
+mod name;
+mod parts;
+mod rolling;
+mod saved;
+mod writer;
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::path::PathBuf;
+use std::task::Poll;
+use std::time::Duration;
+
+use encoder::Encoder;
+pub use error::{WriteError, WriteErrorKind};
+use folder::Folder;
+use parts::Parts;
+use postroom::fs::FileSystem;
+use postroom::{
+    BoxError, Commit, Firing, Prepare, RestoreContext, SnapshotContext, TaskContext, Timestamp,
+    TwoPhaseSink,
+};
+pub use saved::PartFile;
+use saved::{FILES, Files};
+use serde::Serialize;
+
+/// Writes records of type `T` to a folder of CSV or JSON Lines files, exactly once.
+///
+/// ```
+/// use postroom::{Checkpoints, EventTime, IterSource, Stream};
+/// use postroom_io::FileSink;
+///
+/// #[derive(serde::Serialize)]
+/// struct Square {
+///     side: u32,
+///     area: u32,
+/// }
+///
+/// # let dir = tempfile::tempdir()?;
+/// # let (out, checkpoints) = (dir.path().join("out"), dir.path().join("checkpoints"));
+/// Stream::from_source(IterSource::new(1..=2), EventTime::given())
+///     .map(|side| Square { side, area: side * side })
+///     .sink("squares", FileSink::csv(&out))
+///     .checkpoints(Checkpoints::in_dir(checkpoints))
+///     .build()?
+///     .run()?;
+///
+/// let part = std::fs::read_dir(&out)?.next().unwrap()?.path();
+/// assert_eq!(std::fs::read_to_string(part)?, "side,area\n1,1\n2,4\n");
+/// # Ok::<(), postroom::BoxError>(())
+/// ```
+///
+/// # Files
+///
+/// Records go to a hidden file, `.part-….unfinished`, until it *rolls*: by size, by age, when it
+/// is quiet, and always when the task finishes or suspends. Once a checkpoint covers a rolled file
+/// it is renamed to `part-<sequence>-<token of the run>.csv` or `.jsonl`. With no checkpoints, that
+/// happens only when the input ends.
+///
+/// A committed file has at least one record and never changes. Names sort in order of writing.
+/// The folder is locked while the task runs, and files with other names are left alone.
+///
+/// Writing and syncing happen on the task's thread, so a slow disk slows the task.
+///
+/// # Snapshots
+///
+/// A restore commits the files that its checkpoint covers, cuts the one in progress back to its
+/// length then, and removes later unfinished ones. If the format or the columns have changed,
+/// new records go to a new file.
+pub struct FileSink<T> {
+    encoder: Encoder,
+    parts: Parts,
+    allow_existing: bool,
+    /// From the restore until the recovery.
+    restored: Option<Files>,
+    record: PhantomData<fn(T)>,
+}
+
+impl<T> FileSink<T> {
+    /// Writes UTF-8 CSV with RFC 4180 quoting and `\n` line ends. The folder is made when the task
+    /// starts.
+    ///
+    /// Each file has a header: a struct's field names, and `column_1` and so on for values outside
+    /// a struct. `None` and skipped fields are empty. A map, a field that holds several values, or
+    /// a record whose columns differ from the first's fails the task.
+    pub fn csv(dir: impl Into<PathBuf>) -> Self {
+        Self::new(dir.into(), Encoder::csv())
+    }
+
+    /// Writes one JSON value on each line. The folder is made when the task starts.
+    pub fn json_lines(dir: impl Into<PathBuf>) -> Self {
+        Self::new(dir.into(), Encoder::json_lines())
+    }
+
+    fn new(dir: PathBuf, encoder: Encoder) -> Self {
+        let parts = Parts::new(Folder::new(dir));
+        Self { encoder, parts, allow_existing: false, restored: None, record: PhantomData }
+    }
+
+    /// Uses another file system than the operating system's.
+    #[must_use]
+    pub fn on(mut self, file_system: impl FileSystem) -> Self {
+        self.parts.folder.file_system = Box::new(file_system);
+        self
+    }
+
+    /// Rolls a file after the record that brings it to `bytes` or more. The default is 128 MiB.
+    #[must_use]
+    pub fn roll_at_bytes(mut self, bytes: u64) -> Self {
+        self.parts.rolling.bytes = bytes;
+        self
+    }
+
+    /// Rolls a file this long after its first record, in processing time and across restarts. The
+    /// default is 60 seconds, and [`Duration::MAX`] is never.
+    #[must_use]
+    pub fn roll_after(mut self, age: Duration) -> Self {
+        self.parts.rolling.age = age;
+        self
+    }
+
+    /// Rolls a file this long after its last record, or after a restore. The default is 60
+    /// seconds, and [`Duration::MAX`] is never.
+    #[must_use]
+    pub fn roll_when_quiet(mut self, quiet: Duration) -> Self {
+        self.parts.rolling.quiet = quiet;
+        self
+    }
+
+    /// Rolls at every checkpoint too, so that records show as soon as they can, in more files.
+    #[must_use]
+    pub fn roll_on_checkpoint(mut self) -> Self {
+        self.parts.rolling.on_checkpoint = true;
+        self
+    }
+
+    /// Keeps a spreadsheet from running CSV cells, the header's too, as formulas.
+    ///
+    /// A cell gets a `'` in front if, after any spaces, it starts with `=`, `+`, `-`, `@`, a tab
+    /// or a line break. Numbers such as `-2` stay as they are. JSON Lines is not affected.
+    #[must_use]
+    pub fn escape_formulas(mut self) -> Self {
+        self.encoder.escape_formulas();
+        self
+    }
+
+    /// Takes a file that has gone as committed, for a reader that moves or deletes what it has
+    /// read. The loss of an unfinished file then goes unnoticed too.
+    #[must_use]
+    pub fn allow_missing_files(mut self) -> Self {
+        self.parts.folder.allow_missing = true;
+        self
+    }
+
+    /// Lets a task with no restored state add to an earlier run's committed files. By default it
+    /// fails, since reading the same input again would duplicate them.
+    #[must_use]
+    pub fn allow_existing_files(mut self) -> Self {
+        self.allow_existing = true;
+        self
+    }
+}
+
+impl<T: Serialize + 'static> TwoPhaseSink for FileSink<T> {
+    type In = T;
+    type Transaction = PartFile;
+
+    fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
+        self.restored = cx.load(FILES)?;
+        Ok(())
+    }
+
+    /// Changes no file, because the rest of the chain may yet refuse the checkpoint.
+    fn open(&mut self, _: &mut TaskContext<'_>) -> Result<(), BoxError> {
+        self.parts.folder.lock()?;
+        let unused = match self.parts.folder.last_committed()? {
+            Some((_, path)) if self.restored.is_none() && !self.allow_existing => {
+                return Err(WriteError::new(&path, WriteErrorKind::ExistingOutput).into());
+            }
+            Some((sequence, _)) => sequence.saturating_add(1),
+            None => 0,
+        };
+        let saved = self.restored.as_ref().map_or(0, |files| files.next_sequence);
+        self.parts.next_sequence = saved.max(unused);
+        Ok(())
+    }
+
+    fn recover(&mut self, cx: &mut TaskContext<'_>) -> Result<(), BoxError> {
+        self.parts.recover(self.restored.take().and_then(|files| files.in_progress), cx)
+    }
+
+    fn write(
+        &mut self,
+        record: T,
+        _: Option<Timestamp>,
+        cx: &mut TaskContext<'_>,
+    ) -> Result<(), BoxError> {
+        if let Err(cause) = self.encoder.encode(&record) {
+            let reason = cause.to_string();
+            return Err(self.parts.error(WriteErrorKind::Record { reason }).into());
+        }
+        self.parts.append(&self.encoder, cx)
+    }
+
+    fn on_timer(&mut self, _: &Firing<u64>, cx: &mut TaskContext<'_>) -> Result<(), BoxError> {
+        self.parts.on_timer(cx)
+    }
+
+    fn prepare(
+        &mut self,
+        out: &mut Prepare<'_, PartFile>,
+        cx: &mut TaskContext<'_>,
+    ) -> Poll<Result<(), BoxError>> {
+        Poll::Ready(self.parts.prepare(out, cx).map_err(Into::into))
+    }
+
+    fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
+        Ok(cx.save(FILES, &self.parts.save())?)
+    }
+
+    fn commit(&mut self, part: &PartFile, _: &mut TaskContext<'_>) -> Result<Commit, BoxError> {
+        match self.parts.folder.publish(part) {
+            Err(error) if error.is_transient() => return Ok(Commit::Retry(error.into())),
+            published => published?,
+        }
+        // Never retried: a sync that failed may drop the changes, and then succeed the next time.
+        self.parts.folder.sync()?;
+        Ok(Commit::Done)
+    }
+
+    fn close(&mut self, _: &mut TaskContext<'_>) -> Result<(), BoxError> {
+        self.parts.close();
+        Ok(())
+    }
+}
+
+impl<T> fmt::Debug for FileSink<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("FileSink")
+            .field("dir", &self.parts.folder.dir())
+            .field("format", &self.encoder.extension())
+            .field("rolling", &self.parts.rolling)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,43 @@
+//! What part files are called. Saved states and readers both depend on it.
+
+use std::hash::{BuildHasher, RandomState};
+
+const SEQUENCE_DIGITS: usize = 12;
+const TOKEN_DIGITS: usize = 16;
+const UNFINISHED: &str = ".unfinished";
+
+/// Tells one run's files from another's, so that a name is never used for two contents.
+#[derive(Clone, Copy)]
+pub(super) struct RunToken(u64);
+
+impl RunToken {
+    pub(super) fn random() -> Self {
+        Self(RandomState::new().hash_one(()))
+    }
+}
+
+/// The name that a part has once it is committed.
+pub(super) fn committed(sequence: u64, RunToken(token): RunToken, extension: &str) -> String {
+    format!("part-{sequence:0SEQUENCE_DIGITS$}-{token:0TOKEN_DIGITS$x}.{extension}")
+}
+
+/// The name that it has until then.
+pub(super) fn unfinished(committed: &str) -> String {
+    format!(".{committed}{UNFINISHED}")
+}
+
+/// The sequence number, if this is the name of a committed part in any format.
+pub(super) fn sequence_of(name: &str) -> Option<u64> {
+    let stem = name.strip_suffix(".csv").or(name.strip_suffix(".jsonl"))?;
+    let (sequence, token) = stem.strip_prefix("part-")?.split_once('-')?;
+    let ours = sequence.len() >= SEQUENCE_DIGITS
+        && sequence.bytes().all(|byte| byte.is_ascii_digit())
+        && token.len() == TOKEN_DIGITS
+        && token.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
+    sequence.parse().ok().filter(|_| ours)
+}
+
+/// The name that it would be committed under, if this is the name of an unfinished part.
+pub(super) fn target_of(name: &str) -> Option<&str> {
+    name.strip_prefix('.')?.strip_suffix(UNFINISHED).filter(|name| sequence_of(name).is_some())
+}

@@ -1,0 +1,165 @@
+//! The life of a part: started by a record, rolled, and handed over to be committed.
+//!
+//! Invariant: a part has at least one record, and all of its records have one layout.
+
+use std::time::Duration;
+
+use postroom::{BoxError, Prepare, Schedule, TaskContext, TimerId, Timestamp};
+
+use super::encoder::Encoder;
+use super::folder::Folder;
+use super::name::{self, RunToken};
+use super::rolling::Rolling;
+use super::saved::{Files, InProgress};
+use super::writer::Writer;
+use super::{PartFile, WriteError, WriteErrorKind};
+
+pub(super) struct Parts {
+    pub(super) folder: Folder,
+    pub(super) rolling: Rolling,
+    pub(super) next_sequence: u64,
+    token: RunToken,
+    writer: Option<Writer>,
+    last_write: Timestamp,
+    /// Due no later than the part in progress is, so that records need not move it.
+    timer: Option<TimerId>,
+    /// Synced and closed since the last checkpoint.
+    rolled: Vec<PartFile>,
+}
+
+impl Parts {
+    pub(super) fn new(folder: Folder) -> Self {
+        Self {
+            folder,
+            rolling: Rolling::default(),
+            next_sequence: 0,
+            token: RunToken::random(),
+            writer: None,
+            last_write: Timestamp::MIN,
+            timer: None,
+            rolled: Vec::new(),
+        }
+    }
+
+    /// Appends the record that was encoded last.
+    pub(super) fn append(
+        &mut self,
+        encoder: &Encoder,
+        cx: &mut TaskContext<'_>,
+    ) -> Result<(), BoxError> {
+        self.last_write = cx.now();
+        let writer = match &mut self.writer {
+            Some(writer) if writer.state.layout == *encoder.layout() => writer,
+            _ => self.start(encoder, cx)?,
+        };
+        writer.append(encoder.line())?;
+        if writer.state.part.length >= self.rolling.bytes {
+            self.roll(cx)?;
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn start(
+        &mut self,
+        encoder: &Encoder,
+        cx: &mut TaskContext<'_>,
+    ) -> Result<&mut Writer, BoxError> {
+        self.roll(cx)?;
+        let name = name::committed(self.next_sequence, self.token, encoder.extension());
+        self.next_sequence = self.next_sequence.saturating_add(1);
+        let state = InProgress {
+            part: PartFile { name, length: 0 },
+            layout: encoder.layout().clone(),
+            started_ms: cx.now().as_millis(),
+        };
+        let writer = self.open(state, cx)?;
+        writer.append(encoder.layout().header.as_bytes())?;
+        Ok(writer)
+    }
+
+    /// Carries on with the part that a checkpoint had in progress, and removes all later work.
+    pub(super) fn recover(
+        &mut self,
+        mut in_progress: Option<InProgress>,
+        cx: &mut TaskContext<'_>,
+    ) -> Result<(), BoxError> {
+        if let Some(state) = &in_progress
+            && !self.folder.can_resume(&state.part)?
+        {
+            in_progress = None;
+        }
+        self.folder.remove_unfinished(in_progress.as_ref().map(|state| &state.part))?;
+        if let Some(state) = in_progress {
+            self.last_write = cx.now();
+            self.open(state, cx)?;
+        }
+        Ok(())
+    }
+
+    fn open(
+        &mut self,
+        state: InProgress,
+        cx: &mut TaskContext<'_>,
+    ) -> Result<&mut Writer, BoxError> {
+        self.timer = Some(cx.set_timer(Schedule::after(self.time_left(&state, cx)), 0)?);
+        Ok(self.writer.insert(Writer::open(&mut self.folder, state)?))
+    }
+
+    pub(super) fn on_timer(&mut self, cx: &mut TaskContext<'_>) -> Result<(), BoxError> {
+        match self.writer.as_ref().map(|writer| self.time_left(&writer.state, cx)) {
+            Some(left) if !left.is_zero() => {
+                self.timer = Some(cx.set_timer(Schedule::after(left), 0)?)
+            }
+            _ => self.roll(cx)?,
+        }
+        Ok(())
+    }
+
+    fn time_left(&self, state: &InProgress, cx: &TaskContext<'_>) -> Duration {
+        self.rolling.time_left(Timestamp::from_millis(state.started_ms), self.last_write, cx.now())
+    }
+
+    fn roll(&mut self, cx: &mut TaskContext<'_>) -> Result<(), WriteError> {
+        if let Some(timer) = self.timer.take() {
+            cx.cancel_timer(timer);
+        }
+        if let Some(mut writer) = self.writer.take() {
+            writer.sync()?;
+            self.rolled.push(writer.state.part);
+        }
+        Ok(())
+    }
+
+    /// Makes all that was written durable, and hands over the parts that have rolled.
+    pub(super) fn prepare(
+        &mut self,
+        out: &mut Prepare<'_, PartFile>,
+        cx: &mut TaskContext<'_>,
+    ) -> Result<(), WriteError> {
+        if self.rolling.on_checkpoint || out.is_last() {
+            self.roll(cx)?;
+        }
+        self.writer.as_mut().map_or(Ok(()), Writer::sync)?;
+        self.folder.sync()?;
+        self.rolled.drain(..).for_each(|part| out.add(part));
+        Ok(())
+    }
+
+    /// What a snapshot must hold, straight after [`prepare`](Self::prepare).
+    pub(super) fn save(&self) -> Files {
+        debug_assert!(self.rolled.is_empty(), "{:?} would escape the snapshot", self.rolled);
+        let in_progress = self.writer.as_ref().map(|writer| writer.state.clone());
+        Files { next_sequence: self.next_sequence, in_progress }
+    }
+
+    /// An error in the part in progress, or in the folder if there is none.
+    pub(super) fn error(&self, kind: WriteErrorKind) -> WriteError {
+        WriteError::new(self.writer.as_ref().map_or(self.folder.dir(), Writer::path), kind)
+    }
+
+    pub(super) fn close(&mut self) {
+        self.writer = None;
+        self.folder.unlock();
+    }
+}

@@ -1,0 +1,40 @@
+//! What snapshots hold of a file sink. They have no folder in them, so the folder may move.
+//!
+//! Snapshots hold these by field name: never change a field, and give new ones a default.
+
+use serde::{Deserialize, Serialize};
+
+/// The name of the sink's state in snapshots.
+pub(super) const FILES: &str = "files";
+
+/// A file that a [`FileSink`](crate::FileSink) has written and synced, and has yet to commit.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct PartFile {
+    /// The name that committing gives it.
+    pub(super) name: String,
+    pub(super) length: u64,
+}
+
+/// A part that takes more records.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct InProgress {
+    pub(super) part: PartFile,
+    pub(super) layout: Layout,
+    /// The processing time of its first record.
+    pub(super) started_ms: i64,
+}
+
+/// What all the records of one file have in common.
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Layout {
+    /// With its line break. It is empty for JSON Lines, and never for CSV.
+    pub(super) header: String,
+    pub(super) escapes_formulas: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Files {
+    /// Readers may take committed files away, so the folder alone cannot tell this.
+    pub(super) next_sequence: u64,
+    pub(super) in_progress: Option<InProgress>,
+}
