@@ -64,6 +64,7 @@ public final class Peer {
         with.checksum.mustEqual(without.checksum);
         put("events_per_s_without", without.rate());
         put("events_per_s_with", with.rate());
+        put("ns_per_event", 1e9 * with.seconds() / N);
         putCheckpoints("", with);
         put(with.checksum);
     }

@@ -27,9 +27,15 @@ pub struct Row {
 /// `KEYS` is a constant because it is one for Flink's JIT: neither side pays for a division.
 #[inline]
 pub fn event<const KEYS: u64>(index: u64) -> Row {
+    event_among(KEYS, index)
+}
+
+/// Like [`event`], for a number of keys that is not a constant.
+#[inline(always)]
+pub fn event_among(keys: u64, index: u64) -> Row {
     let hash = splitmix64(index);
     Row {
-        key: (hash >> 32) % KEYS,
+        key: (hash >> 32) % keys,
         time: (index / EVENTS_PER_MS) as i64 + ((hash >> 8) as i64 & MAX_DISORDER_MS),
         value: hash & 0xFF,
     }

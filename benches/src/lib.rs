@@ -12,9 +12,11 @@ pub mod checksum;
 pub mod engines;
 pub mod events;
 pub mod measure;
-mod operators;
+
 pub mod report;
 pub mod run;
 pub mod workload;
 
 mod handwritten;
+mod memory;
+mod operators;

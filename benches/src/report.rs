@@ -26,6 +26,9 @@ pub fn write_table(out: &mut impl Write, measurements: &[Measurement]) -> io::Re
     for Measurement { engine, median, .. } in measurements {
         let ratio = median.ns_per_event / baseline.median.ns_per_event;
         writeln!(out, "  {engine:<14}{:>10.1}{ratio:>17.2}x", median.ns_per_event)?;
+        for (name, figure) in &median.extras {
+            writeln!(out, "    {name:<26}{figure:>14.1}")?;
+        }
     }
     writeln!(out)
 }

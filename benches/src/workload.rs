@@ -13,6 +13,11 @@ pub const WINDOW_KEYS: u64 = 10_000;
 /// Distinct keys in [`Workload::Timers`].
 pub const TIMERS_KEYS: u64 = 100_000;
 
+/// Distinct keys in [`Workload::Checkpoint`] over `n` events: 5,000,000 at full size.
+pub fn checkpoint_keys(n: u64) -> u64 {
+    n.div_ceil(3)
+}
+
 /// The length of a window in [`Workload::Window`].
 pub const WINDOW_MS: i64 = 1000;
 /// How long after its last event a key times out in [`Workload::Timers`].
@@ -29,6 +34,8 @@ pub enum Workload {
     Timers,
     /// Another thread posts mails that each add one to a counter. Outputs `(0, 0, counter)`.
     Mailbox,
+    /// `keyed-sum` over a large state, which is written to disk every second.
+    Checkpoint,
 }
 
 /// A number of events, and the checksum that a workload gives for it.
@@ -47,6 +54,7 @@ impl Workload {
             Self::KeyedSum => (100_000_000, 100_000_000, 0x4e3c_83b3_6478_c225),
             Self::Window => (40_000_000, 409_575, 0xeeee_39f2_ddbd_f0ad),
             Self::Timers => (10_000_000, 2_755_720, 0x0084_cd3d_d5fe_2091),
+            Self::Checkpoint => (15_000_000, 15_000_000, 0x69c6_542b_cb9c_e4e8),
             Self::Mailbox => (50_000_000, 1, 0x3313_16bf_e46f_b5ed),
         };
         Size { n, expected: Checksum { outputs, sum } }

@@ -41,17 +41,24 @@ mod tests {
 
     use super::*;
     use crate::checksum::Checksum;
-    use crate::events::{Row, stream};
-    use crate::workload::{KEYED_SUM_KEYS, TIMEOUT_MS, TIMERS_KEYS, WINDOW_KEYS, WINDOW_MS};
+    use crate::events::{Row, event_among, stream};
+    use crate::workload::{
+        KEYED_SUM_KEYS, TIMEOUT_MS, TIMERS_KEYS, WINDOW_KEYS, WINDOW_MS, checkpoint_keys,
+    };
 
     /// The plainest reading of each workload. Engines share logic, so agreeing is not enough.
     fn model(workload: Workload, n: u64) -> Checksum {
         let mut checksum = Checksum::default();
         let mut emit = |key, time, value| checksum.add(Row { key, time, value });
         match workload {
-            Workload::KeyedSum => {
+            Workload::KeyedSum | Workload::Checkpoint => {
+                let keys = if workload == Workload::KeyedSum {
+                    KEYED_SUM_KEYS
+                } else {
+                    checkpoint_keys(n)
+                };
                 let mut sums = BTreeMap::new();
-                for Row { key, value, .. } in stream::<KEYED_SUM_KEYS>(n).flat_map(|(_, e)| e) {
+                for Row { key, value, .. } in (0..n).map(|index| event_among(keys, index)) {
                     let sum = sums.entry(key).or_insert(0);
                     *sum += value;
                     emit(key, 0, *sum);

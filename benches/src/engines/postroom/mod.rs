@@ -1,5 +1,7 @@
 //! postroom through its public API: one task on this thread, or for `mailbox` a plain actor.
 
+mod checkpoint;
+
 use std::convert::Infallible;
 
 use anyhow::Result;
@@ -21,6 +23,7 @@ fn runner(workload: Workload) -> Option<Runner> {
         Workload::Window => task::<WindowSum, WINDOW_KEYS>,
         Workload::Timers => task::<Inactivity, TIMERS_KEYS>,
         Workload::Mailbox => actor,
+        Workload::Checkpoint => checkpoint::run,
     }))
 }
 
