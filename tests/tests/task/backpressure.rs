@@ -1,6 +1,9 @@
 //! What a task does while its output is full.
 
-use postroom::{BoxError, Context, Operator, Outcome, Schedule, Timer, TrySendError, Tumbling};
+use postroom::{
+    BoxError, Context, EventTime, Operator, Outcome, Schedule, Stream, Timer, TrySendError,
+    Tumbling,
+};
 use postroom_tests::*;
 
 #[test]
@@ -20,6 +23,18 @@ fn input_does_not_wake_a_task_that_cannot_read_it() {
     rig.out.gate.allow(1);
     rig.send(0, [record(1)]).run();
     assert!(rig.send(0, [record(2)]).is_asleep());
+}
+
+#[test]
+fn a_blocked_task_that_is_stepped_for_no_reason_does_not_wake_its_host() {
+    let ((_sender, input), wakes) = (postroom::input::<i64>(4), Wakes::default());
+    let sink = Collect { gate: Gate::shut(), ..Collect::default() };
+    let stream = Stream::from_inputs([input], EventTime::given());
+    let mut task = stream.sink("out", sink).build().unwrap();
+    for _ in 0..3 {
+        assert!(task.step(&wakes.waker()).unwrap().is_idle());
+        assert!(!wakes.take());
+    }
 }
 
 #[test]

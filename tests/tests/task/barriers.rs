@@ -123,6 +123,17 @@ fn a_pending_hook_holds_the_barrier_the_input_and_calls_to_operators_already_pas
 }
 
 #[test]
+fn a_call_held_by_a_barrier_does_not_hold_calls_to_the_operator_that_it_waits_for() {
+    let (log, gate) = (Log::default(), Gate::shut());
+    let (a, b) = (Probe::new("a", &log), Probe::new("b", &log).waits("before_barrier", &gate));
+    let mut rig = Setup::default().build(|s| s.process("a", a).process("b", b));
+    rig.send(0, [barrier(1)]).run();
+    let [a, b] = ["a", "b"].map(|name| rig.handle.operator::<Probe>(name).unwrap());
+    drop((a.call(|_, cx| cx.emit(1)), b.call(move |_, _| gate.open())));
+    assert_eq!(rig.run().outputs(), [barrier(1), record(1)]);
+}
+
+#[test]
 fn nothing_paused_or_parked_escapes_a_snapshot() {
     let log = Log::default();
     let burst = Probe::new("a", &log).emits("on_record", -1).emits("on_record", -2);
@@ -203,4 +214,27 @@ fn a_barrier_waits_for_the_snapshot_before_it() {
     let [first, second] = rig.snapshots.take().try_into().unwrap();
     assert_sums_are(1, first);
     assert_sums_are(1, second);
+}
+
+#[test]
+fn records_flow_while_a_barrier_from_the_handle_waits_for_the_snapshot_before_it() {
+    let mut rig = sweeping();
+    rig.handle.barrier(Barrier::new(id(2)));
+    rig.send(0, [record(0)]).step().unwrap();
+    assert_eq!((rig.outputs(), rig.snapshot_ids()), (vec![record(0)], vec![]));
+    assert_eq!(rig.run().snapshot_ids(), [1, 2]);
+}
+
+#[test]
+fn the_last_snapshot_is_not_aborted_by_a_host_that_chose_the_same_id() {
+    let mut rig = sums(Setup::default());
+    rig.send(0, (0..KEYS).map(record)).run().handle.suspend();
+    while !rig.outputs().contains(&barrier(1)) {
+        assert_eq!(rig.step().unwrap(), None);
+    }
+    assert!(rig.snapshot_ids().is_empty());
+    rig.handle.barrier(Barrier::new(id(1)));
+    rig.handle.checkpoint_aborted(id(1));
+    rig.report();
+    assert_sums_are(1, rig.snapshot());
 }

@@ -122,6 +122,18 @@ fn an_input_does_not_go_idle_while_a_barrier_holds_it() {
 }
 
 #[test]
+fn waiting_for_a_barrier_to_pass_is_not_silence() {
+    let gate = Gate::shut();
+    let slow = Probe::new("a", &Log::default()).waits("before_barrier", &gate);
+    let time = own_time().periodic(ms(5)).idle_after(ms(10));
+    let mut rig = Setup::default().build_timed(time, |s| s.process("a", slow));
+    rig.send(0, [record(1)]).run().pass(10).send(0, [barrier(1)]).run().pass(1000);
+    gate.open();
+    assert_eq!(rig.run().outputs().last(), Some(&barrier(1)));
+    assert_eq!(rig.pass(20).outputs(), [Idle]);
+}
+
+#[test]
 fn an_idle_input_still_ends_with_the_final_watermark() {
     let mut rig = Setup::default().build(|s| s);
     rig.send(0, [Idle]).inputs[0].end();
@@ -129,17 +141,32 @@ fn an_idle_input_still_ends_with_the_final_watermark() {
     assert_eq!(rig.outputs(), [Idle, Active, watermark(i64::MAX)]);
 }
 
+struct Script(std::vec::IntoIter<Next<i64>>);
+
+impl Source for Script {
+    type Out = i64;
+
+    fn poll_next(&mut self, cx: &mut TaskContext) -> Result<Next<i64>, BoxError> {
+        cx.waker().wake_by_ref();
+        Ok(self.0.next().unwrap_or(Next::End))
+    }
+}
+
+#[test]
+fn a_periodic_watermark_is_given_before_a_source_or_input_goes_idle() {
+    let time = || own_time().periodic(ms(10));
+    let script = Script(vec![Next::Record(100), Next::Idle].into_iter());
+    let mut polled = Setup::default().collect(Stream::from_source(script, time()));
+    let mut pushed = Setup::default().build_timed(time(), |s| s);
+    pushed.send(0, [record(100), Idle]).inputs[0].end();
+    for rig in [&mut polled, &mut pushed] {
+        rig.report();
+        assert_eq!(rig.outputs()[..3], [record_at(100, 100), watermark(99), Idle]);
+    }
+}
+
 #[test]
 fn a_source_gives_its_own_timestamps_watermarks_and_idleness() {
-    struct Script(std::vec::IntoIter<Next<i64>>);
-    impl Source for Script {
-        type Out = i64;
-
-        fn poll_next(&mut self, cx: &mut TaskContext) -> Result<Next<i64>, BoxError> {
-            cx.waker().wake_by_ref();
-            Ok(self.0.next().unwrap_or(Next::End))
-        }
-    }
     let script =
         vec![Next::RecordAt(1, at(5)), Next::Watermark(at(5)), Next::Idle, Next::Record(2)];
     let mut rig = Setup::default()

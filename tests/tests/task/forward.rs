@@ -1,7 +1,7 @@
 //! One task feeding another.
 
 use postroom::Element::{Active, CancelBarrier, Idle};
-use postroom::{Barrier, EventTime, Forward, Outcome, Stream};
+use postroom::{Barrier, EventTime, Forward, Handle, IterSource, Outcome, Stream};
 use postroom_tests::*;
 
 /// A task that forwards its input through a lane of two elements, and the task that reads it.
@@ -57,12 +57,41 @@ fn finishing_ends_the_next_task_after_the_last_barrier() {
 }
 
 #[test]
-fn stopping_short_suspends_the_next_task() {
-    for stop in [postroom::Handle::suspend, postroom::Handle::cancel] {
-        let (mut first, mut second) = pair(Setup::default);
+fn a_rerun_of_a_finished_task_finishes_the_next_one_too() {
+    let run = |[first, second]: [Setup; 2]| {
+        let mut second = second.snapshots().build(|s| s);
+        let numbers = Stream::from_source(IterSource::new(0..3), EventTime::given());
+        let forward = Forward::to(second.inputs.remove(0));
+        let mut first: Rig = first.snapshots().pipeline(numbers.sink("forward", forward));
+        assert_eq!([first.report().outcome(), second.report().outcome()], [Outcome::Finished; 2]);
+        [first, second]
+    };
+    let finished = run([Setup::default(), Setup::default()]);
+    let [_, second] =
+        run(finished.map(|rig| Setup::default().restore(rig.snapshots.take().remove(0))));
+    assert_eq!(second.records(), [0; 0]);
+}
+
+#[test]
+fn suspending_suspends_the_next_task() {
+    let (mut first, mut second) = pair(Setup::default);
+    first.send(0, [record(1)]).run().handle.suspend();
+    first.report();
+    assert_eq!(second.report().outcome(), Outcome::Suspended);
+    assert_eq!(second.outputs(), [record(1)]);
+}
+
+#[test]
+fn failing_or_being_cancelled_fails_the_next_task_with_no_last_snapshot() {
+    let fail = |handle: &Handle| {
+        let forward = handle.operator::<Forward<i64>>("forward").unwrap();
+        drop(forward.call(|_, _| Fault::Panic.strike::<()>()));
+    };
+    for stop in [fail, Handle::cancel] {
+        let (mut first, mut second) = pair(|| Setup::default().snapshots());
         stop(&first.send(0, [record(1)]).run().handle);
-        first.report();
-        assert_eq!(second.report().outcome(), Outcome::Suspended);
+        drop(first.try_run());
+        assert_says(&second.error(), "feeding input 0 failed or was cancelled");
         assert_eq!(second.outputs(), [record(1)]);
     }
 }

@@ -1,6 +1,8 @@
 //! The order of hooks along a chain.
 
-use postroom::{Outcome, Schedule};
+use std::task::Poll;
+
+use postroom::{Barrier, BoxError, Context, Handle, Operator, Outcome, Schedule};
 use postroom_tests::*;
 
 fn chain(setup: Setup, a: Probe, b: Probe) -> Rig {
@@ -81,6 +83,31 @@ fn a_timer_that_is_due_at_the_end_fires_before_finish_and_a_later_one_never() {
     let hooks: Vec<_> =
         hooks.iter().filter(|it| it.contains("timer") || it.contains("finish")).collect();
     assert_eq!(hooks, ["a.on_timer 5 ms", "a.finish", "b.finish"]);
+}
+
+#[test]
+fn mail_posted_by_finish_may_emit_even_with_a_barrier_ahead_of_it() {
+    struct Farewell(Log<Handle>);
+    impl Operator for Farewell {
+        type In = i64;
+        type Out = i64;
+
+        fn on_record(&mut self, _: i64, _: &mut Context<i64>) -> Result<(), BoxError> {
+            Ok(())
+        }
+
+        fn finish(&mut self, cx: &mut Context<i64>) -> Poll<Result<(), BoxError>> {
+            self.0.take()[0].barrier(Barrier::new(id(1)));
+            drop(cx.address::<Self>()?.call(|_, cx| cx.emit(7)));
+            Poll::Ready(Ok(()))
+        }
+    }
+    let handle = Log::default();
+    let mut rig = Setup::default().build(|s| s.process("farewell", Farewell(handle.clone())));
+    handle.push(rig.handle.clone());
+    rig.inputs[0].end();
+    rig.report();
+    assert_eq!(rig.records(), [7]);
 }
 
 #[test]

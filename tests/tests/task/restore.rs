@@ -80,6 +80,18 @@ fn an_input_that_said_it_was_idle_stays_so_across_a_restore() {
 }
 
 #[test]
+fn a_record_makes_an_idle_input_active_with_or_without_a_restore() {
+    let build =
+        |setup: Setup| setup.snapshots().build_timed(EventTime::of(|n: &i64| at(*n)), |s| s);
+    let mut rig = build(Setup::default());
+    rig.send(0, [record(10), Idle, barrier(1)]).run().outputs();
+    for mut rig in [build(Setup::default().restore(rig.snapshot())), rig] {
+        let outputs = rig.send(0, [record(100)]).run().outputs();
+        assert_eq!(outputs, [Active, record_at(100, 100), watermark(99)]);
+    }
+}
+
+#[test]
 fn a_watermark_already_passed_is_not_passed_again_after_a_restore() {
     let mut harness = Harness::new(|s| s.key_by(|n| *n).process("sum", Sum)).unwrap();
     harness.watermark(at(10)).unwrap().restart().unwrap().watermark(at(10)).unwrap();

@@ -26,6 +26,16 @@ fn the_end_of_input_fires_event_timers_but_not_processing_timers() {
 }
 
 #[test]
+fn every_processing_timer_that_is_overdue_at_the_end_of_input_fires() {
+    let mut rig =
+        Setup::default().build(|s| s.key_by(|n| *n).process("alarms", Alarms(Timer::processing)));
+    rig.send(0, (1..=30).map(|key| record_at(key, key * 10))).run().clock.advance(ms(205));
+    rig.inputs[0].end();
+    rig.report();
+    assert_eq!(rig.records(), Vec::from_iter(1..=20));
+}
+
+#[test]
 fn a_long_firing_is_over_before_the_watermark_and_the_next_record() {
     let mut rig =
         Setup::default().build(|s| s.key_by(|n| *n).process("alarms", Alarms(Timer::event)));
