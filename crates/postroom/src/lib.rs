@@ -11,6 +11,7 @@
 //! | Push records from other threads | [`input`] |
 //! | Run it | [`Task`], [`spawn`], or [`Driver`] inside an engine of your own |
 //! | Survive a crash | [`Checkpoints`], [`TwoPhaseSink`] |
+//! | Look inside a checkpoint | [`inspect`] |
 //! | Test it | [`testing`] |
 //!
 //! ```
@@ -51,6 +52,7 @@
 mod checkpoint;
 mod event_time;
 pub mod fs;
+pub mod inspect;
 mod operator;
 mod operators;
 mod state;

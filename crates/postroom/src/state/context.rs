@@ -185,7 +185,7 @@ impl<'a> RestoreContext<'a> {
     }
 }
 
-pub(super) fn check_kind(saved: &StateInfo, found: StateKind) -> Result<(), Problem> {
+pub(crate) fn check_kind(saved: &StateInfo, found: StateKind) -> Result<(), Problem> {
     if saved.kind == found {
         return Ok(());
     }

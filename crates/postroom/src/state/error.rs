@@ -11,7 +11,7 @@ pub struct StateError {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Problem {
+pub(crate) enum Problem {
     #[error("cannot be saved: {0}")]
     Encode(BoxError),
     #[error("cannot be restored: {0}")]
@@ -51,7 +51,7 @@ pub(super) enum Problem {
 }
 
 impl StateError {
-    pub(super) fn new(state: &str, problem: Problem) -> Self {
+    pub(crate) fn new(state: &str, problem: Problem) -> Self {
         Self { state: state.to_owned(), problem: Box::new(problem) }
     }
 

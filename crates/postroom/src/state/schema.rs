@@ -159,7 +159,7 @@ impl<T: 'static> Schema<T> {
     }
 
     /// How to read the values of a saved state.
-    pub(super) fn decoder(&self, saved: &StateInfo) -> Result<Decoder<T>, Problem> {
+    pub(crate) fn decoder(&self, saved: &StateInfo) -> Result<Decoder<T>, Problem> {
         if saved.version != self.version {
             let mut attempts = self.migrations.iter().map(|migration| migration(saved));
             let attempt = attempts.find(|it| !matches!(it, Err(Problem::NoMigration { .. })));

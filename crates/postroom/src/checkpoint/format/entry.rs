@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use rmp::encode::{write_array_len, write_bin, write_nil, write_sint, write_uint};
+use rmp_serde::decode::Error::InvalidMarkerRead;
 use serde::Deserialize;
 
 /// A key's timer: the array `[kind, time, tag, order]`.
@@ -55,12 +56,19 @@ impl<'a> Entry<'a> {
         Ok(())
     }
 
-    /// The first `count` entries of a block.
+    /// The entries of a block, which must be `count` of them and nothing else.
     pub(crate) fn read_all(
         block: &'a [u8],
         count: u64,
-    ) -> impl Iterator<Item = Result<Self, rmp_serde::decode::Error>> {
+    ) -> impl Iterator<Item = Result<Self, &'static str>> {
         let mut reader = rmp_serde::Deserializer::from_read_ref(block);
-        (0..count).map(move |_| Self::deserialize(&mut reader))
+        (0..=count).map_while(move |index| {
+            if index < count {
+                return Some(Self::deserialize(&mut reader).or(Err("an entry is malformed")));
+            }
+            // The reader does not say what it has left, but only at its end is there no marker.
+            let at_end = matches!(<()>::deserialize(&mut reader), Err(InvalidMarkerRead(_)));
+            (!at_end).then_some(Err("bytes follow the last entry"))
+        })
     }
 }

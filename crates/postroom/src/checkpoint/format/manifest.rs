@@ -80,10 +80,12 @@ pub(crate) struct StateInfo {
     pub(crate) blocks: Vec<Block>,
 }
 
+/// How a state is laid out.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum StateKind {
-    /// One value, in one block.
+#[non_exhaustive]
+pub enum StateKind {
+    /// One value.
     Plain,
     /// An entry for each key.
     Keyed,

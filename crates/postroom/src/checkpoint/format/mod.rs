@@ -9,7 +9,8 @@ mod reader;
 mod writer;
 
 pub(crate) use entry::{Entry, StoredTimer};
-pub(crate) use manifest::{Block, Manifest, OperatorState, Phase, Progress, StateInfo, StateKind};
+pub use manifest::StateKind;
+pub(crate) use manifest::{Block, Manifest, OperatorState, Phase, Progress, StateInfo};
 pub(crate) use reader::{SnapshotReader, slice_within};
 pub use writer::Snapshot;
 pub(crate) use writer::SnapshotWriter;

@@ -31,15 +31,22 @@ impl SnapshotReader {
 
     pub(crate) fn block(&mut self, block: &Block) -> Result<Vec<u8>, BoxError> {
         let bytes = (self.read)(block.offset, block.length)?;
-        let problem = if bytes.len() as u64 != block.length {
+        block.check(&bytes, &self.file)?;
+        Ok(bytes)
+    }
+}
+
+impl Block {
+    /// Whether `bytes`, as read from `file`, are the ones that were written.
+    pub(crate) fn check(&self, bytes: &[u8], file: &str) -> Result<(), FormatError> {
+        let problem = if bytes.len() as u64 != self.length {
             "is cut short"
-        } else if crc32fast::hash(&bytes) != block.crc32 {
+        } else if crc32fast::hash(bytes) != self.crc32 {
             "fails its checksum"
         } else {
-            return Ok(bytes);
+            return Ok(());
         };
-        let problem = format!("the block at byte {} {problem}", block.offset);
-        Err(FormatError::damaged(&self.file, problem).into())
+        Err(FormatError::damaged(file, format!("the block at byte {} {problem}", self.offset)))
     }
 }
 

@@ -1,12 +1,10 @@
 //! Fills a table from a snapshot, checking that each key still is what it was.
 
-use super::{Namespace, Table};
-use crate::checkpoint::FormatError;
-use crate::checkpoint::format::{Entry, StateInfo};
-use crate::state::context::check_kind;
-use crate::state::encoding::{decode_key, encode_key, key_group, shape_of};
-use crate::state::error::Problem;
-use crate::state::{Itself, Key, RestoreContext};
+use super::{Namespace, PREFETCH, Table};
+use crate::checkpoint::format::{StateInfo, StoredTimer};
+use crate::state::{
+    EntryDecoder, Itself, Key, Problem, RestoreContext, check_kind, checked_entries,
+};
 
 impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     pub(super) fn load(
@@ -15,46 +13,54 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         cx: &mut RestoreContext<'_>,
     ) -> Result<(), Problem> {
         check_kind(saved, N::KIND)?;
-        let (saved_type, found) = (saved.key_type.clone().unwrap_or_default(), shape_of::<K>());
-        if saved_type != found {
-            return Err(Problem::LayoutChanged { what: "keys of type", saved: saved_type, found });
-        }
-        let decode = self.content.schema.decoder(saved)?;
-        let mut scratch = Vec::new();
+        let mut decoder = EntryDecoder::<K, V>::new(saved, &self.content.schema)?;
+        self.reserve(saved, cx)?;
+        let mut batch = Vec::with_capacity(PREFETCH);
         for block in &saved.blocks {
             let bytes = cx.read(block)?;
-            let damaged =
-                |problem: &str| Problem::Read(FormatError::damaged(cx.file(), problem).into());
-            for entry in Entry::read_all(&bytes, block.entries) {
-                let entry = entry.map_err(|error| damaged(&error.to_string()))?;
-                if Some(key_group(entry.key, cx.key_groups())) != block.key_group {
-                    return Err(damaged("a key is in another key group's block"));
+            for entry in checked_entries(&bytes, block, N::KIND, cx.key_groups(), cx.file()) {
+                let entry = entry.map_err(|error| Problem::Read(error.into()))?;
+                let (key, value) = decoder.decode(&entry)?;
+                let namespace = N::from_stored(entry.window).expect("its window was checked");
+                batch.push(Decoded { key, namespace, value, timers: entry.timers.into_owned() });
+                if batch.len() == PREFETCH {
+                    self.insert_all(&mut batch)?;
                 }
-                let key = same_key::<K>(entry.key, &mut scratch)?;
-                let namespace =
-                    N::from_stored(entry.window).ok_or_else(|| damaged("a window is amiss"))?;
-                let value = entry.value.map(&decode).transpose().map_err(Problem::Decode)?;
-                self.access(key, &Itself, namespace, |_, state| {
-                    if state.value.is_some() || state.timers.has_any(state.slot) {
-                        return Err(Problem::KeysCollide);
-                    }
-                    *state.value = value;
-                    entry.timers.iter().try_for_each(|timer| {
-                        state.timers.restore(state.slot, *timer).map_err(damaged)
-                    })
-                })?;
             }
         }
+        self.insert_all(&mut batch)
+    }
+
+    fn reserve(&mut self, saved: &StateInfo, cx: &mut RestoreContext<'_>) -> Result<(), Problem> {
+        let Some(last) = saved.blocks.iter().max_by_key(|block| block.offset) else {
+            return Ok(());
+        };
+        // The counts are only claims, but there cannot be more entries than bytes that really exist.
+        let bytes = cx.read(last)?.len() as u64;
+        let most = if bytes > 0 { last.offset.saturating_add(bytes) / 4 } else { 0 };
+        let claimed = saved.blocks.iter().fold(0, |sum, block| block.entries.saturating_add(sum));
+        self.index.reserve(usize::try_from(claimed.min(most)).unwrap_or(0));
         Ok(())
+    }
+
+    fn insert_all(&mut self, batch: &mut Vec<Decoded<K, N, V>>) -> Result<(), Problem> {
+        self.prefetch(&Itself, batch.iter().map(|entry| (&entry.key, entry.namespace)));
+        batch.drain(..).try_for_each(|Decoded { key, namespace, value, timers }| {
+            self.access(key, &Itself, namespace, |_, state| {
+                if state.value.is_some() || state.timers.has_any(state.slot) {
+                    return Err(Problem::KeysCollide);
+                }
+                *state.value = value;
+                timers.into_iter().for_each(|timer| state.timers.restore(state.slot, timer));
+                Ok(())
+            })
+        })
     }
 }
 
-/// Decodes a key, unless it would now be encoded, and so be routed, differently.
-fn same_key<K: Key>(bytes: &[u8], scratch: &mut Vec<u8>) -> Result<K, Problem> {
-    let key = decode_key(bytes).map_err(|error| Problem::Decode(error.into()))?;
-    scratch.clear();
-    match encode_key(&key, scratch) {
-        Ok(()) if scratch == bytes => Ok(key),
-        _ => Err(Problem::KeyChanged),
-    }
+struct Decoded<K, N, V> {
+    key: K,
+    namespace: N,
+    value: Option<V>,
+    timers: Vec<StoredTimer>,
 }

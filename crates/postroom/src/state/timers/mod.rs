@@ -100,15 +100,30 @@ impl Timers {
         }
     }
 
-    pub(super) fn restore(&mut self, slot: Slot, stored: StoredTimer) -> Result<(), &'static str> {
-        let queue =
-            self.queues.get_mut(usize::from(stored.kind)).ok_or("a timer is of no known kind")?;
-        if !(1..1 << 63).contains(&stored.order) {
-            return Err("a timer's order is out of range");
-        }
-        queue.set(slot, (Timestamp::from_millis(stored.time), stored.tag), stored.order);
+    /// `stored` has passed [`check_stored`].
+    pub(super) fn restore(&mut self, slot: Slot, stored: StoredTimer) {
+        let id = (Timestamp::from_millis(stored.time), stored.tag);
+        self.queues[usize::from(stored.kind)].set(slot, id, stored.order);
         self.last_order = self.last_order.max(stored.order);
+    }
+}
+
+#[inline]
+pub(super) fn check_stored(stored: &StoredTimer) -> Result<(), &'static str> {
+    if usize::from(stored.kind) > EXPIRY {
+        Err("a timer is of no known kind")
+    } else if !(1..1 << 63).contains(&stored.order) {
+        Err("a timer's order is out of range")
+    } else {
         Ok(())
+    }
+}
+
+impl Timer {
+    /// `None` if what was stored is an expiry.
+    pub(crate) fn from_stored(StoredTimer { kind, time, tag, .. }: StoredTimer) -> Option<Self> {
+        let domain = *[TimeDomain::Event, TimeDomain::Processing].get(usize::from(kind))?;
+        Some(Self { domain, time: Timestamp::from_millis(time), tag })
     }
 }
 

@@ -1,0 +1,67 @@
+//! One key's part of a saved state.
+
+use postroom_mailbox::Timestamp;
+
+use crate::checkpoint::format::Entry;
+use crate::state::{EntryDecoder, Key, Problem, Timer};
+
+/// What was saved for one key, or for one key and window.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SavedEntry<K, V> {
+    key: K,
+    window: Option<Timestamp>,
+    value: Option<V>,
+    timers: Vec<Timer>,
+    expiry: Option<Timestamp>,
+}
+
+impl<K: Key, V: 'static> SavedEntry<K, V> {
+    pub(super) fn decode(
+        entry: Entry<'_>,
+        decoder: &mut EntryDecoder<K, V>,
+    ) -> Result<Self, Problem> {
+        let (key, value) = decoder.decode(&entry)?;
+        let mut stored = entry.timers.into_owned();
+        stored.sort_unstable_by_key(|timer| (timer.kind, timer.time, timer.order));
+        let (mut timers, mut expiry) = (Vec::new(), None);
+        for stored in stored {
+            match Timer::from_stored(stored) {
+                Some(timer) => timers.push(timer),
+                None => expiry = Some(Timestamp::from_millis(stored.time)),
+            }
+        }
+        Ok(Self { key, window: entry.window.map(Timestamp::from_millis), value, timers, expiry })
+    }
+}
+
+impl<K, V> SavedEntry<K, V> {
+    /// The key.
+    pub fn key(&self) -> &K {
+        &self.key
+    }
+
+    /// The last millisecond of its window, in a windowed state.
+    pub fn window(&self) -> Option<Timestamp> {
+        self.window
+    }
+
+    /// Its state, unless it has only timers. It is given even if it has [expired](Self::expiry).
+    pub fn value(&self) -> Option<&V> {
+        self.value.as_ref()
+    }
+
+    /// Its event-time timers and then its processing-time ones, each in the order of firing.
+    pub fn timers(&self) -> &[Timer] {
+        &self.timers
+    }
+
+    /// The last millisecond of its value's [time to live](crate::KeyedOperator::time_to_live).
+    pub fn expiry(&self) -> Option<Timestamp> {
+        self.expiry
+    }
+
+    /// Takes the key and the value.
+    pub fn into_key_and_value(self) -> (K, Option<V>) {
+        (self.key, self.value)
+    }
+}

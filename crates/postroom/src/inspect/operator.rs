@@ -1,0 +1,75 @@
+//! One operator's part of a checkpoint.
+
+use std::fmt;
+
+use postroom_mailbox::Timestamp;
+
+use super::{InspectError, SavedCheckpoint, SavedState, StateKind};
+use crate::checkpoint::format::OperatorState;
+
+/// What one operator, source or sink saved in a checkpoint.
+#[derive(Clone, Copy)]
+pub struct SavedOperator<'a> {
+    pub(super) checkpoint: &'a SavedCheckpoint,
+    pub(super) saved: &'a OperatorState,
+}
+
+impl<'a> SavedOperator<'a> {
+    /// Its name.
+    pub fn name(self) -> &'a str {
+        &self.saved.name
+    }
+
+    /// The last watermark that it was given, or [`Timestamp::MIN`].
+    pub fn watermark(self) -> Timestamp {
+        self.saved.progress.watermark
+    }
+
+    /// The [keys](SavedState::keys) of all its states.
+    pub fn keys(self) -> u64 {
+        self.states().map(SavedState::keys).fold(0, u64::saturating_add)
+    }
+
+    /// The bytes of all its states.
+    pub fn size(self) -> u64 {
+        self.states().map(SavedState::size).fold(0, u64::saturating_add)
+    }
+
+    /// Its states. Those that postroom keeps for it have names that start with `postroom.`.
+    pub fn states(self) -> impl Iterator<Item = SavedState<'a>> {
+        self.saved.states.iter().map(move |saved| SavedState { operator: self, saved })
+    }
+
+    /// The state of this name.
+    ///
+    /// # Errors
+    /// If there is none.
+    pub fn state(self, name: &str) -> Result<SavedState<'a>, InspectError> {
+        let found = self.states().find(|state| state.name() == name);
+        found.ok_or_else(|| self.lacks(format!("state `{name}`")))
+    }
+
+    /// The state that it keeps for each key, or for each key and window.
+    ///
+    /// # Errors
+    /// If it is not keyed.
+    pub fn keyed_state(self) -> Result<SavedState<'a>, InspectError> {
+        let found = self.states().find(|state| state.kind() != StateKind::Plain);
+        found.ok_or_else(|| self.lacks("keyed state".to_owned()))
+    }
+
+    pub(super) fn lacks(self, wanted: String) -> InspectError {
+        let known = self.states().map(|state| state.name().to_owned()).collect();
+        InspectError::NotSaved { owner: format!("`{}`", self.name()), wanted, known }
+    }
+}
+
+impl fmt::Debug for SavedOperator<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SavedOperator")
+            .field("name", &self.name())
+            .field("watermark", &self.watermark())
+            .field("states", &Vec::from_iter(self.states()))
+            .finish()
+    }
+}

@@ -1,0 +1,132 @@
+//! One saved state, and the reading of its values.
+
+use std::fmt;
+
+use super::{InspectError, SavedEntry, SavedOperator, StateKind};
+use crate::checkpoint::format::{Block, StateInfo};
+use crate::state::{EntryDecoder, Key, Problem, Schema, State, StateError, check_kind};
+
+/// One of an operator's states in a checkpoint.
+#[derive(Clone, Copy)]
+pub struct SavedState<'a> {
+    pub(super) operator: SavedOperator<'a>,
+    pub(super) saved: &'a StateInfo,
+}
+
+impl<'a> SavedState<'a> {
+    /// Its name.
+    pub fn name(self) -> &'a str {
+        &self.saved.name
+    }
+
+    /// Whether it has one [value](Self::value), or [entries](Self::entries).
+    pub fn kind(self) -> StateKind {
+        self.saved.kind
+    }
+
+    /// The name of the [codec](crate::Codec) that wrote it. The default's is `msgpack`.
+    pub fn codec(self) -> &'a str {
+        &self.saved.codec
+    }
+
+    /// The [version](Schema::version) of its schema.
+    pub fn version(self) -> u32 {
+        self.saved.version
+    }
+
+    /// How many keys have a value or a timer. A key counts once for each of its windows, and a
+    /// plain state has none.
+    pub fn keys(self) -> u64 {
+        let keyed = self.saved.blocks.iter().filter(|block| block.key_group.is_some());
+        keyed.map(|block| block.entries).fold(0, u64::saturating_add)
+    }
+
+    /// Its bytes, with those of its keys and timers.
+    pub fn size(self) -> u64 {
+        self.saved.blocks.iter().map(|block| block.length).fold(0, u64::saturating_add)
+    }
+
+    /// Reads a plain state.
+    ///
+    /// # Errors
+    /// If it is not plain, was saved as another type or version, or cannot be read.
+    pub fn value<T: State>(self) -> Result<T, InspectError> {
+        self.value_with(&T::schema())
+    }
+
+    /// Like [`value`](Self::value), with a version, migration or codec other than the default.
+    ///
+    /// # Errors
+    /// As [`value`](Self::value).
+    pub fn value_with<T: 'static>(self, schema: &Schema<T>) -> Result<T, InspectError> {
+        check_kind(self.saved, StateKind::Plain).map_err(|problem| self.error(problem))?;
+        let decode = schema.decoder(self.saved).map_err(|problem| self.error(problem))?;
+        let empty = || self.operator.lacks(format!("value for `{}`", self.name()));
+        let bytes = self.operator.checkpoint.block(self.saved.blocks.first().ok_or_else(empty)?)?;
+        decode(&bytes).map_err(|cause| self.error(Problem::Decode(cause)))
+    }
+
+    /// The entries of a keyed or windowed state, in no stated order. They are read as they are
+    /// asked for, a block at a time, so the state need not fit in memory.
+    ///
+    /// # Errors
+    /// If the state is plain, or was saved with other types or as another version. A block that
+    /// cannot be read or decoded gives one error in place of its entries, and the others follow.
+    pub fn entries<K: Key, V: State>(
+        self,
+    ) -> Result<impl Iterator<Item = Result<SavedEntry<K, V>, InspectError>>, InspectError> {
+        self.entries_with(&V::schema())
+    }
+
+    /// Like [`entries`](Self::entries), with a version, migration or codec other than the default.
+    ///
+    /// # Errors
+    /// As [`entries`](Self::entries).
+    pub fn entries_with<K: Key, V: 'static>(
+        self,
+        schema: &Schema<V>,
+    ) -> Result<
+        impl Iterator<Item = Result<SavedEntry<K, V>, InspectError>> + use<'a, K, V>,
+        InspectError,
+    > {
+        if self.kind() != StateKind::Windowed {
+            check_kind(self.saved, StateKind::Keyed).map_err(|problem| self.error(problem))?;
+        }
+        let mut decoder = EntryDecoder::new(self.saved, schema).map_err(|it| self.error(it))?;
+        Ok(self.saved.blocks.iter().flat_map(move |block| {
+            let (entries, error) = match self.read_entries(block, &mut decoder) {
+                Ok(entries) => (entries, None),
+                Err(error) => (Vec::new(), Some(Err(error))),
+            };
+            entries.into_iter().map(Ok).chain(error)
+        }))
+    }
+
+    fn read_entries<K: Key, V: 'static>(
+        self,
+        block: &Block,
+        decoder: &mut EntryDecoder<K, V>,
+    ) -> Result<Vec<SavedEntry<K, V>>, InspectError> {
+        let bytes = self.operator.checkpoint.block(block)?;
+        let entries = self.operator.checkpoint.entries(&bytes, block, self.kind());
+        entries
+            .map(|entry| SavedEntry::decode(entry?, decoder).map_err(|it| self.error(it)))
+            .collect()
+    }
+
+    fn error(self, problem: Problem) -> InspectError {
+        let cause = StateError::new(self.name(), problem);
+        InspectError::State { operator: self.operator.name().to_owned(), cause }
+    }
+}
+
+impl fmt::Debug for SavedState<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SavedState")
+            .field("name", &self.name())
+            .field("kind", &self.kind())
+            .field("keys", &self.keys())
+            .field("size", &self.size())
+            .finish_non_exhaustive()
+    }
+}
