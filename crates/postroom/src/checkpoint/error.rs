@@ -58,7 +58,8 @@ pub enum CheckpointError {
         /// The time allowed.
         timeout: Duration,
     },
-    /// Publishing failed, but may have taken effect. The task must not guess, so it fails.
+    /// Publishing failed, but may have taken effect. The task must not guess, so it fails, unless
+    /// this was a savepoint.
     #[error("{checkpoint} may or may not have been published, so nothing was deleted: {cause}")]
     #[non_exhaustive]
     OutcomeUnknown {

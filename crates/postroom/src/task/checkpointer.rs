@@ -202,8 +202,10 @@ impl Checkpointer {
     fn fail(&mut self, executor: &mut TaskExecutor, mut error: CheckpointError) {
         let Some((attempt, mut fatal)) = self.coordinator.fail() else { return };
         if let Some(Step::Publish(_)) = self.step.take() {
+            // Nothing is committed or recovered by a savepoint, so the task need not know its fate.
+            fatal |= matches!(attempt.name, CheckpointName::Id(_));
             let (checkpoint, cause) = (attempt.name, Box::new(error));
-            (error, fatal) = (CheckpointError::OutcomeUnknown { checkpoint, cause }, true);
+            error = CheckpointError::OutcomeUnknown { checkpoint, cause };
         } else {
             tracing::warn!(%error, "{} failed", attempt.name);
             self.thread.discard();
