@@ -7,7 +7,7 @@ use std::io;
 
 use postroom_mailbox::{BoxError, Panicked};
 
-use super::format::Manifest;
+use super::format::{FormatError, Manifest};
 use super::name::{of_reservation_file, reservation_file};
 use super::{
     CheckpointError, CheckpointId, CheckpointName, CheckpointStore, RestoreFrom, StoreWriter,
@@ -84,7 +84,12 @@ impl Storage {
         offset: u64,
         length: u64,
     ) -> Result<Vec<u8>, CheckpointError> {
-        self.location.attempt("read", Some(file), || self.store.read(file, offset, length))
+        let read = || match self.store.read(file, offset, length) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            read => read.map(Some),
+        };
+        let missing = || FormatError::damaged(&self.location.of(Some(file)), "it is missing");
+        Ok(self.location.attempt("read", Some(file), read)?.ok_or_else(missing)?)
     }
 
     pub(crate) fn manifest(&mut self, name: &CheckpointName) -> Result<Manifest, CheckpointError> {
