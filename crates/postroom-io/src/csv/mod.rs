@@ -7,6 +7,7 @@ mod rows;
 use std::fmt;
 use std::marker::PhantomData;
 use std::path::Path;
+use std::task::{Poll, ready};
 
 use postroom::{BoxError, Next, RestoreContext, SnapshotContext, Source, TaskContext};
 use rows::Rows;
@@ -86,35 +87,50 @@ impl<T: DeserializeOwned> CsvSource<T> {
         self.rows.input.progress().clone()
     }
 
-    fn read_header_once(&mut self) -> Result<(), ReadError> {
+    fn read_header_once(&mut self) -> Poll<Result<(), ReadError>> {
         if self.rows.header().is_empty() {
-            self.rows.read_header()?;
+            ready!(self.rows.read_header())?;
             header::check::<T>(&self.rows)?;
         }
-        Ok(())
+        Poll::Ready(Ok(()))
+    }
+
+    fn advance(&mut self) -> Poll<Result<bool, ReadError>> {
+        ready!(self.read_header_once())?;
+        self.rows.advance()
     }
 }
 
 impl<T: DeserializeOwned + 'static> Source for CsvSource<T> {
     type Out = T;
 
-    fn poll_next(&mut self, _: &mut TaskContext<'_>) -> Result<Next<T>, BoxError> {
-        self.read_header_once()?;
-        if !self.rows.advance()? {
-            return Ok(Next::End);
-        }
-        Ok(Next::Record(decode::decode(&self.rows)?))
+    fn poll_next(&mut self, cx: &mut TaskContext<'_>) -> Result<Next<T>, BoxError> {
+        Ok(match self.advance()? {
+            Poll::Ready(true) => Next::Record(decode::decode(&self.rows)?),
+            Poll::Ready(false) => Next::End,
+            Poll::Pending => {
+                cx.waker().wake_by_ref();
+                Next::Pending
+            }
+        })
     }
 
     fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
-        self.read_header_once()?;
-        Ok(cx.save(POSITION, &self.rows.input.position())?)
+        // Before the header there is nothing to lose by starting again.
+        if self.read_header_once()?.is_ready() {
+            cx.save(POSITION, &self.rows.input.position())?;
+        }
+        Ok(())
     }
 
     fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
         let Some(position) = cx.load(POSITION)? else { return Ok(()) };
+        let header = loop {
+            if let Poll::Ready(header) = self.read_header_once() {
+                break header;
+            }
+        };
         // A replaced file explains a bad header, so it is reported first.
-        let header = self.read_header_once();
         self.rows.input.resume(&position)?;
         Ok(header?)
     }

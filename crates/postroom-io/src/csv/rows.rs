@@ -3,6 +3,8 @@
 //! The `csv` crate's reader accepts any input and any size of row, so one stray quote silently
 //! swallows the rows after it. This one refuses both.
 
+use std::task::{Poll, ready};
+
 use csv::StringRecord;
 use memchr::{memchr_iter, memchr3};
 
@@ -13,8 +15,12 @@ use crate::{ReadError, ReadErrorKind};
 const DEFAULT_MAX_ROW_BYTES: usize = 16 << 20;
 /// A field costs a word of memory even when empty, so the limit on bytes is not enough.
 const MAX_COLUMNS: usize = 1 << 16;
+/// How many line breaks one call skips. A small gzip file can hold billions.
+const MAX_SKIPPED: usize = 4096;
 
 /// Reads a header and then rows of the same width. It stops before each row's line break.
+///
+/// A read is pending if it has found only blank lines so far, and can be repeated at once.
 pub(super) struct Rows {
     pub(super) input: Input,
     pub(super) max_row_bytes: usize,
@@ -59,30 +65,43 @@ impl Rows {
         error.with_value(&String::from_utf8_lossy(&self.field))
     }
 
-    pub(super) fn read_header(&mut self) -> Result<(), ReadError> {
-        match self.read_fields(MAX_COLUMNS)? {
+    pub(super) fn read_header(&mut self) -> Poll<Result<(), ReadError>> {
+        ready!(self.skip_line_breaks())?;
+        Poll::Ready(match self.read_fields(MAX_COLUMNS)? {
             0 => Err(self.input.error(ReadErrorKind::Empty)),
             1..=MAX_COLUMNS => {
                 self.header = std::mem::take(&mut self.row);
                 Ok(())
             }
             _ => Err(self.error(ReadErrorKind::TooManyColumns { limit: MAX_COLUMNS })),
-        }
+        })
     }
 
     /// Reads the next [row](Self::row), and returns whether there was one.
-    pub(super) fn advance(&mut self) -> Result<bool, ReadError> {
+    pub(super) fn advance(&mut self) -> Poll<Result<bool, ReadError>> {
+        ready!(self.skip_line_breaks())?;
         let expected = self.header.len();
-        match self.read_fields(expected)? {
+        Poll::Ready(match self.read_fields(expected)? {
             0 => Ok(false),
             found if found == expected => Ok(true),
             found => Err(self.error(ReadErrorKind::FieldCount { expected, found })),
+        })
+    }
+
+    /// It pauses only before a line break, which is where a position may be saved.
+    #[inline]
+    fn skip_line_breaks(&mut self) -> Poll<Result<(), ReadError>> {
+        for _ in 0..MAX_SKIPPED {
+            self.input.take_line_break()?;
+            if !self.input.peek()?.is_some_and(is_line_break) {
+                return Poll::Ready(Ok(()));
+            }
         }
+        Poll::Pending
     }
 
     /// Reads a row, and keeps its first `keep` fields. Returns how many it has, or 0 at the end.
     fn read_fields(&mut self, keep: usize) -> Result<usize, ReadError> {
-        while self.input.take_line_break()?.is_some() {}
         if self.input.peek()?.is_none() {
             return Ok(0);
         }

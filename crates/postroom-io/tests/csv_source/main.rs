@@ -2,6 +2,7 @@
 
 mod bad_files;
 mod bad_rows;
+mod blank_lines;
 mod reading;
 mod restore;
 mod support;
