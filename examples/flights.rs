@@ -1,31 +1,22 @@
 //! Counts flights and their delays by airport and hour, from departures that come out of order.
 //!
 //! ```text
-//! cargo run --release --example flights [FILE]
+//! cargo run --release --example flights
+//! cargo run --release --example flights -- --out out --checkpoints checkpoints --rate 500
 //! ```
+//!
+//! Kill the second at any moment and start it again: `out` ends up with each row exactly once.
 
-use std::cell::Cell;
-use std::io::{self, Write};
-use std::path::PathBuf;
 use std::process::ExitCode;
-use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use clap::Parser;
-use postroom::{Aggregate, BoxError, EventTime, Stream, TaskError, Timestamp, Tumbling, Windowed};
-use postroom_io::CsvSource;
+use postroom::{Aggregate, BoxError, EventTime, Stream, Timestamp, Tumbling, Windowed};
+use postroom_examples::Program;
+use postroom_io::FileSink;
 use serde::{Deserialize, Serialize};
 
 const HOUR: Duration = Duration::from_secs(3600);
-const WEEK: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/data/departures-week1.csv");
-
-/// Prints flights and their total delay by airport and hour, as CSV.
-#[derive(Parser)]
-struct Args {
-    /// Departures as CSV, plain or gzip, with the columns scheduled, origin and delay_min
-    #[arg(default_value = WEEK)]
-    file: PathBuf,
-}
+const HEADER: &str = "window_start,origin,flights,total_delay_min";
 
 #[derive(Deserialize)]
 struct Departure {
@@ -34,41 +25,40 @@ struct Departure {
     delay_min: i32,
 }
 
-fn run(args: Args) -> Result<(), BoxError> {
-    let started = Instant::now();
-    let departures = CsvSource::<Departure>::open(args.file)?;
+#[derive(Serialize)]
+struct Hour {
+    #[serde(serialize_with = "postroom_examples::rfc3339")]
+    window_start: Timestamp,
+    origin: String,
+    flights: u64,
+    total_delay_min: i64,
+}
+
+fn main() -> ExitCode {
+    Program::main("flights", "Counts flights and their total delay by airport and hour", run)
+}
+
+fn run(mut program: Program) -> Result<(), BoxError> {
     // A window waits an hour for delayed flights. Any that come after that are late.
     let time = EventTime::of(|d: &Departure| Timestamp::from_millis(d.scheduled.as_millisecond()))
         .disorder(HOUR);
 
-    let mut out = csv::Writer::from_writer(io::stdout());
-    out.write_record(["window_start", "origin", "flights", "total_delay_min"])?;
-    out.flush()?;
-
-    let windows = Rc::new(Cell::new(0));
-    let printed = Rc::clone(&windows);
-
-    let report = Stream::from_source(departures, time)
+    let hours = Stream::from_source(program.input::<Departure>()?, time)
         .key_by_ref(|d| d.origin.trim())
         .window(Tumbling::of(HOUR))
         .aggregate("delays", SumDelays)
-        .for_each("print", move |Windowed { key, window, value, .. }| {
-            let start = jiff::Timestamp::from_millisecond(window.start.as_millis())?;
-            out.serialize((start, key, value.flights, value.delay_min))?;
-            printed.update(|count| count + 1);
-            Ok(out.flush()?)
+        .map(|Windowed { key, window, value, .. }| Hour {
+            window_start: window.start,
+            origin: key,
+            flights: value.flights,
+            total_delay_min: value.delay_min,
         })
-        .name("flights")
-        .build()?
-        .run()?;
+        .process("count", program.counter());
 
-    let (records, windows, late) = (report.records(), windows.get(), report.late_records());
-    let speed = records as f64 / started.elapsed().as_secs_f64();
-    writeln!(
-        io::stderr(),
-        "{records} records, {windows} windows, {late} late, {speed:.0} records/s"
-    )?;
-    Ok(())
+    match program.out() {
+        Some(dir) => program.run(hours.sink("files", FileSink::csv(dir).roll_on_checkpoint())),
+        None => program.run(hours.sink("print", program.printer(HEADER))),
+    }
 }
 
 /// All that is kept for one airport and hour.
@@ -101,15 +91,4 @@ impl Aggregate for SumDelays {
     fn result(&self, totals: &Totals) -> Totals {
         *totals
     }
-}
-
-fn main() -> ExitCode {
-    let Err(error) = run(Args::parse()) else { return ExitCode::SUCCESS };
-    let cause = error.downcast_ref().map_or(&*error, TaskError::cause);
-    // A reader such as `head` closes the pipe once it has seen enough.
-    if cause.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) {
-        return ExitCode::SUCCESS;
-    }
-    eprintln!("error: {cause}");
-    ExitCode::FAILURE
 }

@@ -1,0 +1,49 @@
+//! The command line.
+
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Parser;
+use postroom::Checkpoints;
+
+const WEEK: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/data/departures-week1.csv");
+
+#[derive(Debug, Parser)]
+pub(crate) struct Args {
+    /// Departures as CSV, plain or gzip, with the columns scheduled, origin and delay_min
+    #[arg(default_value = WEEK)]
+    pub(crate) file: PathBuf,
+
+    /// Write the results to CSV files in this folder instead of printing them
+    #[arg(long, value_name = "DIR")]
+    pub(crate) out: Option<PathBuf>,
+
+    /// Keep checkpoints in this folder, and continue from the latest one
+    #[arg(long, value_name = "DIR")]
+    pub(crate) checkpoints: Option<PathBuf>,
+
+    /// The time between checkpoints, such as 50ms or 2m
+    #[arg(long, value_name = "TIME", default_value = "1s")]
+    #[arg(requires = "checkpoints", value_parser = interval)]
+    checkpoint_every: Duration,
+
+    /// Read no faster than this
+    #[arg(long, value_name = "ROWS_PER_SECOND", value_parser = rate)]
+    pub(crate) rate: Option<NonZeroU32>,
+}
+
+impl Args {
+    pub(crate) fn checkpoints(&self) -> Option<Checkpoints> {
+        Some(Checkpoints::in_dir(self.checkpoints.as_ref()?).every(self.checkpoint_every))
+    }
+}
+
+fn interval(text: &str) -> Result<Duration, &'static str> {
+    let time = text.parse().ok().filter(jiff::SignedDuration::is_positive);
+    time.map(|time| time.unsigned_abs()).ok_or("give a time above zero, such as 50ms or 2m")
+}
+
+fn rate(text: &str) -> Result<NonZeroU32, &'static str> {
+    text.parse().map_err(|_| "give a whole number above zero, such as 1000")
+}

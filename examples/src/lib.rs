@@ -1,0 +1,14 @@
+//! What the examples need to be programs, kept apart so that each shows only its pipeline.
+
+#![forbid(unsafe_code)]
+
+mod args;
+mod count;
+mod paced;
+mod print;
+mod program;
+mod progress;
+mod signals;
+
+pub use print::rfc3339;
+pub use program::Program;

@@ -1,0 +1,58 @@
+//! Results on standard output.
+
+use std::convert::Infallible;
+use std::io::{self, IsTerminal, Stdout};
+use std::marker::PhantomData;
+
+use indicatif::ProgressBar;
+use postroom::{BoxError, Context, Operator, Timestamp};
+use serde::ser::{Error, Serialize, Serializer};
+
+/// Writes a time as `2013-01-01T10:00:00Z`, for `#[serde(serialize_with)]`.
+///
+/// # Errors
+/// If its year has more than four digits.
+pub fn rfc3339<S: Serializer>(time: &Timestamp, serializer: S) -> Result<S::Ok, S::Error> {
+    jiff::Timestamp::from_millisecond(time.as_millis())
+        .map_err(Error::custom)?
+        .serialize(serializer)
+}
+
+/// Prints each record at once, as a row of CSV.
+pub(crate) struct Print<T> {
+    out: csv::Writer<Stdout>,
+    header: &'static str,
+    /// The bar to keep out of the way, if the rows may be on the same screen.
+    bar: Option<ProgressBar>,
+    record: PhantomData<T>,
+}
+
+impl<T> Print<T> {
+    pub(crate) fn new(header: &'static str, bar: &ProgressBar) -> Self {
+        let out = csv::WriterBuilder::new().has_headers(false).from_writer(io::stdout());
+        let bar = io::stdout().is_terminal().then(|| bar.clone());
+        Self { out, header, bar, record: PhantomData }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        match &self.bar {
+            Some(bar) => bar.suspend(|| self.out.flush()),
+            None => self.out.flush(),
+        }
+    }
+}
+
+impl<T: Serialize + 'static> Operator for Print<T> {
+    type In = T;
+    type Out = Infallible;
+
+    fn open(&mut self, _: &mut Context<'_, Infallible>) -> Result<(), BoxError> {
+        self.out.write_record(self.header.split(','))?;
+        Ok(self.flush()?)
+    }
+
+    fn on_record(&mut self, record: T, _: &mut Context<'_, Infallible>) -> Result<(), BoxError> {
+        self.out.serialize(record)?;
+        Ok(self.flush()?)
+    }
+}

@@ -1,0 +1,98 @@
+//! SIGKILL at random moments, until the program finishes.
+//!
+//! `KILL_SEED` picks other moments. For the year, where `KILLS` is the least number of kills:
+//!
+//! ```text
+//! KILLS=200 cargo test --release -p postroom-examples --test flights -- --ignored --nocapture
+//! ```
+
+use std::collections::HashSet;
+use std::time::Duration;
+use std::{env, thread};
+
+use crate::job::{Files, Job, rows};
+use crate::support::{Flink, text};
+
+/// A run is killed at any time up to this, so starting and restoring are hit too.
+const LONGEST_LIFE: Duration = Duration::from_millis(200);
+/// With the short ones, most of a run is spent in the middle of a checkpoint or a commit.
+const INTERVALS: [&str; 3] = ["1ms", "10ms", "50ms"];
+
+fn setting(name: &str, default: u32) -> u32 {
+    env::var(name).map_or(default, |value| value.parse().expect("a setting is a whole number"))
+}
+
+#[test]
+fn the_week_survives_kills() {
+    kill_until_finished(Flink::week(), 20);
+}
+
+#[test]
+#[ignore = "takes about five minutes"]
+fn the_year_survives_kills() {
+    kill_until_finished(Flink::year(), setting("KILLS", 200));
+}
+
+fn kill_until_finished(flink: Flink, least_kills: u32) {
+    let seed = setting("KILL_SEED", 1);
+    println!("KILL_SEED={seed}");
+    let mut random = fastrand::Rng::with_seed(seed.into());
+    // Even if every run had the longest life and lost nothing, it would take this many.
+    let rate = (f64::from(flink.records) / (LONGEST_LIFE * least_kills).as_secs_f64()) as u32;
+    let job = Job::new(flink);
+
+    let (mut committed, mut tally) = (Files::new(), Tally::default());
+    let (mut kills, mut fruitless) = (0, 0);
+    let last = loop {
+        let every = random.choice(INTERVALS).unwrap();
+        let process = job.start(&format!("--checkpoint-every {every} --rate {}", rate.max(1)));
+        // A slow machine needs longer lives to get anywhere.
+        thread::sleep(LONGEST_LIFE.mul_f64(random.f64()) * (1 + fruitless / 10));
+        let output = process.kill();
+        if output.status.success() {
+            break output;
+        }
+        assert!(!text(&output.stderr).contains("error"), "{}", text(&output.stderr));
+        assert!(fruitless < 100, "the program gets no further");
+
+        let before = std::mem::replace(&mut committed, job.committed());
+        assert_only_grew(&before, &committed, &job.flink);
+        tally.add(&job, &before, &committed);
+        (kills, fruitless) = (kills + 1, if before == committed { fruitless + 1 } else { 0 });
+    };
+    println!("{kills} kills: {tally:?}");
+    job.assert_finished(&last);
+    assert!(tally.by_tenth_of_output.iter().sum::<u32>() >= least_kills);
+
+    let finished = job.committed();
+    job.assert_finished(&job.start("").wait());
+    assert_eq!(job.committed(), finished, "one more run changes nothing");
+}
+
+/// A reader must be able to trust the folder at any moment.
+fn assert_only_grew(before: &Files, after: &Files, flink: &Flink) {
+    assert!(before.iter().eq(after.iter().take(before.len())), "a committed file has changed");
+    let mut seen = HashSet::new();
+    for row in rows(after) {
+        assert!(flink.rows.binary_search_by(|it| it.as_str().cmp(row)).is_ok(), "{row} is wrong");
+        assert!(seen.insert(row), "{row} is there twice");
+    }
+}
+
+/// Where the kills landed, of those that came before the last row was committed.
+#[derive(Debug, Default)]
+struct Tally {
+    by_tenth_of_output: [u32; 10],
+    after_new_commits: u32,
+    leaving_unfinished_files: u32,
+}
+
+impl Tally {
+    fn add(&mut self, job: &Job, before: &Files, after: &Files) {
+        let tenth = rows(after).count() * 10 / job.flink.rows.len();
+        let Some(kills) = self.by_tenth_of_output.get_mut(tenth) else { return };
+        *kills += 1;
+        self.after_new_commits += u32::from(after.len() > before.len());
+        self.leaving_unfinished_files += u32::from(!job.unfinished().is_empty());
+    }
+}
