@@ -79,7 +79,7 @@ impl Plan {
     }
 
     pub(crate) fn add_former_name(&mut self, name: &str) {
-        if let Some(last) = self.stages.last_mut() {
+        if let Some(last) = self.stages.iter_mut().rfind(|stage| stage.stateful) {
             last.former_names.push(name.to_owned());
         }
     }

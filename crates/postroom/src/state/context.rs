@@ -10,7 +10,7 @@ use crate::checkpoint::format::{
 };
 
 /// The prefix of the states that postroom keeps beside a user's own.
-const RESERVED: &str = "postroom.";
+pub(crate) const RESERVED: &str = "postroom.";
 
 /// Takes one operator's plain state at a barrier.
 ///

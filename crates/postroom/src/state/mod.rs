@@ -12,7 +12,7 @@ mod slot;
 mod table;
 mod timers;
 
-pub(crate) use context::check_kind;
+pub(crate) use context::{RESERVED, check_kind};
 pub use context::{RestoreContext, SnapshotContext};
 pub(crate) use error::Problem;
 pub use error::StateError;

@@ -8,7 +8,7 @@ use super::{Executor, Tail};
 use crate::checkpoint::FormatError;
 use crate::checkpoint::format::{Manifest, OperatorState, Phase, SnapshotReader, StateInfo};
 use crate::operator::{Chain, StagePlan};
-use crate::state::RestoreContext;
+use crate::state::{RESERVED, RestoreContext};
 
 /// A snapshot to start from.
 pub(crate) struct Restore {
@@ -44,6 +44,18 @@ enum Mismatch {
          even if only to drop it"
     )]
     State(String),
+    #[error(
+        "the snapshot has a state `{0}`, which another kind of operator saved; change the \
+         operator back, or rename it to start it empty"
+    )]
+    Kind(String),
+}
+
+impl Mismatch {
+    fn unclaimed(state: &StateInfo) -> Self {
+        let name = state.name.clone();
+        if name.starts_with(RESERVED) { Self::Kind(name) } else { Self::State(name) }
+    }
 }
 
 fn saved_for<'a>(stage: &StagePlan, manifest: &'a Manifest) -> Option<&'a OperatorState> {
@@ -106,8 +118,9 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         let mut cx = RestoreContext::new(manifest, saved, reader);
         let restored = self.run_stage(index, |stage, _| -> Result<(), BoxError> {
             stage.restore(&mut cx)?;
-            let left = cx.into_unclaimed().into_iter().find(|state| holds_anything(state));
-            left.map_or(Ok(()), |state| Err(Mismatch::State(state.name.clone()).into()))
+            // A table is listed last, and says the most about what the operator was.
+            let left = cx.into_unclaimed().into_iter().rfind(|state| holds_anything(state));
+            left.map_or(Ok(()), |state| Err(Mismatch::unclaimed(state).into()))
         });
         if let Some(Err(cause)) = restored {
             self.rt.fail(Some(index), cause);
