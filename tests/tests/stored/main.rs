@@ -1,0 +1,9 @@
+//! State at rest: reading it, changing the job around it, letting it expire, and its format.
+
+mod changed_chains;
+mod changed_types;
+mod format_1;
+mod holder;
+mod inspect;
+mod support;
+mod time_to_live;
