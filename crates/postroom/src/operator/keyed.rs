@@ -372,6 +372,14 @@ where
         Some(&mut self.core.store.table)
     }
 
+    fn prefetch<'a>(
+        &self,
+        records: impl Iterator<Item = (&'a O::In, Option<Timestamp>)>,
+        _: Private,
+    ) {
+        self.core.store.table.prefetch(&self.selector, records.map(|(record, _)| (record, ())));
+    }
+
     fn call_target(&mut self, _: Private) -> &mut dyn Any {
         &mut self.core
     }

@@ -39,3 +39,4 @@ pub(crate) use runtime::{Host, Runtime};
 pub(crate) use source::SourceReader;
 pub use source::{Next, Source};
 pub use traits::Operator;
+pub(crate) use traits::Private;

@@ -2,19 +2,25 @@
 //!
 //! Invariant: an operator is given input only while it is not *busy*: its last `poll_ready` was
 //! ready, and nothing waits in its overflow. While any operator is busy the task reads no input.
+//!
+//! An operator whose state is too large for the cache would wait for memory at every record. While
+//! the task reads, such an operator *gathers* a few records in its overflow, fetches all their state
+//! at once, and then handles them in order. Nothing stays gathered once the read returns.
 
 use std::collections::VecDeque;
 use std::task::Poll;
 
 use postroom_mailbox::{BoxError, Timestamp};
 
-use super::{Context, Downstream, Operator, Push, Runtime};
+use super::{Context, Downstream, Operator, Private, Push, Runtime};
 use crate::event_time::TimeSignal;
+use crate::state::PREFETCH;
 
 pub(crate) struct Node<O: Operator> {
     pub(super) operator: O,
     pub(super) index: usize,
     pub(super) busy: bool,
+    pub(super) gathering: bool,
     /// A panic unwound through this operator. The one furthest downstream is to blame.
     pub(super) unwound: bool,
     /// What was emitted to it while it was busy.
@@ -40,7 +46,14 @@ impl Drop for Tripwire<'_> {
 
 impl<O: Operator> Node<O> {
     pub(super) fn new(index: usize, operator: O) -> Self {
-        Self { operator, index, busy: false, unwound: false, overflow: VecDeque::new() }
+        Self {
+            operator,
+            index,
+            busy: false,
+            gathering: false,
+            unwound: false,
+            overflow: VecDeque::new(),
+        }
     }
 
     /// Runs the operator's code, noting a panic.
@@ -168,15 +181,44 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
     /// Carries on with the operator's paused work, then feeds it its overflow while there is room.
     pub(super) fn settle(&mut self, rt: &mut Runtime) {
         let mut ready = !rt.has_failed() && self.poll_settled(rt);
-        while ready && self.down.has_room() && !rt.has_failed() {
+        while ready && self.down.has_room() && !self.node.overflow.is_empty() && rt.take_fuel() {
             ready = match self.node.overflow.pop_front() {
                 Some(Push::Record(record, timestamp)) => self.deliver_record(record, timestamp, rt),
                 Some(Push::Signal(signal)) => self.deliver_signal(signal, rt),
                 None => break,
             };
         }
-        if ready && self.node.overflow.is_empty() {
-            self.node.set_busy(false, rt);
+        self.node.set_busy(!ready || !self.node.overflow.is_empty(), rt);
+    }
+
+    /// Handles the records that were gathered.
+    pub(super) fn scatter(&mut self, rt: &mut Runtime) {
+        if self.node.busy || self.node.overflow.is_empty() {
+            return;
+        }
+        let Node { operator, overflow, unwound, .. } = &mut *self.node;
+        let records = overflow.iter().filter_map(|item| match item {
+            Push::Record(record, timestamp) => Some((record, *timestamp)),
+            Push::Signal(_) => None,
+        });
+        let tripwire = Tripwire(unwound);
+        operator.prefetch(records, Private);
+        tripwire.disarm(());
+        self.settle(rt);
+    }
+
+    /// Takes what cannot be delivered at once.
+    #[inline(never)]
+    fn divert(mut self, item: Push<O::In>, rt: &mut Runtime) {
+        if self.node.busy || rt.has_failed() {
+            return self.park(item, rt);
+        }
+        // A signal ends the batch, so that it waits for nothing that comes after it.
+        let is_last = matches!(item, Push::Signal(_))
+            || self.node.overflow.len() + 1 >= PREFETCH.min(rt.plan.overflow_limit / 2);
+        self.node.overflow.push_back(item);
+        if is_last {
+            self.scatter(rt);
         }
     }
 
@@ -212,8 +254,9 @@ struct OverflowFull {
 impl<O: Operator, D: Downstream<O::Out>> Downstream<O::In> for Link<'_, O, D> {
     #[inline(always)]
     fn record(&mut self, record: O::In, timestamp: Option<Timestamp>, rt: &mut Runtime) {
-        if self.node.busy {
-            self.reborrow().park(Push::Record(record, timestamp), rt);
+        if self.node.busy | self.node.gathering {
+            std::hint::cold_path();
+            self.reborrow().divert(Push::Record(record, timestamp), rt);
         } else {
             self.deliver_record(record, timestamp, rt);
         }
@@ -221,8 +264,8 @@ impl<O: Operator, D: Downstream<O::Out>> Downstream<O::In> for Link<'_, O, D> {
 
     #[inline]
     fn signal(&mut self, signal: TimeSignal, rt: &mut Runtime) {
-        if self.node.busy || rt.has_failed() {
-            self.reborrow().park(Push::Signal(signal), rt);
+        if self.node.busy || self.node.gathering || rt.has_failed() {
+            self.reborrow().divert(Push::Signal(signal), rt);
         } else {
             self.deliver_signal(signal, rt);
         }

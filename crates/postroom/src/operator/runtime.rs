@@ -73,7 +73,11 @@ pub struct Runtime {
     pub(super) host: Host,
     /// Whether snapshots are kept, so that a later run can carry on from this one.
     pub(crate) checkpointed: bool,
+    /// Some operator has yet to restore and open.
+    pub(super) opening: bool,
     pub(super) closing_cleanly: bool,
+    /// Some operator may want to gather records.
+    pub(super) has_large_state: bool,
     pub(super) receipts: Receipts,
     /// Unlike operators' timers, these go on after a quiesce. Only the earliest is set.
     pub(super) wake_ups: TimerService<()>,
@@ -99,7 +103,9 @@ impl Runtime {
             stages: plan.stages.iter().map(stage).collect(),
             plan,
             checkpointed,
+            opening: true,
             closing_cleanly: false,
+            has_large_state: false,
             receipts: Receipts::default(),
             wake_ups: host.timer_service(&clock),
             wake_up: None,

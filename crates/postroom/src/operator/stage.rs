@@ -37,6 +37,9 @@ pub trait Stage {
     /// Fires due timers, carries on with paused work, and empties the overflow, as room allows.
     fn resume(&mut self, rt: &mut Runtime);
 
+    /// Starts gathering records if the operator's state is large, or stops and handles them.
+    fn gather(&mut self, on: bool, rt: &mut Runtime);
+
     /// Returns whether the hook is done.
     fn wait(&mut self, hook: Wait, rt: &mut Runtime) -> bool;
 
@@ -138,7 +141,14 @@ impl<O: Operator, D: Downstream<O::Out>> Stage for Link<'_, O, D> {
         } else {
             self.fire_timers(rt);
             self.settle(rt);
+            rt.has_large_state |= self.table().is_some_and(|table| table.is_large());
         }
+    }
+
+    fn gather(&mut self, on: bool, rt: &mut Runtime) {
+        self.node.gathering = on && self.table().is_some_and(|table| table.is_large());
+        rt.refuel();
+        self.scatter(rt);
     }
 
     fn wait(&mut self, hook: Wait, rt: &mut Runtime) -> bool {

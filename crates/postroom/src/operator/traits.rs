@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::task::Poll;
 
-use postroom_mailbox::{BoxError, Firing};
+use postroom_mailbox::{BoxError, Firing, Timestamp};
 
 use super::{Context, TaskContext};
 use crate::checkpoint::{Barrier, CheckpointNotice};
@@ -166,6 +166,15 @@ pub trait Operator: Sized + 'static {
     #[doc(hidden)]
     fn table(&mut self) -> Option<&mut dyn AnyTable> {
         None
+    }
+
+    /// Brings the state that these records will need into the cache.
+    #[doc(hidden)]
+    fn prefetch<'a>(
+        &self,
+        records: impl Iterator<Item = (&'a Self::In, Option<Timestamp>)>,
+        _: Private,
+    ) {
     }
 
     /// What a call to this operator is given.

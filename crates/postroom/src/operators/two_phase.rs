@@ -41,8 +41,8 @@ pub enum Commit {
 /// [committed](Self::commit). With no checkpoints, that happens once, when the input ends.
 ///
 /// A run starts with [`restore`](Self::restore), [`open`](Self::open), the commit of every
-/// restored transaction, and [`recover`](Self::recover), all before any record. Hooks not
-/// described here are as on [`Operator`].
+/// restored transaction, and [`recover`](Self::recover), all before any record. The last two wait
+/// until every operator has opened. Hooks not described here are as on [`Operator`].
 ///
 /// ```
 /// use std::sync::{Arc, Mutex};
@@ -216,6 +216,10 @@ impl<S: TwoPhaseSink> TwoPhase<S> {
 
     #[cold]
     fn commit_covered(&mut self, cx: &mut TaskContext<'_>) -> Poll<Result<(), BoxError>> {
+        // A run that another operator refuses must not discard what a later checkpoint needs.
+        if cx.wait_for_start() {
+            return Poll::Pending;
+        }
         while self.committed < self.covered {
             if let Some((_, due)) = self.retry.filter(|(_, due)| cx.monotonic() < *due) {
                 cx.wake_after(due.saturating_sub(cx.monotonic()));

@@ -129,7 +129,7 @@ impl<T: 'static, C: Chain<T>> Stream<T, C> {
         self.then(StagePlan::stateful::<O, O>(name), Ok(()), operator)
     }
 
-    /// Keys the stream by a value computed from each record.
+    /// Keys the stream by a value computed from each record. `key` may be called twice for one.
     pub fn key_by<K: Key>(
         self,
         key: impl Fn(&T) -> K + 'static,
@@ -174,7 +174,8 @@ impl<T: 'static, C: Chain<T>> Stream<T, C> {
         self
     }
 
-    /// Lets the last operator or source restore state that was saved under another name.
+    /// Lets the last operator or source restore state that was saved under another name. Steps
+    /// that hold no state, such as [`map`](Self::map), do not count.
     pub fn formerly(mut self, name: &str) -> Self {
         self.plan.add_former_name(name);
         self

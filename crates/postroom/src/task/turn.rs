@@ -6,7 +6,7 @@ use super::handle::Exit;
 use super::{Mail, Outcome, Report, Snapshots, TaskExecutor};
 use crate::checkpoint::{Aligner, Alignment, Barrier};
 use crate::event_time::InputId;
-use crate::operator::{Read, TaskError};
+use crate::operator::{Call, Read, TaskError};
 
 pub(super) enum Turn {
     /// There is more to do at once.
@@ -35,6 +35,8 @@ pub(super) struct Loop {
     phase: Phase,
     /// A barrier from the handle, which can wait for the sweep under way without holding input.
     next_barrier: Option<Barrier>,
+    /// A call from an input, which waits until the records before it have been handled.
+    ordered_call: Option<Call>,
     /// Stopping has closed an input, and may have refused records that came before its barrier.
     cut_short: bool,
 }
@@ -55,6 +57,7 @@ impl Loop {
             snapshots,
             phase: Phase::Unopened,
             next_barrier: None,
+            ordered_call: None,
             cut_short: false,
         }
     }
@@ -136,11 +139,15 @@ impl Loop {
     }
 
     fn read(&mut self, stop: Option<Outcome>) -> Turn {
+        if let Some(call) = self.ordered_call.take() {
+            self.executor.call(call);
+            return Turn::Busy;
+        }
         let alignment = match self.executor.read(stop.is_some()) {
             Read::More => return Turn::Busy,
             Read::CaughtUp => return Turn::Waiting,
             Read::Call(call) => {
-                self.executor.call(call);
+                self.ordered_call = Some(call);
                 return Turn::Busy;
             }
             Read::Ended => return self.stop_reading(Outcome::Finished),
@@ -220,7 +227,7 @@ impl Loop {
 
     /// Closes inputs, operators and the mailbox, in that order, and then drops them.
     pub(super) fn close(mut self, ended: Result<Outcome, TaskError>) -> Exit {
-        let mut dropped = 0;
+        let mut dropped = self.ordered_call.take().into_iter().count();
         let lanes = self.executor.plan().lanes.clone();
         if let Err(panic) =
             Panicked::catch(|| dropped += lanes.iter().map(|lane| lane.close()).sum::<usize>())

@@ -175,6 +175,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             }
             self.run_stage(index, |stage, rt| stage.open(rt));
         }
+        self.rt.opening = false;
     }
 
     /// Whether the chain can take input now.
@@ -242,13 +243,23 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
     }
 
     fn read_at_most(&mut self, budget: u32, stopping: bool) -> Read {
+        self.gather(true);
         self.rt.refuel();
         let read =
             || self.chain.read(ReadRequest { budget, stopping }, &mut self.tail, &mut self.rt);
-        Panicked::catch(read).unwrap_or_else(|panic| {
+        let read = Panicked::catch(read).unwrap_or_else(|panic| {
             self.blame(panic, None);
             Read::More
-        })
+        });
+        self.gather(false);
+        read
+    }
+
+    fn gather(&mut self, on: bool) {
+        if self.rt.has_large_state {
+            self.stages()
+                .for_each(|index| _ = self.run_stage(index, |stage, rt| stage.gather(on, rt)));
+        }
     }
 
     pub(crate) fn set_held(&mut self, held: bool) {

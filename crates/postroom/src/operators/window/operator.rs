@@ -7,8 +7,8 @@ use postroom_mailbox::{BoxError, Timestamp};
 
 use super::{Aggregate, Windowed, Windows};
 use crate::checkpoint::Barrier;
-use crate::operator::{Context, KeyedStore, Operator};
-use crate::state::{AnyTable, KeySelector, RestoreContext, SnapshotContext, Timer};
+use crate::operator::{Context, KeyedStore, Operator, Private};
+use crate::state::{AnyTable, KeySelector, Namespace, RestoreContext, SnapshotContext, Timer};
 
 const SIZE: &str = "postroom.window-size";
 
@@ -116,12 +116,23 @@ where
         if let Some(saved) = cx.load::<i64>(SIZE)?.filter(|saved| *saved != self.windows.size) {
             let found = self.windows.size;
             return Err(format!(
-                "its windows were saved with a size of {saved} ms, but now have {found} ms; \
-                 change the size back, or rename the operator to start it empty"
+                "state `{}` was saved with a window size of {saved} ms, but now has {found} ms; \
+                 change the size back, or rename the operator to start it empty",
+                Timestamp::STATE_NAME
             )
             .into());
         }
         Ok(self.store.restore(cx)?)
+    }
+
+    fn prefetch<'a>(
+        &self,
+        records: impl Iterator<Item = (&'a A::In, Option<Timestamp>)>,
+        _: Private,
+    ) {
+        let panes =
+            records.filter_map(|(record, time)| Some((record, self.windows.last_of(time?))));
+        self.store.table.prefetch(&self.selector, panes);
     }
 
     fn table(&mut self) -> Option<&mut dyn AnyTable> {

@@ -42,6 +42,19 @@ impl Index {
         shard.find(hash, |slot| is_match(*slot)).copied()
     }
 
+    /// Makes an empty index the size that it would grow to, which saves every split and rehash.
+    pub(super) fn reserve(&mut self, slots: usize) {
+        let shards = slots.div_ceil(SHARD);
+        if self.len == 0 && shards > 1 {
+            let round = shards.next_power_of_two();
+            // A shard that has not split in this round holds twice as much as one that has.
+            let unsplit = shards - round / 2..round / 2;
+            let capacity = |shard| (slots / round) << usize::from(unsplit.contains(&shard));
+            self.shards = (0..shards).map(capacity).map(HashTable::with_capacity).collect();
+            self.mask = round - 1;
+        }
+    }
+
     /// `hash_of` gives the hash of any slot that is in the index already.
     #[inline]
     pub(super) fn insert(&mut self, hash: u64, slot: Slot, hash_of: impl Fn(&Slot) -> u64) {

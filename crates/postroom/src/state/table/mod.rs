@@ -11,12 +11,14 @@ mod restore;
 
 use std::borrow::Cow;
 use std::hash::{BuildHasher, Hash};
+use std::hint::black_box;
 use std::task::Poll;
 
 use capture::Capture;
 use foldhash::fast::RandomState;
 use index::Index;
 use postroom_mailbox::Timestamp;
+use smallvec::SmallVec;
 
 use super::encoding::shape_of;
 use super::slot::Slot;
@@ -26,6 +28,11 @@ use super::{
     TimeDomain, Timer,
 };
 use crate::checkpoint::format::StateKind;
+
+/// The number of entries from which a table counts as large.
+const LARGE: usize = 200_000;
+/// The most entries that are prefetched together.
+pub(crate) const PREFETCH: usize = 32;
 
 /// What tells one key's entries apart: nothing, or the last millisecond of a window.
 pub(crate) trait Namespace: Copy + Eq + Hash + 'static {
@@ -76,6 +83,9 @@ pub trait AnyTable {
     ) -> Poll<Result<(), StateError>>;
 
     fn abort_snapshot(&mut self);
+
+    /// Whether it is so far beyond the cache that prefetching pays.
+    fn is_large(&self) -> bool;
 
     fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), StateError>;
 }
@@ -134,6 +144,25 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
             .zip(self.content.timers.expiry(slot))
             .is_some_and(|(lease, expiry)| lease.is_past(expiry));
         self.content.entries[slot.index()].as_ref()?.value.as_ref().filter(|_| !expired)
+    }
+
+    /// Brings the state of some records into the cache. Each loop is so short that the processor
+    /// waits for all of its misses at once.
+    pub(crate) fn prefetch<'a, T: 'a, S: KeySelector<T, Key = K>>(
+        &self,
+        selector: &S,
+        records: impl Iterator<Item = (&'a T, N)>,
+    ) {
+        let hash = |(record, namespace)| self.hasher.hash_one((&*selector.key(record), namespace));
+        let hashes: SmallVec<[u64; PREFETCH]> = records.take(PREFETCH).map(hash).collect();
+        let mut slots = [None; PREFETCH];
+        for (slot, hash) in slots.iter_mut().zip(hashes) {
+            *slot = self.index.find(hash, |_| true);
+        }
+        for slot in slots.into_iter().flatten() {
+            black_box(self.content.entries[slot.index()].is_some());
+            black_box(self.content.timers.has_any(slot));
+        }
     }
 
     /// Hands `record` to `visit` with the state of its key, found by one look-up.
@@ -310,6 +339,10 @@ impl<K: Key, N: Namespace, V: 'static> AnyTable for Table<K, N, V> {
         Poll::Ready(written.map_err(|problem| StateError::new(N::STATE_NAME, problem)))
     }
 
+    fn is_large(&self) -> bool {
+        self.content.entries.len() - self.vacant.len() >= LARGE
+    }
+
     fn abort_snapshot(&mut self) {
         self.capture = None;
     }
@@ -319,3 +352,6 @@ impl<K: Key, N: Namespace, V: 'static> AnyTable for Table<K, N, V> {
         self.load(saved, cx).map_err(|problem| StateError::new(N::STATE_NAME, problem))
     }
 }
+
+#[cfg(test)]
+mod tests;
