@@ -8,6 +8,7 @@ mod driver;
 mod event_time;
 mod failures;
 mod forward;
+mod large_state;
 mod lifecycle;
 mod restore;
 mod running;

@@ -61,7 +61,14 @@ impl Capture {
 
     #[inline]
     fn is_saved(&self, index: usize) -> bool {
-        self.saved[index / 64] & 1 << (index % 64) != 0
+        self.saved.get(index / 64).is_none_or(|word| word & 1 << (index % 64) != 0)
+    }
+
+    /// Whether the slot has yet to be saved.
+    #[inline]
+    pub(super) fn awaits(&self, slot: Slot) -> bool {
+        // Both are random, so a branch between them would mostly be mispredicted.
+        !self.is_saved(slot.index()) & self.ahead.contains(&slot.index())
     }
 
     #[cold]
@@ -72,7 +79,7 @@ impl Capture {
         content: &Content<K, N, V>,
     ) {
         let index = slot.index();
-        if self.ahead.contains(&index) && !self.is_saved(index) {
+        if self.awaits(slot) {
             self.saved[index / 64] |= 1 << (index % 64);
             self.save(slot, content);
         }

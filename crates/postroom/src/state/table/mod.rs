@@ -162,6 +162,7 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         for slot in slots.into_iter().flatten() {
             black_box(self.content.entries[slot.index()].is_some());
             black_box(self.content.timers.has_any(slot));
+            black_box(self.capture.as_ref().is_some_and(|capture| capture.awaits(slot)));
         }
     }
 
