@@ -1,6 +1,7 @@
-//! What the tests of postroom's public behaviour share: probe operators, and a rig that steps a
-//! task by hand.
+//! What the tests of postroom's public behaviour share: probe operators, a rig that steps a task
+//! by hand, and a disk that can lose power.
 
+mod disk;
 mod keyed;
 mod probe;
 mod rig;
@@ -9,6 +10,7 @@ mod watch;
 
 use std::time::Duration;
 
+pub use disk::{Loss, Mishap, ModelDisk, Trap};
 pub use keyed::{Alarms, Sum, Total};
 use postroom::{Barrier, CheckpointId, Element, Timestamp};
 pub use probe::{Fault, Probe};

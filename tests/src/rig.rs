@@ -4,13 +4,14 @@
 //! rig also checks that no wake-up is lost.
 
 use std::convert::Infallible;
+use std::time::Instant;
 
 use postroom::{
-    Chain, Element, EventTime, Handle, InputSender, ManualClock, Pipeline, Report, Snapshot,
-    Stream, Task, TaskError, TimeOf,
+    Chain, Checkpoints, Element, EventTime, Handle, InputSender, ManualClock, Pipeline, Reply,
+    ReplyError, Report, Snapshot, Stream, Task, TaskError, TimeOf,
 };
 
-use crate::{Collect, Log, Wakes, ms};
+use crate::{Collect, Log, PATIENCE, Wakes, ms};
 
 /// More turns than any test needs, so that a task that never rests fails instead of hanging.
 const MOST_TURNS: usize = 1_000_000;
@@ -22,11 +23,12 @@ pub struct Setup {
     capacity: usize,
     snapshots: bool,
     restore: Option<Vec<u8>>,
+    checkpoints: Option<Checkpoints>,
 }
 
 impl Default for Setup {
     fn default() -> Self {
-        Self { inputs: 1, capacity: 16_384, snapshots: false, restore: None }
+        Self { inputs: 1, capacity: 16_384, snapshots: false, restore: None, checkpoints: None }
     }
 }
 
@@ -49,6 +51,11 @@ impl Setup {
     /// Starts from a snapshot.
     pub fn restore(self, snapshot: Snapshot) -> Self {
         Self { restore: Some(snapshot.into_bytes()), ..self }
+    }
+
+    /// Has the task take its own checkpoints.
+    pub fn checkpoints(self, checkpoints: Checkpoints) -> Self {
+        Self { checkpoints: Some(checkpoints), ..self }
     }
 
     /// Puts `chain` between the inputs and the sink, with event time as it is sent.
@@ -84,6 +91,17 @@ impl Setup {
         self,
         pipeline: Pipeline<impl Chain<Infallible, In = Infallible>>,
     ) -> Rig<T> {
+        self.try_pipeline(pipeline).unwrap()
+    }
+
+    /// Like [`pipeline`](Self::pipeline).
+    ///
+    /// # Errors
+    /// If the task cannot be built.
+    pub fn try_pipeline<T>(
+        self,
+        pipeline: Pipeline<impl Chain<Infallible, In = Infallible>>,
+    ) -> Result<Rig<T>, TaskError> {
         let (clock, snapshots) = (ManualClock::new(), Log::default());
         let mut pipeline = pipeline.name("rig").clock(clock.clock());
         if self.snapshots {
@@ -93,8 +111,9 @@ impl Setup {
                 Ok(())
             });
         }
-        let task = self.restore.into_iter().fold(pipeline, Pipeline::restore).build().unwrap();
-        Rig {
+        let pipeline = self.checkpoints.into_iter().fold(pipeline, Pipeline::checkpoints);
+        let task = self.restore.into_iter().fold(pipeline, Pipeline::restore).build()?;
+        Ok(Rig {
             inputs: Vec::new(),
             handle: task.handle(),
             task,
@@ -103,7 +122,7 @@ impl Setup {
             snapshots,
             wakes: Wakes::default(),
             idle: false,
-        }
+        })
     }
 }
 
@@ -190,6 +209,51 @@ impl<T> Rig<T> {
     #[track_caller]
     pub fn error(&mut self) -> TaskError {
         self.try_run().expect_err("the task has not failed")
+    }
+
+    /// Runs the task until `done`, and blocks while it is asleep. Whatever else can make `done`
+    /// true must unpark this thread.
+    #[track_caller]
+    pub fn until(&mut self, mut done: impl FnMut(&Self) -> bool) -> &mut Self {
+        let start = Instant::now();
+        while !done(self) {
+            if self.is_asleep() {
+                std::thread::park_timeout(PATIENCE);
+            } else if let Some(end) = self.step().transpose() {
+                assert!(done(self), "the task has ended: {end:?}");
+            }
+            assert!(start.elapsed() < PATIENCE, "it never happened");
+        }
+        self
+    }
+
+    /// Runs the task until `reply` comes.
+    ///
+    /// # Errors
+    /// If the reply is one.
+    #[track_caller]
+    pub fn wait<R>(&mut self, reply: Reply<R>) -> Result<R, ReplyError> {
+        self.until(|_| reply.is_ready());
+        reply.wait()
+    }
+
+    /// Runs the task until it ends, however long it sleeps.
+    ///
+    /// # Errors
+    /// If the task fails.
+    #[track_caller]
+    pub fn end(&mut self) -> Result<Report, TaskError> {
+        self.wait(self.handle.exit()).unwrap()
+    }
+
+    /// Runs what has been sent, and takes a checkpoint of it.
+    ///
+    /// # Errors
+    /// If the checkpoint fails.
+    #[track_caller]
+    pub fn checkpoint(&mut self) -> Result<u64, ReplyError> {
+        let reply = self.run().handle.checkpoint();
+        self.wait(reply).map(|id| id.get())
     }
 
     /// Lets time pass a millisecond at a time, running the task after each.

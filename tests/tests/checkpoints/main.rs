@@ -1,0 +1,13 @@
+//! Tasks that take their own durable checkpoints, on good days and bad.
+
+mod bad_stores;
+mod crashes;
+mod damage;
+mod ending;
+mod job;
+mod load;
+mod receipts;
+mod restoring;
+mod savepoints;
+mod sinks;
+mod timing;
