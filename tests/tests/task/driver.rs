@@ -115,6 +115,26 @@ fn the_host_is_woken_for_calls_and_told_when_to_poll_for_timers() {
 }
 
 #[test]
+fn a_timer_that_waits_for_room_does_not_keep_the_host_awake() {
+    let clock = ManualClock::new();
+    let probe = Probe::new("a", &Log::default()).emits("on_timer", 1);
+    let builder = Stream::pushed().process("a", probe).driver();
+    let mut driver = builder.clock(clock.clock()).open().unwrap();
+    let a = driver.operator::<Probe>("a").unwrap();
+    drop(a.call(|_, cx| cx.set_timer(Schedule::fixed_rate(ms(10), ms(10)), 0)));
+    driver.poll().unwrap();
+    while driver.is_ready() {
+        driver.push(record(0)).unwrap();
+    }
+    clock.advance(ms(10));
+    driver.poll().unwrap();
+    assert_eq!(driver.until_next_timer(), None);
+
+    assert_eq!(outputs(&mut driver).pop(), Some(record(1)));
+    assert_eq!(driver.until_next_timer(), Some(ms(10)));
+}
+
+#[test]
 fn a_failure_closes_the_operators_once_and_is_returned_from_then_on() {
     for fault in Fault::ALL {
         let log = Log::default();

@@ -122,7 +122,7 @@ impl<T, C: Chain<T>> Driver<T, C> {
     }
 
     /// How long until [`poll`](Self::poll) has a timer to fire, if the wall clock does not step.
-    /// While the driver is not ready, a timer that is due may have to wait.
+    /// Timers that `poll` found waiting for room do not count, so ask again once it is ready.
     pub fn until_next_timer(&self) -> Option<Duration> {
         self.executor.until_next_timer()
     }

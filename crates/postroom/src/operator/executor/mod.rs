@@ -294,6 +294,8 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         self.rt
             .stages
             .iter()
+            // These wait for room, and would hide the wake-up that may make it.
+            .filter(|stage| !stage.timers_due)
             .filter_map(|stage| stage.timers.until_next())
             .chain(self.rt.wake_ups.until_next())
             .min()
