@@ -18,5 +18,6 @@ pub mod run;
 pub mod workload;
 
 mod handwritten;
+mod lateness;
 mod memory;
 mod operators;

@@ -3,11 +3,8 @@
 use anyhow::{Context, Result, ensure};
 
 use crate::engines::{Engine, Runner};
-use crate::run::Run;
+use crate::run::{Run, TIMER_HZ};
 use crate::workload::{Size, Workload};
-
-/// Measured runs for each engine and workload.
-pub const RUNS: usize = 5;
 
 /// One engine's result on one workload.
 #[derive(Clone, Debug)]
@@ -26,13 +23,13 @@ pub struct Measurement {
 ///
 /// # Errors
 ///
-/// If an engine fails, or a run's outputs are not the expected ones.
+/// If an engine fails, a run's outputs are not the expected ones, or its 1 kHz timer never fired.
 pub fn measure(workload: Workload, size: Size, engines: &[Engine]) -> Result<Vec<Measurement>> {
     let mut entrants: Vec<_> = engines
         .iter()
         .filter_map(|engine| Some((engine.name, (engine.runner)(workload)?, Vec::new())))
         .collect();
-    for round in 0..=RUNS {
+    for round in 0..=workload.runs() {
         for (engine, runner, runs) in &mut entrants {
             let run = take_turn(*runner, round, workload, size);
             runs.extend(run.with_context(|| format!("{engine} failed on {workload}"))?);
@@ -47,13 +44,14 @@ pub fn measure(workload: Workload, size: Size, engines: &[Engine]) -> Result<Vec
 /// Plays one engine's part in `round`, and returns the run if it counts. Round 0 is the warm-up.
 fn take_turn(runner: Runner, round: usize, workload: Workload, size: Size) -> Result<Option<Run>> {
     let run = match (runner, round) {
-        (Runner::InProcess(run), 0) => return run(size.n.div_ceil(4)).map(|_| None),
+        (Runner::InProcess(run), 0) => return run(workload.warm_up(size.n)).map(|_| None),
         (Runner::InProcess(run), _) => run(size.n)?,
         // First, so that a missing tool is reported before the long wait.
-        (Runner::External(run), 0) => run(workload, size.n, RUNS)?,
+        (Runner::External(run), 0) => run(workload, size.n, workload.runs())?,
         (Runner::External(_), _) => return Ok(None),
     };
     ensure!(run.checksum == size.expected, "expected {}, got {}", size.expected, run.checksum);
+    ensure!(run.extras.get(TIMER_HZ) != Some(&0.0), "its 1 kHz timer never fired");
     Ok(Some(run))
 }
 
@@ -80,6 +78,17 @@ mod tests {
     fn an_engine_without_the_workload_is_left_out() {
         let engines: Vec<_> = expecting(ANSWER).unwrap().iter().map(|m| m.engine).collect();
         assert_eq!(engines, ["fixed"]);
+    }
+
+    #[test]
+    fn a_run_whose_timer_never_fired_fails() {
+        let silent = Engine {
+            name: "silent",
+            by_default: true,
+            runner: |_| Some(Runner::InProcess(|n| Run::ticking(n, || Ok((ANSWER, 0))))),
+        };
+        let error = measure(Workload::Window, Size { n: 8, expected: ANSWER }, &[silent]);
+        assert_eq!(error.unwrap_err().root_cause().to_string(), "its 1 kHz timer never fired");
     }
 
     #[test]

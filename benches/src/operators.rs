@@ -6,8 +6,8 @@ use std::task::Poll;
 use std::time::Duration;
 
 use postroom::{
-    Aggregate, BoxError, Chain, Context, KeyState, KeyedOperator, Next, Operator, Source, Stream,
-    TaskContext, Timer, Timestamp, Tumbling,
+    Aggregate, BoxError, Chain, Context, Firing, KeyState, KeyedOperator, Next, Operator, Schedule,
+    Source, Stream, TaskContext, Timer, Timestamp, Tumbling,
 };
 
 use crate::checksum::Checksum;
@@ -160,16 +160,20 @@ impl KeyedOperator for Inactivity {
     }
 }
 
-/// Folds outputs into a checksum, and sends that when the input has ended.
+/// The period of the sink's timer, which gives the lock and the mailbox something to keep apart.
+const TICK: Duration = Duration::from_millis(1);
+
+/// Folds outputs into a checksum and counts [`TICK`]s, and sends both when the input has ended.
 pub(crate) struct Digest {
     checksum: Checksum,
-    result: mpsc::Sender<Checksum>,
+    ticks: u64,
+    result: mpsc::Sender<(Checksum, u64)>,
 }
 
 impl Digest {
-    pub(crate) fn new() -> (Self, mpsc::Receiver<Checksum>) {
+    pub(crate) fn new() -> (Self, mpsc::Receiver<(Checksum, u64)>) {
         let (result, receiver) = mpsc::channel();
-        (Self { checksum: Checksum::default(), result }, receiver)
+        (Self { checksum: Checksum::default(), ticks: 0, result }, receiver)
     }
 }
 
@@ -177,13 +181,27 @@ impl Operator for Digest {
     type In = Row;
     type Out = Infallible;
 
+    fn open(&mut self, cx: &mut Context<'_, Infallible>) -> Result<(), BoxError> {
+        cx.set_timer(Schedule::fixed_rate(TICK, TICK), 0)?;
+        Ok(())
+    }
+
     #[inline]
     fn on_record(&mut self, row: Row, _: &mut Context<'_, Infallible>) -> Result<(), BoxError> {
         self.checksum.add(row);
         Ok(())
     }
 
+    fn on_timer(
+        &mut self,
+        _: &Firing<u64>,
+        _: &mut Context<'_, Infallible>,
+    ) -> Result<(), BoxError> {
+        self.ticks += 1;
+        Ok(())
+    }
+
     fn finish(&mut self, _: &mut Context<'_, Infallible>) -> Poll<Result<(), BoxError>> {
-        Poll::Ready(Ok(self.result.send(self.checksum)?))
+        Poll::Ready(Ok(self.result.send((self.checksum, self.ticks))?))
     }
 }

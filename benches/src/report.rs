@@ -5,7 +5,9 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
+use crate::lateness::FIGURES;
 use crate::measure::Measurement;
+use crate::workload::Workload;
 
 /// The engine that ratios are taken to, if it ran.
 const BASELINE: &str = "postroom";
@@ -13,6 +15,7 @@ const BASELINE: &str = "postroom";
 /// Writes a table of one workload's measurements.
 ///
 /// The ratio is an engine's time over postroom's, or over the first engine's without postroom.
+/// `timer-lateness` has its percentiles instead.
 ///
 /// # Errors
 ///
@@ -20,6 +23,9 @@ const BASELINE: &str = "postroom";
 pub fn write_table(out: &mut impl Write, measurements: &[Measurement]) -> io::Result<()> {
     let baseline = measurements.iter().find(|m| m.engine == BASELINE);
     let Some(baseline) = baseline.or(measurements.first()) else { return Ok(()) };
+    if baseline.workload == Workload::TimerLateness {
+        return write_lateness(out, measurements);
+    }
 
     let heading = format!("time / {}", baseline.engine);
     writeln!(out, "{:<16}{:>10}{heading:>18}", baseline.workload, "ns/event")?;
@@ -33,6 +39,21 @@ pub fn write_table(out: &mut impl Write, measurements: &[Measurement]) -> io::Re
     writeln!(out)
 }
 
+fn write_lateness(out: &mut impl Write, measurements: &[Measurement]) -> io::Result<()> {
+    write!(out, "{:<16}", Workload::TimerLateness)?;
+    FIGURES.iter().try_for_each(|name| write!(out, "{name:>15}"))?;
+    for Measurement { engine, median, .. } in measurements {
+        write!(out, "\n  {engine:<14}")?;
+        for name in FIGURES {
+            match median.extras.get(name) {
+                Some(figure) => write!(out, "{figure:>15.0}")?,
+                None => write!(out, "{:>15}", "-")?,
+            }
+        }
+    }
+    writeln!(out, "\n")
+}
+
 /// Writes one line of JSON for each measurement.
 ///
 /// # Errors
@@ -43,7 +64,8 @@ pub fn write_json(out: &mut impl Write, measurements: &[Measurement]) -> io::Res
     struct Line<'a> {
         engine: &'a str,
         workload: String,
-        ns_per_event: f64,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        ns_per_event: Option<f64>,
         outputs: u64,
         checksum: String,
         #[serde(flatten)]
@@ -54,7 +76,7 @@ pub fn write_json(out: &mut impl Write, measurements: &[Measurement]) -> io::Res
         let line = Line {
             engine,
             workload: workload.to_string(),
-            ns_per_event: median.ns_per_event,
+            ns_per_event: Some(median.ns_per_event).filter(|ns| !ns.is_nan()),
             outputs: median.checksum.outputs,
             checksum: format!("{:016x}", median.checksum.sum),
             extras: &median.extras,
@@ -71,7 +93,6 @@ mod tests {
     use super::*;
     use crate::checksum::Checksum;
     use crate::run::Run;
-    use crate::workload::Workload;
 
     fn measurement(engine: &'static str, ns_per_event: f64) -> Measurement {
         let checksum = Checksum { outputs: 3, sum: 0xab };
@@ -88,6 +109,22 @@ mod tests {
             let ratios: Vec<_> = table.split_whitespace().filter(|w| w.ends_with('x')).collect();
             assert_eq!(ratios, expected);
         }
+    }
+
+    #[test]
+    fn lateness_has_percentiles_and_no_time_per_event() {
+        let mut idle_only = measurement("a", f64::NAN);
+        idle_only.workload = Workload::TimerLateness;
+        idle_only.median.extras = [("p50_us".into(), 70.2), ("p99_us".into(), 120.0)].into();
+        let (measurements, mut table, mut json) = ([idle_only], Vec::new(), Vec::new());
+        write_table(&mut table, &measurements).unwrap();
+        write_json(&mut json, &measurements).unwrap();
+
+        assert_eq!(
+            str::from_utf8(&table).unwrap().split_whitespace().collect::<Vec<_>>().join(" "),
+            "timer-lateness p50_us p99_us loaded_p50_us loaded_p99_us a 70 120 - -",
+        );
+        assert_eq!(serde_json::from_slice::<Value>(&json).unwrap().get("ns_per_event"), None);
     }
 
     #[test]

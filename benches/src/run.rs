@@ -7,10 +7,13 @@ use anyhow::Result;
 
 use crate::checksum::Checksum;
 
+/// The figure that says how often a run's 1 kHz timer really fired.
+pub(crate) const TIMER_HZ: &str = "timer_hz";
+
 /// The figures of one run of a workload, or the medians of several.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Run {
-    /// Wall-clock time divided by the number of events.
+    /// Wall-clock time divided by the number of events. NaN for `timer-lateness`, whose pace is set.
     pub ns_per_event: f64,
     /// The digest of the outputs.
     pub checksum: Checksum,
@@ -29,6 +32,15 @@ impl Run {
         let checksum = job()?;
         let ns_per_event = start.elapsed().as_nanos() as f64 / n as f64;
         Ok(Self { ns_per_event, checksum, extras: BTreeMap::new() })
+    }
+
+    /// Like [`timed`](Self::timed), for a job that also counts the firings of its 1 kHz timer.
+    pub(crate) fn ticking(n: u64, job: impl FnOnce() -> Result<(Checksum, u64)>) -> Result<Self> {
+        let start = Instant::now();
+        let (checksum, ticks) = job()?;
+        let nanos = start.elapsed().as_nanos().max(1) as f64;
+        let extras = [(TIMER_HZ.to_owned(), ticks as f64 * 1e9 / nanos)].into();
+        Ok(Self { ns_per_event: nanos / n as f64, checksum, extras })
     }
 
     /// The median of each figure on its own, over at least one run with one checksum.

@@ -1,6 +1,7 @@
 //! What is measured, at what size, and what the answer must be.
 
 use std::fmt;
+use std::time::Duration;
 
 use clap::ValueEnum;
 
@@ -22,6 +23,8 @@ pub fn checkpoint_keys(n: u64) -> u64 {
 pub const WINDOW_MS: i64 = 1000;
 /// How long after its last event a key times out in [`Workload::Timers`].
 pub const TIMEOUT_MS: i64 = 100;
+/// How far apart timers are due in [`Workload::TimerLateness`].
+pub const TIMER_SPACING: Duration = Duration::from_millis(5);
 
 /// A job that engines are compared on. Outputs are written `(key, time, value)`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -36,12 +39,14 @@ pub enum Workload {
     Mailbox,
     /// `keyed-sum` over a large state, which is written to disk every second.
     Checkpoint,
+    /// How late processing-time timers run, idle and under load. Timer `j` outputs `(j, 0, 0)`.
+    TimerLateness,
 }
 
 /// A number of events, and the checksum that a workload gives for it.
 #[derive(Clone, Copy, Debug)]
 pub struct Size {
-    /// Events, or mails.
+    /// Events, mails or timers.
     pub n: u64,
     /// What every run must produce.
     pub expected: Checksum,
@@ -56,8 +61,19 @@ impl Workload {
             Self::Timers => (10_000_000, 2_755_720, 0x0084_cd3d_d5fe_2091),
             Self::Checkpoint => (15_000_000, 15_000_000, 0x69c6_542b_cb9c_e4e8),
             Self::Mailbox => (50_000_000, 1, 0x3313_16bf_e46f_b5ed),
+            Self::TimerLateness => (2_000, 2_000, 0x3a28_8700_0d63_7691),
         };
         Size { n, expected: Checksum { outputs, sum } }
+    }
+
+    /// Measured runs for each engine. One of `timer-lateness` is long, and has a sample per timer.
+    pub fn runs(self) -> usize {
+        if self == Self::TimerLateness { 1 } else { 5 }
+    }
+
+    /// The size of the warm-up for runs of size `n`.
+    pub(crate) fn warm_up(self, n: u64) -> u64 {
+        n.div_ceil(if self == Self::TimerLateness { 10 } else { 4 })
     }
 }
 

@@ -29,7 +29,7 @@ fn runner(workload: Workload) -> Option<Runner> {
         Workload::Window => plain_loop::<Window, WINDOW_KEYS>,
         Workload::Timers => plain_loop::<Timers, TIMERS_KEYS>,
         Workload::Mailbox => channel,
-        Workload::Checkpoint => return None,
+        Workload::Checkpoint | Workload::TimerLateness => return None,
     }))
 }
 

@@ -2,8 +2,10 @@
 
 mod bare;
 mod flink;
+mod lock;
 mod postroom;
 mod timely;
+mod tokio;
 
 use anyhow::Result;
 
@@ -11,7 +13,8 @@ use crate::run::Run;
 use crate::workload::Workload;
 
 /// Every engine, in the order of the report.
-pub const ALL: &[Engine] = &[postroom::ENGINE, bare::ENGINE, timely::ENGINE, flink::ENGINE];
+pub const ALL: &[Engine] =
+    &[postroom::ENGINE, lock::ENGINE, bare::ENGINE, timely::ENGINE, tokio::ENGINE, flink::ENGINE];
 
 /// One way to run the workloads.
 #[derive(Clone, Copy, Debug)]
@@ -85,6 +88,7 @@ mod tests {
                 timers.into_iter().for_each(|(key, due)| emit(key, due, 0));
             }
             Workload::Mailbox => emit(0, 0, n),
+            Workload::TimerLateness => (0..n).for_each(|timer| emit(timer, 0, 0)),
         }
         checksum
     }
@@ -103,14 +107,24 @@ mod tests {
     fn in_process_engines_agree() {
         for &workload in Workload::value_variants() {
             engines_match_the_model(workload, 1);
-            // Laps the timer wheel, and ends between two watermarks.
-            engines_match_the_model(workload, 300_500);
+            let n = match workload {
+                Workload::TimerLateness => 4,
+                // Laps the timer wheel, and ends between two watermarks.
+                _ => 300_500,
+            };
+            engines_match_the_model(workload, n);
         }
     }
 
     #[test]
     fn in_process_engines_agree_on_windows_that_close_mid_stream() {
         engines_match_the_model(Workload::Window, 1_990_000);
+    }
+
+    #[test]
+    fn the_lateness_checksum_is_flinks() {
+        let size = Workload::TimerLateness.full_size();
+        assert_eq!(model(Workload::TimerLateness, size.n), size.expected);
     }
 
     #[test]

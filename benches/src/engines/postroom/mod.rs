@@ -5,12 +5,13 @@ mod checkpoint;
 use std::convert::Infallible;
 
 use anyhow::Result;
-use postroom::{BoxError, EventTime, Stream};
+use postroom::{BoxError, EventTime, Next, Source, Stream, TaskContext};
 use postroom_mailbox::{Actor, ActorContext, ActorOptions, spawn_actor};
 
 use super::{Engine, Runner};
 use crate::checksum::Checksum;
 use crate::events::Row;
+use crate::lateness::{self, Finished, Load, Probe, Samples};
 use crate::operators::{Digest, Events, Inactivity, Job, RunningSum, WindowSum};
 use crate::run::Run;
 use crate::workload::{KEYED_SUM_KEYS, TIMERS_KEYS, WINDOW_KEYS, Workload};
@@ -24,16 +25,39 @@ fn runner(workload: Workload) -> Option<Runner> {
         Workload::Timers => task::<Inactivity, TIMERS_KEYS>,
         Workload::Mailbox => actor,
         Workload::Checkpoint => checkpoint::run,
+        Workload::TimerLateness => |n| lateness::run(n, timer_lateness),
     }))
 }
 
 fn task<J: Job, const KEYS: u64>(n: u64) -> Result<Run> {
-    Run::timed(n, || {
-        let (digest, checksum) = Digest::new();
+    Run::ticking(n, || {
+        let (digest, result) = Digest::new();
         let events = Stream::from_source(Events::<KEYS>::new(n), EventTime::given());
         J::apply(events).sink("checksum", digest).build()?.run()?;
-        Ok(checksum.try_recv()?)
+        Ok(result.try_recv()?)
     })
+}
+
+/// Gives records without a pause, or none at all, until the last timer has run.
+struct Feed(Load, Finished);
+
+impl Source for Feed {
+    type Out = ();
+
+    fn poll_next(&mut self, _: &mut TaskContext<'_>) -> Result<Next<()>, BoxError> {
+        Ok(match (self.1.get(), self.0) {
+            (Some(_), _) => Next::End,
+            (None, Load::Idle) => Next::Pending,
+            (None, Load::Busy) => Next::Record(()),
+        })
+    }
+}
+
+fn timer_lateness(n: u64, load: Load) -> Result<Samples> {
+    let (probe, finished) = Probe::new(n);
+    let feed = Stream::from_source(Feed(load, finished.clone()), EventTime::given());
+    feed.sink("probe", probe).build()?.run()?;
+    Ok(finished.wait().clone())
 }
 
 struct Counter(u64);
