@@ -13,7 +13,9 @@ use std::time::{Duration, Instant};
 
 use clap::{CommandFactory, FromArgMatches};
 use indicatif::ProgressBar;
-use postroom::{BoxError, Chain, Operator, Outcome, Pipeline, Report, Source, Task, TaskError};
+use postroom::{
+    BoxError, Chain, Handle, Operator, Outcome, Pipeline, Report, Source, Task, TaskError,
+};
 use postroom_io::{CsvSource, Progress};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -118,11 +120,12 @@ impl Program {
     /// Runs the task on this thread, while another minds signals and the progress bar.
     fn watch(&self, task: Task, signals: &Signals) -> Result<Report, TaskError> {
         let (Self { bar, input, windows, .. }, handle) = (self, task.handle());
+        let stop = if self.args.checkpoints().is_some() { Handle::suspend } else { Handle::cancel };
         thread::scope(|scope| {
             scope.spawn(|| {
                 while handle.exit().wait_timeout(TICK).is_err() {
                     if signals.take_request() {
-                        handle.suspend();
+                        stop(&handle);
                     }
                     if let Some(input) = input {
                         progress::show(bar, input, windows.load(Relaxed));

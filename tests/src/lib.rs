@@ -58,3 +58,9 @@ pub fn barrier<T>(number: u64) -> Element<T> {
 pub fn assert_says(error: &impl std::fmt::Display, text: &str) {
     assert!(error.to_string().contains(text), "`{error}` does not say `{text}`");
 }
+
+/// Compiles the code in the docs.
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+#[doc = include_str!("../../docs/checkpoints.md")]
+struct Docs;

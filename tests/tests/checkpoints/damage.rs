@@ -52,6 +52,13 @@ impl Folder {
             seen(&mut Job::default().try_start(self.checkpoints().restore(from)).unwrap()),
             records
         );
+        // Restoring an older checkpoint makes a copy of it the latest, which would hide the damage.
+        for entry in fs::read_dir(self.dir.path()).unwrap().map(Result::unwrap) {
+            let name = entry.file_name().into_string().unwrap();
+            if name.starts_with("checkpoint-") && !files_of(&[1, 2]).contains(&name) {
+                fs::remove_file(entry.path()).unwrap();
+            }
+        }
     }
 
     /// Checks that each damaged form of `file` is refused, and that both remedies work.

@@ -37,7 +37,9 @@ fn a_run_starts_from_the_latest_checkpoint_or_from_the_one_named() {
 fn a_run_from_an_older_checkpoint_supersedes_the_newer_ones() {
     let job = Job::saved();
     job.start(|it| it.retain(2)).send(0, [record(2)]).checkpoint().unwrap();
-    assert_eq!(job.start(|it| it.restore(named(1))).send(0, [record(3)]).checkpoint(), Ok(3));
+    job.start(|it| it.restore(named(1))).run();
+    assert_eq!(job.restored(), [1], "even if it ends before its first checkpoint");
+    assert_eq!(job.start(|it| it).send(0, [record(3)]).checkpoint(), Ok(4));
     assert_eq!(job.restored(), [1, 3]);
 }
 

@@ -22,7 +22,7 @@ fn a_savepoint_is_not_announced_and_is_restored_only_by_name() {
     assert!(job.notices().is_empty());
     assert_eq!(job.restored(), [1]);
     assert_eq!(restored(&job, "v1.0-rc_2"), [1, 2]);
-    assert_eq!(job.start(|it| it).checkpoint(), Ok(3));
+    assert_eq!(job.start(|it| it).checkpoint(), Ok(4), "the restored copy is 3");
 }
 
 #[test]

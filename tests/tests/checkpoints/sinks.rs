@@ -234,7 +234,6 @@ fn nothing_is_committed_or_discarded_until_the_whole_chain_has_accepted_the_chec
 fn with_no_checkpoints_output_is_committed_only_if_the_input_ends() {
     for (stop, story) in [
         (Handle::finish as fn(&_), "recover, write 1, prepare last, commit 1"),
-        (Handle::suspend, "recover, write 1"),
         (Handle::cancel, "recover, write 1"),
     ] {
         let ledger = Ledger::default();
@@ -243,4 +242,19 @@ fn with_no_checkpoints_output_is_committed_only_if_the_input_ends() {
         rig.report();
         assert_eq!(ledger.story(), story);
     }
+}
+
+#[test]
+fn a_suspend_with_no_checkpoints_says_that_output_was_not_committed() {
+    let ledger = Ledger::default();
+    let mut rig = ledger.start(Setup::default());
+    rig.send(0, [record(1)]).run().handle.suspend();
+    assert_says(&rig.error(), "its output was not committed");
+    assert_eq!(ledger.story(), "recover, write 1");
+}
+
+#[test]
+fn a_barrier_whose_snapshot_nobody_keeps_is_refused() {
+    let mut rig = Ledger::default().start(Setup::default());
+    assert_says(&rig.send(0, [record(1), barrier(1)]).error(), "no snapshot of it is kept");
 }

@@ -18,7 +18,8 @@ pub enum RestoreFrom {
     LatestIfAny,
     /// The latest checkpoint, or an error if there is none.
     Latest,
-    /// This checkpoint or savepoint. Output that was committed after it is written again.
+    /// This checkpoint or savepoint. Output that was committed after it is written again. Once it
+    /// has been restored, a copy of it becomes the latest checkpoint.
     Named(CheckpointName),
 }
 

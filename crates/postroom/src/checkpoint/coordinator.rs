@@ -71,6 +71,17 @@ impl<R> Coordinator<R> {
         self.last = Last::Requested;
     }
 
+    pub(crate) fn stop_periodic(&mut self) {
+        self.policy.interval = None;
+    }
+
+    /// Gives the current checkpoint its whole timeout again.
+    pub(crate) fn renew(&mut self, now: Duration) {
+        if let Some(current) = &mut self.current {
+            current.deadline = now.saturating_add(self.policy.timeout);
+        }
+    }
+
     /// Whether nothing runs, and only a periodic checkpoint could start.
     pub(crate) fn is_idle(&self) -> bool {
         self.current.is_none() && (self.last == Last::Started || !self.is_requested())

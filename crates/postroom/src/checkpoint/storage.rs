@@ -47,6 +47,8 @@ pub(crate) struct Opened {
     /// The highest id that may ever have been used.
     pub(crate) latest: Option<CheckpointId>,
     pub(crate) restore: Option<(CheckpointName, Manifest)>,
+    /// The checkpoint that a restart would choose by default.
+    pub(crate) newest: Option<CheckpointId>,
 }
 
 /// A checkpoint whose manifest is not published.
@@ -124,7 +126,7 @@ impl Storage {
             name.map(|name| self.manifest(&name).map(|manifest| (name, manifest))).transpose()?;
         let reserved = files.iter().filter_map(|file| of_reservation_file(file)).max();
         let restored = restore.as_ref().map(|(_, manifest)| manifest.id);
-        Ok(Opened { latest: newest.max(reserved).max(restored), restore })
+        Ok(Opened { latest: newest.max(reserved).max(restored), restore, newest })
     }
 
     fn create(&mut self, file: &str) -> Result<Box<dyn StoreWriter>, CheckpointError> {
@@ -187,6 +189,25 @@ impl Storage {
             self.draft.take().expect("a checkpoint is sealed before it is published");
         let file = file?;
         self.location.attempt("publish", Some(&name.manifest_file()), || file.finish())
+    }
+
+    /// Publishes a copy of a checkpoint under a new id.
+    pub(crate) fn copy(
+        &mut self,
+        name: &CheckpointName,
+        id: CheckpointId,
+    ) -> Result<(), CheckpointError> {
+        const PIECE: u64 = 4 << 20;
+        let manifest = Manifest { id, ..self.manifest(name)? };
+        self.begin(id, CheckpointName::Id(id))?;
+        for offset in (0..).map(|piece| piece * PIECE) {
+            match self.read(&name.data_file(), offset, PIECE)? {
+                bytes if bytes.is_empty() => break,
+                bytes => self.write(&bytes),
+            }
+        }
+        self.seal(&manifest)?;
+        self.publish()
     }
 
     /// Removes all of a checkpoint that will not be published.

@@ -91,6 +91,10 @@ impl TaskContext<'_> {
         self.rt.closing_cleanly && !self.rt.has_failed()
     }
 
+    pub(crate) fn is_chain_open(&self) -> bool {
+        self.rt.opened
+    }
+
     pub(crate) fn has_finished(&self) -> bool {
         self.state().progress.phase >= Phase::Finishing
     }

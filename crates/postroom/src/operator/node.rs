@@ -180,8 +180,13 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
 
     /// Carries on with the operator's paused work, then feeds it its overflow while there is room.
     pub(super) fn settle(&mut self, rt: &mut Runtime) {
+        self.settle_while(rt, Runtime::take_fuel);
+    }
+
+    #[inline]
+    fn settle_while(&mut self, rt: &mut Runtime, mut go_on: impl FnMut(&mut Runtime) -> bool) {
         let mut ready = !rt.has_failed() && self.poll_settled(rt);
-        while ready && self.down.has_room() && !self.node.overflow.is_empty() && rt.take_fuel() {
+        while ready && self.down.has_room() && !self.node.overflow.is_empty() && go_on(rt) {
             ready = match self.node.overflow.pop_front() {
                 Some(Push::Record(record, timestamp)) => self.deliver_record(record, timestamp, rt),
                 Some(Push::Signal(signal)) => self.deliver_signal(signal, rt),
@@ -204,7 +209,8 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
         let tripwire = Tripwire(unwound);
         operator.prefetch(records, Private);
         tripwire.disarm(());
-        self.settle(rt);
+        // These records were read before any waiting mail came, so it must not overtake them.
+        self.settle_while(rt, |rt| !rt.has_failed());
     }
 
     /// Takes what cannot be delivered at once.

@@ -75,6 +75,8 @@ pub struct Runtime {
     pub(crate) checkpointed: bool,
     /// Some operator has yet to restore and open.
     pub(super) opening: bool,
+    /// Every operator has been restored and opened.
+    pub(super) opened: bool,
     pub(super) closing_cleanly: bool,
     /// Some operator may want to gather records.
     pub(super) has_large_state: bool,
@@ -104,6 +106,7 @@ impl Runtime {
             plan,
             checkpointed,
             opening: true,
+            opened: false,
             closing_cleanly: false,
             has_large_state: false,
             receipts: Receipts::default(),

@@ -220,6 +220,10 @@ impl<S: TwoPhaseSink> TwoPhase<S> {
         if cx.wait_for_start() {
             return Poll::Pending;
         }
+        // An operator upstream may yet refuse the checkpoint, and then nothing may have changed.
+        if !cx.is_chain_open() {
+            return Poll::Pending;
+        }
         while self.committed < self.covered {
             if let Some((_, due)) = self.retry.filter(|(_, due)| cx.monotonic() < *due) {
                 cx.wake_after(due.saturating_sub(cx.monotonic()));
@@ -297,7 +301,11 @@ impl<S: TwoPhaseSink> Operator for TwoPhase<S> {
         barrier: &Barrier,
         cx: &mut Context<'_, Infallible>,
     ) -> Poll<Result<(), BoxError>> {
-        if cx.task().has_finished() {
+        if !cx.task().is_checkpointed() {
+            let mistake = "it was given a barrier, but no snapshot of it is kept, so its output could be \
+lost; use `on_snapshot`, or `checkpointed` on a driver";
+            Poll::Ready(Err(mistake.into()))
+        } else if cx.task().has_finished() {
             self.poll_ready(cx)
         } else {
             self.prepare(Some(*barrier), cx)
@@ -341,7 +349,13 @@ impl<S: TwoPhaseSink> Operator for TwoPhase<S> {
     }
 
     fn close(&mut self, cx: &mut TaskContext<'_>) -> Result<(), BoxError> {
-        self.sink.close(cx)
+        self.sink.close(cx)?;
+        if cx.is_closing_cleanly() && !cx.is_checkpointed() && !cx.has_finished() {
+            let mistake = "it was suspended with no checkpoints, so its output was not committed; \
+use `finish`, or build the task with `checkpoints`";
+            return Err(mistake.into());
+        }
+        Ok(())
     }
 }
 

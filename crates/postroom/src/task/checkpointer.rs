@@ -23,6 +23,8 @@ const PIECE: usize = 256 << 10;
 const SWEEP_LIMIT: usize = 4 << 20;
 /// With this much, so do input and timers, whose accesses encode entries too.
 const INPUT_LIMIT: usize = 16 << 20;
+/// How long a task that ends cleanly waits for its older checkpoints to be deleted.
+const CLEAN_UP: Duration = Duration::from_secs(30);
 const MOST_WAITING_REQUESTS: usize = 1024;
 
 pub(super) type Requester = Responder<CheckpointId>;
@@ -40,6 +42,8 @@ pub(crate) struct Checkpointer {
     step: Option<Step>,
     thread: StoreThread,
     policy: Policy,
+    /// A checkpoint other than the newest that is being restored, and the id for its copy.
+    branch: Option<(CheckpointName, CheckpointId)>,
 }
 
 impl Checkpointer {
@@ -53,6 +57,11 @@ impl Checkpointer {
         let opened = thread.jobs.read(None, policy.timeout, |storage| storage.open(restore));
         thread.stuck = matches!(opened, Err(CheckpointError::StoreTimedOut { .. }));
         let opened = opened?;
+        let restored = opened.restore.as_ref().map(|(name, _)| name.clone());
+        let branch =
+            restored.filter(|name| Some(name) != opened.newest.map(CheckpointName::Id).as_ref());
+        let branch = branch.map(|name| (name, CheckpointId::after(opened.latest)));
+        let latest = branch.as_ref().map(|(_, id)| *id).or(opened.latest);
         let restore = opened.restore.map(|(name, manifest)| {
             tracing::info!(store = thread.jobs.location.of(None), "restoring {name}");
             let (jobs, file) = (thread.jobs.clone(), name.data_file());
@@ -65,8 +74,23 @@ impl Checkpointer {
                 });
             Restore::new(manifest, reader)
         });
-        let coordinator = Coordinator::new(policy, opened.latest, now);
-        Ok((Self { coordinator, step: None, thread, policy }, restore))
+        let coordinator = Coordinator::new(policy, latest, now);
+        Ok((Self { coordinator, step: None, thread, policy, branch }, restore))
+    }
+
+    /// Comes when every operator has taken its state, and before any sink acts on it.
+    pub(super) fn start(&mut self, executor: &mut TaskExecutor) {
+        if executor.was_restored_finished() {
+            self.coordinator.stop_periodic();
+        }
+        // Sinks are about to discard what only newer checkpoints hold, so a restart must not pick those.
+        if let Some((name, id)) = self.branch.take() {
+            let copied =
+                self.thread.jobs.read(Some(&name.data_file()), self.policy.timeout, move |it| {
+                    it.copy(&name, id)
+                });
+            copied.unwrap_or_else(|error| executor.fail(error.into()));
+        }
     }
 
     pub(super) fn request(&mut self, savepoint: Option<String>, requester: Requester) {
@@ -138,7 +162,11 @@ impl Checkpointer {
                 Some(Step::Capture)
             }
             (Some(Step::Capture), _) => Some(Step::Seal(std::task::ready!(self.capture(executor)))),
-            (Some(Step::Seal(_)), _) => Some(Step::Publish(jobs.ask(Storage::publish))),
+            (Some(Step::Seal(_)), _) => {
+                // A timeout from here on is fatal, so it must not come of earlier slowness.
+                self.coordinator.renew(now);
+                Some(Step::Publish(jobs.ask(Storage::publish)))
+            }
             (Some(Step::Publish(_)), _) => {
                 self.succeed(executor, now);
                 None
@@ -173,6 +201,9 @@ impl Checkpointer {
         if let CheckpointName::Id(_) = attempt.name {
             self.thread.jobs.post(move |storage| storage.prune(retained));
             executor.complete(id);
+        }
+        if attempt.barrier.is_last() {
+            self.thread.grace = self.thread.grace.max(self.policy.timeout.min(CLEAN_UP));
         }
         attempt.requesters.into_iter().for_each(|requester| requester.send(id));
     }

@@ -91,7 +91,7 @@ impl Task {
     }
 
     /// Runs one turn, for a host with a loop of its own. It does bounded work, and neither blocks
-    /// nor spins. If it leaves the task idle, `waker` is woken when there is more to do.
+    /// nor spins. The exception is a restore, in the first step. If it leaves the task idle, `waker` is woken when there is more to do.
     ///
     /// # Errors
     /// If the task fails, and on every step after that.

@@ -21,6 +21,12 @@ impl Snapshots {
         !matches!(self, Self::Nowhere)
     }
 
+    pub(super) fn start(&mut self, executor: &mut TaskExecutor) {
+        if let (Self::Own(checkpointer), false) = (self, executor.has_failed()) {
+            checkpointer.start(executor);
+        }
+    }
+
     /// Returns whether barriers and notices may come from outside. If not, the task fails.
     pub(super) fn check_host_may_lead(&self, executor: &mut TaskExecutor) -> bool {
         let leads_itself = matches!(self, Self::Own(_));

@@ -74,6 +74,7 @@ pub(super) struct StoreThread {
     /// The data that is queued goes to the store only while this is as it was then.
     generation: Arc<AtomicUsize>,
     ended: Reply<()>,
+    pub(super) grace: Duration,
     /// A call has outlasted its timeout, so there is no use waiting for the thread.
     pub(super) stuck: bool,
 }
@@ -95,6 +96,7 @@ impl StoreThread {
             queued_bytes: Arc::default(),
             generation: Arc::default(),
             ended,
+            grace: GRACE,
             stuck: false,
         })
     }
@@ -129,7 +131,7 @@ impl Drop for StoreThread {
     fn drop(&mut self) {
         self.discard();
         drop(self.jobs.queue.send(None));
-        if !self.stuck && self.ended.wait_timeout(GRACE).is_err() {
+        if !self.stuck && self.ended.wait_timeout(self.grace).is_err() {
             tracing::warn!(
                 store = self.jobs.location.of(None),
                 "the store is busy, and stays locked"

@@ -1,6 +1,6 @@
 //! The loop of a task: one turn runs mail, then paused work, then input.
 
-use postroom_mailbox::{Mailbox, Panicked};
+use postroom_mailbox::{Mailbox, Panicked, reply};
 
 use super::handle::Exit;
 use super::{Mail, Outcome, Report, Snapshots, TaskExecutor};
@@ -90,6 +90,8 @@ impl Loop {
 
     fn open(&mut self) -> Result<(), TaskError> {
         self.executor.open();
+        self.snapshots.start(&mut self.executor);
+        self.executor.resume();
         self.phase = Phase::Reading(None);
         if let Some(restored) = self.executor.latest_checkpoint() {
             // Barriers up to the restored one must not block anything.
@@ -122,11 +124,21 @@ impl Loop {
                 self.align(alignment);
                 self.executor.abort(id);
             }
-            Mail::Stop(outcome) if self.phase == Phase::Reading(None) => {
-                self.executor.plan().lanes.iter().for_each(|lane| lane.quiesce());
-                self.phase = Phase::Reading(Some(outcome));
-            }
-            Mail::Stop(_) => {}
+            Mail::Stop(outcome) => self.stop(outcome),
+        }
+    }
+
+    fn stop(&mut self, outcome: Outcome) {
+        if self.phase == Phase::Reading(None) {
+            self.executor.plan().lanes.iter().for_each(|lane| lane.quiesce());
+            self.phase = Phase::Reading(Some(outcome));
+        }
+        // Paused work may take long or never end. A checkpoint saves what is done, or times out.
+        if outcome == Outcome::Suspended
+            && !self.executor.is_settled()
+            && self.snapshots.is_idle(&self.executor)
+        {
+            self.snapshots.request(None, reply().0);
         }
     }
 

@@ -175,6 +175,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             }
             self.run_stage(index, |stage, rt| stage.open(rt));
         }
+        (self.rt.opened, self.rt.yielded) = (true, true);
         self.rt.opening = false;
     }
 
@@ -207,6 +208,10 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             self.resume_from(0);
             self.advance_ending();
         }
+    }
+
+    pub(crate) fn resume(&mut self) {
+        self.resume_from(0);
     }
 
     /// Tail first, so that each operator finds the room that those after it have made.
