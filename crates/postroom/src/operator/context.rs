@@ -80,12 +80,6 @@ impl TaskContext<'_> {
         self.rt.checkpointed
     }
 
-    /// Whether the task may yet refuse to start. If so, the chain is run again once it has.
-    pub(crate) fn wait_for_start(&mut self) -> bool {
-        self.rt.yielded |= self.rt.opening;
-        self.rt.opening
-    }
-
     /// Whether all output has left the chain, which neither failed nor was cancelled.
     pub(crate) fn is_closing_cleanly(&self) -> bool {
         self.rt.closing_cleanly && !self.rt.has_failed()

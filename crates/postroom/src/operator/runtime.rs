@@ -73,8 +73,6 @@ pub struct Runtime {
     pub(super) host: Host,
     /// Whether snapshots are kept, so that a later run can carry on from this one.
     pub(crate) checkpointed: bool,
-    /// Some operator has yet to restore and open.
-    pub(super) opening: bool,
     /// Every operator has been restored and opened.
     pub(super) opened: bool,
     pub(super) closing_cleanly: bool,
@@ -105,7 +103,7 @@ impl Runtime {
             stages: plan.stages.iter().map(stage).collect(),
             plan,
             checkpointed,
-            opening: true,
+
             opened: false,
             closing_cleanly: false,
             has_large_state: false,

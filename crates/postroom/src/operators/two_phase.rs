@@ -216,10 +216,6 @@ impl<S: TwoPhaseSink> TwoPhase<S> {
 
     #[cold]
     fn commit_covered(&mut self, cx: &mut TaskContext<'_>) -> Poll<Result<(), BoxError>> {
-        // A run that another operator refuses must not discard what a later checkpoint needs.
-        if cx.wait_for_start() {
-            return Poll::Pending;
-        }
         // An operator upstream may yet refuse the checkpoint, and then nothing may have changed.
         if !cx.is_chain_open() {
             return Poll::Pending;

@@ -176,7 +176,6 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             self.run_stage(index, |stage, rt| stage.open(rt));
         }
         (self.rt.opened, self.rt.yielded) = (true, true);
-        self.rt.opening = false;
     }
 
     /// Whether the chain can take input now.
