@@ -17,7 +17,7 @@ struct Args {
     /// The workload to run [default: all]
     workload: Option<Workload>,
 
-    /// The engines to compare, separated by commas [default: all but flink]
+    /// The engines to compare, separated by commas [default: all but flink, lock-unfair and lock-std]
     #[arg(long, value_delimiter = ',', value_parser = engine_by_name())]
     engines: Vec<Engine>,
 

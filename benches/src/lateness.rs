@@ -66,11 +66,12 @@ impl Samples {
 pub(crate) struct DueTimes {
     last: Option<Instant>,
     left: u64,
+    load: Load,
 }
 
 impl DueTimes {
-    pub(crate) fn new(n: u64) -> Self {
-        Self { last: None, left: n }
+    pub(crate) fn new(n: u64, load: Load) -> Self {
+        Self { last: None, left: n, load }
     }
 }
 
@@ -81,8 +82,9 @@ impl Iterator for DueTimes {
         self.left = self.left.checked_sub(1)?;
         let now = Instant::now();
         let due = self.last.insert(self.last.unwrap_or(now) + TIMER_SPACING);
-        // As in Flink's `wake_*`, a timer is not late for the time before it was set.
-        Some(now.max(*due))
+        // Idle, as in Flink's `wake_*`, a timer is not late for the time before it was set. Under
+        // load that would hide all but one of the timers that a stall delays.
+        Some(if self.load == Load::Idle { now.max(*due) } else { *due })
     }
 }
 
@@ -98,8 +100,8 @@ pub(crate) struct Probe {
 }
 
 impl Probe {
-    pub(crate) fn new(n: u64) -> (Self, Finished) {
-        let (times, finished) = (DueTimes::new(n), Finished::default());
+    pub(crate) fn new(n: u64, load: Load) -> (Self, Finished) {
+        let (times, finished) = (DueTimes::new(n, load), Finished::default());
         (
             Self { times, due: None, samples: Samples::default(), finished: finished.clone() },
             finished,

@@ -23,8 +23,9 @@ pub fn checkpoint_keys(n: u64) -> u64 {
 pub const WINDOW_MS: i64 = 1000;
 /// How long after its last event a key times out in [`Workload::Timers`].
 pub const TIMEOUT_MS: i64 = 100;
-/// How far apart timers are due in [`Workload::TimerLateness`].
-pub const TIMER_SPACING: Duration = Duration::from_millis(5);
+/// How far apart timers are due in [`Workload::TimerLateness`]. A whole number of milliseconds would
+/// pin every deadline to one phase of tokio's timer wheel.
+pub const TIMER_SPACING: Duration = Duration::from_micros(5037);
 
 /// A job that engines are compared on. Outputs are written `(key, time, value)`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]

@@ -29,6 +29,9 @@ pub(crate) fn compare(comparison: &Comparison) {
         println!("{name:16}{speed:>12.0}{}{}", cells(&trace.ticks), cells(&trace.checkpoints));
     }
     println!();
+    if cfg!(debug_assertions) {
+        return println!("No verdict from a debug build.");
+    }
     judge(comparison, "Throughput", THROUGHPUT_TIE, |it| it.records_per_second().recip());
     judge(comparison, "Timer p99", LATENCY_TIE, |it| Waits::of(&it.ticks).micros_at(0.99));
     judge(comparison, "Checkpoint p99", LATENCY_TIE, |it| {

@@ -131,6 +131,8 @@ impl KeyedOperator for Work {
     }
 
     fn close(&mut self, _: &mut TaskContext<'_>) -> Result<(), BoxError> {
+        // After a failure no last tick comes.
+        _ = self.ticked.send(());
         Ok(self.closed.send(mem::take(&mut self.trace))?)
     }
 }

@@ -13,8 +13,16 @@ use crate::run::Run;
 use crate::workload::Workload;
 
 /// Every engine, in the order of the report.
-pub const ALL: &[Engine] =
-    &[postroom::ENGINE, lock::ENGINE, bare::ENGINE, timely::ENGINE, tokio::ENGINE, flink::ENGINE];
+pub const ALL: &[Engine] = &[
+    postroom::ENGINE,
+    lock::ENGINE,
+    lock::UNFAIR,
+    lock::STD,
+    bare::ENGINE,
+    timely::ENGINE,
+    tokio::ENGINE,
+    flink::ENGINE,
+];
 
 /// One way to run the workloads.
 #[derive(Clone, Copy, Debug)]

@@ -32,7 +32,7 @@ fn timer_lateness(n: u64, load: Load) -> Result<Samples> {
     }
     runtime.block_on(async {
         let mut samples = Samples::default();
-        for due in DueTimes::new(n) {
+        for due in DueTimes::new(n, load) {
             time::sleep_until(due.into()).await;
             samples.record(due);
         }

@@ -12,7 +12,7 @@ pub trait Lock: 'static {
 }
 
 /// [`std::sync::Mutex`]. A thread that unlocks may lock again ahead of those that wait.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub struct StdMutex;
 
 impl Lock for StdMutex {
@@ -26,7 +26,7 @@ impl Lock for StdMutex {
 }
 
 /// [`parking_lot::Mutex`], which hands over to a waiting thread about every half millisecond.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub struct ParkingLot;
 
 impl Lock for ParkingLot {
@@ -39,7 +39,7 @@ impl Lock for ParkingLot {
 }
 
 /// [`parking_lot::FairMutex`], which hands over to a waiting thread at every unlock.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub struct FairParkingLot;
 
 impl Lock for FairParkingLot {

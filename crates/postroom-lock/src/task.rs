@@ -22,6 +22,7 @@ pub struct LockedTask<L: Lock, C: Chain<Infallible> + Send> {
 
 impl<L: Lock, C: Chain<Infallible> + Send + 'static> LockedTask<L, C> {
     /// Opens a chain that ends in a sink, and starts its timer thread, which sleeps in real time.
+    /// With a two-phase sink, the driver must be [`checkpointed`](DriverBuilder::checkpointed).
     ///
     /// # Errors
     /// As for [`DriverBuilder::open`].

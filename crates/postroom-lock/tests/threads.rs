@@ -36,7 +36,7 @@ struct Log(Receiver<(&'static str, ThreadId)>);
 
 impl Log {
     fn expect(&self, hook: &str) -> ThreadId {
-        let (ran, thread) = self.0.recv().unwrap();
+        let (ran, thread) = self.0.recv_timeout(Duration::from_secs(60)).unwrap();
         assert_eq!(ran, hook);
         thread
     }
@@ -92,7 +92,11 @@ impl Operator for Probe {
     }
 
     fn before_barrier(&mut self, _: &Barrier, cx: &mut Cx<'_>) -> Poll<Result<(), BoxError>> {
-        self.poll_ready(cx).map(|_| self.note("before barrier"))
+        let ready = self.poll_ready(cx);
+        if ready.is_pending() {
+            self.note("barrier waits")?;
+        }
+        ready.map(|_| self.note("before barrier"))
     }
 
     fn snapshot(&mut self, _: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
@@ -251,7 +255,8 @@ fn records_and_barriers_wait_for_an_operator_that_is_not_ready() {
     thread::scope(|scope| {
         scope.spawn(|| task.record(Order::Nothing, None).unwrap());
         scope.spawn(|| checkpointer.checkpoint(barrier(1)).unwrap());
-        assert!(log.0.try_recv().is_err());
+        log.expect("barrier waits");
+        assert!(log.0.try_iter().all(|(hook, _)| hook == "barrier waits"));
         probe.accept();
     });
     task.finish().unwrap();

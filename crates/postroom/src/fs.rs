@@ -77,15 +77,12 @@ impl FileSystem for Disk {
         let dir = std::path::absolute(dir)?;
         let missing = dir.ancestors().take_while(|dir| !dir.exists()).count();
         fs::create_dir_all(&dir)?;
-        // Whoever made a folder that exists may not have synced its parent.
-        dir.ancestors().skip(1).take(missing.max(1)).try_for_each(|parent| {
-            match self.sync_dir(parent) {
-                Err(error) if missing == 0 && error.kind() == io::ErrorKind::PermissionDenied => {
-                    Ok(())
-                }
-                synced => synced,
-            }
-        })
+        let mut parents = dir.ancestors().skip(1);
+        if missing == 0 {
+            // Whoever made it may not have synced its parent, which may not be ours to sync either.
+            drop(parents.next().map(|parent| self.sync_dir(parent)));
+        }
+        parents.take(missing).try_for_each(|parent| self.sync_dir(parent))
     }
 
     fn lock_dir(&self, dir: &Path) -> io::Result<Box<dyn Any + Send>> {

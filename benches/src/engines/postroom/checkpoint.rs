@@ -18,7 +18,7 @@ use crate::events::{Row, event_among};
 use crate::memory::with_peak_mib;
 use crate::operators::{Job, RunningSum};
 use crate::run::Run;
-use crate::workload::checkpoint_keys;
+use crate::workload::{Workload, checkpoint_keys};
 
 const INTERVAL: Duration = Duration::from_secs(1);
 
@@ -142,13 +142,19 @@ pub(super) fn run(n: u64) -> Result<Run> {
         "the passes' checksums differ"
     );
 
+    let missed = [with, gaps].iter().any(|pass| pass.checkpoints == 0);
+    ensure!(
+        !missed || n < Workload::Checkpoint.full_size().n,
+        "no whole checkpoint fell on the clock"
+    );
+
     let rate = |pass: Pass| Some((n as f64 / pass.elapsed.as_secs_f64()).round());
     let millis = |duration: Duration| duration.as_secs_f64() * 1e3;
     let extras = [
         ("events_per_s_without", rate(without)),
         ("events_per_s_with", rate(with)),
         ("checkpoints", Some(with.checkpoints.into())),
-        ("checkpoint_ms", with.time_in_checkpoints.checked_div(with.checkpoints).map(millis)),
+        ("mean_checkpoint_ms", with.time_in_checkpoints.checked_div(with.checkpoints).map(millis)),
         ("max_gap_ms", Some(millis(gaps.longest_gap))),
         ("gap_pass_checkpoints", Some(gaps.checkpoints.into())),
         ("restore_ms", Some(millis(restore(n, dir.path())?))),

@@ -54,7 +54,7 @@ impl Source for Feed {
 }
 
 fn timer_lateness(n: u64, load: Load) -> Result<Samples> {
-    let (probe, finished) = Probe::new(n);
+    let (probe, finished) = Probe::new(n, load);
     let feed = Stream::from_source(Feed(load, finished.clone()), EventTime::given());
     feed.sink("probe", probe).build()?.run()?;
     Ok(finished.wait().clone())

@@ -58,7 +58,7 @@ impl Folder {
         Ok((file.map_err(WriteError::io("open the file", &path))?, path))
     }
 
-    /// Whether a part that was in progress at a checkpoint is there to be appended to.
+    /// Whether a part that was unfinished at a checkpoint still is, with all that it had then.
     pub(super) fn can_resume(&self, part: &PartFile) -> Result<bool, WriteError> {
         match self.unfinished_size(part)? {
             Some(found) if found < part.length => Err(self.resized(part, found)),

@@ -188,7 +188,16 @@ impl<T: Serialize + 'static> TwoPhaseSink for FileSink<T> {
         };
         let saved = self.restored.as_ref().map_or(0, |files| files.next_sequence);
         self.parts.next_sequence = saved.max(unused);
+        if let Some(in_progress) =
+            self.restored.as_ref().and_then(|files| files.in_progress.as_ref())
+        {
+            self.parts.folder.can_resume(&in_progress.part)?;
+        }
         Ok(())
+    }
+
+    fn check(&mut self, part: &PartFile, _: &mut TaskContext<'_>) -> Result<(), BoxError> {
+        Ok(self.parts.folder.can_resume(part).map(drop)?)
     }
 
     fn recover(&mut self, cx: &mut TaskContext<'_>) -> Result<(), BoxError> {

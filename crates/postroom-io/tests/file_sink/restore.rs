@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use postroom::{CheckpointName, Checkpoints, EventTime, MemoryStore, RestoreFrom, Stream};
 use postroom_io::FileSink;
 use serde::Serialize;
 
@@ -125,4 +126,35 @@ fn a_changed_layout_starts_a_new_file() {
     assert_apart(|out| FileSink::csv(out.path()), Renamed { key: 2 }, "key\n2\n");
     assert_apart(|out| FileSink::json_lines(out.path()), Row { id: 2 }, "{\"id\":2}\n");
     assert_apart(|out| out.csv().escape_formulas(), Row { id: 2 }, "id\n2\n");
+}
+
+#[test]
+fn a_savepoint_whose_files_are_gone_is_refused_and_the_latest_checkpoint_still_restores() {
+    for bytes in [u64::MAX, 1] {
+        let (out, store) = (Out::new(), MemoryStore::new());
+        let start = |from| {
+            let (rows, input) = postroom::input(1);
+            let (sink, store) = (out.csv().roll_at_bytes(bytes), store.clone());
+            let build = || {
+                let checkpoints = Checkpoints::in_store(store).restore(from);
+                Stream::from_inputs([input], EventTime::given())
+                    .sink("out", sink)
+                    .checkpoints(checkpoints)
+                    .build()
+            };
+            (rows, postroom::spawn("rows", build).unwrap())
+        };
+        let (rows, task) = start(RestoreFrom::LatestIfAny);
+        task.checkpoint().wait().unwrap();
+        // The second row fits only once the first has been read.
+        rows.send_all([Row { id: 1 }, Row { id: 2 }]).unwrap();
+        task.savepoint("stale").wait().unwrap();
+        task.cancel();
+        task.join().unwrap();
+        out.hidden().into_iter().for_each(|file| fs::remove_file(file).unwrap());
+
+        let stale = RestoreFrom::Named(CheckpointName::Savepoint("stale".to_owned()));
+        assert!(start(stale).1.join().unwrap_err().to_string().contains("allow_missing_files"));
+        assert_eq!(start(RestoreFrom::Latest).1.join().unwrap().records(), 0);
+    }
 }

@@ -40,9 +40,9 @@ pub enum Commit {
 /// has as transactions, which go into the snapshot; when that checkpoint is durable they are
 /// [committed](Self::commit). With no checkpoints, that happens once, when the input ends.
 ///
-/// A run starts with [`restore`](Self::restore), [`open`](Self::open), the commit of every
-/// restored transaction, and [`recover`](Self::recover), all before any record. The last two wait
-/// until every operator has opened. Hooks not described here are as on [`Operator`].
+/// A run starts with [`restore`](Self::restore), [`open`](Self::open), the [check](Self::check)
+/// and then the commit of every restored transaction, and [`recover`](Self::recover), all before
+/// any record. Hooks not described here are as on [`Operator`].
 ///
 /// ```
 /// use std::sync::{Arc, Mutex};
@@ -107,6 +107,16 @@ pub trait TwoPhaseSink: 'static {
         transaction: &Self::Transaction,
         cx: &mut TaskContext<'_>,
     ) -> Result<Commit, BoxError>;
+
+    /// Checks, changing nothing, that a restored transaction can still be committed. An error
+    /// refuses the checkpoint while the latest one is still whole.
+    fn check(
+        &mut self,
+        transaction: &Self::Transaction,
+        cx: &mut TaskContext<'_>,
+    ) -> Result<(), BoxError> {
+        Ok(())
+    }
 
     /// Every restored transaction is committed: discard all other unfinished output, which an
     /// earlier run wrote after its last checkpoint.
@@ -281,7 +291,8 @@ impl<S: TwoPhaseSink> Operator for TwoPhase<S> {
     }
 
     fn open(&mut self, cx: &mut Context<'_, Infallible>) -> Result<(), BoxError> {
-        self.sink.open(cx.task())
+        self.sink.open(cx.task())?;
+        self.uncommitted.iter().try_for_each(|transaction| self.sink.check(transaction, cx.task()))
     }
 
     fn on_timer(

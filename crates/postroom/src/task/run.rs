@@ -91,7 +91,10 @@ impl Task {
     }
 
     /// Runs one turn, for a host with a loop of its own. It does bounded work, and neither blocks
-    /// nor spins. The exception is a restore, in the first step. If it leaves the task idle, `waker` is woken when there is more to do.
+    /// nor spins. If it leaves the task idle, `waker` is woken when there is more to do.
+    ///
+    /// With [`checkpoints`](crate::Pipeline::checkpoints) two steps do wait for the store: the
+    /// first, to restore, and the last, for at most 30 s, to let go of its lock.
     ///
     /// # Errors
     /// If the task fails, and on every step after that.
