@@ -9,10 +9,11 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use std::task::{Poll, Waker};
+use std::time::{Duration, Instant};
 
 use crate::lane::LaneControl;
 use crate::poster::{ControlLane, Poster};
-use crate::sync::{Gate, MailFlag, PAUSES, block_on, pause_unless};
+use crate::sync::{Gate, MailFlag, PAUSES, block_until, pause_unless};
 
 /// One task's control lane of mail of type `M`, and the input lanes that it sleeps on.
 ///
@@ -160,17 +161,24 @@ impl<M> Mailbox<M> {
     /// With input lanes it first spins for a few microseconds, since a busy sender is about to
     /// send again and waking a thread costs both sides more than that.
     pub fn wait(&mut self) {
+        self.wait_timeout(Duration::MAX);
+    }
+
+    /// Like [`wait`](Self::wait), for about `timeout` of real time at most. Returns whether there is
+    /// reason to take another turn.
+    pub fn wait_timeout(&mut self, timeout: Duration) -> bool {
         if self.readable_lanes().any(LaneControl::is_half_full) {
-            return;
+            return true;
         }
+        let deadline = Instant::now().checked_add(timeout);
         let pauses = if self.readable_lanes().next().is_some() { PAUSES } else { 0 };
         for _ in 0..pauses {
             pause_unless(|| self.has_mail());
             if self.has_mail() || self.readable_lanes().any(|lane| lane.queued() > 0) {
-                return;
+                return true;
             }
         }
-        block_on(|waker| self.poll_wait(waker));
+        block_until(deadline, |waker| self.poll_wait(waker)).is_some()
     }
 
     /// Ready if the task has reason to take another turn. Otherwise `waker` is woken when it has.

@@ -42,6 +42,11 @@ impl Clock {
         Self { manual, latest: Arc::new(AtomicI64::new(i64::MIN)) }
     }
 
+    /// Whether it moves in real time, unlike a [`ManualClock`].
+    pub fn is_system(&self) -> bool {
+        self.manual.is_none()
+    }
+
     /// The current time.
     pub fn now(&self) -> Timestamp {
         Timestamp::from_nanos(self.wall())

@@ -82,7 +82,7 @@ impl Task {
         while let Some((live, _)) = &mut self.live {
             match live.turn() {
                 Ok(Turn::Busy) => {}
-                Ok(Turn::Waiting) => live.mailbox.wait(),
+                Ok(Turn::Waiting) => live.sleep(),
                 Ok(Turn::Ended(outcome)) => self.end(Ok(outcome)),
                 Err(error) => self.end(Err(error)),
             }

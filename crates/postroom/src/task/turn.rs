@@ -1,5 +1,7 @@
 //! The loop of a task: one turn runs mail, then paused work, then input.
 
+use std::time::Duration;
+
 use postroom_mailbox::{Mailbox, Panicked, reply};
 
 use super::handle::Exit;
@@ -235,6 +237,16 @@ impl Loop {
             self.mailbox.suspend_input();
         }
         Turn::Waiting
+    }
+
+    /// Blocks until there is reason to take another turn.
+    pub(super) fn sleep(&mut self) {
+        // The timer thread's firing takes two wake-ups in a row, and waking by itself takes one.
+        let next = self.executor.clock().is_system().then(|| self.executor.until_next_timer());
+        let timeout = next.flatten().filter(|it| !it.is_zero()).unwrap_or(Duration::MAX);
+        if !self.mailbox.wait_timeout(timeout) {
+            self.executor.check_timers();
+        }
     }
 
     /// Closes inputs, operators and the mailbox, in that order, and then drops them.

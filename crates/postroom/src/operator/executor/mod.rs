@@ -277,6 +277,10 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         }
     }
 
+    pub(crate) fn clock(&self) -> &Clock {
+        &self.rt.clock
+    }
+
     pub(crate) fn monotonic(&self) -> Duration {
         self.rt.clock.monotonic()
     }
