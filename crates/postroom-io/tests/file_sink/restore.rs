@@ -154,7 +154,12 @@ fn a_savepoint_whose_files_are_gone_is_refused_and_the_latest_checkpoint_still_r
         out.hidden().into_iter().for_each(|file| fs::remove_file(file).unwrap());
 
         let stale = RestoreFrom::Named(CheckpointName::Savepoint("stale".to_owned()));
-        assert!(start(stale).1.join().unwrap_err().to_string().contains("allow_missing_files"));
-        assert_eq!(start(RestoreFrom::Latest).1.join().unwrap().records(), 0);
+        let rerun = |from| {
+            let (rows, task) = start(from);
+            drop(rows);
+            task.join()
+        };
+        assert!(rerun(stale).unwrap_err().to_string().contains("allow_missing_files"));
+        assert_eq!(rerun(RestoreFrom::Latest).unwrap().records(), 0);
     }
 }
