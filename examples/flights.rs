@@ -27,7 +27,7 @@ struct Departure {
 
 #[derive(Serialize)]
 struct Hour {
-    #[serde(serialize_with = "postroom_examples::rfc3339")]
+    #[serde(with = "postroom_io::timestamp")]
     window_start: Timestamp,
     origin: String,
     flights: u64,

@@ -10,5 +10,4 @@ mod program;
 mod progress;
 mod signals;
 
-pub use print::rfc3339;
 pub use program::Program;

@@ -5,18 +5,8 @@ use std::io::{self, IsTerminal, Stdout};
 use std::marker::PhantomData;
 
 use indicatif::ProgressBar;
-use postroom::{BoxError, Context, Operator, Timestamp};
-use serde::ser::{Error, Serialize, Serializer};
-
-/// Writes a time as `2013-01-01T10:00:00Z`, for `#[serde(serialize_with)]`.
-///
-/// # Errors
-/// If its year has more than four digits.
-pub fn rfc3339<S: Serializer>(time: &Timestamp, serializer: S) -> Result<S::Ok, S::Error> {
-    jiff::Timestamp::from_millisecond(time.as_millis())
-        .map_err(Error::custom)?
-        .serialize(serializer)
-}
+use postroom::{BoxError, Context, Operator};
+use serde::Serialize;
 
 /// Prints each record at once, as a row of CSV.
 pub(crate) struct Print<T> {

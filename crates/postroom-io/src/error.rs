@@ -197,7 +197,7 @@ pub enum ReadErrorKind {
 }
 
 /// Makes text from a file safe for a message: short, on one line, and with no terminal codes.
-fn excerpt(text: &str, max_chars: usize) -> String {
+pub(crate) fn excerpt(text: &str, max_chars: usize) -> String {
     let (mut chars, mut shown) = (text.chars(), String::new());
     for char in chars.by_ref().take(max_chars) {
         if char.is_control() {

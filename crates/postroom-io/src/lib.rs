@@ -12,6 +12,7 @@ mod csv;
 mod error;
 mod input;
 mod sink;
+pub mod timestamp;
 
 pub use self::csv::CsvSource;
 pub use self::error::{ReadError, ReadErrorKind};

@@ -1,6 +1,8 @@
 //! `FileSink`, on real files, with checkpoints and time driven by hand.
 
 mod allocation;
+#[path = "../counting/mod.rs"]
+mod counting;
 mod faults;
 mod formats;
 mod restore;

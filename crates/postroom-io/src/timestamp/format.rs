@@ -1,0 +1,201 @@
+//! The settings, and how they turn what was written into an instant.
+
+use jiff::civil::DateTime;
+use jiff::fmt::temporal::{Pieces, TimeZoneAnnotationKind};
+use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
+use postroom::Timestamp;
+use serde::Deserializer;
+
+use super::error::{Cause, ParseError};
+use super::field::Field;
+use super::number::{self, Unit};
+use super::spelling::{self, Order, Zone};
+
+/// The settings for values that have more than one reading.
+///
+/// A setting adds to what is read: RFC 3339 is always understood, and a value's own offset wins
+/// over [`zone`](Self::zone). To use a format in a serde attribute, name it with a
+/// [`Preset`](super::Preset).
+///
+/// ```
+/// use postroom_io::timestamp::Format;
+///
+/// let berlin = Format::new().day_first().zone("Europe/Berlin");
+/// assert_eq!(berlin.parse("03.04.2013 12:00")?, berlin.parse("2013-04-03T10:00:00Z")?);
+/// # Ok::<(), postroom_io::timestamp::ParseError>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Format {
+    order: Option<Order>,
+    pub(super) unit: Option<Unit>,
+    compact: bool,
+    zone: Option<&'static str>,
+    choice: Option<Choice>,
+}
+
+/// Which of two instants a local time near a change of the clocks means.
+#[derive(Clone, Copy, Debug)]
+enum Choice {
+    Earlier,
+    Later,
+}
+
+impl Format {
+    /// Reads what has one reading, and takes a time without a zone as UTC.
+    pub const fn new() -> Self {
+        Self { order: None, unit: None, compact: false, zone: None, choice: None }
+    }
+
+    /// Reads `03/04/2013` as 3 April. A year of two digits comes last, and is 1969 to 2068.
+    pub const fn day_first(self) -> Self {
+        Self { order: Some(Order::DayFirst), ..self }
+    }
+
+    /// Reads `03/04/2013` as 4 March. A year of two digits comes last, and is 1969 to 2068.
+    pub const fn month_first(self) -> Self {
+        Self { order: Some(Order::MonthFirst), ..self }
+    }
+
+    /// Reads a number, which may have a fraction, as seconds since 1970.
+    pub const fn seconds(self) -> Self {
+        self.counting(Unit::SECONDS)
+    }
+
+    /// Reads a number as milliseconds since 1970.
+    pub const fn millis(self) -> Self {
+        self.counting(Unit::MILLIS)
+    }
+
+    /// Reads a number as microseconds since 1970.
+    pub const fn micros(self) -> Self {
+        self.counting(Unit::MICROS)
+    }
+
+    /// Reads a number as nanoseconds since 1970.
+    pub const fn nanos(self) -> Self {
+        self.counting(Unit::NANOS)
+    }
+
+    const fn counting(self, unit: Unit) -> Self {
+        Self { unit: Some(unit), compact: false, ..self }
+    }
+
+    /// Reads a number as a date and time run together: `20130131` or `20130131100000`.
+    pub const fn compact(self) -> Self {
+        Self { unit: None, compact: true, ..self }
+    }
+
+    /// Takes a time without an offset as local to this zone of the system's database, such as
+    /// `America/New_York`. The zone's own abbreviations, such as `EDT`, are then read too.
+    pub const fn zone(self, name: &'static str) -> Self {
+        Self { zone: Some(name), ..self }
+    }
+
+    /// Takes the earlier reading of a local time that a change of the clocks repeats or skips.
+    pub const fn earlier(self) -> Self {
+        Self { choice: Some(Choice::Earlier), ..self }
+    }
+
+    /// Takes the later reading of a local time that a change of the clocks repeats or skips.
+    pub const fn later(self) -> Self {
+        Self { choice: Some(Choice::Later), ..self }
+    }
+
+    /// Reads a time from text. For RFC 3339 it does not allocate.
+    ///
+    /// # Errors
+    /// If the text is not a time, or has two readings that no setting decides between.
+    pub fn parse(&self, text: &str) -> Result<Timestamp, ParseError> {
+        self.read(text.trim()).map_err(|cause| ParseError::new(text, cause))
+    }
+
+    /// Reads a time from text or a number, for a `Deserialize` written by hand.
+    ///
+    /// # Errors
+    /// As for [`parse`](Self::parse).
+    pub fn deserialize<'de, T: Field, D: Deserializer<'de>>(&self, from: D) -> Result<T, D::Error> {
+        T::read(self, from)
+    }
+
+    fn read(&self, text: &str) -> Result<Timestamp, Cause> {
+        if text.is_empty() {
+            return Err(Cause::Empty);
+        }
+        if number::is_number(text) {
+            return match self.unit {
+                Some(unit) => unit.parse(text),
+                None if self.compact => self.read_compact(text),
+                None => Err(Cause::NoUnit),
+            };
+        }
+        if let Ok(pieces) = Pieces::parse(text) {
+            return self.read_iso(&pieces);
+        }
+        let (local, zone) = spelling::read(text, self.order)?;
+        match zone {
+            None => self.in_zone(local, self.zone),
+            Some(Zone::Offset(offset)) => at_offset(local, offset),
+            Some(Zone::Abbreviation { name, standard }) => {
+                let offset = self.abbreviated(local, name)?.or(standard);
+                at_offset(local, offset.ok_or(Cause::Abbreviation)?)
+            }
+        }
+    }
+
+    fn read_compact(&self, number: &str) -> Result<Timestamp, Cause> {
+        let iso = match number.split_at_checked("yyyymmdd".len()) {
+            Some((date, time)) if !time.is_empty() => &format!("{date}T{time}"),
+            _ => number,
+        };
+        self.read_iso(&Pieces::parse(iso).map_err(|_| Cause::Unrecognized)?)
+    }
+
+    fn read_iso(&self, pieces: &Pieces<'_>) -> Result<Timestamp, Cause> {
+        let local = pieces.date().to_datetime(pieces.time().unwrap_or_default());
+        if let Some(offset) = pieces.to_numeric_offset() {
+            return at_offset(local, offset);
+        }
+        match pieces.time_zone_annotation().map(|zone| zone.kind()) {
+            None => self.in_zone(local, self.zone),
+            Some(TimeZoneAnnotationKind::Named(name)) => self.in_zone(local, Some(name.as_str())),
+            Some(TimeZoneAnnotationKind::Offset(offset)) => at_offset(local, *offset),
+            Some(_) => Err(Cause::Unrecognized),
+        }
+    }
+
+    fn in_zone(&self, local: DateTime, zone: Option<&str>) -> Result<Timestamp, Cause> {
+        let Some(zone) = zone else { return at_offset(local, Offset::UTC) };
+        let (change, before, after) = match look_up(zone)?.to_ambiguous_timestamp(local).offset() {
+            AmbiguousOffset::Unambiguous { offset } => return at_offset(local, offset),
+            AmbiguousOffset::Fold { before, after } => ("repeats", before, after),
+            AmbiguousOffset::Gap { before, after } => ("skips", before, after),
+        };
+        match self.choice {
+            Some(Choice::Earlier) => at_offset(local, before.max(after)),
+            Some(Choice::Later) => at_offset(local, before.min(after)),
+            None => Err(Cause::ClockChange { change, zone: zone.to_owned() }),
+        }
+    }
+
+    /// The offset that the zone, if one is set, calls `name` at this time.
+    fn abbreviated(&self, local: DateTime, name: &str) -> Result<Option<Offset>, Cause> {
+        let Some(zone) = self.zone.map(look_up).transpose()? else { return Ok(None) };
+        let readings = zone.to_ambiguous_timestamp(local);
+        Ok([readings.earlier(), readings.later()].into_iter().flatten().find_map(|instant| {
+            let info = zone.to_offset_info(instant);
+            info.abbreviation().eq_ignore_ascii_case(name).then(|| info.offset())
+        }))
+    }
+}
+
+fn look_up(zone: &str) -> Result<TimeZone, Cause> {
+    TimeZone::get(zone).map_err(|_| Cause::UnknownZone(zone.to_owned()))
+}
+
+fn at_offset(local: DateTime, offset: Offset) -> Result<Timestamp, Cause> {
+    let time = offset.to_timestamp(local).map_err(|_| Cause::OutOfRange)?;
+    // jiff's own milliseconds round towards 1970, and a `Timestamp` rounds down.
+    let millis = time.subsec_nanosecond().div_euclid(1_000_000);
+    Ok(Timestamp::from_millis(time.as_second() * 1000 + i64::from(millis)))
+}
