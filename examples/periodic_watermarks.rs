@@ -6,8 +6,8 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use postroom::{
-    BoxError, Context, EventTime, Firing, Next, Operator, Schedule, Source, Stream, TaskContext,
-    Timestamp,
+    BoxError, Context, EventTime, Firing, Next, Operator, Schedule, Source, SourceContext, Stream,
+    TaskContext, Timestamp,
 };
 use postroom_mailbox::{Actor, ActorContext, ActorOptions, Address, spawn_actor};
 
@@ -33,7 +33,7 @@ const WATERMARK: u64 = 1;
 impl Source for Sensor {
     type Out = ();
 
-    fn open(&mut self, cx: &mut TaskContext<'_>) -> Result<(), BoxError> {
+    fn open(&mut self, cx: &mut SourceContext<'_>) -> Result<(), BoxError> {
         cx.set_timer(Schedule::fixed_rate(Duration::ZERO, Duration::from_millis(10)), READING)?;
         cx.set_timer(Schedule::after(PERIOD), WATERMARK)?;
         Ok(())
@@ -53,7 +53,7 @@ impl Source for Sensor {
         Ok(())
     }
 
-    fn poll_next(&mut self, _: &mut TaskContext<'_>) -> Result<Next<()>, BoxError> {
+    fn poll_next(&mut self, _: &mut SourceContext<'_>) -> Result<Next<()>, BoxError> {
         Ok(self.ready.pop_front().unwrap_or(Next::Pending))
     }
 }

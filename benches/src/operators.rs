@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use postroom::{
     Aggregate, BoxError, Chain, Context, Firing, KeyState, KeyedOperator, Next, Operator, Schedule,
-    Source, Stream, TaskContext, Timer, Timestamp, Tumbling,
+    Source, SourceContext, Stream, Timer, Timestamp, Tumbling,
 };
 
 use crate::checksum::Checksum;
@@ -46,7 +46,7 @@ impl<const KEYS: u64> Source for Events<KEYS> {
     type Out = Row;
 
     #[inline]
-    fn poll_next(&mut self, _: &mut TaskContext<'_>) -> Result<Next<Row>, BoxError> {
+    fn poll_next(&mut self, _: &mut SourceContext<'_>) -> Result<Next<Row>, BoxError> {
         Ok(self.next_element())
     }
 }

@@ -11,7 +11,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use postroom::{
-    Barrier, BoxError, Chain, CheckpointId, EventTime, Next, Pipeline, Source, Stream, TaskContext,
+    Barrier, BoxError, Chain, CheckpointId, EventTime, Next, Pipeline, Source, SourceContext,
+    Stream,
 };
 use postroom_lock::{FairParkingLot, Lock, LockedTask, ParkingLot, StdMutex};
 
@@ -151,7 +152,7 @@ impl Source for Input {
 
     /// It never ends by itself, because late ticks and checkpoints must still run.
     #[inline]
-    fn poll_next(&mut self, _: &mut TaskContext<'_>) -> Result<Next<u64>, BoxError> {
+    fn poll_next(&mut self, _: &mut SourceContext<'_>) -> Result<Next<u64>, BoxError> {
         Ok(self.next().map_or(Next::Pending, Next::Record))
     }
 }

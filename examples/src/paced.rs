@@ -6,7 +6,8 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use postroom::{
-    BoxError, CheckpointNotice, Firing, Next, RestoreContext, SnapshotContext, Source, TaskContext,
+    BoxError, CheckpointNotice, Firing, Next, RestoreContext, SnapshotContext, Source,
+    SourceContext, TaskContext,
 };
 
 /// A high rate is met in small batches, and not with a wake-up for each record.
@@ -35,7 +36,7 @@ impl<S> Paced<S> {
 impl<S: Source> Source for Paced<S> {
     type Out = S::Out;
 
-    fn poll_next(&mut self, cx: &mut TaskContext<'_>) -> Result<Next<S::Out>, BoxError> {
+    fn poll_next(&mut self, cx: &mut SourceContext<'_>) -> Result<Next<S::Out>, BoxError> {
         if let Some(interval) = self.interval {
             let now = cx.monotonic();
             let due = self.due.get_or_insert(now + interval);
@@ -52,7 +53,7 @@ impl<S: Source> Source for Paced<S> {
         Ok(next)
     }
 
-    fn open(&mut self, cx: &mut TaskContext<'_>) -> Result<(), BoxError> {
+    fn open(&mut self, cx: &mut SourceContext<'_>) -> Result<(), BoxError> {
         self.source.open(cx)
     }
 

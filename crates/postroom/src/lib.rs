@@ -65,10 +65,10 @@ pub use checkpoint::{
     CheckpointNotice, CheckpointStore, Checkpoints, FolderStore, FormatError, MemoryStore,
     RestoreFrom, Snapshot, StoreWriter,
 };
-pub use event_time::{EventTime, Given, InputId, TimeOf, TimeSignal, Valve};
+pub use event_time::{EventTime, Given, InputId, Split, TimeOf, TimeSignal, Valve};
 pub use operator::{
-    AddressError, Boxed, Chain, Context, Driver, DriverBuilder, Element, KeyedAddress,
-    KeyedOperator, Next, Operator, OperatorAddress, Source, TaskContext, TaskError,
+    AddressError, Boxed, Chain, Context, Driver, DriverBuilder, Either, Element, KeyedAddress,
+    KeyedOperator, Next, Operator, OperatorAddress, Source, SourceContext, TaskContext, TaskError,
 };
 pub use operators::{
     Aggregate, Commit, IntoSink, IterSource, Prepare, Tumbling, TwoPhaseSink, Window, Windowed,

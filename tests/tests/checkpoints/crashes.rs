@@ -7,7 +7,7 @@ use std::io::ErrorKind;
 
 use postroom::{
     BoxError, Checkpoints, EventTime, FolderStore, Next, RestoreContext, SnapshotContext, Source,
-    Stream, TaskContext, TaskError,
+    SourceContext, Stream, TaskError,
 };
 use postroom_io::FileSink;
 use postroom_tests::*;
@@ -29,7 +29,7 @@ struct Batches {
 impl Source for Batches {
     type Out = i64;
 
-    fn poll_next(&mut self, _: &mut TaskContext) -> Result<Next<i64>, BoxError> {
+    fn poll_next(&mut self, _: &mut SourceContext) -> Result<Next<i64>, BoxError> {
         Ok(match self.next {
             RECORDS => Next::End,
             next if next == self.limit => Next::Pending,
@@ -50,7 +50,7 @@ impl Source for Batches {
         Ok(())
     }
 
-    fn open(&mut self, _: &mut TaskContext) -> Result<(), BoxError> {
+    fn open(&mut self, _: &mut SourceContext) -> Result<(), BoxError> {
         assert!(self.next >= self.visible, "a record was visible that no checkpoint covers");
         self.limit = self.next + BATCH;
         Ok(())

@@ -3,7 +3,7 @@
 use postroom::Element::{Active, Idle};
 use postroom::testing::Harness;
 use postroom::{
-    BoxError, Context, EventTime, Next, Operator, Source, Stream, TaskContext, Timestamp,
+    BoxError, Context, EventTime, Next, Operator, Source, SourceContext, Stream, Timestamp,
 };
 use postroom_tests::*;
 
@@ -146,7 +146,7 @@ struct Script(std::vec::IntoIter<Next<i64>>);
 impl Source for Script {
     type Out = i64;
 
-    fn poll_next(&mut self, cx: &mut TaskContext) -> Result<Next<i64>, BoxError> {
+    fn poll_next(&mut self, cx: &mut SourceContext) -> Result<Next<i64>, BoxError> {
         cx.waker().wake_by_ref();
         Ok(self.0.next().unwrap_or(Next::End))
     }

@@ -5,7 +5,7 @@ use std::task::Poll;
 use postroom::Element::{CancelBarrier, Idle};
 use postroom::{
     BoxError, Context, EventTime, IterSource, KeyState, KeyedOperator, Next, Panicked, ReplyError,
-    Schedule, SendError, Source, Stream, TaskContext, TaskError, Timer,
+    Schedule, SendError, Source, SourceContext, Stream, TaskError, Timer,
 };
 use postroom_tests::*;
 
@@ -141,7 +141,7 @@ struct Broken(Fault);
 impl Source for Broken {
     type Out = i64;
 
-    fn poll_next(&mut self, _: &mut TaskContext) -> Result<Next<i64>, BoxError> {
+    fn poll_next(&mut self, _: &mut SourceContext) -> Result<Next<i64>, BoxError> {
         self.0.strike()
     }
 }

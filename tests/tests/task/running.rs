@@ -6,7 +6,7 @@ use std::thread;
 use postroom::testing::run_until_idle;
 use postroom::{
     BoxError, EventTime, Firing, Input, IterSource, Next, Report, Schedule, SendError,
-    SendTimeoutError, Source, Stream, Task, TaskContext, TaskError, TrySendError,
+    SendTimeoutError, Source, SourceContext, Stream, Task, TaskContext, TaskError, TrySendError,
 };
 use postroom_tests::*;
 
@@ -108,7 +108,7 @@ fn a_pending_source_sleeps_until_its_timer() {
     impl Source for Ticks {
         type Out = i64;
 
-        fn open(&mut self, cx: &mut TaskContext) -> Result<(), BoxError> {
+        fn open(&mut self, cx: &mut SourceContext) -> Result<(), BoxError> {
             Ok(cx.set_timer(Schedule::fixed_rate(ms(10), ms(10)), 0).map(drop)?)
         }
 
@@ -117,7 +117,7 @@ fn a_pending_source_sleeps_until_its_timer() {
             Ok(())
         }
 
-        fn poll_next(&mut self, _: &mut TaskContext) -> Result<Next<i64>, BoxError> {
+        fn poll_next(&mut self, _: &mut SourceContext) -> Result<Next<i64>, BoxError> {
             Ok(self.0.take().map_or(Next::Pending, Next::Record))
         }
     }

@@ -5,7 +5,7 @@ mod checkpoint;
 use std::convert::Infallible;
 
 use anyhow::Result;
-use postroom::{BoxError, EventTime, Next, Source, Stream, TaskContext};
+use postroom::{BoxError, EventTime, Next, Source, SourceContext, Stream};
 use postroom_mailbox::{Actor, ActorContext, ActorOptions, spawn_actor};
 
 use super::{Engine, Runner};
@@ -44,7 +44,7 @@ struct Feed(Load, Finished);
 impl Source for Feed {
     type Out = ();
 
-    fn poll_next(&mut self, _: &mut TaskContext<'_>) -> Result<Next<()>, BoxError> {
+    fn poll_next(&mut self, _: &mut SourceContext<'_>) -> Result<Next<()>, BoxError> {
         Ok(match (self.1.get(), self.0) {
             (Some(_), _) => Next::End,
             (None, Load::Idle) => Next::Pending,

@@ -9,7 +9,7 @@ use std::marker::PhantomData;
 use std::path::Path;
 use std::task::{Poll, ready};
 
-use postroom::{BoxError, Next, RestoreContext, SnapshotContext, Source, TaskContext};
+use postroom::{BoxError, Next, RestoreContext, SnapshotContext, Source, SourceContext};
 use rows::Rows;
 use serde::de::DeserializeOwned;
 
@@ -104,7 +104,7 @@ impl<T: DeserializeOwned> CsvSource<T> {
 impl<T: DeserializeOwned + 'static> Source for CsvSource<T> {
     type Out = T;
 
-    fn poll_next(&mut self, cx: &mut TaskContext<'_>) -> Result<Next<T>, BoxError> {
+    fn poll_next(&mut self, cx: &mut SourceContext<'_>) -> Result<Next<T>, BoxError> {
         Ok(match self.advance()? {
             Poll::Ready(true) => Next::Record(decode::decode(&self.rows)?),
             Poll::Ready(false) => Next::End,

@@ -1,6 +1,6 @@
 //! Going on from a snapshot.
 
-use postroom::{BoxError, EventTime, Next, SnapshotContext, Source, Stream, TaskContext};
+use postroom::{BoxError, EventTime, Next, SnapshotContext, Source, SourceContext, Stream};
 use postroom_io::ReadErrorKind;
 use serde::{Deserialize, Serialize};
 
@@ -120,7 +120,7 @@ struct FirstFormat {
 impl Source for FirstFormat {
     type Out = ();
 
-    fn poll_next(&mut self, _: &mut TaskContext<'_>) -> Result<Next<()>, BoxError> {
+    fn poll_next(&mut self, _: &mut SourceContext<'_>) -> Result<Next<()>, BoxError> {
         Ok(Next::Pending)
     }
 

@@ -3,12 +3,15 @@
 //! A watermark `W` claims that no further record has a timestamp at or below `W`. Everything here
 //! is a plain state machine, which is told the time and reads no clock.
 
+mod splits;
 mod strategy;
 mod valve;
 mod watermarks;
 
 use postroom_mailbox::Timestamp;
 
+pub use splits::Split;
+pub(crate) use splits::Splits;
 pub use strategy::{EventTime, Given, TimeOf};
 pub use valve::Valve;
 pub(crate) use watermarks::Watermarks;

@@ -7,7 +7,7 @@ use postroom_mailbox::Timestamp;
 
 const DEFAULT_PROBE_INTERVAL: Duration = Duration::from_millis(200);
 
-/// Reads a record's timestamp. Implemented by every `Fn(&T) -> Timestamp`, and by [`Given`].
+/// Reads a record's timestamp. Implemented by the closures of [`EventTime::of`], and by [`Given`].
 pub trait TimeOf<T>: sealed::TimeOf<T> + 'static {}
 
 impl<T, F: sealed::TimeOf<T> + 'static> TimeOf<T> for F {}
@@ -19,10 +19,10 @@ mod sealed {
         fn time_of(&self, record: &T) -> Option<Timestamp>;
     }
 
-    impl<T, F: Fn(&T) -> Timestamp> TimeOf<T> for F {
+    impl<T, F: Fn(&T) -> R, R: Into<Option<Timestamp>>> TimeOf<T> for F {
         #[inline]
         fn time_of(&self, record: &T) -> Option<Timestamp> {
-            Some(self(record))
+            self(record).into()
         }
     }
 
@@ -65,19 +65,24 @@ pub(crate) struct Rules {
     pub(super) disorder: Option<Duration>,
     pub(super) period: Option<Duration>,
     pub(super) idle_after: Option<Duration>,
+    pub(super) advance_after: Option<Duration>,
+    pub(crate) max_ahead: Option<Duration>,
 }
 
 impl Rules {
     /// How often the generators must be probed, if at all.
     pub(crate) fn probe_interval(&self) -> Option<Duration> {
-        let fallback = self.idle_after.map(|timeout| timeout.min(DEFAULT_PROBE_INTERVAL));
-        self.period.or(fallback)
+        let shortest = self.idle_after.into_iter().chain(self.advance_after).min();
+        self.period.or(shortest.map(|silence| silence.min(DEFAULT_PROBE_INTERVAL)))
     }
 
     pub(crate) fn check(&self) -> Result<(), &'static str> {
         match self.probe_interval() {
             _ if self.idle_after == Some(Duration::ZERO) => {
                 Err("the idle timeout is zero; give `idle_after` a longer one, or leave it out")
+            }
+            _ if self.advance_after == Some(Duration::ZERO) => {
+                Err("the silence is zero; give `advance_when_silent` a longer one, or leave it out")
             }
             Some(Duration::ZERO) => Err("the watermark period is zero; leave out `periodic` \
                                          to get a watermark after each record"),
@@ -97,9 +102,11 @@ impl EventTime<Given> {
 impl<F> EventTime<F> {
     /// Reads each record's timestamp, and follows the greatest one seen with a watermark after
     /// every record. Results then do not depend on timing. Expects no [disorder](Self::disorder).
-    pub fn of<T>(time_of: F) -> Self
+    ///
+    /// `time_of` returns a [`Timestamp`], or an `Option` of one if some records have none.
+    pub fn of<T, R: Into<Option<Timestamp>>>(time_of: F) -> Self
     where
-        F: Fn(&T) -> Timestamp,
+        F: Fn(&T) -> R,
     {
         Self { time_of, rules: Rules { disorder: Some(Duration::ZERO), ..Rules::default() } }
     }
@@ -120,17 +127,36 @@ impl<F> EventTime<F> {
         self
     }
 
-    /// Stops an input from holding back the watermark once it has been silent for `timeout` of
-    /// processing time. Time in which the task would not have read it does not count.
+    /// Stops an input or split from holding back the watermark once it has been silent for `timeout`
+    /// of processing time. Time in which the task would not have read it does not count.
     ///
     /// Silence is checked every [period](Self::periodic), or else every 200 ms (every `timeout`,
     /// if that is shorter), so it is noticed up to three checks late.
-    ///
-    /// As in Flink, once every input has either ended or gone idle, and one has ended, the watermark
-    /// is the final one: all later records are late.
     #[must_use]
     pub fn idle_after(mut self, timeout: Duration) -> Self {
         self.rules.idle_after = Some(timeout);
+        self
+    }
+
+    /// Guards against a wrong clock: a timestamp or watermark that is more than `limit` ahead of
+    /// processing time does not move the watermark, and so makes no other record late.
+    ///
+    /// Such a record still goes on, and is [counted](crate::Report::records_ahead). There is no
+    /// limit by default, since with one, results depend on when the task runs.
+    #[must_use]
+    pub fn max_ahead(mut self, limit: Duration) -> Self {
+        self.rules.max_ahead = Some(limit);
+        self
+    }
+
+    /// Lets the last windows of a quiet stream fire. Once every input has been silent for `silence`,
+    /// the watermark is where it stood plus the time that has passed, until the next record.
+    ///
+    /// If records were only delayed, they are then late. Silence is checked as for
+    /// [`idle_after`](Self::idle_after).
+    #[must_use]
+    pub fn advance_when_silent(mut self, silence: Duration) -> Self {
+        self.rules.advance_after = Some(silence);
         self
     }
 }

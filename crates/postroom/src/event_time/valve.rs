@@ -41,13 +41,16 @@ struct Input {
 pub struct Valve {
     inputs: Vec<Input>,
     output: Timestamp,
+    /// The greatest watermark of the inputs that have left.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    left: Option<Timestamp>,
 }
 
 impl Valve {
     /// A valve whose inputs are all active, with no watermark yet.
     pub fn new(inputs: usize) -> Self {
         let input = Input { watermark: Timestamp::MIN, status: Status::Aligned };
-        Self { inputs: vec![input; inputs], output: Timestamp::MIN }
+        Self { inputs: vec![input; inputs], output: Timestamp::MIN, left: None }
     }
 
     /// Takes a watermark. One that does not rise, or comes from an idle input, is ignored.
@@ -77,7 +80,7 @@ impl Valve {
             Status::Idle => [None, None],
             _ if self.is_idle() => {
                 let greatest = self.inputs.iter().map(|input| input.watermark).max();
-                [self.rise_to(greatest), Some(TimeSignal::Idle)]
+                [self.rise_to(greatest.max(self.left)), Some(TimeSignal::Idle)]
             }
             _ => [self.rise_to_least(), None],
         };
@@ -96,8 +99,57 @@ impl Valve {
         [resumed, self.rise_to_least()].into_iter().flatten()
     }
 
+    /// Like [`active`](Self::active), but an input that is behind holds the output where it is.
+    pub(super) fn hold(&mut self, input: InputId) -> impl Iterator<Item = TimeSignal> + use<> {
+        let resumed = self.is_idle().then_some(TimeSignal::Active);
+        self.inputs[input.index()].status = Status::Aligned;
+        [resumed, self.rise_to_least()].into_iter().flatten()
+    }
+
+    /// Makes room for one more input, which is idle.
+    pub(super) fn grow(&mut self) {
+        self.inputs.push(Input { watermark: Timestamp::MIN, status: Status::Idle });
+    }
+
+    /// Makes an input idle, and its place free for another.
+    pub(super) fn leave(&mut self, input: InputId) -> impl Iterator<Item = TimeSignal> + use<> {
+        let watermark = &mut self.inputs[input.index()].watermark;
+        self.left = self.left.max(Some(std::mem::replace(watermark, Timestamp::MIN)));
+        self.idle(input)
+    }
+
+    /// Raises the output whatever the inputs say. An idle stream is active for just that long,
+    /// since its watermark would else be ignored.
+    pub(super) fn force(&mut self, time: Timestamp) -> impl Iterator<Item = TimeSignal> + use<> {
+        let risen = self.rise_to(Some(time));
+        let idle = risen.is_some() && self.is_idle();
+        let (wake, rest) = (idle, idle && time < Timestamp::MAX);
+        [wake.then_some(TimeSignal::Active), risen, rest.then_some(TimeSignal::Idle)]
+            .into_iter()
+            .flatten()
+    }
+
+    /// Forgets every watermark, but not which inputs are idle.
+    pub(super) fn reset(&mut self) {
+        (self.output, self.left) = (Timestamp::MIN, None);
+        for input in &mut self.inputs {
+            input.watermark = Timestamp::MIN;
+            if input.status == Status::Lagging {
+                input.status = Status::Aligned;
+            }
+        }
+    }
+
     pub(super) fn inputs(&self) -> usize {
         self.inputs.len()
+    }
+
+    pub(super) fn left(&self) -> Option<Timestamp> {
+        self.left
+    }
+
+    pub(super) fn output(&self) -> Timestamp {
+        self.output
     }
 
     fn is_idle(&self) -> bool {

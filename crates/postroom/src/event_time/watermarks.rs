@@ -1,4 +1,8 @@
 //! Makes a watermark for each input from its timestamps, and combines them in a valve.
+//!
+//! An input is one of a task's lanes, which are fixed, or one of a source's splits, which come and
+//! go. One that has ended counts as idle, not as at the end of time: otherwise the first pause of
+//! the others would make all their later records late.
 
 use std::time::Duration;
 
@@ -16,6 +20,7 @@ enum Activity {
     /// Nothing has come since this time on the idleness clock.
     SilentSince(Duration),
     Idle,
+    Gone,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -24,12 +29,20 @@ struct Generator {
     activity: Activity,
 }
 
+impl Generator {
+    const fn new(activity: Activity) -> Self {
+        Self { greatest: Timestamp::MIN, activity }
+    }
+}
+
 /// The part of [`Watermarks`] that a snapshot holds.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Saved {
     /// For each input, its greatest timestamp and whether its next record makes it active.
     generators: Vec<(Timestamp, bool)>,
     valve: Valve,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    gone: Vec<usize>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -45,23 +58,60 @@ pub(crate) struct Watermarks {
     rules: Rules,
     generators: Vec<Generator>,
     valve: Valve,
+    /// An input that resumes behind the output holds it still, as splits do and lanes do not.
+    waits_for_laggards: bool,
+    /// When every input fell silent on the idleness clock, and the output then.
+    silence: Option<(Duration, Timestamp)>,
 }
 
 impl Watermarks {
-    pub(crate) fn new(rules: Rules, inputs: usize) -> Self {
-        let generator = Generator { greatest: Timestamp::MIN, activity: Activity::Quiet };
-        Self { rules, generators: vec![generator; inputs], valve: Valve::new(inputs) }
+    pub(crate) fn of_lanes(rules: Rules, lanes: usize) -> Self {
+        Self {
+            rules,
+            generators: vec![Generator::new(Activity::Quiet); lanes],
+            valve: Valve::new(lanes),
+            waits_for_laggards: false,
+            silence: None,
+        }
+    }
+
+    /// It starts with one split.
+    pub(crate) fn of_splits(rules: Rules) -> Self {
+        Self { waits_for_laggards: true, ..Self::of_lanes(rules, 1) }
     }
 
     pub(crate) fn rules(&self) -> &Rules {
         &self.rules
     }
 
+    pub(crate) fn inputs(&self) -> impl Iterator<Item = InputId> + use<> {
+        (0..self.generators.len()).map(InputId::new)
+    }
+
+    pub(crate) fn is_gone(&self, input: InputId) -> bool {
+        self.generators[input.index()].activity == Activity::Gone
+    }
+
+    /// What the input's watermark is, or would be if it were made after every record.
+    pub(crate) fn watermark_of(&self, input: InputId) -> Timestamp {
+        self.valve.watermark_of(input).max(self.generated(input))
+    }
+
     /// An input that timed out becomes active ahead of its record, which could else turn late.
     #[inline]
     pub(crate) fn before_record(&mut self, input: InputId, emit: impl FnMut(TimeSignal)) {
-        let activity = &mut self.generators[input.index()].activity;
-        if std::mem::replace(activity, Activity::Busy) == Activity::Idle {
+        match &mut self.generators[input.index()].activity {
+            Activity::Idle => self.activate(input, emit),
+            Activity::Gone => {}
+            activity => *activity = Activity::Busy,
+        }
+    }
+
+    fn activate(&mut self, input: InputId, emit: impl FnMut(TimeSignal)) {
+        self.generators[input.index()].activity = Activity::Busy;
+        if self.waits_for_laggards {
+            self.valve.hold(input).for_each(emit);
+        } else {
             self.valve.active(input).for_each(emit);
         }
     }
@@ -88,13 +138,16 @@ impl Watermarks {
     }
 
     #[inline]
+    fn generated(&self, input: InputId) -> Timestamp {
+        let greatest = self.generators[input.index()].greatest;
+        // The extra millisecond keeps a record that is exactly `disorder` behind on time.
+        let behind = |disorder| greatest - disorder - Duration::from_millis(1);
+        self.rules.disorder.map_or(Timestamp::MIN, behind)
+    }
+
+    #[inline]
     fn generate(&mut self, input: InputId, emit: impl FnMut(TimeSignal)) {
-        if let Some(disorder) = self.rules.disorder {
-            // The extra millisecond keeps a record that is exactly `disorder` behind on time.
-            let time =
-                self.generators[input.index()].greatest - disorder - Duration::from_millis(1);
-            self.valve.watermark(input, time).for_each(emit);
-        }
+        self.valve.watermark(input, self.generated(input)).for_each(emit);
     }
 
     /// Takes a signal that the input itself gave.
@@ -105,6 +158,8 @@ impl Watermarks {
         mut emit: impl FnMut(TimeSignal),
     ) {
         match signal {
+            _ if self.is_gone(input) => {}
+            TimeSignal::Watermark(Timestamp::MAX) => self.end(input, emit),
             TimeSignal::Watermark(time) => {
                 self.before_record(input, &mut emit);
                 self.valve.watermark(input, time).for_each(emit);
@@ -112,18 +167,17 @@ impl Watermarks {
             // Only an input whose watermarks are made here is made active by its records.
             TimeSignal::Idle if self.rules.disorder.is_some() => self.time_out(input, emit),
             TimeSignal::Idle => self.valve.idle(input).for_each(emit),
-            TimeSignal::Active => {
-                self.generators[input.index()].activity = Activity::Busy;
-                self.valve.active(input).for_each(emit);
-            }
+            TimeSignal::Active => self.activate(input, emit),
         }
     }
 
     /// Makes the input idle until its next record or watermark.
     pub(crate) fn time_out(&mut self, input: InputId, mut emit: impl FnMut(TimeSignal)) {
-        self.generate(input, &mut emit);
-        self.generators[input.index()].activity = Activity::Idle;
-        self.valve.idle(input).for_each(emit);
+        if !self.is_gone(input) {
+            self.generate(input, &mut emit);
+            self.generators[input.index()].activity = Activity::Idle;
+            self.valve.idle(input).for_each(emit);
+        }
     }
 
     /// The periodic visit. `now` is the idleness clock, and `held` says that the task is keeping
@@ -134,50 +188,108 @@ impl Watermarks {
         held: impl Fn(InputId) -> bool,
         mut emit: impl FnMut(TimeSignal),
     ) {
-        for input in (0..self.generators.len()).map(InputId::new) {
+        let mut all_silent = true;
+        for input in self.inputs() {
             self.generate(input, &mut emit);
-            let Some(timeout) = self.rules.idle_after else { continue };
-            let ended = self.valve.watermark_of(input) == Timestamp::MAX;
+            let is_over = |start| self.rules.idle_after.is_some_and(|it| now - start > it);
             let activity = &mut self.generators[input.index()].activity;
             match *activity {
-                Activity::Idle => {}
-                _ if ended || held(input) => *activity = Activity::Quiet,
-                Activity::Busy => *activity = Activity::Quiet,
-                Activity::Quiet => *activity = Activity::SilentSince(now),
-                Activity::SilentSince(start) if now.saturating_sub(start) > timeout => {
+                Activity::Gone => {}
+                Activity::Idle => all_silent &= !held(input),
+                _ if *activity == Activity::Busy || held(input) => {
+                    (*activity, all_silent) = (Activity::Quiet, false);
+                }
+                Activity::SilentSince(start) if is_over(start.min(now)) => {
                     self.time_out(input, &mut emit);
                 }
                 Activity::SilentSince(_) => {}
+                Activity::Quiet | Activity::Busy => *activity = Activity::SilentSince(now),
             }
+        }
+        self.silence = all_silent.then(|| self.silence.unwrap_or((now, self.valve.output())));
+        self.advance_in_silence(now, emit);
+    }
+
+    fn advance_in_silence(&mut self, now: Duration, emit: impl FnMut(TimeSignal)) {
+        let Some(((start, output), least)) = self.silence.zip(self.rules.advance_after) else {
+            return;
+        };
+        let passed = now.saturating_sub(start);
+        if passed >= least && output > Timestamp::MIN {
+            self.valve.force(output + passed).for_each(emit);
         }
     }
 
-    /// Ends an input for good. It becomes active first, or its last watermark would be ignored.
-    pub(crate) fn end(&mut self, input: InputId, mut emit: impl FnMut(TimeSignal)) {
-        self.signal(input, TimeSignal::Active, &mut emit);
+    /// Adds an input, which holds the output from now on.
+    pub(crate) fn join(&mut self, emit: impl FnMut(TimeSignal)) -> InputId {
+        let input = self.inputs().find(|input| self.is_gone(*input)).unwrap_or_else(|| {
+            self.valve.grow();
+            self.generators.push(Generator::new(Activity::Gone));
+            InputId::new(self.generators.len() - 1)
+        });
+        self.generators[input.index()].greatest = Timestamp::MIN;
+        self.activate(input, emit);
+        input
+    }
+
+    /// Removes an input, though others may yet join.
+    pub(crate) fn leave(&mut self, input: InputId, mut emit: impl FnMut(TimeSignal)) {
         self.generate(input, &mut emit);
-        self.valve.watermark(input, Timestamp::MAX).for_each(emit);
+        self.generators[input.index()] = Generator::new(Activity::Gone);
+        // It may have come and gone between two probes.
+        self.silence = None;
+        self.valve.leave(input).for_each(emit);
+    }
+
+    /// Ends an input for good. The last to end gives the final watermark.
+    pub(crate) fn end(&mut self, input: InputId, emit: impl FnMut(TimeSignal)) {
+        if self.inputs().any(|other| other != input && !self.is_gone(other)) {
+            self.leave(input, emit);
+        } else {
+            self.end_all(emit);
+        }
     }
 
     pub(crate) fn end_all(&mut self, mut emit: impl FnMut(TimeSignal)) {
-        (0..self.generators.len()).for_each(|input| self.end(InputId::new(input), &mut emit));
+        // Whatever is merged with this stream may go on, and needs to know how far it had come.
+        let reached = self.inputs().map(|input| self.watermark_of(input)).max();
+        for time in [reached.max(self.valve.left()), Some(Timestamp::MAX)].into_iter().flatten() {
+            self.valve.force(time).for_each(&mut emit);
+        }
+        self.generators.fill(Generator::new(Activity::Gone));
+    }
+
+    /// Forgets how far event time had come.
+    pub(crate) fn reset(&mut self) {
+        self.valve.reset();
+        self.generators.iter_mut().for_each(|generator| generator.greatest = Timestamp::MIN);
     }
 
     pub(crate) fn save(&self) -> Saved {
         let save = |it: &Generator| (it.greatest, it.activity == Activity::Idle);
-        Saved { generators: self.generators.iter().map(save).collect(), valve: self.valve.clone() }
+        Saved {
+            generators: self.generators.iter().map(save).collect(),
+            valve: self.valve.clone(),
+            gone: self.inputs().filter(|it| self.is_gone(*it)).map(InputId::index).collect(),
+        }
     }
 
     pub(crate) fn restore(&mut self, saved: Saved) -> Result<(), InputCountChanged> {
-        let found = self.generators.len();
-        if saved.valve.inputs() != found {
+        let found = if self.waits_for_laggards {
+            saved.generators.len().max(1)
+        } else {
+            self.generators.len()
+        };
+        if saved.valve.inputs() != found || saved.generators.len() != found {
             return Err(InputCountChanged { saved: saved.valve.inputs(), found });
         }
         self.valve = saved.valve;
-        for (generator, (greatest, idle)) in self.generators.iter_mut().zip(saved.generators) {
-            let activity = if idle { Activity::Idle } else { Activity::Quiet };
-            *generator = Generator { greatest, activity };
-        }
+        let restore = |(index, (greatest, idle))| match idle {
+            _ if saved.gone.contains(&index) => Generator::new(Activity::Gone),
+            true => Generator { greatest, activity: Activity::Idle },
+            false => Generator { greatest, activity: Activity::Quiet },
+        };
+        self.generators = saved.generators.into_iter().enumerate().map(restore).collect();
         Ok(())
     }
 }
@@ -189,7 +301,7 @@ mod tests {
     #[test]
     fn silence_is_counted_from_the_first_probe_that_saw_no_record() {
         let rules = Rules { idle_after: Some(Duration::from_millis(10)), ..Rules::default() };
-        let mut watermarks = Watermarks::new(rules, 1);
+        let mut watermarks = Watermarks::of_lanes(rules, 1);
         watermarks.before_record(InputId::new(0), drop);
         let mut signals = Vec::new();
         for now in (0..40).step_by(5) {

@@ -5,7 +5,6 @@
 //! through direct calls.
 
 use std::convert::Infallible;
-use std::fmt;
 use std::marker::PhantomData;
 
 use postroom_mailbox::Timestamp;
@@ -110,6 +109,14 @@ pub trait Chain<T>: 'static {
 
     #[doc(hidden)]
     fn with_stage(&mut self, index: usize, down: &mut impl Downstream<T>, visit: Visit<'_>);
+
+    /// Whether none of its operators is busy.
+    #[doc(hidden)]
+    fn has_room(&self) -> bool;
+
+    /// Makes way for `offset` stages that come before its own in a plan.
+    #[doc(hidden)]
+    fn renumber(&mut self, offset: usize);
 }
 
 /// How a head should read in this turn.
@@ -121,7 +128,8 @@ pub struct ReadRequest {
 }
 
 /// The head of a chain whose host pushes into it.
-pub(crate) struct Pushed<T>(pub(crate) PhantomData<fn(T)>);
+#[derive(Debug)]
+pub struct Pushed<T>(pub(crate) PhantomData<fn(T)>);
 
 impl<T: 'static> Chain<T> for Pushed<T> {
     type In = T;
@@ -138,6 +146,13 @@ impl<T: 'static> Chain<T> for Pushed<T> {
     fn with_stage(&mut self, index: usize, _: &mut impl Downstream<T>, _: Visit<'_>) {
         unreachable!("the chain has no stage {index}");
     }
+
+    #[inline]
+    fn has_room(&self) -> bool {
+        true
+    }
+
+    fn renumber(&mut self, _: usize) {}
 }
 
 /// A chain, then one more operator.
@@ -178,6 +193,16 @@ impl<C: Chain<O::In>, O: Operator> Chain<O::Out> for Then<C, O> {
             self.up.with_stage(index, &mut link, visit)
         }
     }
+
+    #[inline]
+    fn has_room(&self) -> bool {
+        !self.node.busy && self.up.has_room()
+    }
+
+    fn renumber(&mut self, offset: usize) {
+        self.node.index += offset;
+        self.up.renumber(offset);
+    }
 }
 
 /// A chain that ends in a sink, which so needs nothing after it.
@@ -204,71 +229,13 @@ impl<C: Chain<Infallible>> Chain<Infallible> for Terminal<C> {
     fn with_stage(&mut self, index: usize, _: &mut impl Downstream<Infallible>, visit: Visit<'_>) {
         self.0.with_stage(index, &mut Nowhere, visit);
     }
-}
 
-trait DynChain<T, In> {
-    fn push(&mut self, item: Push<In>, down: &mut dyn Downstream<T>, rt: &mut Runtime);
-    fn read(
-        &mut self,
-        request: ReadRequest,
-        down: &mut dyn Downstream<T>,
-        rt: &mut Runtime,
-    ) -> Read;
-    fn with_stage(&mut self, index: usize, down: &mut dyn Downstream<T>, visit: Visit<'_>);
-}
-
-impl<T, C: Chain<T>> DynChain<T, C::In> for C {
-    fn push(&mut self, item: Push<C::In>, mut down: &mut dyn Downstream<T>, rt: &mut Runtime) {
-        Chain::push(self, item, &mut down, rt);
+    #[inline]
+    fn has_room(&self) -> bool {
+        self.0.has_room()
     }
 
-    fn read(
-        &mut self,
-        request: ReadRequest,
-        mut down: &mut dyn Downstream<T>,
-        rt: &mut Runtime,
-    ) -> Read {
-        Chain::read(self, request, &mut down, rt)
-    }
-
-    fn with_stage(&mut self, index: usize, mut down: &mut dyn Downstream<T>, visit: Visit<'_>) {
-        Chain::with_stage(self, index, &mut down, visit);
-    }
-}
-
-/// A chain whose operators are hidden behind one virtual call. See
-/// [`Stream::boxed`](crate::Stream::boxed).
-pub struct Boxed<T, In = Infallible>(Box<dyn DynChain<T, In>>);
-
-impl<T, In> Boxed<T, In> {
-    pub(crate) fn new(chain: impl Chain<T, In = In>) -> Self {
-        Self(Box::new(chain))
-    }
-}
-
-impl<T: 'static, In: 'static> Chain<T> for Boxed<T, In> {
-    type In = In;
-
-    fn push(&mut self, item: Push<In>, down: &mut impl Downstream<T>, rt: &mut Runtime) {
-        (*self.0).push(item, down, rt);
-    }
-
-    fn read(
-        &mut self,
-        request: ReadRequest,
-        down: &mut impl Downstream<T>,
-        rt: &mut Runtime,
-    ) -> Read {
-        (*self.0).read(request, down, rt)
-    }
-
-    fn with_stage(&mut self, index: usize, down: &mut impl Downstream<T>, visit: Visit<'_>) {
-        (*self.0).with_stage(index, down, visit);
-    }
-}
-
-impl<T, In> fmt::Debug for Boxed<T, In> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Boxed").finish_non_exhaustive()
+    fn renumber(&mut self, offset: usize) {
+        self.0.renumber(offset);
     }
 }

@@ -179,8 +179,23 @@ impl<'a, Out> Context<'a, Out> {
         let state = self.task.state_mut();
         let watermark = state.settled.min(state.progress.hold);
         if watermark > state.progress.forwarded {
-            state.progress.forwarded = watermark;
+            state.progress.forward(watermark);
             self.down.signal(TimeSignal::Watermark(watermark), self.task.rt);
+        }
+    }
+
+    /// Keeps downstream from hearing that the input is idle, or lets it.
+    pub(crate) fn hold_idleness(&mut self, hold: bool) {
+        self.task.state_mut().holds_idleness = hold;
+        self.forward_idleness();
+    }
+
+    pub(super) fn forward_idleness(&mut self) {
+        let state = self.task.state_mut();
+        let idle = state.idle && !state.holds_idleness;
+        if std::mem::replace(&mut state.forwarded_idle, idle) != idle {
+            self.down
+                .signal(if idle { TimeSignal::Idle } else { TimeSignal::Active }, self.task.rt);
         }
     }
 

@@ -170,7 +170,7 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
                 let changed = std::mem::replace(&mut state.idle, idle) != idle;
                 let outcome = if changed { self.hook(rt, None, O::on_idleness) } else { Ok(()) };
                 if changed && outcome.is_ok() {
-                    self.down.signal(signal, rt);
+                    Context::new(rt, self.node.index, self.down, None).forward_idleness();
                 }
                 outcome
             }
@@ -235,7 +235,7 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
         // Work that paused only to be fair to mail is no reason to fail: do it now.
         while self.node.overflow.len() >= limit && !rt.has_failed() {
             rt.yielded = false;
-            self.catch_up(rt);
+            Downstream::catch_up(&mut self, rt);
             if !std::mem::replace(&mut rt.yielded, true) && self.node.overflow.len() >= limit {
                 self.node.fail(OverflowFull { limit }.into(), rt);
             }

@@ -1,10 +1,13 @@
 //! What is known about a chain apart from its operators: names, settings and mistakes.
 
 use std::any::{TypeId, type_name};
+use std::ops::Range;
 
 use postroom_mailbox::{BoxError, LaneControl};
 
 use super::TaskError;
+
+const OVERFLOW_LIMIT: usize = 65_536;
 
 #[derive(Debug, Clone)]
 pub(crate) struct StagePlan {
@@ -12,6 +15,12 @@ pub(crate) struct StagePlan {
     /// Whether it is in snapshots, where its name must be unique.
     pub(crate) stateful: bool,
     pub(crate) former_names: Vec<String>,
+    /// The stages that emit to it, all of which come before it.
+    pub(crate) inputs: Vec<usize>,
+    /// How many of those, from the first, have a say in its event time.
+    pub(super) timed_inputs: usize,
+    /// The lanes that it reads, among the plan's.
+    pub(crate) lanes: Range<usize>,
     /// What calls to it are given.
     pub(super) target: TypeId,
     pub(super) type_name: &'static str,
@@ -24,6 +33,9 @@ impl StagePlan {
             name: name.into(),
             stateful: true,
             former_names: Vec::new(),
+            inputs: Vec::new(),
+            timed_inputs: 1,
+            lanes: 0..0,
             target: TypeId::of::<Target>(),
             type_name: type_name::<Operator>(),
         }
@@ -33,19 +45,28 @@ impl StagePlan {
     pub(crate) fn built_in(name: impl Into<String>, stateful: bool) -> Self {
         Self { stateful, type_name: "a built-in operator", ..Self::stateful::<(), ()>(name) }
     }
+
+    /// A stage that `other` emits to as well, with or without a say in its event time.
+    pub(crate) fn merging(name: String, other: usize, is_timed: bool) -> Self {
+        let timed_inputs = 1 + usize::from(is_timed);
+        Self { inputs: vec![other], timed_inputs, ..Self::built_in(name, false) }
+    }
 }
 
 #[derive(Debug)]
 pub(crate) struct Plan {
     pub(crate) task: String,
-    /// Head first.
+    /// Each comes after those that emit to it.
     pub(crate) stages: Vec<StagePlan>,
+    /// The stage that the next one follows. Those of a side output may come after it.
+    pub(crate) tail: Option<usize>,
     /// Whether the head reads a source or inputs, instead of being pushed into.
     pub(crate) reads: bool,
     pub(crate) lanes: Vec<LaneControl>,
     /// Operators that are gone, and whose saved state may be dropped.
     pub(crate) removed: Vec<String>,
     pub(crate) overflow_limit: usize,
+    pub(crate) resets_watermarks: bool,
     /// The first mistake made in building, and its stage. Builders cannot fail, so `check` does.
     mistake: Option<(usize, &'static str)>,
 }
@@ -55,17 +76,20 @@ impl Plan {
         Self {
             task: "task".to_owned(),
             stages: Vec::new(),
+            tail: None,
             reads: false,
             lanes: Vec::new(),
             removed: Vec::new(),
-            overflow_limit: 65_536,
+            overflow_limit: OVERFLOW_LIMIT,
+            resets_watermarks: false,
             mistake: None,
         }
     }
 
-    /// Adds a stage, and returns its index.
-    pub(crate) fn add(&mut self, stage: StagePlan, check: Result<(), &'static str>) -> usize {
+    /// Adds a stage after the tail, and returns its index.
+    pub(crate) fn add(&mut self, mut stage: StagePlan, check: Result<(), &'static str>) -> usize {
         let index = self.stages.len();
+        stage.inputs.splice(..0, self.tail.replace(index));
         self.stages.push(stage);
         self.mistake = self.mistake.or(check.err().map(|mistake| (index, mistake)));
         index
@@ -73,14 +97,43 @@ impl Plan {
 
     /// The plan of a chain that reads its own input, with that as its first stage.
     pub(crate) fn reading(lanes: Vec<LaneControl>, check: Result<(), &'static str>) -> Self {
+        let head = StagePlan { lanes: 0..lanes.len(), ..StagePlan::built_in("source", true) };
         let mut plan = Self { reads: true, lanes, ..Self::new() };
-        plan.add(StagePlan::built_in("source", true), check);
+        plan.add(head, check);
         plan
     }
 
+    /// Takes in the stages of another plan, and returns where they now are. The tail stays, and
+    /// feeds them unless they read input of their own.
+    pub(crate) fn append(&mut self, other: Self) -> Range<usize> {
+        let (first, lanes) = (self.stages.len(), self.lanes.len());
+        for mut stage in other.stages {
+            stage.inputs.iter_mut().for_each(|input| *input += first);
+            if stage.inputs.is_empty() && !other.reads {
+                stage.inputs.extend(self.tail);
+            }
+            stage.lanes = stage.lanes.start + lanes..stage.lanes.end + lanes;
+            self.stages.push(stage);
+        }
+        self.lanes.extend(other.lanes);
+        self.removed.extend(other.removed);
+        if self.overflow_limit == OVERFLOW_LIMIT {
+            self.overflow_limit = other.overflow_limit;
+        }
+        self.mistake = self.mistake.or(other.mistake.map(|(stage, it)| (stage + first, it)));
+        first..self.stages.len()
+    }
+
+    pub(crate) fn rename_tail(&mut self, name: &str) {
+        self.tail.into_iter().for_each(|tail| name.clone_into(&mut self.stages[tail].name));
+    }
+
     pub(crate) fn add_former_name(&mut self, name: &str) {
-        if let Some(last) = self.stages.iter_mut().rfind(|stage| stage.stateful) {
-            last.former_names.push(name.to_owned());
+        let before = |stage: &usize| self.stages[*stage].inputs.first().copied();
+        if let Some(last) =
+            std::iter::successors(self.tail, before).find(|it| self.stages[*it].stateful)
+        {
+            self.stages[last].former_names.push(name.to_owned());
         }
     }
 
@@ -98,7 +151,7 @@ impl Plan {
                 if taken.contains(&name) {
                     let mistake = format!(
                         "the name `{name}` is used twice, but state is matched by name; \
-                         give each operator its own"
+                         give each operator its own, and a source with `named`"
                     );
                     return Err(self.error(Some(index), mistake));
                 }

@@ -2,16 +2,13 @@
 
 use std::convert::Infallible;
 
-use postroom_mailbox::{BoxError, Firing, Schedule, TimerId, Timestamp};
+use postroom_mailbox::BoxError;
 
 use super::chain::Visit;
 use super::node::{Link, Node};
 use super::{Call, Chain, Context, Downstream, Operator, Push, ReadRequest, Runtime};
 use crate::checkpoint::{Barrier, CheckpointId};
-use crate::event_time::{EventTime, InputId, TimeOf, TimeSignal, Watermarks};
-use crate::state::{RestoreContext, SnapshotContext};
-
-const WATERMARKS: &str = "postroom.watermarks";
+use crate::event_time::{InputId, TimeSignal};
 
 /// Why a head stopped reading.
 #[expect(missing_debug_implementations, reason = "users cannot name it")]
@@ -20,6 +17,8 @@ pub enum Read {
     More,
     /// There is nothing more for now, and the task will be woken when there is.
     CaughtUp,
+    /// Like `CaughtUp`, but more is known to be on its way.
+    Fetching,
     Barrier(InputId, Barrier),
     CancelBarrier(CheckpointId),
     /// One input lane will deliver nothing more. It is cut short if the task closed it by stopping.
@@ -48,16 +47,16 @@ pub(crate) trait Reader: Operator<In = Infallible> {
 pub(crate) struct Outflow<'a, D> {
     pub(crate) rt: &'a mut Runtime,
     pub(super) stage: usize,
-    down: &'a mut D,
+    pub(super) down: &'a mut D,
 }
 
 impl<D> Outflow<'_, D> {
-    #[inline]
-    pub(crate) fn signal<T>(&mut self, signal: TimeSignal)
+    #[inline(always)]
+    pub(crate) fn context<T>(&mut self) -> Context<'_, T>
     where
         D: Downstream<T>,
     {
-        signal_from(&mut Context::new(self.rt, self.stage, self.down, None), signal);
+        Context::new(self.rt, self.stage, self.down, None)
     }
 
     pub(crate) fn count_records(&mut self, records: u32) {
@@ -65,13 +64,23 @@ impl<D> Outflow<'_, D> {
     }
 }
 
-#[inline(always)]
-fn signal_from<T>(cx: &mut Context<'_, T>, signal: TimeSignal) {
-    if let TimeSignal::Watermark(time) = signal {
-        let progress = &mut cx.task.state_mut().progress;
-        (progress.watermark, progress.forwarded) = (time, time);
+impl<T> Context<'_, T> {
+    /// Passes on a signal that starts at this head.
+    #[inline(always)]
+    pub(crate) fn originate(&mut self, signal: TimeSignal) {
+        let state = self.task.state_mut();
+        match signal {
+            TimeSignal::Watermark(time) => {
+                state.progress.watermark = time;
+                state.progress.forward(time);
+            }
+            TimeSignal::Idle | TimeSignal::Active => {
+                state.idle = signal == TimeSignal::Idle;
+                state.forwarded_idle = state.idle;
+            }
+        }
+        self.down.signal(signal, self.task.rt);
     }
-    cx.down.signal(signal, cx.task.rt);
 }
 
 pub(crate) struct Head<R: Reader>(Node<R>);
@@ -95,6 +104,9 @@ impl<R: Reader> Chain<R::Out> for Head<R> {
         rt: &mut Runtime,
     ) -> Read {
         let stage = self.0.index;
+        if rt.stages[stage].input_ended {
+            return Read::Ended;
+        }
         self.0
             .run(
                 #[inline(always)]
@@ -110,92 +122,12 @@ impl<R: Reader> Chain<R::Out> for Head<R> {
         assert_eq!(index, self.0.index, "the chain has no such stage");
         visit(&mut Link { node: &mut self.0, down });
     }
-}
 
-/// Stamps a reader's records, and follows them with watermarks.
-pub(crate) struct Stamper<F> {
-    time_of: F,
-    pub(crate) watermarks: Watermarks,
-    probe: Option<TimerId>,
-    /// In this run, a record below this time changes nothing, so most cost one comparison.
-    routine_below: Timestamp,
-}
-
-impl<F> Stamper<F> {
-    pub(crate) fn new(event_time: EventTime<F>, inputs: usize) -> Self {
-        let watermarks = Watermarks::new(event_time.rules, inputs);
-        Self { time_of: event_time.time_of, watermarks, probe: None, routine_below: Timestamp::MIN }
+    fn has_room(&self) -> bool {
+        true
     }
 
-    #[inline(always)]
-    pub(crate) fn record<T>(
-        &mut self,
-        input: InputId,
-        record: T,
-        given: Option<Timestamp>,
-        out: &mut Outflow<'_, impl Downstream<T>>,
-    ) where
-        F: TimeOf<T>,
-    {
-        let timestamp = self.time_of.time_of(&record).or(given);
-        if timestamp.unwrap_or(Timestamp::MIN) < self.routine_below {
-            out.down.record(record, timestamp, out.rt);
-        } else {
-            self.newsworthy_record(input, record, timestamp, out);
-        }
-    }
-
-    #[inline(never)]
-    fn newsworthy_record<T>(
-        &mut self,
-        input: InputId,
-        record: T,
-        timestamp: Option<Timestamp>,
-        out: &mut Outflow<'_, impl Downstream<T>>,
-    ) {
-        self.watermarks.before_record(input, |signal| out.signal(signal));
-        out.down.record(record, timestamp, out.rt);
-        self.routine_below =
-            self.watermarks.after_record(input, timestamp, |signal| out.signal(signal));
-    }
-
-    /// Must come before each run of records from one input.
-    #[inline]
-    pub(crate) fn begin_run(&mut self) {
-        self.routine_below = Timestamp::MIN;
-    }
-
-    pub(crate) fn open<T>(&mut self, cx: &mut Context<'_, T>) -> Result<(), BoxError> {
-        if let Some(interval) = self.watermarks.rules().probe_interval() {
-            self.probe = Some(cx.set_timer(Schedule::fixed_delay(interval, interval), 0)?);
-        }
-        Ok(())
-    }
-
-    /// Returns whether the timer was the probe. `held` is as for [`Watermarks::probe`].
-    pub(crate) fn on_timer<T>(
-        &mut self,
-        timer: &Firing<u64>,
-        held: impl Fn(InputId) -> bool,
-        cx: &mut Context<'_, T>,
-    ) -> bool {
-        let own = self.probe == Some(timer.id());
-        if own {
-            self.watermarks
-                .probe(cx.task.rt.idleness_clock(), held, |signal| signal_from(cx, signal));
-        }
-        own
-    }
-
-    pub(crate) fn end_input<T>(&mut self, cx: &mut Context<'_, T>) {
-        self.watermarks.end_all(|signal| signal_from(cx, signal));
-    }
-
-    pub(crate) fn snapshot(&self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
-        Ok(cx.save_reserved(WATERMARKS, &self.watermarks.save())?)
-    }
-
-    pub(crate) fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
-        Ok(cx.load(WATERMARKS)?.map_or(Ok(()), |saved| self.watermarks.restore(saved))?)
+    fn renumber(&mut self, offset: usize) {
+        self.0.index += offset;
     }
 }

@@ -9,7 +9,7 @@ use postroom_mailbox::{
     Timestamp,
 };
 
-use super::{Directory, Plan, TaskError};
+use super::{Directory, Plan, StagePlan, TaskError};
 use crate::checkpoint::format::Progress;
 use crate::checkpoint::{CheckpointId, Receipts};
 
@@ -46,11 +46,24 @@ pub(super) struct StageState {
     /// The last watermark whose work the operator has done. It may be passed on.
     pub(super) settled: Timestamp,
     pub(super) idle: bool,
+    /// What downstream was last told.
+    pub(super) forwarded_idle: bool,
+    /// The operator has output to come, so downstream must not hear yet that its input is idle.
+    pub(super) holds_idleness: bool,
+    /// For a stage that nothing emits to: it has had all its input, though others may not have.
+    pub(super) input_ended: bool,
     pub(super) timers: TimerService<u64>,
     pub(super) timers_due: bool,
 }
 
 impl StageState {
+    /// The last watermark that it passed on, short of the final one.
+    pub(super) fn reached(&self) -> Timestamp {
+        match self.progress.forwarded {
+            Timestamp::MAX => self.progress.reached.unwrap_or(Timestamp::MIN),
+            forwarded => forwarded,
+        }
+    }
     pub(super) fn quiesce_timers(&mut self) {
         // Nothing need wait for a posting under way: it would find no timer left to fire.
         drop(self.timers.quiesce());
@@ -63,6 +76,8 @@ impl StageState {
 pub struct Runtime {
     /// How many reasons there are not to read input: busy operators, a barrier, a hold, a failure.
     stalls: u32,
+    /// Those, and the merges that want to switch sides.
+    pub(super) stops: u32,
     fuel: u32,
     /// Work paused for want of fuel, not of room, so the chain must be run again unprompted.
     pub(super) yielded: bool,
@@ -92,11 +107,15 @@ impl Runtime {
             progress: Progress::default(),
             settled: Timestamp::MIN,
             idle: false,
+            forwarded_idle: false,
+            holds_idleness: false,
+            input_ended: false,
             timers: host.timer_service(&clock),
             timers_due: false,
         };
         Self {
             stalls: 0,
+            stops: 0,
             fuel: TURN_BUDGET,
             yielded: false,
             failure: None,
@@ -120,7 +139,7 @@ impl Runtime {
     /// The one check between two input records.
     #[inline]
     pub(crate) fn must_stop_reading(&self) -> bool {
-        self.stalls != 0 || self.host.mail.is_raised()
+        self.stops != 0 || self.host.mail.is_raised()
     }
 
     #[inline]
@@ -133,12 +152,12 @@ impl Runtime {
         if self.stalls == 0 {
             self.stalled_since = self.clock.monotonic();
         }
-        self.stalls += 1;
+        (self.stalls, self.stops) = (self.stalls + 1, self.stops + 1);
     }
 
     #[cold]
     pub(super) fn unstall(&mut self) {
-        self.stalls -= 1;
+        (self.stalls, self.stops) = (self.stalls - 1, self.stops - 1);
         if self.stalls == 0 {
             self.stalled_for += self.clock.monotonic().saturating_sub(self.stalled_since);
         }
@@ -176,6 +195,20 @@ impl Runtime {
         let reason =
             "the task keeps no checkpoints to cover the record; build it with `checkpoints`";
         receipt.fail(ReplyError::Refused(reason.to_owned()));
+    }
+
+    /// The watermark that a stage's inputs have given it between them, and whether all are idle.
+    /// One that has ended counts as idle where it had come to, until all have.
+    pub(super) fn time_into(&self, stage: usize) -> (Timestamp, bool) {
+        let StagePlan { inputs, timed_inputs, .. } = &self.plan.stages[stage];
+        let inputs = inputs.iter().take(*timed_inputs).map(|input| &self.stages[*input]);
+        let mut live = inputs.clone().filter(|input| input.progress.forwarded < Timestamp::MAX);
+        let active = live.clone().filter(|input| !input.forwarded_idle);
+        match active.map(|input| input.progress.forwarded).min() {
+            Some(least) => (least, false),
+            None if live.next().is_none() => (Timestamp::MAX, false),
+            None => (inputs.map(StageState::reached).fold(Timestamp::MIN, Ord::max), true),
+        }
     }
 
     /// A clock that stands still while input is not being read.

@@ -1,15 +1,15 @@
 //! Sources: input that the task thread polls.
 
-use std::convert::Infallible;
-use std::task::Poll;
+use std::fmt;
+use std::ops::{Deref, DerefMut};
 
 use postroom_mailbox::{BoxError, Firing, Timestamp};
 
-use super::{
-    Context, Downstream, Operator, Outflow, Read, ReadRequest, Reader, Stamper, TaskContext,
-};
+#[cfg(doc)]
+use super::Operator;
+use super::{Stamper, TaskContext};
 use crate::checkpoint::CheckpointNotice;
-use crate::event_time::{EventTime, InputId, TimeOf, TimeSignal};
+use crate::event_time::{Split, Splits};
 use crate::state::{RestoreContext, SnapshotContext};
 
 /// A source's answer to one poll.
@@ -18,14 +18,17 @@ use crate::state::{RestoreContext, SnapshotContext};
 pub enum Next<T> {
     /// A record.
     Record(T),
-    /// A record with a timestamp, for [`EventTime::given`].
+    /// A record with a timestamp, for [`EventTime::given`](crate::EventTime::given).
     RecordAt(T, Timestamp),
     /// No further record has a timestamp at or below this one.
     Watermark(Timestamp),
-    /// Like [`Pending`](Self::Pending), and the source is idle until its next record or watermark.
+    /// Like [`Pending`](Self::Pending), and each split is idle until its next record or watermark.
     Idle,
     /// Nothing yet. The source has set a timer, or handed on [`TaskContext::waker`].
     Pending,
+    /// Like [`Pending`](Self::Pending), but a record is known to be on its way. So the wait is not
+    /// silence, and a source that is [merged](crate::Stream::union) with this one does not run ahead.
+    Fetching,
     /// The source has ended for good.
     End,
 }
@@ -36,14 +39,14 @@ pub enum Next<T> {
 /// described here are as on [`Operator`].
 ///
 /// ```
-/// use postroom::{BoxError, Next, RestoreContext, SnapshotContext, Source, TaskContext};
+/// use postroom::{BoxError, Next, RestoreContext, SnapshotContext, Source, SourceContext};
 ///
 /// struct Countdown(u32);
 ///
 /// impl Source for Countdown {
 ///     type Out = u32;
 ///
-///     fn poll_next(&mut self, _: &mut TaskContext<'_>) -> Result<Next<u32>, BoxError> {
+///     fn poll_next(&mut self, _: &mut SourceContext<'_>) -> Result<Next<u32>, BoxError> {
 ///         let Some(next) = self.0.checked_sub(1) else { return Ok(Next::End) };
 ///         self.0 = next;
 ///         Ok(Next::Record(next))
@@ -65,10 +68,10 @@ pub trait Source: 'static {
     type Out: 'static;
 
     /// Gives the next element. It must not block, or timers and checkpoints wait with it.
-    fn poll_next(&mut self, cx: &mut TaskContext<'_>) -> Result<Next<Self::Out>, BoxError>;
+    fn poll_next(&mut self, cx: &mut SourceContext<'_>) -> Result<Next<Self::Out>, BoxError>;
 
     /// See [`Operator::open`].
-    fn open(&mut self, cx: &mut TaskContext<'_>) -> Result<(), BoxError> {
+    fn open(&mut self, cx: &mut SourceContext<'_>) -> Result<(), BoxError> {
         Ok(())
     }
 
@@ -111,126 +114,77 @@ pub trait Source: 'static {
     }
 }
 
-const ONLY: InputId = InputId::new(0);
-
-/// Runs a source as the head of a chain.
-pub(crate) struct SourceReader<S, F> {
-    source: S,
-    stamper: Stamper<F>,
+/// A [`TaskContext`], and a source's splits.
+///
+/// A source whose records come from several places should open a [`Split`] for each. Each then has
+/// its own watermark and idleness, and the source's watermark is the least of those not idle.
+pub struct SourceContext<'a> {
+    pub(super) task: TaskContext<'a>,
+    pub(super) splits: &'a mut Splits,
+    pub(super) stamper: &'a mut Stamper,
 }
 
-impl<S, F> SourceReader<S, F> {
-    pub(crate) fn new(source: S, event_time: EventTime<F>) -> Self {
-        Self { source, stamper: Stamper::new(event_time, 1) }
-    }
-}
-
-impl<S: Source, F: TimeOf<S::Out>> Reader for SourceReader<S, F> {
-    #[inline(always)]
-    fn read(
-        &mut self,
-        request: ReadRequest,
-        mut out: Outflow<'_, impl Downstream<S::Out>>,
-    ) -> Result<Read, BoxError> {
-        if request.stopping {
-            return Ok(Read::Interrupted);
-        }
+impl SourceContext<'_> {
+    /// Opens a split and [selects](Self::select) it. It holds back the watermark from now on.
+    ///
+    /// In [`Source::open`], a split whose name was open in the restored snapshot gets its watermark
+    /// back. Those that are not opened again there are closed.
+    pub fn open_split(&mut self, name: &str) -> Split {
         self.stamper.begin_run();
-        let (mut left, mut signals) = (request.budget, 0);
-        let read = loop {
-            let (record, given) =
-                match self.source.poll_next(&mut TaskContext { rt: out.rt, stage: out.stage })? {
-                    Next::Record(record) => (record, None),
-                    Next::RecordAt(record, time) => (record, Some(time)),
-                    Next::Watermark(time) => {
-                        self.stamper
-                            .watermarks
-                            .signal(ONLY, TimeSignal::Watermark(time), |it| out.signal(it));
-                        (left, signals) = (left - 1, signals + 1);
-                        if left == 0 || out.rt.must_stop_reading() {
-                            break Read::More;
-                        }
-                        continue;
-                    }
-                    Next::Idle => {
-                        self.stamper.watermarks.time_out(ONLY, |signal| out.signal(signal));
-                        break Read::CaughtUp;
-                    }
-                    Next::Pending => break Read::CaughtUp,
-                    Next::End => break Read::Ended,
-                };
-            self.stamper.record(ONLY, record, given, &mut out);
-            left -= 1;
-            if left == 0 || out.rt.must_stop_reading() {
-                break Read::More;
-            }
-        };
-        out.count_records(request.budget - left - signals);
-        Ok(read)
-    }
-}
-
-impl<S: Source, F: TimeOf<S::Out>> Operator for SourceReader<S, F> {
-    type In = Infallible;
-    type Out = S::Out;
-
-    fn on_record(
-        &mut self,
-        record: Infallible,
-        _: &mut Context<'_, S::Out>,
-    ) -> Result<(), BoxError> {
-        match record {}
+        self.splits.selected = self.splits.open(name, &mut self.stamper.watermarks);
+        Split(self.splits.selected)
     }
 
-    fn open(&mut self, cx: &mut Context<'_, S::Out>) -> Result<(), BoxError> {
-        self.stamper.open(cx)?;
-        self.source.open(&mut cx.task)
-    }
-
-    fn on_timer(
-        &mut self,
-        timer: &Firing<u64>,
-        cx: &mut Context<'_, S::Out>,
-    ) -> Result<(), BoxError> {
-        if self.stamper.on_timer(timer, |_| false, cx) {
-            Ok(())
-        } else {
-            self.source.on_timer(timer, &mut cx.task)
+    /// Says which split the records and watermarks are of, from this poll's answer on.
+    #[inline]
+    pub fn select(&mut self, Split(split): Split) {
+        if std::mem::replace(&mut self.splits.selected, split) != split {
+            self.stamper.begin_run();
         }
     }
 
-    fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
-        self.stamper.snapshot(cx)?;
-        self.source.snapshot(cx)
+    /// Closes a split, after this poll's answer. A source that has closed them all is idle.
+    pub fn close_split(&mut self, Split(split): Split) {
+        self.stamper.begin_run();
+        self.splits.close(split);
     }
 
-    fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
-        self.stamper.restore(cx)?;
-        self.source.restore(cx)
+    /// Says whether a split has records that the source has not got to. While it has, its silence
+    /// does not make it [idle](crate::EventTime::idle_after).
+    pub fn set_backlog(&mut self, Split(split): Split, waiting: bool) {
+        self.splits.set_backlog(split, waiting);
     }
 
-    fn checkpoint_complete(
-        &mut self,
-        notice: &CheckpointNotice,
-        cx: &mut TaskContext<'_>,
-    ) -> Result<(), BoxError> {
-        self.source.checkpoint_complete(notice, cx)
+    /// How far a split has come in event time. Reading the one that lags keeps state small.
+    #[inline]
+    pub fn watermark_of(&self, Split(split): Split) -> Timestamp {
+        self.stamper.watermarks.watermark_of(split)
     }
 
-    fn checkpoint_aborted(
-        &mut self,
-        notice: &CheckpointNotice,
-        cx: &mut TaskContext<'_>,
-    ) -> Result<(), BoxError> {
-        self.source.checkpoint_aborted(notice, cx)
+    /// Counts a record that could not be read, for [`Report`](crate::Report::bad_records).
+    pub fn count_bad_record(&mut self) {
+        self.task.state_mut().progress.bad_records += 1;
     }
+}
 
-    fn end_input(&mut self, cx: &mut Context<'_, S::Out>) -> Poll<Result<(), BoxError>> {
-        self.stamper.end_input(cx);
-        Poll::Ready(Ok(()))
+impl<'a> Deref for SourceContext<'a> {
+    type Target = TaskContext<'a>;
+
+    #[inline]
+    fn deref(&self) -> &TaskContext<'a> {
+        &self.task
     }
+}
 
-    fn close(&mut self, cx: &mut TaskContext<'_>) -> Result<(), BoxError> {
-        self.source.close(cx)
+impl DerefMut for SourceContext<'_> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.task
+    }
+}
+
+impl fmt::Debug for SourceContext<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SourceContext").field("source", &self.name()).finish_non_exhaustive()
     }
 }

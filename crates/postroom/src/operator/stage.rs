@@ -37,6 +37,9 @@ pub trait Stage {
     /// Fires due timers, carries on with paused work, and empties the overflow, as room allows.
     fn resume(&mut self, rt: &mut Runtime);
 
+    /// See [`Downstream::catch_up`].
+    fn catch_up(&mut self, rt: &mut Runtime);
+
     /// Starts gathering records if the operator's state is large, or stops and handles them.
     fn gather(&mut self, on: bool, rt: &mut Runtime);
 
@@ -143,6 +146,10 @@ impl<O: Operator, D: Downstream<O::Out>> Stage for Link<'_, O, D> {
             self.settle(rt);
             rt.has_large_state |= self.table().is_some_and(|table| table.is_large());
         }
+    }
+
+    fn catch_up(&mut self, rt: &mut Runtime) {
+        Downstream::catch_up(self, rt);
     }
 
     fn gather(&mut self, on: bool, rt: &mut Runtime) {

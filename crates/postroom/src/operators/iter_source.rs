@@ -4,7 +4,7 @@ use std::fmt;
 
 use postroom_mailbox::BoxError;
 
-use crate::operator::{Next, Source, TaskContext};
+use crate::operator::{Next, Source, SourceContext};
 use crate::state::{RestoreContext, SnapshotContext};
 
 /// Gives the items of an iterator, which must not block.
@@ -27,7 +27,7 @@ impl<I: Iterator + 'static> Source for IterSource<I> {
     type Out = I::Item;
 
     #[inline]
-    fn poll_next(&mut self, _: &mut TaskContext<'_>) -> Result<Next<I::Item>, BoxError> {
+    fn poll_next(&mut self, _: &mut SourceContext<'_>) -> Result<Next<I::Item>, BoxError> {
         let Some(item) = self.items.next() else { return Ok(Next::End) };
         self.given += 1;
         Ok(Next::Record(item))

@@ -1,5 +1,6 @@
 //! The builder: from a source, through operators, to a sink.
 
+mod branches;
 mod keyed;
 mod pipeline;
 
@@ -170,7 +171,7 @@ impl<T: 'static, C: Chain<T>> Stream<T, C> {
 
     /// Renames the last operator or source.
     pub fn named(mut self, name: &str) -> Self {
-        self.plan.stages.last_mut().into_iter().for_each(|stage| name.clone_into(&mut stage.name));
+        self.plan.rename_tail(name);
         self
     }
 

@@ -33,6 +33,10 @@ impl<C: Chain<Infallible>> Pipeline<C> {
         }
     }
 
+    pub(super) fn into_parts(self) -> (C, Plan) {
+        (self.chain, self.plan)
+    }
+
     /// Lets the sink restore state that was saved under another name.
     pub fn formerly(mut self, name: &str) -> Self {
         self.plan.add_former_name(name);
@@ -82,6 +86,15 @@ impl<C: Chain<Infallible, In = Infallible>> Pipeline<C> {
         store: impl FnMut(Snapshot) -> Result<(), BoxError> + 'static,
     ) -> Self {
         Self { on_snapshot: Some(Box::new(store)), ..self }
+    }
+
+    /// Restores state and timers but not watermarks, to recover from one that ran too far ahead.
+    ///
+    /// Use it for one run only: records that were late are then on time, so a window that has fired
+    /// may fire again with them.
+    pub fn reset_watermarks(mut self) -> Self {
+        self.plan.resets_watermarks = true;
+        self
     }
 
     /// Starts from the bytes of a [`Snapshot`].

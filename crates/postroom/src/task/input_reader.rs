@@ -6,7 +6,7 @@ use std::task::Poll;
 use postroom_mailbox::{BoxError, Firing, LaneControl};
 
 use super::input::{Closing, Input, Item};
-use crate::event_time::{EventTime, InputId, TimeOf, TimeSignal};
+use crate::event_time::{EventTime, InputId, TimeOf, TimeSignal, Watermarks};
 use crate::operator::{
     Context, Downstream, Element, Operator, Outflow, Read, ReadRequest, Reader, Stamper,
 };
@@ -24,17 +24,19 @@ pub(crate) struct InputReader<T, F> {
     next: usize,
     /// Some lane closed without ending for good.
     interrupted: bool,
-    stamper: Stamper<F>,
+    time_of: F,
+    stamper: Stamper,
 }
 
 impl<T: Send + 'static, F: TimeOf<T>> InputReader<T, F> {
     pub(crate) fn new(
         inputs: impl IntoIterator<Item = Input<T>>,
-        event_time: EventTime<F>,
+        EventTime { time_of, rules }: EventTime<F>,
     ) -> Self {
         let lane = |input: Input<T>| Lane { control: input.lane.control(), input, open: true };
         let lanes: Vec<_> = inputs.into_iter().map(lane).collect();
-        Self { stamper: Stamper::new(event_time, lanes.len()), lanes, next: 0, interrupted: false }
+        let stamper = Stamper::new(Watermarks::of_lanes(rules, lanes.len()));
+        Self { time_of, stamper, lanes, next: 0, interrupted: false }
     }
 
     pub(crate) fn controls(&self) -> Vec<LaneControl> {
@@ -52,23 +54,23 @@ impl<T: Send + 'static, F: TimeOf<T>> InputReader<T, F> {
         self.stamper.begin_run();
         let (mut records, mut read) = (0, None);
         for item in self.lanes[id.index()].input.lane.drain() {
-            let mut signal =
-                |signal| self.stamper.watermarks.signal(id, signal, |it| out.signal(it));
+            let mut signal = |signal| self.stamper.signal(id, signal, &mut out.context());
             match item {
                 Item::Element(Element::Record(record, given)) => {
-                    self.stamper.record(id, record, given, out);
+                    if let Some(it) = self.stamper.routine_record(record, &self.time_of, given, out)
+                    {
+                        self.stamper.newsworthy_record(id, it, out);
+                    }
                     records += 1;
                 }
                 Item::Element(Element::Watermark(time)) => signal(TimeSignal::Watermark(time)),
-                Item::Element(Element::Idle) => {
-                    signal(TimeSignal::Idle);
-                    self.stamper.begin_run();
-                }
+                Item::Element(Element::Idle) => signal(TimeSignal::Idle),
                 Item::Element(Element::Active) => signal(TimeSignal::Active),
                 Item::Element(Element::Barrier(barrier)) => read = Some(Read::Barrier(id, barrier)),
                 Item::Element(Element::CancelBarrier(id)) => read = Some(Read::CancelBarrier(id)),
                 Item::Tracked(record, receipt) => {
-                    self.stamper.record(id, record, None, out);
+                    let time = self.time_of.time_of(&record);
+                    self.stamper.newsworthy_record(id, (record, time), out);
                     records += 1;
                     out.rt.track(receipt);
                 }
@@ -106,7 +108,7 @@ impl<T: Send + 'static, F: TimeOf<T>> InputReader<T, F> {
             }
         };
         if ended {
-            self.stamper.watermarks.end(id, |signal| out.signal(signal));
+            self.stamper.watermarks.end(id, |signal| out.context().originate(signal));
         }
         self.interrupted |= !ended;
         Ok(Read::Closed { input: id, cut_short: stopping && !ended })

@@ -33,9 +33,19 @@ impl Report {
         self.totals.records_read
     }
 
-    /// How many records were dropped for being late, counted in the same way.
+    /// How many records were late, counted in the same way.
     pub fn late_records(&self) -> u64 {
         self.totals.late_records
+    }
+
+    /// How many records its sources could not read, and set aside.
+    pub fn bad_records(&self) -> u64 {
+        self.totals.bad_records
+    }
+
+    /// How many records were [too far ahead](crate::EventTime::max_ahead) to move the watermark.
+    pub fn records_ahead(&self) -> u64 {
+        self.totals.records_ahead
     }
 
     /// How many accepted elements and calls never ran. It is zero unless the task was cancelled,

@@ -41,6 +41,8 @@ pub(super) struct Loop {
     ordered_call: Option<Call>,
     /// Stopping has closed an input, and may have refused records that came before its barrier.
     cut_short: bool,
+    /// What was sent to inputs that had ended in an earlier run.
+    dropped: usize,
 }
 
 impl Loop {
@@ -61,6 +63,7 @@ impl Loop {
             next_barrier: None,
             ordered_call: None,
             cut_short: false,
+            dropped: 0,
         }
     }
 
@@ -101,6 +104,10 @@ impl Loop {
         }
         if self.executor.has_input_ended() {
             self.stop_reading(Outcome::Finished);
+        }
+        for lane in self.executor.ended_lanes() {
+            self.dropped += self.executor.plan().lanes[lane].close();
+            _ = self.aligner.close(InputId::new(lane));
         }
         self.executor.check()
     }
@@ -159,7 +166,7 @@ impl Loop {
         }
         let alignment = match self.executor.read(stop.is_some()) {
             Read::More => return Turn::Busy,
-            Read::CaughtUp => return Turn::Waiting,
+            Read::CaughtUp | Read::Fetching => return Turn::Waiting,
             Read::Call(call) => {
                 self.ordered_call = Some(call);
                 return Turn::Busy;
@@ -251,7 +258,7 @@ impl Loop {
 
     /// Closes inputs, operators and the mailbox, in that order, and then drops them.
     pub(super) fn close(mut self, ended: Result<Outcome, TaskError>) -> Exit {
-        let mut dropped = self.ordered_call.take().into_iter().count();
+        let mut dropped = self.dropped + self.ordered_call.take().into_iter().count();
         let lanes = self.executor.plan().lanes.clone();
         if let Err(panic) =
             Panicked::catch(|| dropped += lanes.iter().map(|lane| lane.close()).sum::<usize>())

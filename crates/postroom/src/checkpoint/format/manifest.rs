@@ -15,7 +15,7 @@ pub(crate) struct Manifest {
     pub(crate) time: Timestamp,
     /// The input had ended, so a restored task reads none.
     pub(crate) input_ended: bool,
-    /// The input was idle. Nothing is in flight at a barrier, so every operator agrees on this.
+    /// All input was idle.
     pub(crate) idle: bool,
     pub(crate) key_groups: u16,
     /// Tail first.
@@ -26,6 +26,9 @@ pub(crate) struct Manifest {
 pub(crate) struct OperatorState {
     pub(crate) name: String,
     pub(crate) progress: Progress,
+    /// Whether its input and its output were idle, unless both are as the manifest says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) idle: Option<(bool, bool)>,
     pub(crate) states: Vec<StateInfo>,
 }
 
@@ -37,10 +40,32 @@ pub(crate) struct Progress {
     pub(crate) watermark: Timestamp,
     /// The last watermark that was passed downstream.
     pub(crate) forwarded: Timestamp,
+    /// The one before that, once that is the final one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) reached: Option<Timestamp>,
     /// No watermark above this is passed on.
     pub(crate) hold: Timestamp,
     pub(crate) records_read: u64,
     pub(crate) late_records: u64,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub(crate) bad_records: u64,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub(crate) records_ahead: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
+impl Progress {
+    /// Notes that a watermark is being passed downstream.
+    #[inline]
+    pub(crate) fn forward(&mut self, watermark: Timestamp) {
+        let before = std::mem::replace(&mut self.forwarded, watermark);
+        if watermark == Timestamp::MAX {
+            self.reached = Some(before);
+        }
+    }
 }
 
 impl Default for Progress {
@@ -49,9 +74,12 @@ impl Default for Progress {
             phase: Phase::Running,
             watermark: Timestamp::MIN,
             forwarded: Timestamp::MIN,
+            reached: None,
             hold: Timestamp::MAX,
             records_read: 0,
             late_records: 0,
+            bad_records: 0,
+            records_ahead: 0,
         }
     }
 }

@@ -67,6 +67,12 @@ impl<T, C: Chain<T>> DriverBuilder<T, C> {
         Self { snapshot: Some(snapshot), ..self.checkpointed() }
     }
 
+    /// See [`Pipeline::reset_watermarks`](crate::Pipeline::reset_watermarks).
+    pub fn reset_watermarks(mut self) -> Self {
+        self.plan.resets_watermarks = true;
+        self
+    }
+
     /// Restores and opens every operator.
     ///
     /// # Errors

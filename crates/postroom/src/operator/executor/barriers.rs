@@ -99,22 +99,32 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
     }
 
     fn capture(&mut self, barrier: Barrier) {
+        let mut heads =
+            self.stages().filter(|index| self.plan().stages[*index].inputs.is_empty()).peekable();
+        let all_idle = heads.peek().is_some() && heads.all(|index| self.rt.stages[index].idle);
         let mut writer = SnapshotWriter::new(Manifest {
             id: barrier.id(),
             time: self.rt.clock.now(),
             input_ended: self.input_ended,
-            idle: self.rt.stages.last().is_some_and(|stage| stage.idle),
+            idle: all_idle,
             key_groups: self.key_groups,
             operators: Vec::new(),
         });
         let mut stages = Vec::new();
         for index in self.stages().rev() {
-            let (plan, progress) = (&self.rt.plan.stages[index], self.rt.stages[index].progress);
+            let (plan, state) = (&self.rt.plan.stages[index], &self.rt.stages[index]);
             if !plan.stateful {
                 continue;
             }
             let (name, place) = (plan.name.clone(), writer.manifest.operators.len());
-            writer.manifest.operators.push(OperatorState { name, progress, states: Vec::new() });
+            let idle =
+                Some((state.idle, state.forwarded_idle)).filter(|it| *it != (all_idle, all_idle));
+            writer.manifest.operators.push(OperatorState {
+                name,
+                progress: state.progress,
+                idle,
+                states: Vec::new(),
+            });
             stages.push((index, place));
             self.run_stage(index, |stage, rt| {
                 if let Err(cause) = stage.snapshot(&mut SnapshotContext::new(&mut writer, place)) {

@@ -25,19 +25,37 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
     }
 
     pub(crate) fn has_finished(&self) -> bool {
-        self.input_ended && self.first_unfinished().is_none()
+        self.input_ended && self.stages().all(|index| self.is_finished(index))
     }
 
     pub(crate) fn was_restored_finished(&self) -> bool {
         self.restored_finished
     }
 
-    fn first_unfinished(&self) -> Option<usize> {
-        self.rt.stages.iter().position(|stage| stage.progress.phase != Phase::Finished)
+    /// The lanes of the heads whose input has ended.
+    pub(crate) fn ended_lanes(&self) -> Vec<usize> {
+        let ended = self.stages().filter(|index| self.rt.stages[*index].input_ended);
+        ended.flat_map(|index| self.plan().stages[index].lanes.clone()).collect()
     }
 
+    fn is_finished(&self, index: usize) -> bool {
+        self.rt.stages[index].progress.phase == Phase::Finished
+    }
+
+    /// One side of a merge may end long before the other.
     pub(super) fn advance_ending(&mut self) {
-        let Some(index) = self.first_unfinished().filter(|_| self.input_ended) else { return };
+        for index in self.stages().rev() {
+            let has_had_all = match &self.plan().stages[index].inputs[..] {
+                [] => self.input_ended || self.rt.stages[index].input_ended,
+                inputs => inputs.iter().all(|input| self.is_finished(*input)),
+            };
+            if has_had_all && !self.is_finished(index) && !self.read_only {
+                self.end_stage(index);
+            }
+        }
+    }
+
+    fn end_stage(&mut self, index: usize) {
         self.run_stage(index, |stage, rt| {
             let state = &rt.stages[index];
             let (phase, timers_due) = (state.progress.phase, state.timers_due);

@@ -46,6 +46,8 @@ impl Default for Settings {
 pub(crate) struct Totals {
     pub(crate) records_read: u64,
     pub(crate) late_records: u64,
+    pub(crate) bad_records: u64,
+    pub(crate) records_ahead: u64,
 }
 
 /// What follows the last operator.
@@ -358,6 +360,8 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         Totals {
             records_read: progress().map(|progress| progress.records_read).sum(),
             late_records: progress().map(|progress| progress.late_records).sum(),
+            bad_records: progress().map(|progress| progress.bad_records).sum(),
+            records_ahead: progress().map(|progress| progress.records_ahead).sum(),
         }
     }
 

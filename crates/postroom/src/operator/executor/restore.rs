@@ -2,11 +2,13 @@
 //!
 //! Invariant: saved state is restored, or its loss was allowed, or the restore fails.
 
-use postroom_mailbox::BoxError;
+use postroom_mailbox::{BoxError, Timestamp};
 
 use super::{Executor, Tail};
 use crate::checkpoint::FormatError;
-use crate::checkpoint::format::{Manifest, OperatorState, Phase, SnapshotReader, StateInfo};
+use crate::checkpoint::format::{
+    Manifest, OperatorState, Phase, Progress, SnapshotReader, StateInfo,
+};
 use crate::operator::{Chain, StagePlan};
 use crate::state::{RESERVED, RestoreContext};
 
@@ -76,23 +78,41 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         self.input_ended = manifest.input_ended;
         (self.barriers.latest, self.barriers.completed) = (Some(manifest.id), Some(manifest.id));
 
-        let mut follower_has_ended = false;
-        for (plan, stage) in self.rt.plan.stages.iter().zip(&mut self.rt.stages).rev() {
-            stage.idle = manifest.idle;
-            if let Some(saved) = saved_for(plan, manifest) {
-                stage.progress = saved.progress;
-                stage.settled = saved.progress.forwarded;
-            }
-            if follower_has_ended {
-                // A stage that is not in the snapshot must not emit into one that has ended.
-                stage.progress.phase = Phase::Finished;
-            }
+        self.stages().for_each(|index| self.restore_progress(index, manifest));
+        for (index, plan) in self.rt.plan.stages.iter().enumerate().rev() {
+            let stage = &mut self.rt.stages[index];
             if stage.progress.phase > Phase::Running {
+                stage.input_ended = true;
                 stage.quiesce_timers();
-                follower_has_ended = true;
+                // A stage that is not in the snapshot must not emit into one that has ended.
+                for input in &plan.inputs {
+                    self.rt.stages[*input].progress.phase = Phase::Finished;
+                }
             }
         }
         self.restored_finished = self.has_finished();
+    }
+
+    /// A stage that is not in the snapshot is where its inputs are, since nothing is in flight.
+    fn restore_progress(&mut self, index: usize, manifest: &Manifest) {
+        let plan = &self.rt.plan.stages[index];
+        let (mut progress, mut idle) = (Progress::default(), (manifest.idle, manifest.idle));
+        if let Some(saved) = saved_for(plan, manifest) {
+            (progress, idle) = (saved.progress, saved.idle.unwrap_or(idle));
+            if self.rt.plan.resets_watermarks && progress.watermark < Timestamp::MAX {
+                (progress.watermark, progress.forwarded) = (Timestamp::MIN, Timestamp::MIN);
+            }
+        } else if !plan.inputs.is_empty() {
+            let (watermark, all_idle) = self.rt.time_into(index);
+            let reached = plan.inputs.iter().map(|input| self.rt.stages[*input].reached()).max();
+            progress.forwarded = reached.unwrap_or(Timestamp::MIN);
+            progress.watermark = watermark;
+            progress.forward(watermark);
+            idle = (all_idle, all_idle);
+        }
+        let stage = &mut self.rt.stages[index];
+        (stage.progress, stage.settled) = (progress, progress.forwarded);
+        (stage.idle, stage.forwarded_idle) = idle;
     }
 
     fn check_match(&self, manifest: &Manifest) -> Result<(), Mismatch> {

@@ -171,7 +171,7 @@ fn empty_snapshot() -> SnapshotWriter {
         input_ended: false,
         idle: false,
         key_groups: KEY_GROUPS,
-        operators: vec![OperatorState { name, progress, states: Vec::new() }],
+        operators: vec![OperatorState { name, progress, idle: None, states: Vec::new() }],
     })
 }
 

@@ -1,0 +1,194 @@
+//! Runs a source as the head of a chain.
+
+use std::convert::Infallible;
+use std::task::Poll;
+
+use postroom_mailbox::{BoxError, Firing, Timestamp};
+
+use super::{
+    Context, Downstream, Next, Operator, Outflow, Read, ReadRequest, Reader, Source, SourceContext,
+    Stamper, TaskContext,
+};
+use crate::checkpoint::CheckpointNotice;
+use crate::event_time::{EventTime, Splits, TimeOf, TimeSignal, Watermarks};
+use crate::state::{RestoreContext, SnapshotContext};
+
+const SPLITS: &str = "postroom.splits";
+
+pub(crate) struct SourceReader<S, F> {
+    source: S,
+    time_of: F,
+    stamper: Stamper,
+    splits: Splits,
+    /// It has been polled since the last probe, and was not only fetching.
+    attended: bool,
+}
+
+impl<S, F> SourceReader<S, F> {
+    pub(crate) fn new(source: S, EventTime { time_of, rules }: EventTime<F>) -> Self {
+        let stamper = Stamper::new(Watermarks::of_splits(rules));
+        Self { source, time_of, stamper, splits: Splits::new(), attended: true }
+    }
+
+    #[inline(never)]
+    fn newsworthy_record<T>(
+        &mut self,
+        record: (T, Option<Timestamp>),
+        out: &mut Outflow<'_, impl Downstream<T>>,
+    ) {
+        self.splits.before_answer(|signal| out.context().originate(signal));
+        self.stamper.newsworthy_record(self.splits.selected, record, out);
+        self.splits.after_answer(&mut self.stamper.watermarks, |it| out.context().originate(it));
+    }
+
+    /// Takes an answer that is not a record. Returns `None` if reading may go on.
+    #[inline(never)]
+    fn other_answer<T>(&mut self, answer: Next<T>, cx: &mut Context<'_, T>) -> Option<Read> {
+        self.splits.before_answer(|signal| cx.originate(signal));
+        let read = match answer {
+            Next::Watermark(time) => {
+                self.stamper.signal(self.splits.selected, TimeSignal::Watermark(time), cx);
+                None
+            }
+            Next::Idle => {
+                let watermarks = &mut self.stamper.watermarks;
+                watermarks
+                    .inputs()
+                    .for_each(|split| watermarks.time_out(split, |it| cx.originate(it)));
+                Some(Read::CaughtUp)
+            }
+            Next::Pending => Some(Read::CaughtUp),
+            Next::Fetching => Some(Read::Fetching),
+            // Its splits end with it, and not one by one, which would make it idle first.
+            Next::End => return Some(Read::Ended),
+            Next::Record(_) | Next::RecordAt(..) => unreachable!("a record is no other answer"),
+        };
+        self.splits.after_answer(&mut self.stamper.watermarks, |signal| cx.originate(signal));
+        read
+    }
+}
+
+impl<S: Source, F: TimeOf<S::Out>> Reader for SourceReader<S, F> {
+    #[inline(always)]
+    fn read(
+        &mut self,
+        request: ReadRequest,
+        mut out: Outflow<'_, impl Downstream<S::Out>>,
+    ) -> Result<Read, BoxError> {
+        if request.stopping {
+            return Ok(Read::Interrupted);
+        }
+        self.stamper.begin_run();
+        let (mut left, mut signals) = (request.budget, 0);
+        let read = loop {
+            let task = TaskContext { rt: out.rt, stage: out.stage };
+            let cx =
+                &mut SourceContext { task, splits: &mut self.splits, stamper: &mut self.stamper };
+            let (record, given) = match self.source.poll_next(cx)? {
+                Next::Record(record) => (record, None),
+                Next::RecordAt(record, time) => (record, Some(time)),
+                other => {
+                    if let Some(read) = self.other_answer(other, &mut out.context()) {
+                        break read;
+                    }
+                    (left, signals) = (left - 1, signals + 1);
+                    if left == 0 || out.rt.must_stop_reading() {
+                        break Read::More;
+                    }
+                    continue;
+                }
+            };
+            if let Some(record) =
+                self.stamper.routine_record(record, &self.time_of, given, &mut out)
+            {
+                self.newsworthy_record(record, &mut out);
+            }
+            left -= 1;
+            if left == 0 || out.rt.must_stop_reading() {
+                break Read::More;
+            }
+        };
+        out.count_records(request.budget - left - signals);
+        self.attended |= !matches!(read, Read::Fetching);
+        Ok(read)
+    }
+}
+
+impl<S: Source, F: TimeOf<S::Out>> Operator for SourceReader<S, F> {
+    type In = Infallible;
+    type Out = S::Out;
+
+    fn on_record(
+        &mut self,
+        record: Infallible,
+        _: &mut Context<'_, S::Out>,
+    ) -> Result<(), BoxError> {
+        match record {}
+    }
+
+    fn open(&mut self, cx: &mut Context<'_, S::Out>) -> Result<(), BoxError> {
+        self.stamper.open(cx)?;
+        let task = TaskContext { rt: cx.task.rt, stage: cx.task.stage };
+        let (splits, stamper) = (&mut self.splits, &mut self.stamper);
+        self.source.open(&mut SourceContext { task, splits, stamper })?;
+        self.splits.close_unclaimed();
+        self.other_answer(Next::Pending, cx);
+        Ok(())
+    }
+
+    fn on_timer(
+        &mut self,
+        timer: &Firing<u64>,
+        cx: &mut Context<'_, S::Out>,
+    ) -> Result<(), BoxError> {
+        if self.stamper.on_timer(
+            timer,
+            |split| !self.attended || self.splits.has_backlog(split),
+            cx,
+        ) {
+            self.attended = false;
+            Ok(())
+        } else {
+            self.source.on_timer(timer, &mut cx.task)
+        }
+    }
+
+    fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
+        self.stamper.snapshot(cx)?;
+        if !self.splits.names.is_empty() {
+            cx.save_reserved(SPLITS, &self.splits.names)?;
+        }
+        self.source.snapshot(cx)
+    }
+
+    fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
+        self.stamper.restore(cx)?;
+        self.splits.restore(cx.load(SPLITS)?.unwrap_or_default(), &self.stamper.watermarks);
+        self.source.restore(cx)
+    }
+
+    fn checkpoint_complete(
+        &mut self,
+        notice: &CheckpointNotice,
+        cx: &mut TaskContext<'_>,
+    ) -> Result<(), BoxError> {
+        self.source.checkpoint_complete(notice, cx)
+    }
+
+    fn checkpoint_aborted(
+        &mut self,
+        notice: &CheckpointNotice,
+        cx: &mut TaskContext<'_>,
+    ) -> Result<(), BoxError> {
+        self.source.checkpoint_aborted(notice, cx)
+    }
+
+    fn end_input(&mut self, cx: &mut Context<'_, S::Out>) -> Poll<Result<(), BoxError>> {
+        self.stamper.end_input(cx);
+        Poll::Ready(Ok(()))
+    }
+
+    fn close(&mut self, cx: &mut TaskContext<'_>) -> Result<(), BoxError> {
+        self.source.close(cx)
+    }
+}

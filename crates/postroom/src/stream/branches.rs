@@ -1,0 +1,92 @@
+//! Streams that meet, and streams that part.
+
+use std::convert::{Infallible, identity};
+use std::marker::PhantomData;
+
+use super::{Pipeline, Stream};
+use crate::operator::{Chain, Divert, Either, Merge, Plan, Pushed, StagePlan};
+use crate::operators::Map;
+
+impl<T: 'static, C: Chain<T, In = Infallible>> Stream<T, C> {
+    /// Merges two streams of one type. Their sources need different [names](Self::named).
+    ///
+    /// The watermark is the lesser of theirs, leaving out a stream that is idle or has ended. Each
+    /// stream's operators finish when its own input ends. Of two sources, the one that lags in event
+    /// time is read first, so that files are merged in the same order in every run.
+    ///
+    /// ```
+    /// use postroom::{EventTime, IterSource, Stream, Timestamp};
+    ///
+    /// let source = |name, times: [i64; 2]| {
+    ///     let time = EventTime::of(|time: &i64| Timestamp::from_millis(*time));
+    ///     Stream::from_source(IterSource::new(times), time).named(name)
+    /// };
+    /// let both = source("odd", [1, 3]).union(source("even", [2, 4]));
+    /// let report = both.for_each("print", |time| Ok(println!("{time}"))).build()?.run()?;
+    /// assert_eq!(report.records(), 4);
+    /// # Ok::<(), postroom::TaskError>(())
+    /// ```
+    pub fn union(
+        self,
+        other: Stream<T, impl Chain<T, In = Infallible>>,
+    ) -> Stream<T, impl Chain<T, In = Infallible>> {
+        self.merge(other, true)
+    }
+
+    /// Like [`union`](Self::union) for two streams of any types, with this one as the left.
+    pub fn connect<U: 'static>(
+        self,
+        other: Stream<U, impl Chain<U, In = Infallible>>,
+    ) -> Stream<Either<T, U>, impl Chain<Either<T, U>, In = Infallible>> {
+        self.map(Either::Left).union(other.map(Either::Right))
+    }
+
+    /// Unless `is_timed`, the other stream has no say in event time.
+    pub(super) fn merge(
+        self,
+        mut other: Stream<T, impl Chain<T, In = Infallible>>,
+        is_timed: bool,
+    ) -> Stream<T, impl Chain<T, In = Infallible>> {
+        let Self { chain, mut plan, .. } = self;
+        let (left_lanes, tail) = (plan.lanes.len(), other.plan.tail);
+        let right = plan.append(other.plan);
+        other.chain.renumber(right.start);
+        let tail = right.start + tail.expect("a chain that reads its input has a stage");
+        let stage = StagePlan::merging(format!("union #{}", right.end), tail, is_timed);
+        let laggard_first = is_timed && plan.lanes.is_empty();
+        let merge =
+            Merge::new((chain, other.chain), [0..right.start, right], left_lanes, laggard_first);
+        Stream::new(merge, plan).then(stage, Ok(()), Map(identity, PhantomData))
+    }
+}
+
+impl<T: 'static, S: 'static, C: Chain<Either<T, S>>> Stream<Either<T, S>, C> {
+    /// Goes on with the left records, and sends the right ones through the operators that `side`
+    /// adds, which end in a sink. Both ways get every watermark and barrier, and when either has no
+    /// room, both wait.
+    ///
+    /// ```
+    /// use postroom::{Either, EventTime, IterSource, Stream};
+    ///
+    /// Stream::from_source(IterSource::new(["1", "two", "3"]), EventTime::given())
+    ///     .map(|text| text.parse::<u32>().map_or(Either::Right(text), Either::Left))
+    ///     .divert(|bad| bad.for_each("warn", |text| Ok(eprintln!("not a number: {text}"))))
+    ///     .for_each("print", |number| Ok(println!("{number}")))
+    ///     .build()?
+    ///     .run()?;
+    /// # Ok::<(), postroom::TaskError>(())
+    /// ```
+    pub fn divert<F, Side>(
+        mut self,
+        side: F,
+    ) -> Stream<T, impl Chain<T, In = C::In> + use<T, S, C, F, Side>>
+    where
+        F: FnOnce(Stream<S, Pushed<S>>) -> Pipeline<Side>,
+        Side: Chain<Infallible, In = S>,
+    {
+        let (mut side, plan) = side(Stream::new(Pushed(PhantomData), Plan::new())).into_parts();
+        let stages = self.plan.append(plan);
+        side.renumber(stages.start);
+        Stream::new(Divert::new(self.chain, side, stages), self.plan)
+    }
+}
