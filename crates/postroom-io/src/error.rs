@@ -158,13 +158,29 @@ pub enum ReadErrorKind {
     TextAfterQuote,
     /// A row is longer than the limit.
     #[error(
-        "the row is longer than {limit} bytes; look for an unclosed quote, \
+        "the row is longer than {limit} bytes; look for a missing line break or closing quote, \
          or raise `max_row_bytes`"
     )]
     #[non_exhaustive]
     RowTooLong {
         /// The limit, in bytes.
         limit: usize,
+    },
+    /// A JSON value's arrays and objects nest deeper than the limit.
+    #[error("arrays and objects nest more than {limit} deep; flatten them, or raise `max_nesting`")]
+    #[non_exhaustive]
+    TooDeep {
+        /// The limit.
+        limit: usize,
+    },
+    /// A line is not one JSON value.
+    #[error("{reason} at byte {byte}; each line must be one whole JSON value")]
+    #[non_exhaustive]
+    NotJson {
+        /// What the parser said.
+        reason: String,
+        /// Where in the line, counted from 1.
+        byte: usize,
     },
     /// A field is not UTF-8.
     #[error("the text is not valid UTF-8; save the file as UTF-8")]

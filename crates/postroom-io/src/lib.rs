@@ -8,12 +8,19 @@
 
 #![forbid(unsafe_code)]
 
+#[allow(dead_code)]
+mod bad_row;
 mod csv;
 mod error;
 mod input;
+#[allow(dead_code)]
+mod json_line;
+#[allow(dead_code)]
+mod limits;
 mod sink;
 pub mod timestamp;
 
+pub use self::bad_row::BadRow;
 pub use self::csv::CsvSource;
 pub use self::error::{ReadError, ReadErrorKind};
 pub use self::input::Progress;

@@ -12,7 +12,6 @@ use super::header::foreign_delimiter;
 use crate::input::{Input, is_line_break};
 use crate::{ReadError, ReadErrorKind};
 
-const DEFAULT_MAX_ROW_BYTES: usize = 16 << 20;
 /// A field costs a word of memory even when empty, so the limit on bytes is not enough.
 const MAX_COLUMNS: usize = 1 << 16;
 /// How many line breaks one call skips. A small gzip file can hold billions.
@@ -37,7 +36,7 @@ impl Rows {
     pub(super) fn new(input: Input) -> Self {
         Self {
             input,
-            max_row_bytes: DEFAULT_MAX_ROW_BYTES,
+            max_row_bytes: crate::limits::MAX_ROW_BYTES,
             header: StringRecord::new(),
             row: StringRecord::new(),
             line: 1,
