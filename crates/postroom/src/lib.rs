@@ -71,8 +71,8 @@ pub use operator::{
     KeyedOperator, Next, Operator, OperatorAddress, Source, SourceContext, TaskContext, TaskError,
 };
 pub use operators::{
-    Aggregate, Commit, IntoSink, IterSource, Prepare, Tumbling, TwoPhaseSink, Window, Windowed,
-    Windows,
+    Aggregate, Commit, IntoSink, IterSource, Offset, Prepare, Session, Sliding, Tumbling,
+    TwoPhaseSink, Window, Windowed, Windows,
 };
 pub use postroom_mailbox::{
     BoxError, Clock, Firing, ManualClock, Panicked, Reply, ReplyError, Schedule, SendError,

@@ -1,11 +1,12 @@
 //! Reads one kind of scenario, and compares each step's events with Flink's.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use postroom::{BoxError, Panicked};
+use postroom::{BoxError, Element, Offset, Panicked};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// What plays one kind of scenario.
 pub(crate) trait Player: Sized {
@@ -16,7 +17,7 @@ pub(crate) trait Player: Sized {
     /// Returns the step's events, in the form that they are compared in.
     fn step(&mut self, op: Self::Op) -> Result<Vec<Value>, BoxError>;
 
-    /// Brings Flink's events for a step into that form.
+    /// Brings Flink's events for the step just played into that form.
     fn expected(&mut self, out: Vec<Value>) -> Vec<Value> {
         out
     }
@@ -32,6 +33,29 @@ struct Scenario {
 
 pub(crate) fn inputs(config: &Value) -> Result<usize, BoxError> {
     Ok(usize::deserialize(&config["inputs"])?)
+}
+
+pub(crate) fn offset(millis: &Value) -> Result<Offset, BoxError> {
+    let millis = i64::deserialize(millis)?;
+    let length = Duration::from_millis(millis.unsigned_abs());
+    Ok(if millis < 0 { Offset::before(length) } else { Offset::after(length) })
+}
+
+/// The events in what an operator emitted. Only a step that restores has a barrier.
+pub(crate) fn events(outputs: Vec<Element<Value>>, restored: bool) -> Result<Vec<Value>, BoxError> {
+    let mut events = Vec::new();
+    for output in outputs {
+        match output {
+            Element::Record(mut event, timestamp) => {
+                event["ts"] = json!(timestamp);
+                events.push(event);
+            }
+            Element::Watermark(time) => events.push(json!({"ev": "watermark", "time": time})),
+            Element::Barrier(_) if restored => {}
+            other => return Err(format!("unexpected output {other:?}").into()),
+        }
+    }
+    Ok(events)
 }
 
 fn folder() -> PathBuf {
@@ -73,7 +97,8 @@ fn play_one<P: Player>(Scenario { name, config, steps }: &Scenario) -> Result<()
 
 fn compare<P: Player>(player: &mut P, step: &Value) -> Result<(), BoxError> {
     let out = Option::<Vec<Value>>::deserialize(&step["out"])?.unwrap_or_default();
-    let (expected, got) = (player.expected(out), player.step(P::Op::deserialize(step)?)?);
+    let got = player.step(P::Op::deserialize(step)?)?;
+    let expected = player.expected(out);
     let [expected, got] = [expected, got].map(without_nulls);
     if expected == got {
         Ok(())

@@ -3,9 +3,11 @@
 
 mod barriers;
 mod corpus;
+mod interval_join;
 mod mailbox;
 mod timers;
 mod valve;
+mod windows;
 
 #[test]
 fn mailbox() {
@@ -25,4 +27,14 @@ fn timers() {
 #[test]
 fn barriers() {
     corpus::play::<barriers::Barriers>("barriers");
+}
+
+#[test]
+fn windows() {
+    corpus::play::<windows::Windowing>("windows");
+}
+
+#[test]
+fn interval_join() {
+    corpus::play::<interval_join::Join>("interval_join");
 }

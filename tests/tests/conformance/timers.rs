@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use postroom::testing::Harness;
-use postroom::{BoxError, Context, Element, KeyState, KeyedOperator, TimeDomain, Timer, Timestamp};
+use postroom::{BoxError, Context, KeyState, KeyedOperator, TimeDomain, Timer, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::corpus::Player;
+use crate::corpus::{Player, events};
 
 #[derive(Deserialize)]
 #[serde(tag = "op", rename_all = "snake_case")]
@@ -166,19 +166,7 @@ impl Player for Timers {
             }
             Op::Restore => harness.restart(),
         }?;
-        let mut events = Vec::new();
-        for output in harness.take_outputs() {
-            match output {
-                Element::Record(mut event, timestamp) => {
-                    event["ts"] = json!(timestamp);
-                    events.push(event);
-                }
-                Element::Watermark(time) => events.push(json!({"ev": "watermark", "time": time})),
-                Element::Barrier(_) if restored => {}
-                other => return Err(format!("unexpected output {other:?}").into()),
-            }
-        }
-        Ok(with_ties_sorted(events))
+        Ok(with_ties_sorted(events(harness.take_outputs(), restored)?))
     }
 
     fn expected(&mut self, out: Vec<Value>) -> Vec<Value> {

@@ -14,4 +14,3 @@ mod restore;
 mod running;
 mod stopping;
 mod timers;
-mod windows;

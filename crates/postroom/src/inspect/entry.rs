@@ -3,13 +3,14 @@
 use postroom_mailbox::Timestamp;
 
 use crate::checkpoint::format::Entry;
-use crate::state::{EntryDecoder, Key, Problem, Timer};
+use crate::state::{EntryDecoder, Key, Problem, Session, Timer, read_sessions};
 
 /// What was saved for one key, or for one key and window.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct SavedEntry<K, V> {
     key: K,
     window: Option<Timestamp>,
+    session_start: Option<Timestamp>,
     value: Option<V>,
     timers: Vec<Timer>,
     expiry: Option<Timestamp>,
@@ -30,7 +31,22 @@ impl<K: Key, V: 'static> SavedEntry<K, V> {
                 None => expiry = Some(Timestamp::from_millis(stored.time)),
             }
         }
-        Ok(Self { key, window: entry.window.map(Timestamp::from_millis), value, timers, expiry })
+        let window = entry.window.map(Timestamp::from_millis);
+        Ok(Self { key, window, session_start: None, value, timers, expiry })
+    }
+
+    /// Makes an entry of each of a key's sessions.
+    pub(super) fn decode_sessions(
+        entry: Entry<'_>,
+        decoder: &mut EntryDecoder<K, V>,
+    ) -> Result<Vec<Self>, Problem> {
+        let sessions = entry.value.map(read_sessions).transpose().map_err(Problem::Decode)?;
+        let decode = |Session { start, last, value }| {
+            let (window, timers) = (Some(last.as_millis()), entry.timers.clone());
+            let part = Entry { key: entry.key, window, value: Some(value), timers };
+            Ok(Self { session_start: Some(start), ..Self::decode(part, decoder)? })
+        };
+        sessions.into_iter().flatten().map(decode).collect()
     }
 }
 
@@ -40,9 +56,14 @@ impl<K, V> SavedEntry<K, V> {
         &self.key
     }
 
-    /// The last millisecond of its window, in a windowed state.
+    /// The last millisecond of its window, session, or part of a sliding window or a join.
     pub fn window(&self) -> Option<Timestamp> {
         self.window
+    }
+
+    /// The first millisecond of its session, if it is one.
+    pub fn session_start(&self) -> Option<Timestamp> {
+        self.session_start
     }
 
     /// Its state, unless it has only timers. It is given even if it has [expired](Self::expiry).

@@ -4,7 +4,9 @@ use std::fmt;
 
 use super::{InspectError, SavedEntry, SavedOperator, StateKind};
 use crate::checkpoint::format::{Block, StateInfo};
-use crate::state::{EntryDecoder, Key, Problem, Schema, State, StateError, check_kind};
+use crate::state::{
+    EntryDecoder, Key, Namespace, Problem, Schema, Sessions, State, StateError, check_kind,
+};
 
 /// One of an operator's states in a checkpoint.
 #[derive(Clone, Copy)]
@@ -34,8 +36,8 @@ impl<'a> SavedState<'a> {
         self.saved.version
     }
 
-    /// How many keys have a value or a timer. A key counts once for each of its windows, and a
-    /// plain state has none.
+    /// How many keys have a value or a timer. A key counts once for each of its windows but once for
+    /// all its sessions, and a plain state has none.
     pub fn keys(self) -> u64 {
         let keyed = self.saved.blocks.iter().filter(|block| block.key_group.is_some());
         keyed.map(|block| block.entries).fold(0, u64::saturating_add)
@@ -67,7 +69,8 @@ impl<'a> SavedState<'a> {
     }
 
     /// The entries of a keyed or windowed state, in no stated order. They are read as they are
-    /// asked for, a block at a time, so the state need not fit in memory.
+    /// asked for, a block at a time, so the state need not fit in memory. Session windows give an
+    /// entry for each session, with its accumulator and the timers of its key.
     ///
     /// # Errors
     /// If the state is plain, or was saved with other types or as another version. A block that
@@ -108,10 +111,16 @@ impl<'a> SavedState<'a> {
         decoder: &mut EntryDecoder<K, V>,
     ) -> Result<Vec<SavedEntry<K, V>>, InspectError> {
         let bytes = self.operator.checkpoint.block(block)?;
-        let entries = self.operator.checkpoint.entries(&bytes, block, self.kind());
-        entries
-            .map(|entry| SavedEntry::decode(entry?, decoder).map_err(|it| self.error(it)))
-            .collect()
+        let mut entries = Vec::new();
+        for entry in self.operator.checkpoint.entries(&bytes, block, self.kind()) {
+            if self.name() == Sessions::STATE_NAME {
+                SavedEntry::decode_sessions(entry?, decoder).map(|all| entries.extend(all))
+            } else {
+                SavedEntry::decode(entry?, decoder).map(|one| entries.push(one))
+            }
+            .map_err(|problem| self.error(problem))?;
+        }
+        Ok(entries)
     }
 
     fn error(self, problem: Problem) -> InspectError {

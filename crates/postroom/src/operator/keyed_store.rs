@@ -9,7 +9,7 @@ use postroom_mailbox::{BoxError, Firing, Schedule, TimerId, Timestamp};
 
 use super::Context;
 use crate::state::{
-    Key, KeyState, Namespace, RestoreContext, Schema, SnapshotContext, StateError, Table,
+    Due, Key, KeyState, Namespace, RestoreContext, Schema, SnapshotContext, StateError, Table,
     TimeDomain, Timer,
 };
 
@@ -69,6 +69,26 @@ impl<K: Key, N: Namespace, V: 'static> KeyedStore<K, N, V> {
             &mut Context<'_, Out>,
         ) -> Poll<Result<(), BoxError>>,
     ) -> Poll<Result<(), BoxError>> {
+        self.drain(cx, |table, due, cx| {
+            table.fire(due, |timer, namespace, state| {
+                let timestamp = (timer.domain() == TimeDomain::Event).then_some(timer.time());
+                on_timer(timer, namespace, state, &mut cx.at(timestamp))
+            })
+        })
+    }
+
+    /// Like [`fire`](Self::fire), for a timer that needs more than its own entry. `on_due` must
+    /// hand it to [`Table::fire`].
+    #[inline(always)]
+    pub(crate) fn drain<Out>(
+        &mut self,
+        cx: &mut Context<'_, Out>,
+        mut on_due: impl FnMut(
+            &mut Table<K, N, V>,
+            Due,
+            &mut Context<'_, Out>,
+        ) -> Poll<Result<(), BoxError>>,
+    ) -> Poll<Result<(), BoxError>> {
         while let Some(limit) = self.due[0].filter(|limit| self.table.has_expired(*limit)) {
             if !cx.has_room() {
                 return Poll::Pending;
@@ -82,10 +102,7 @@ impl<K: Key, N: Namespace, V: 'static> KeyedStore<K, N, V> {
                 if !cx.has_room() {
                     return Poll::Pending;
                 }
-                ready!(self.table.fire(next, |timer, namespace, state| {
-                    let timestamp = (domain == TimeDomain::Event).then_some(timer.time());
-                    on_timer(timer, namespace, state, &mut cx.at(timestamp))
-                }))?;
+                ready!(on_due(&mut self.table, next, cx))?;
             }
             *due = None;
         }

@@ -2,6 +2,9 @@
 
 mod flat_map;
 mod iter_source;
+mod join;
+mod late;
+mod offset;
 mod simple;
 mod sink;
 mod two_phase;
@@ -9,8 +12,11 @@ mod window;
 
 pub(crate) use flat_map::FlatMap;
 pub use iter_source::IterSource;
+pub(crate) use join::{Bounds, IntervalJoin};
+pub(crate) use late::{DropLate, EmitLate, Lateness};
+pub use offset::Offset;
 pub(crate) use simple::{Filter, ForEach, Inspect, Map};
 pub use sink::IntoSink;
 pub use two_phase::{Commit, Prepare, TwoPhaseSink};
-pub(crate) use window::WindowOperator;
-pub use window::{Aggregate, Tumbling, Window, Windowed, Windows};
+pub use window::{Aggregate, Session, Sliding, Tumbling, Window, Windowed, Windows};
+pub(crate) use window::{Reduce, Rules, WindowOperator};

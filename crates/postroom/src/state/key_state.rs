@@ -77,6 +77,16 @@ impl<K, V> KeyState<'_, K, V> {
         self.timers.delete(self.slot, timer);
     }
 
+    /// For a key with at most one timer in the domain: keeps the earlier of that and `timer`.
+    #[inline]
+    pub(crate) fn keep_earlier_timer(&mut self, timer: Timer) {
+        let current = self.timers.any(self.slot, timer.domain());
+        if current.is_none_or(|current| timer < current) {
+            current.into_iter().for_each(|current| self.delete_timer(current));
+            self.set_timer(timer);
+        }
+    }
+
     /// Comes before an operator sees the state, so that it never sees any that has expired.
     #[inline]
     pub(crate) fn expire(&mut self, lease: Lease) {

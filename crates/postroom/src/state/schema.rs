@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 
 use super::encoding::{decode_value, encode_value, shape_of};
 use super::error::Problem;
+use super::sessions::{SessionCodec, SessionList, decode_sessions};
 use crate::checkpoint::format::{StateInfo, StateKind};
 
 /// A type that can be kept as state. It need be neither `Clone` nor `Send`.
@@ -129,6 +130,19 @@ impl<T: 'static> Schema<T> {
     pub fn formerly(mut self, name: impl Into<String>) -> Self {
         self.former_names.push(name.into());
         self
+    }
+
+    /// The schema of a key's sessions, each with a value that this schema stores and migrates.
+    pub(crate) fn for_sessions(self) -> Schema<SessionList<T>> {
+        let Self { codec, shape, version, migrations, former_names } = self;
+        let lift = |migration: Migration<T>| -> Migration<SessionList<T>> {
+            Box::new(move |saved| {
+                let decode = migration(saved)?;
+                Ok(Box::new(move |bytes| decode_sessions(bytes, &decode)))
+            })
+        };
+        let migrations = migrations.into_iter().map(lift).collect();
+        Schema { codec: Arc::new(SessionCodec(codec)), shape, version, migrations, former_names }
     }
 
     pub(super) fn former_names(&self) -> &[String] {

@@ -1,17 +1,20 @@
 //! The builder: from a source, through operators, to a sink.
 
 mod branches;
+mod join;
 mod keyed;
 mod pipeline;
+mod windowed;
 
 use std::convert::Infallible;
 use std::fmt;
 use std::hash::Hash;
 use std::marker::PhantomData;
 
-pub use keyed::{KeyedStream, WindowedStream};
+pub use keyed::KeyedStream;
 pub use pipeline::Pipeline;
 use postroom_mailbox::BoxError;
+pub use windowed::WindowedStream;
 
 use crate::event_time::{EventTime, TimeOf};
 use crate::operator::{

@@ -46,7 +46,8 @@ pub trait Aggregate: 'static {
     /// Adds one record.
     fn add(&self, accumulator: &mut Self::Accumulator, record: Self::In);
 
-    /// Adds all the records that `other` has taken, for a window that is made of parts.
+    /// Adds all the records that `other` has taken, for sliding windows and sessions. `other`
+    /// is the later part of the window.
     fn merge(&self, accumulator: &mut Self::Accumulator, other: &Self::Accumulator);
 
     /// The result of a window that has at least one record.

@@ -1,13 +1,34 @@
-//! Windows in event time, aggregated incrementally.
+//! Tumbling, sliding and session windows, aggregated incrementally.
+//!
+//! Invariant: all firing is done by keyed timers, with at most one result each. So it can pause
+//! between any two results, and a snapshot holds whatever has yet to fire.
 
 mod aggregate;
+mod grid;
+mod kinds;
 mod operator;
-mod tumbling;
+mod overlap;
+mod panes;
+mod reduce;
+mod rules;
+mod sessions;
 
 pub use aggregate::Aggregate;
+pub use kinds::{Session, Sliding, Tumbling, Windows};
 pub(crate) use operator::WindowOperator;
 use postroom_mailbox::Timestamp;
-pub use tumbling::{Tumbling, Windows};
+pub(crate) use reduce::Reduce;
+pub(crate) use rules::Rules;
+
+/// All that the user has said about a window operator.
+struct Fold<S, A> {
+    selector: S,
+    aggregate: A,
+    rules: Rules,
+}
+
+/// The result that a timer gives, if any, and its timestamp.
+type Fired<K, V> = Option<(Windowed<K, V>, Timestamp)>;
 
 /// A span of time that includes its start but not its end.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

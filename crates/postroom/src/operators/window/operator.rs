@@ -1,46 +1,70 @@
-//! The window operator: one table entry for each key and window, with one timer to fire it.
+//! The window operator: tells the time of each record, and hands it to its kind of window.
 
-use std::ops::RangeInclusive;
+use std::marker::PhantomData;
 use std::task::Poll;
+use std::time::Duration;
 
-use postroom_mailbox::{BoxError, Timestamp};
+use postroom_mailbox::{BoxError, Firing, Timestamp};
 
-use super::{Aggregate, Windowed, Windows};
+use super::panes::Panes;
+use super::sessions::{self, SessionStore};
+use super::{Aggregate, Fired, Fold, Rules, Windowed};
 use crate::checkpoint::Barrier;
 use crate::operator::{Context, KeyedStore, Operator, Private};
-use crate::state::{AnyTable, KeySelector, Namespace, RestoreContext, SnapshotContext, Timer};
+use crate::operators::Lateness;
+use crate::state::{AnyTable, KeySelector, RestoreContext, Sessions, SnapshotContext, TimeDomain};
 
-const SIZE: &str = "postroom.window-size";
-
-pub(crate) struct WindowOperator<S: KeySelector<A::In>, A: Aggregate> {
-    selector: S,
-    windows: Windows,
-    aggregate: A,
-    /// The window of the last record. The next is most likely in it too, which saves a division.
-    recent: RangeInclusive<Timestamp>,
-    /// Entries are told apart by their window's last millisecond.
-    store: KeyedStore<S::Key, Timestamp, A::Accumulator>,
+pub(crate) struct WindowOperator<S: KeySelector<A::In>, A: Aggregate, L> {
+    fold: Fold<S, A>,
+    open: Open<S::Key, A::Accumulator>,
+    input_ended: bool,
+    lateness: PhantomData<L>,
 }
 
-impl<S: KeySelector<A::In>, A: Aggregate> WindowOperator<S, A> {
-    pub(crate) fn new(selector: S, windows: Windows, aggregate: A) -> Self {
-        let recent = Timestamp::MAX..=Timestamp::MIN;
-        Self { selector, windows, recent, store: KeyedStore::new(aggregate.schema()), aggregate }
+enum Open<K, V> {
+    Panes(Panes<K, V>),
+    Sessions(SessionStore<K, V>),
+}
+
+/// Evaluates `$body` with the store of either kind, whose types differ.
+macro_rules! with_store {
+    ($open:expr, $store:ident => $body:expr) => {
+        match &mut $open {
+            Open::Panes(Panes { store: $store, .. }) => $body,
+            Open::Sessions($store) => $body,
+        }
+    };
+}
+
+impl<S, A, L> WindowOperator<S, A, L>
+where
+    S: KeySelector<A::In>,
+    A: Aggregate,
+    L: Lateness<Windowed<S::Key, A::Out>, A::In>,
+{
+    pub(crate) fn new(selector: S, rules: Rules, aggregate: A) -> Self {
+        let open = if rules.layout.sessions {
+            Open::Sessions(KeyedStore::new(aggregate.schema().for_sessions()))
+        } else {
+            Open::Panes(Panes::new(&rules, aggregate.schema()))
+        };
+        let fold = Fold { selector, aggregate, rules };
+        Self { fold, open, input_ended: false, lateness: PhantomData }
     }
 
     #[inline(never)]
-    fn fire(
-        &mut self,
-        mut cx: Context<'_, Windowed<S::Key, A::Out>>,
-    ) -> Poll<Result<(), BoxError>> {
-        self.store.fire(&mut cx, |_, last, pane, cx| {
-            if let Some(accumulator) = pane.clear() {
-                let (window, value) =
-                    (self.windows.window_of(last), self.aggregate.result(&accumulator));
-                cx.emit(Windowed { key: pane.key().clone(), window, value });
-            }
+    fn fire(&mut self, mut cx: Context<'_, L::Out>) -> Poll<Result<(), BoxError>> {
+        let emit = |fired: Fired<S::Key, A::Out>, cx: &mut Context<'_, L::Out>| {
+            fired.into_iter().for_each(|(result, last)| cx.emit_at(L::result(result), last));
             Poll::Ready(Ok(()))
-        })
+        };
+        match &mut self.open {
+            Open::Panes(Panes { store, windows }) => store.drain(&mut cx, |table, due, cx| {
+                emit(windows.fire(&self.fold, table, due, cx.watermark()), cx)
+            }),
+            Open::Sessions(store) => store
+                .drain(&mut cx, |table, due, cx| emit(sessions::fire(&self.fold, table, due), cx)),
+        }
     }
 }
 
@@ -49,80 +73,87 @@ fn no_timestamp() -> BoxError {
     "a record has no timestamp, so it belongs to no window; give its source `EventTime::of`".into()
 }
 
-impl<S, A> Operator for WindowOperator<S, A>
+impl<S, A, L> Operator for WindowOperator<S, A, L>
 where
     S: KeySelector<A::In>,
     A: Aggregate,
+    L: Lateness<Windowed<S::Key, A::Out>, A::In>,
 {
     type In = A::In;
-    type Out = Windowed<S::Key, A::Out>;
+    type Out = L::Out;
 
     #[inline(always)]
-    fn on_record(
-        &mut self,
-        record: A::In,
-        cx: &mut Context<'_, Self::Out>,
-    ) -> Result<(), BoxError> {
-        let time = cx.timestamp().ok_or_else(no_timestamp)?;
-        if !self.recent.contains(&time) {
-            self.recent = self.windows.window_of(time).start..=self.windows.last_of(time);
-        }
-        let last = *self.recent.end();
-        if last <= cx.watermark() {
+    fn on_record(&mut self, record: A::In, cx: &mut Context<'_, L::Out>) -> Result<(), BoxError> {
+        let (time, watermark) = match self.fold.rules.domain() {
+            TimeDomain::Event => (cx.timestamp().ok_or_else(no_timestamp)?, cx.watermark()),
+            TimeDomain::Processing => (cx.now(), Timestamp::MIN),
+        };
+        let late = match &mut self.open {
+            Open::Panes(panes) => panes.add(&self.fold, record, time, watermark),
+            Open::Sessions(store) => sessions::add(store, &self.fold, record, time, watermark),
+        };
+        if let Some(record) = late {
+            std::hint::cold_path();
             cx.count_late_record();
-            return Ok(());
+            if let Some(late) = L::late(record) {
+                cx.emit(late);
+            }
         }
-        self.store.table.access(
-            record,
-            &self.selector,
-            last,
-            #[inline(always)]
-            |record, pane| {
-                if pane.get().is_none() {
-                    pane.set_timer(Timer::event(last));
-                }
-                self.aggregate.add(pane.or_insert_with(|| self.aggregate.create()), record);
-            },
-        );
         Ok(())
     }
 
     #[inline]
-    fn on_watermark(&mut self, cx: &mut Context<'_, Self::Out>) -> Result<(), BoxError> {
-        self.store.on_watermark(cx.watermark());
+    fn on_watermark(&mut self, cx: &mut Context<'_, L::Out>) -> Result<(), BoxError> {
+        with_store!(self.open, store => store.on_watermark(cx.watermark()));
+        Ok(())
+    }
+
+    fn on_timer(
+        &mut self,
+        timer: &Firing<u64>,
+        _: &mut Context<'_, L::Out>,
+    ) -> Result<(), BoxError> {
+        with_store!(self.open, store => store.on_timer(timer));
         Ok(())
     }
 
     #[inline(always)]
-    fn poll_ready(&mut self, cx: &mut Context<'_, Self::Out>) -> Poll<Result<(), BoxError>> {
-        if self.store.needs_attention() { self.fire(cx.at(None)) } else { Poll::Ready(Ok(())) }
+    fn poll_ready(&mut self, cx: &mut Context<'_, L::Out>) -> Poll<Result<(), BoxError>> {
+        if with_store!(self.open, store => store.needs_attention()) {
+            self.fire(cx.at(None))
+        } else {
+            Poll::Ready(Ok(()))
+        }
     }
 
     /// Windows that are due but have not fired are saved, so the barrier need not wait for them.
     fn before_barrier(
         &mut self,
         _: &Barrier,
-        _: &mut Context<'_, Self::Out>,
+        _: &mut Context<'_, L::Out>,
     ) -> Poll<Result<(), BoxError>> {
         Poll::Ready(Ok(()))
     }
 
     fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
-        cx.save_reserved(SIZE, &self.windows.size)?;
-        Ok(self.store.snapshot(cx)?)
+        self.fold.rules.snapshot(cx)?;
+        Ok(with_store!(self.open, store => store.snapshot(cx))?)
     }
 
     fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
-        if let Some(saved) = cx.load::<i64>(SIZE)?.filter(|saved| *saved != self.windows.size) {
-            let found = self.windows.size;
-            return Err(format!(
-                "state `{}` was saved with a window size of {saved} ms, but now has {found} ms; \
-                 change the size back, or rename the operator to start it empty",
-                Timestamp::STATE_NAME
-            )
-            .into());
+        self.fold.rules.restore(cx)?;
+        if let Open::Panes(panes) = &mut self.open {
+            panes.reindex();
         }
-        Ok(self.store.restore(cx)?)
+        Ok(with_store!(self.open, store => store.restore(cx))?)
+    }
+
+    fn end_input(&mut self, cx: &mut Context<'_, L::Out>) -> Poll<Result<(), BoxError>> {
+        // The alarm stands for one millisecond at a time, and is about to be quiesced.
+        if !std::mem::replace(&mut self.input_ended, true) {
+            with_store!(self.open, store => store.fire_up_to(cx.now() - Duration::from_millis(1)));
+        }
+        self.poll_ready(cx)
     }
 
     fn prefetch<'a>(
@@ -130,12 +161,20 @@ where
         records: impl Iterator<Item = (&'a A::In, Option<Timestamp>)>,
         _: Private,
     ) {
-        let panes =
-            records.filter_map(|(record, time)| Some((record, self.windows.last_of(time?))));
-        self.store.table.prefetch(&self.selector, panes);
+        let Fold { selector, rules, .. } = &self.fold;
+        match &self.open {
+            Open::Panes(Panes { store, windows }) => {
+                let panes = records
+                    .filter_map(|(record, time)| Some((record, windows.pane_for(rules, time)?)));
+                store.table.prefetch(selector, panes);
+            }
+            Open::Sessions(store) => {
+                store.table.prefetch(selector, records.map(|(record, _)| (record, Sessions)));
+            }
+        }
     }
 
     fn table(&mut self) -> Option<&mut dyn AnyTable> {
-        Some(&mut self.store.table)
+        Some(with_store!(self.open, store => &mut store.table))
     }
 }

@@ -146,6 +146,23 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         self.content.entries[slot.index()].as_ref()?.value.as_ref().filter(|_| !expired)
     }
 
+    /// Like [`get`](Self::get), for a key as a selector gives it, and a value that cannot expire.
+    #[inline]
+    pub(crate) fn peek<T, S: KeySelector<T, Key = K>>(
+        &self,
+        key: &S::Borrowed,
+        namespace: N,
+    ) -> Option<&V> {
+        let hash = self.hasher.hash_one((key, namespace));
+        let slot = self.find(hash, namespace, |stored| S::borrow(stored) == key)?;
+        self.content.entries[slot.index()].as_ref()?.value.as_ref()
+    }
+
+    pub(crate) fn keys_with_values(&self) -> impl Iterator<Item = (&K, N)> {
+        let entries = self.content.entries.iter().flatten();
+        entries.filter(|entry| entry.value.is_some()).map(|entry| (&entry.key, entry.namespace))
+    }
+
     /// Brings the state of some records into the cache. Each loop is so short that the processor
     /// waits for all of its misses at once.
     pub(crate) fn prefetch<'a, T: 'a, S: KeySelector<T, Key = K>>(

@@ -53,6 +53,15 @@ impl Timers {
         self.queues[domain as usize].sets.remove(slot, (time, tag));
     }
 
+    /// One of the key's timers in the domain.
+    #[inline]
+    pub(super) fn any(&self, slot: Slot, domain: TimeDomain) -> Option<Timer> {
+        let mut timer = None;
+        let sets = &self.queues[domain as usize].sets;
+        sets.for_each(slot, |(time, tag), _| timer = Some(Timer { domain, time, tag }));
+        timer
+    }
+
     /// No timer of the domain is due before this, though none need be due at it.
     #[inline]
     pub(super) fn earliest(&self, domain: TimeDomain) -> Option<Timestamp> {

@@ -6,7 +6,8 @@ use postroom::{EventTime, Stream, Tumbling};
 use postroom_tests::*;
 use proptest::collection::vec;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
+
+use crate::play::seeded;
 
 /// Start, end, key and total.
 type Row = (i64, i64, i64, i64);
@@ -68,12 +69,7 @@ fn windows_saved_with_another_size_are_refused() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 64,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(seeded(64))]
 
     #[test]
     fn disordered_records_give_what_a_plain_loop_gives(

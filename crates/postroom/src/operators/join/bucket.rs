@@ -1,0 +1,68 @@
+//! One key's records of both sides, for one stretch of time.
+
+use std::collections::VecDeque;
+
+use postroom_mailbox::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::bounds::{Bounds, Side};
+use crate::checkpoint::format::StateKind;
+use crate::operator::Either;
+use crate::state::Namespace;
+
+/// A bucket's last millisecond.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct BucketEnd(pub(super) Timestamp);
+
+impl Namespace for BucketEnd {
+    const KIND: StateKind = StateKind::Windowed;
+    const STATE_NAME: &str = "postroom.join";
+
+    fn to_stored(self) -> Option<i64> {
+        self.0.to_stored()
+    }
+
+    fn from_stored(window: Option<i64>) -> Option<Self> {
+        Timestamp::from_stored(window).map(Self)
+    }
+}
+
+/// In order of time, and then of arrival.
+pub(super) type Records<T> = VecDeque<(Timestamp, T)>;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Bucket<L, R> {
+    pub(super) left: Records<L>,
+    pub(super) right: Records<R>,
+}
+
+impl<L, R> Bucket<L, R> {
+    pub(super) fn new() -> Self {
+        Self { left: Records::new(), right: Records::new() }
+    }
+
+    pub(super) fn insert(&mut self, record: Either<L, R>, time: Timestamp) {
+        fn insert<T>(records: &mut Records<T>, record: T, time: Timestamp) {
+            records.insert(records.partition_point(|(other, _)| *other <= time), (time, record));
+        }
+        match record {
+            Either::Left(record) => insert(&mut self.left, record, time),
+            Either::Right(record) => insert(&mut self.right, record, time),
+        }
+    }
+
+    /// Erases the records that have expired at `watermark`, and returns when the next one does.
+    pub(super) fn erase(&mut self, bounds: &Bounds, watermark: Timestamp) -> Option<Timestamp> {
+        fn erase<T>(
+            records: &mut Records<T>,
+            expiry: impl Fn(Timestamp) -> Timestamp,
+            watermark: Timestamp,
+        ) -> Option<Timestamp> {
+            while records.pop_front_if(|(time, _)| expiry(*time) <= watermark).is_some() {}
+            records.front().map(|(time, _)| expiry(*time))
+        }
+        let left = erase(&mut self.left, |time| bounds.expiry(Side::Left, time), watermark);
+        let right = erase(&mut self.right, |time| bounds.expiry(Side::Right, time), watermark);
+        left.into_iter().chain(right).min()
+    }
+}

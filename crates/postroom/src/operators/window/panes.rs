@@ -1,0 +1,155 @@
+//! Tumbling and sliding windows: an accumulator for each key and pane, so that a record costs one
+//! table access however many windows it is in.
+//!
+//! Where windows do not overlap, a pane is a whole window, and has the timers that fire and erase
+//! it. Where they do, see [`Overlap`]. A late record has its windows fired again by a timer on its
+//! pane that is due at once, so that firing can pause and be saved like any other.
+
+use postroom_mailbox::Timestamp;
+
+use super::grid::{Grid, Pane, clamp};
+use super::overlap::Overlap;
+use super::{Aggregate, Fired, Fold, Rules, Windowed};
+use crate::operator::KeyedStore;
+use crate::state::{Due, Key, KeySelector, Schema, Table, Timer};
+
+pub(super) struct Panes<K, V> {
+    pub(super) store: KeyedStore<K, Timestamp, V>,
+    pub(super) windows: PaneWindows<K>,
+}
+
+/// All but the store, which is lent out while it fires.
+pub(super) struct PaneWindows<K> {
+    grid: Grid,
+    /// The pane of the last record. The next is most likely in it too, which saves a division.
+    recent: Pane,
+    overlap: Option<Box<Overlap<K>>>,
+}
+
+impl<K: Key, V: 'static> Panes<K, V> {
+    pub(super) fn new(rules: &Rules, schema: Schema<V>) -> Self {
+        let grid = Grid::new(rules);
+        let overlap = grid.overlaps().then(|| Box::new(Overlap::new(grid, *rules)));
+        let windows = PaneWindows { grid, recent: grid.pane_of(Timestamp::MIN), overlap };
+        Self { store: KeyedStore::new(schema), windows }
+    }
+
+    /// Hands the record back if it is late.
+    #[inline(always)]
+    pub(super) fn add<S: KeySelector<A::In, Key = K>, A: Aggregate<Accumulator = V>>(
+        &mut self,
+        fold: &Fold<S, A>,
+        record: A::In,
+        time: Timestamp,
+        watermark: Timestamp,
+    ) -> Option<A::In> {
+        let PaneWindows { grid, recent, .. } = &mut self.windows;
+        if !(recent.first..=recent.last).contains(&time) {
+            *recent = grid.pane_of(time);
+        }
+        if recent.fires <= watermark {
+            std::hint::cold_path();
+            return self.add_behind(fold, record, time, watermark);
+        }
+        self.insert(fold, record, watermark, None);
+        None
+    }
+
+    /// Takes a record that is in a window that is due already, or in none.
+    #[inline(never)]
+    fn add_behind<S: KeySelector<A::In, Key = K>, A: Aggregate<Accumulator = V>>(
+        &mut self,
+        fold: &Fold<S, A>,
+        record: A::In,
+        time: Timestamp,
+        watermark: Timestamp,
+    ) -> Option<A::In> {
+        let grid = &self.windows.grid;
+        let (earliest, latest) = grid.windows_of(time).into_inner();
+        if earliest > latest || fold.rules.expiry(clamp(latest)) <= watermark {
+            return (fold.rules.expiry(time) <= watermark).then_some(record);
+        }
+        let erased = i128::from(watermark.as_millis()) - i128::from(fold.rules.lateness);
+        let first_alive = clamp(earliest.max(grid.window_after(erased)));
+        self.insert(fold, record, watermark, (first_alive <= watermark).then_some(first_alive));
+        self.store.on_watermark(watermark);
+        None
+    }
+
+    /// Adds a record to the recent pane. Its windows from `refire` to the watermark fire again.
+    #[inline(always)]
+    fn insert<S: KeySelector<A::In, Key = K>, A: Aggregate<Accumulator = V>>(
+        &mut self,
+        Fold { selector, aggregate, rules }: &Fold<S, A>,
+        record: A::In,
+        watermark: Timestamp,
+        refire: Option<Timestamp>,
+    ) {
+        let PaneWindows { recent: Pane { last, .. }, overlap, .. } = &mut self.windows;
+        let opened_for = self.store.table.access(
+            record,
+            selector,
+            *last,
+            #[inline(always)]
+            |record, pane| {
+                let mut opened_for = None;
+                if pane.get().is_none() {
+                    match overlap {
+                        Some(_) => opened_for = Some(pane.key().clone()),
+                        None => pane.set_timer(rules.timer(*last)),
+                    }
+                }
+                if let Some(window) = refire {
+                    pane.set_timer(Timer::event(window));
+                }
+                aggregate.add(pane.or_insert_with(|| aggregate.create()), record);
+                opened_for
+            },
+        );
+        if let Some(key) = opened_for
+            && let Some(overlap) = overlap
+        {
+            overlap.open(&mut self.store.table, &key, *last, watermark);
+        }
+    }
+
+    /// Follows the restore of the table.
+    pub(super) fn reindex(&mut self) {
+        if let Some(overlap) = &mut self.windows.overlap {
+            overlap.reindex(&self.store.table);
+        }
+    }
+}
+
+impl<K: Key> PaneWindows<K> {
+    /// The pane that a record with this timestamp will most likely go to.
+    #[inline]
+    pub(super) fn pane_for(&self, rules: &Rules, time: Option<Timestamp>) -> Option<Timestamp> {
+        Some(if rules.layout.processing_time { self.recent } else { self.grid.pane_of(time?) }.last)
+    }
+
+    #[inline]
+    pub(super) fn fire<S, A: Aggregate>(
+        &mut self,
+        Fold { aggregate, rules, .. }: &Fold<S, A>,
+        table: &mut Table<K, Timestamp, A::Accumulator>,
+        due: Due,
+        watermark: Timestamp,
+    ) -> Fired<K, A::Out> {
+        if let Some(overlap) = &mut self.overlap {
+            return overlap.fire(aggregate, table, due, watermark);
+        }
+        table.fire(due, |timer, last, pane| {
+            let fired = pane.get().filter(|_| timer.time() == last).map(|accumulator| {
+                let window = self.grid.bounds(*self.grid.windows_of(last).end());
+                let value = aggregate.result(accumulator);
+                (Windowed { key: pane.key().clone(), window, value }, last)
+            });
+            match rules.expiry(last) {
+                expiry if expiry <= timer.time() => drop(pane.clear()),
+                expiry => pane.set_timer(rules.timer(expiry)),
+            }
+            fired
+        })
+    }
+}

@@ -1,0 +1,147 @@
+//! The builder's steps for windows.
+
+#![allow(clippy::type_complexity)]
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::time::Duration;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{KeyedStream, Stream};
+use crate::operator::{Chain, Either, StagePlan, Then};
+use crate::operators::{
+    Aggregate, DropLate, EmitLate, Lateness, Reduce, Rules, WindowOperator, Windowed, Windows,
+};
+use crate::state::KeySelector;
+
+impl<T: 'static, C: Chain<T>, S: KeySelector<T>> KeyedStream<T, C, S> {
+    /// Groups each key's records into [tumbling](crate::Tumbling), [sliding](crate::Sliding) or
+    /// [session](crate::Session) windows.
+    pub fn window(self, windows: impl Into<Windows>) -> WindowedStream<T, C, S> {
+        WindowedStream { keyed: self, windows: windows.into(), lateness: Duration::ZERO }
+    }
+}
+
+/// A keyed stream that is grouped into windows.
+///
+/// A window fires when the watermark reaches its last millisecond or, in processing time, when the
+/// clock has passed it. That millisecond is the result's timestamp. A window with no record gives
+/// no result.
+///
+/// A record is *late* if all its windows are gone. It is [counted](crate::Report::late_records),
+/// and dropped unless [`with_late_records`](Self::with_late_records) has set `LATE`.
+///
+/// ```
+/// use std::time::Duration;
+/// use postroom::testing::Harness;
+/// use postroom::{Session, Timestamp};
+///
+/// let mut harness = Harness::<(char, u32), _>::new(|clicks| {
+///     clicks
+///         .key_by(|(user, _)| *user)
+///         .window(Session::with_gap(Duration::from_millis(10)))
+///         .reduce("visits", |(user, a), (_, b)| (user, a + b))
+///         .map(|visit| (visit.window.start.as_millis(), visit.window.end.as_millis(), visit.value))
+/// })?;
+/// for time in [0, 5, 40] {
+///     harness.record_at(('a', 1), Timestamp::from_millis(time))?;
+/// }
+/// assert_eq!(harness.finish()?.take_records(), [(0, 15, ('a', 2)), (40, 50, ('a', 1))]);
+/// # Ok::<(), postroom::TaskError>(())
+/// ```
+#[must_use = "a stream does nothing until it ends in a sink and is built"]
+pub struct WindowedStream<T, C, S, const LATE: bool = false> {
+    keyed: KeyedStream<T, C, S>,
+    windows: Windows,
+    lateness: Duration,
+}
+
+impl<T: 'static, C: Chain<T>, S: KeySelector<T>, const LATE: bool> WindowedStream<T, C, S, LATE> {
+    /// Keeps a window for this much event time after it has fired. Each record that joins it
+    /// meanwhile fires it again at once, with all that it holds.
+    pub fn allowed_lateness(self, lateness: Duration) -> Self {
+        Self { lateness, ..self }
+    }
+
+    fn fold<A: Aggregate<In = T>, L: Lateness<Windowed<S::Key, A::Out>, T>>(
+        self,
+        name: &str,
+        aggregate: A,
+    ) -> Stream<L::Out, Then<C, WindowOperator<S, A, L>>> {
+        let Self { keyed: KeyedStream { stream, selector }, windows, lateness } = self;
+        let rules = Rules::new(windows, lateness);
+        let operator = WindowOperator::new(selector, rules.unwrap_or(Rules::UNUSED), aggregate);
+        stream.then(StagePlan::built_in(name, true), rules.map(drop), operator)
+    }
+}
+
+impl<T: 'static, C: Chain<T>, S: KeySelector<T>> WindowedStream<T, C, S> {
+    /// Emits late records too, as [`Either::Right`] with their own timestamps.
+    pub fn with_late_records(self) -> WindowedStream<T, C, S, true> {
+        WindowedStream { keyed: self.keyed, windows: self.windows, lateness: self.lateness }
+    }
+
+    /// Folds each window's records as they come, and emits its result when it fires.
+    pub fn aggregate<A: Aggregate<In = T>>(
+        self,
+        name: &str,
+        aggregate: A,
+    ) -> Stream<
+        Windowed<S::Key, A::Out>,
+        impl Chain<Windowed<S::Key, A::Out>, In = C::In> + use<T, C, S, A>,
+    > {
+        self.fold::<A, DropLate>(name, aggregate)
+    }
+
+    /// Combines each window's records two at a time, and emits the last one left when it fires.
+    /// Sliding windows and sessions combine them in parts, so the order should not matter.
+    pub fn reduce<F: Fn(T, T) -> T + 'static>(
+        self,
+        name: &str,
+        combine: F,
+    ) -> Stream<Windowed<S::Key, T>, impl Chain<Windowed<S::Key, T>, In = C::In> + use<T, C, S, F>>
+    where
+        T: Clone + Serialize + DeserializeOwned,
+    {
+        self.aggregate(name, Reduce(combine, PhantomData))
+    }
+}
+
+impl<T: 'static, C: Chain<T>, S: KeySelector<T>> WindowedStream<T, C, S, true> {
+    /// Folds each window's records as they come. Results are on the left, and late records on the
+    /// right.
+    pub fn aggregate<A: Aggregate<In = T>>(
+        self,
+        name: &str,
+        aggregate: A,
+    ) -> Stream<
+        Either<Windowed<S::Key, A::Out>, T>,
+        impl Chain<Either<Windowed<S::Key, A::Out>, T>, In = C::In> + use<T, C, S, A>,
+    > {
+        self.fold::<A, EmitLate>(name, aggregate)
+    }
+
+    /// Combines each window's records two at a time. Results are on the left, and late records on
+    /// the right.
+    pub fn reduce<F: Fn(T, T) -> T + 'static>(
+        self,
+        name: &str,
+        combine: F,
+    ) -> Stream<
+        Either<Windowed<S::Key, T>, T>,
+        impl Chain<Either<Windowed<S::Key, T>, T>, In = C::In> + use<T, C, S, F>,
+    >
+    where
+        T: Clone + Serialize + DeserializeOwned,
+    {
+        self.aggregate(name, Reduce(combine, PhantomData))
+    }
+}
+
+impl<T, C, S, const LATE: bool> fmt::Debug for WindowedStream<T, C, S, LATE> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("WindowedStream").field(&self.keyed.stream).field(&self.windows).finish()
+    }
+}

@@ -1,0 +1,168 @@
+//! Plays steps to an operator behind a slow sink, with restarts that may come in mid-firing.
+
+use std::convert::Infallible;
+use std::fmt::Debug;
+use std::num::NonZeroU16;
+use std::time::Duration;
+
+use postroom::{Boxed, Driver, Element, ManualClock, Offset, Stream, TaskError};
+use postroom_tests::*;
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use serde_json::Value;
+
+pub(crate) type Pushed<T, In> = Stream<T, Boxed<T, In>>;
+
+pub(crate) fn seeded(cases: u32) -> ProptestConfig {
+    let rng_seed = RngSeed::Fixed(1);
+    ProptestConfig { cases, rng_seed, failure_persistence: None, ..ProptestConfig::default() }
+}
+
+pub(crate) fn offset(millis: i64) -> Offset {
+    (if millis < 0 { Offset::before } else { Offset::after })(ms(millis.unsigned_abs()))
+}
+
+/// The nearest time that there is.
+pub(crate) fn clamp(millis: i128) -> i64 {
+    millis.clamp(i64::MIN.into(), i64::MAX.into()) as i64
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Step {
+    /// `id` is unique.
+    Record { key: u8, id: usize, time: i64 },
+    /// The watermark or the clock rises to this.
+    Time(i64),
+}
+
+/// What gets in the way of a step.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Upset {
+    /// The sink takes this many records, and then one at a time.
+    room: usize,
+    /// A snapshot is taken as soon as the sink is full, and the run goes on from it.
+    restart: bool,
+}
+
+/// Starts near the epoch, or near either end of time.
+pub(crate) fn any_start() -> impl Strategy<Value = i64> {
+    prop_oneof![4 => -30..0_i64, 1 => Just(i64::MIN), 1 => Just(i64::MAX - 70)]
+}
+
+/// Records on both sides of a rising time, which at last leaves all of them far behind.
+pub(crate) fn steps(start: i64) -> impl Strategy<Value = Vec<(Step, Upset)>> {
+    let upset = (1..5_usize, prop::bool::weighted(0.2));
+    let rise = prop_oneof![12 => Just(0), 5 => 1..8_i64, 1 => 8..40_i64];
+    vec((rise, 0..3_u8, -20..25_i64, upset), 0..50).prop_map(move |mut draws| {
+        draws.push((1000, 0, 0, (2, true)));
+        let mut now = start;
+        let step = |(id, (rise, key, lead, (room, restart)))| {
+            now = now.saturating_add(rise);
+            let record = Step::Record { key, id, time: now.saturating_add(lead) };
+            (if rise > 0 { Step::Time(now) } else { record }, Upset { room, restart })
+        };
+        draws.into_iter().enumerate().map(step).collect()
+    })
+}
+
+type Build<In, Out> = Box<dyn Fn(Pushed<In, In>) -> Pushed<Out, In>>;
+
+pub(crate) struct Run<In: 'static, Out: 'static> {
+    build: Build<In, Out>,
+    clock: ManualClock,
+    sink: Collect<Out>,
+    driver: Driver<Infallible, Boxed<Infallible, In>>,
+    snapshots: u64,
+}
+
+impl<In, Out: Debug + Ord> Run<In, Out> {
+    pub(crate) fn new(build: impl Fn(Pushed<In, In>) -> Pushed<Out, In> + 'static) -> Self {
+        let (build, clock): (Build<_, _>, _) = (Box::new(build), ManualClock::new());
+        let sink = Collect::default();
+        let driver = Self::open(&build, &clock, &sink, None).unwrap();
+        Self { build, clock, sink, driver, snapshots: 0 }
+    }
+
+    fn open(
+        build: &Build<In, Out>,
+        clock: &ManualClock,
+        sink: &Collect<Out>,
+        snapshot: Option<Vec<u8>>,
+    ) -> Result<Driver<Infallible, Boxed<Infallible, In>>, TaskError> {
+        // An operator that did not pause for room would pass this limit, and fail.
+        let stream = build(Stream::pushed().boxed()).overflow_limit(2);
+        let driver = stream.process("out", sink.clone()).boxed().driver();
+        let driver = driver.clock(clock.clock()).key_groups(NonZeroU16::new(2).unwrap());
+        snapshot.into_iter().fold(driver, |driver, bytes| driver.restore(bytes)).open()
+    }
+
+    pub(crate) fn push(&mut self, element: Element<In>, upset: Upset) -> Vec<(i64, Out)> {
+        self.sink.gate.allow(upset.room);
+        self.driver.push(element).unwrap();
+        self.settle(upset)
+    }
+
+    pub(crate) fn set_clock(&mut self, time: i64, upset: Upset) -> Vec<(i64, Out)> {
+        self.sink.gate.allow(upset.room);
+        self.clock.advance(ms((time - self.clock.now().as_millis()) as u64));
+        self.driver.poll().unwrap();
+        self.settle(upset)
+    }
+
+    /// Returns the step's records, with their timestamps and in order of both.
+    fn settle(&mut self, upset: Upset) -> Vec<(i64, Out)> {
+        let mut outputs = Vec::new();
+        if upset.restart {
+            let snapshot = Some(self.snapshot());
+            // What came after the barrier will come again.
+            let before = |output: &Element<Out>| !matches!(output, Element::Barrier(_));
+            outputs.extend(self.sink.log.take().into_iter().take_while(before));
+            self.driver = Self::open(&self.build, &self.clock, &self.sink, snapshot).unwrap();
+        }
+        while {
+            self.let_one_through();
+            !self.driver.is_ready() || self.driver.until_next_timer() == Some(Duration::ZERO)
+        } {}
+        outputs.extend(self.sink.log.take());
+        outputs.pop_if(|last| matches!(last, Element::Watermark(_)));
+        let stamped = |output| match output {
+            Element::Record(record, Some(time)) => (time.as_millis(), record),
+            other => panic!("{other:?} has no timestamp, or has overtaken a record"),
+        };
+        let mut records: Vec<_> = outputs.into_iter().map(stamped).collect();
+        assert!(records.is_sorted_by_key(|(time, _)| *time), "{records:?}");
+        records.sort();
+        records
+    }
+
+    fn let_one_through(&mut self) {
+        self.sink.gate.allow(1);
+        self.driver.poll().unwrap();
+    }
+
+    fn snapshot(&mut self) -> Vec<u8> {
+        self.snapshots += 1;
+        self.driver.push(barrier(self.snapshots)).unwrap();
+        loop {
+            match self.driver.poll_snapshot().unwrap() {
+                Some(snapshot) => return snapshot.into_bytes(),
+                None => self.let_one_through(),
+            }
+        }
+    }
+
+    /// Whether a snapshot has any value or timer of a key.
+    pub(crate) fn has_state(&mut self) -> bool {
+        // The body of the manifest follows a header of 20 bytes.
+        let manifest: Value = rmp_serde::from_slice(&self.snapshot()[20..]).unwrap();
+        self.sink.log.take();
+        let all = |list: &Value| list.as_array().unwrap().clone();
+        let mut states = all(&manifest["operators"]).into_iter().flat_map(|it| all(&it["states"]));
+        states.any(|state| state["kind"] != "plain" && !all(&state["blocks"]).is_empty())
+    }
+
+    pub(crate) fn late_records(&self) -> u64 {
+        self.driver.late_records()
+    }
+}
