@@ -67,12 +67,13 @@ pub use checkpoint::{
 };
 pub use event_time::{EventTime, Given, InputId, Split, TimeOf, TimeSignal, Valve};
 pub use operator::{
-    AddressError, Boxed, Chain, Context, Driver, DriverBuilder, Either, Element, KeyedAddress,
-    KeyedOperator, Next, Operator, OperatorAddress, Source, SourceContext, TaskContext, TaskError,
+    AddressError, Boxed, BroadcastOperator, Chain, Context, Driver, DriverBuilder, Either, Element,
+    KeyedAddress, KeyedOperator, Next, Operator, OperatorAddress, Source, SourceContext,
+    TaskContext, TaskError, TimersAtEnd,
 };
 pub use operators::{
-    Aggregate, Commit, IntoSink, IterSource, Offset, Prepare, Session, Sliding, Tumbling,
-    TwoPhaseSink, Window, Windowed, Windows,
+    Aggregate, AsyncCalls, Commit, Completer, Completion, FailedCall, IntoSink, IterSource, Offset,
+    Prepare, Session, Sliding, Tumbling, TwoPhaseSink, Window, Windowed, Windows, completer,
 };
 pub use postroom_mailbox::{
     BoxError, Clock, Firing, ManualClock, Panicked, Reply, ReplyError, Schedule, SendError,

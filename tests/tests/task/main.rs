@@ -1,16 +1,21 @@
 //! Tasks, drivers and the operators that they run.
 
+mod async_calls;
 mod backpressure;
 mod barriers;
+mod branches;
+mod broadcast;
 mod building;
 mod calls;
 mod driver;
 mod event_time;
 mod failures;
 mod forward;
+mod guards;
 mod large_state;
 mod lifecycle;
 mod restore;
 mod running;
+mod splits;
 mod stopping;
 mod timers;

@@ -104,3 +104,20 @@ fn the_harness_stops_at_each_timer_as_it_advances() {
     assert_eq!(harness.advance(ms(39)).unwrap().take_records(), [1, 1, 1]);
     assert_eq!(harness.now(), at(39));
 }
+
+#[test]
+fn processing_timers_that_outlast_the_input_are_dropped_fired_or_waited_for() {
+    use postroom::TimersAtEnd::{Drop, Fire, Wait};
+    for (choice, expected) in [(Drop, vec![]), (Fire, vec![2, 1]), (Wait, vec![1])] {
+        let mut rig = Setup::default().build(|s| {
+            s.key_by(|n| *n).process("alarms", Alarms(Timer::processing)).timers_at_end(choice)
+        });
+        rig.send(0, [record_at(1, 20), record_at(2, 10)]).inputs[0].end();
+        if choice == Wait {
+            assert_eq!(rig.run().pass(20).records(), [2]);
+            rig.clock.advance(ms(1));
+        }
+        rig.report();
+        assert_eq!(rig.records(), expected);
+    }
+}

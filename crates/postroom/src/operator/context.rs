@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use postroom_mailbox::{Schedule, TimerError, TimerId, Timestamp};
 
-use super::runtime::StageState;
+use super::runtime::{Intake, StageState};
 use super::{
     AddressError, Downstream, KeyedAddress, KeyedOperator, Operator, OperatorAddress, Runtime,
 };
@@ -83,6 +83,16 @@ impl TaskContext<'_> {
     /// Whether all output has left the chain, which neither failed nor was cancelled.
     pub(crate) fn is_closing_cleanly(&self) -> bool {
         self.rt.closing_cleanly && !self.rt.has_failed()
+    }
+
+    pub(crate) fn intake(&mut self) -> Intake {
+        let rt = &mut *self.rt;
+        rt.overfilled |= rt.passing_barrier;
+        match (rt.suspending, rt.checkpointed) {
+            (false, _) if !rt.passing_barrier => Intake::Normal,
+            (true, false) => Intake::Drain,
+            _ => Intake::Save { extra: rt.plan.overflow_limit },
+        }
     }
 
     pub(crate) fn is_chain_open(&self) -> bool {
@@ -172,6 +182,13 @@ impl<'a, Out> Context<'a, Out> {
     pub fn hold_watermark(&mut self, limit: Timestamp) {
         self.task.state_mut().progress.hold = limit;
         self.forward_watermark();
+    }
+
+    /// Like [`hold_watermark`](Self::hold_watermark), for an operator whose watermarks wait for
+    /// nothing else, and so go on while it is not ready.
+    pub(crate) fn release_watermark(&mut self, limit: Timestamp) {
+        self.task.state_mut().settled = self.watermark();
+        self.hold_watermark(limit);
     }
 
     #[inline(always)]

@@ -4,10 +4,11 @@
 //! for another record, so results do not depend on where it paused.
 
 use std::task::{Poll, ready};
+use std::time::Duration;
 
 use postroom_mailbox::{BoxError, Firing, Schedule, TimerId, Timestamp};
 
-use super::Context;
+use super::{Context, TaskContext, TimersAtEnd};
 use crate::state::{
     Due, Key, KeyState, Namespace, RestoreContext, Schema, SnapshotContext, StateError, Table,
     TimeDomain, Timer,
@@ -15,17 +16,25 @@ use crate::state::{
 
 const FIRING: &str = "postroom.firing";
 
+enum Ending {
+    NotYet,
+    /// Processing-time timers up to this are still to fire.
+    Until(Timestamp),
+    Over,
+}
+
 pub(crate) struct KeyedStore<K, N, V> {
     pub(crate) table: Table<K, N, V>,
     /// Timers up to these times are due: processing time, then event time.
     due: [Option<Timestamp>; 2],
     /// The one timer of the operator that stands for all of its keys' processing-time timers.
     alarm: Option<(TimerId, Timestamp)>,
+    ending: Ending,
 }
 
 impl<K: Key, N: Namespace, V: 'static> KeyedStore<K, N, V> {
     pub(crate) fn new(schema: Schema<V>) -> Self {
-        Self { table: Table::new(schema), due: [None; 2], alarm: None }
+        Self { table: Table::new(schema), due: [None; 2], alarm: None, ending: Ending::NotYet }
     }
 
     #[inline]
@@ -45,8 +54,30 @@ impl<K: Key, N: Namespace, V: 'static> KeyedStore<K, N, V> {
         own
     }
 
+    /// Makes due the processing-time timers that should fire although the input has ended. The
+    /// owner must [`fire`](Self::fire) them, and keep its own `end_input` pending while this is.
+    pub(crate) fn end_input(&mut self, cx: &mut TaskContext<'_>) -> Poll<()> {
+        const TICK: Duration = Duration::from_millis(1);
+        // The alarm stands for one millisecond at a time, and is about to be quiesced.
+        let (choice, past) = (cx.rt.plan.timers_at_end, cx.now() - TICK);
+        let last = match self.ending {
+            Ending::Over => return Poll::Ready(()),
+            Ending::Until(last) => last,
+            Ending::NotYet if choice == TimersAtEnd::Drop => past,
+            Ending::NotYet => self.table.latest_timer(TimeDomain::Processing).unwrap_or(past),
+        };
+        if choice == TimersAtEnd::Wait && past < last {
+            self.ending = Ending::Until(last);
+            cx.wake_after(Duration::from_millis(last.as_millis().abs_diff(past.as_millis())));
+            return Poll::Pending;
+        }
+        self.ending = Ending::Over;
+        self.fire_up_to(last.max(past));
+        Poll::Ready(())
+    }
+
     /// Makes the processing-time timers at or before `limit` due.
-    pub(crate) fn fire_up_to(&mut self, limit: Timestamp) {
+    fn fire_up_to(&mut self, limit: Timestamp) {
         self.due[0] = self.due[0].max(Some(limit));
         self.table.set_needs_attention(true);
     }
@@ -89,7 +120,9 @@ impl<K: Key, N: Namespace, V: 'static> KeyedStore<K, N, V> {
             &mut Context<'_, Out>,
         ) -> Poll<Result<(), BoxError>>,
     ) -> Poll<Result<(), BoxError>> {
-        while let Some(limit) = self.due[0].filter(|limit| self.table.has_expired(*limit)) {
+        // Timers may be fired early, but state never expires early.
+        let expired = self.due[0].map(|limit| limit.min(cx.now() - Duration::from_millis(1)));
+        while let Some(limit) = expired.filter(|limit| self.table.has_expired(*limit)) {
             if !cx.has_room() {
                 return Poll::Pending;
             }

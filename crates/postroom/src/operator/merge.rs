@@ -13,8 +13,16 @@ use super::chain::Visit;
 use super::{Chain, Downstream, Push, Read, ReadRequest, Runtime};
 use crate::event_time::{InputId, TimeSignal};
 
-/// A side that gives this many records without its watermark rising lets the other have a turn.
+/// A side with precedence that gives this many records, and no watermark, lets the other have a turn.
 const PATIENCE: u64 = 1 << 16;
+
+/// Which side is read first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Precedence {
+    InTurn,
+    Laggard,
+    Right,
+}
 
 pub(crate) struct Merge<L, R> {
     left: L,
@@ -23,7 +31,7 @@ pub(crate) struct Merge<L, R> {
     stages: [Range<usize>; 2],
     /// How many lanes the left side reads, which the right's are numbered after.
     left_lanes: usize,
-    laggard_first: bool,
+    precedence: Precedence,
     /// Whose turn it is, when event time does not say.
     turn: usize,
     /// The lesser watermark, and how many records had been read when it last rose.
@@ -35,10 +43,10 @@ impl<L, R> Merge<L, R> {
         (left, right): (L, R),
         stages: [Range<usize>; 2],
         left_lanes: usize,
-        laggard_first: bool,
+        precedence: Precedence,
     ) -> Self {
         let last_rise = (Timestamp::MIN, 0);
-        Self { left, right, stages, left_lanes, laggard_first, turn: 0, last_rise }
+        Self { left, right, stages, left_lanes, precedence, turn: 0, last_rise }
     }
 
     fn records_read(&self, rt: &Runtime) -> u64 {
@@ -50,9 +58,17 @@ impl<L, R> Merge<L, R> {
     fn choose(&mut self, rt: &Runtime) -> (usize, bool) {
         let (watermarks, read) = (watermarks(self.stages[1].end, rt), self.records_read(rt));
         let lagging = laggard(watermarks);
-        if !self.laggard_first || watermarks == [Timestamp::MIN; 2] {
-            self.turn ^= 1;
-            return (self.turn ^ 1, self.laggard_first);
+        match self.precedence {
+            Precedence::Right if read - self.last_rise.1 < PATIENCE => return (1, false),
+            Precedence::Right => {
+                self.last_rise.1 = read;
+                return (0, false);
+            }
+            Precedence::Laggard if watermarks != [Timestamp::MIN; 2] => {}
+            precedence => {
+                self.turn ^= 1;
+                return (self.turn ^ 1, precedence == Precedence::Laggard);
+            }
         }
         let has_risen = watermarks[lagging] > self.last_rise.0 || self.last_rise.1 == 0;
         let is_stuck = !has_risen && read - self.last_rise.1 >= PATIENCE;

@@ -9,6 +9,22 @@ use super::TaskError;
 
 const OVERFLOW_LIMIT: usize = 65_536;
 
+/// What becomes of the keys' processing-time timers, and so of processing-time windows, that are
+/// not due when the input ends. See [`Stream::timers_at_end`](crate::Stream::timers_at_end).
+///
+/// Timers that these set for a later time than any had are dropped, so that the task does end.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum TimersAtEnd {
+    /// They never fire, as in Flink.
+    #[default]
+    Drop,
+    /// They fire at once, in order.
+    Fire,
+    /// The task goes on until they have fired.
+    Wait,
+}
+
 #[derive(Debug, Clone)]
 pub(crate) struct StagePlan {
     pub(crate) name: String,
@@ -67,6 +83,7 @@ pub(crate) struct Plan {
     pub(crate) removed: Vec<String>,
     pub(crate) overflow_limit: usize,
     pub(crate) resets_watermarks: bool,
+    pub(crate) timers_at_end: TimersAtEnd,
     /// The first mistake made in building, and its stage. Builders cannot fail, so `check` does.
     mistake: Option<(usize, &'static str)>,
 }
@@ -82,6 +99,7 @@ impl Plan {
             removed: Vec::new(),
             overflow_limit: OVERFLOW_LIMIT,
             resets_watermarks: false,
+            timers_at_end: TimersAtEnd::Drop,
             mistake: None,
         }
     }
@@ -119,6 +137,9 @@ impl Plan {
         self.removed.extend(other.removed);
         if self.overflow_limit == OVERFLOW_LIMIT {
             self.overflow_limit = other.overflow_limit;
+        }
+        if self.timers_at_end == TimersAtEnd::Drop {
+            self.timers_at_end = other.timers_at_end;
         }
         self.mistake = self.mistake.or(other.mistake.map(|(stage, it)| (stage + first, it)));
         first..self.stages.len()

@@ -41,6 +41,17 @@ impl Host {
     }
 }
 
+/// How an operator that holds unfinished records, and can save them, should take more.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Intake {
+    /// Up to its capacity.
+    Normal,
+    /// A snapshot is waiting, and will save them: up to `extra` beyond its capacity.
+    Save { extra: usize },
+    /// The task is stopping with no snapshot: none, until those that it has are finished.
+    Drain,
+}
+
 pub(super) struct StageState {
     pub(super) progress: Progress,
     /// The last watermark whose work the operator has done. It may be passed on.
@@ -93,6 +104,10 @@ pub struct Runtime {
     pub(super) closing_cleanly: bool,
     /// Some operator may want to gather records.
     pub(super) has_large_state: bool,
+    pub(super) passing_barrier: bool,
+    /// Some operator was told to [save](Intake::Save) for a barrier, and may now be overfull.
+    pub(super) overfilled: bool,
+    pub(super) suspending: bool,
     pub(super) receipts: Receipts,
     /// Unlike operators' timers, these go on after a quiesce. Only the earliest is set.
     pub(super) wake_ups: TimerService<()>,
@@ -126,6 +141,9 @@ impl Runtime {
             opened: false,
             closing_cleanly: false,
             has_large_state: false,
+            passing_barrier: false,
+            overfilled: false,
+            suspending: false,
             receipts: Receipts::default(),
             wake_ups: host.timer_service(&clock),
             wake_up: None,

@@ -1,5 +1,6 @@
 //! The operators and sources that come with postroom.
 
+mod calls;
 mod flat_map;
 mod iter_source;
 mod join;
@@ -10,6 +11,8 @@ mod sink;
 mod two_phase;
 mod window;
 
+pub(crate) use calls::AsyncOperator;
+pub use calls::{AsyncCalls, Completer, Completion, FailedCall, completer};
 pub(crate) use flat_map::FlatMap;
 pub use iter_source::IterSource;
 pub(crate) use join::{Bounds, IntervalJoin};

@@ -4,7 +4,7 @@ use std::convert::{Infallible, identity};
 use std::marker::PhantomData;
 
 use super::{Pipeline, Stream};
-use crate::operator::{Chain, Divert, Either, Merge, Plan, Pushed, StagePlan};
+use crate::operator::{Chain, Divert, Either, Merge, Plan, Precedence, Pushed, StagePlan};
 use crate::operators::Map;
 
 impl<T: 'static, C: Chain<T, In = Infallible>> Stream<T, C> {
@@ -53,9 +53,13 @@ impl<T: 'static, C: Chain<T, In = Infallible>> Stream<T, C> {
         other.chain.renumber(right.start);
         let tail = right.start + tail.expect("a chain that reads its input has a stage");
         let stage = StagePlan::merging(format!("union #{}", right.end), tail, is_timed);
-        let laggard_first = is_timed && plan.lanes.is_empty();
+        let precedence = match is_timed {
+            false => Precedence::Right,
+            true if plan.lanes.is_empty() => Precedence::Laggard,
+            true => Precedence::InTurn,
+        };
         let merge =
-            Merge::new((chain, other.chain), [0..right.start, right], left_lanes, laggard_first);
+            Merge::new((chain, other.chain), [0..right.start, right], left_lanes, precedence);
         Stream::new(merge, plan).then(stage, Ok(()), Map(identity, PhantomData))
     }
 }

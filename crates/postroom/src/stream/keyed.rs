@@ -1,9 +1,13 @@
 //! The builder's steps between choosing a key and adding the operator that uses it.
 
+use std::convert::Infallible;
 use std::fmt;
 
 use super::Stream;
-use crate::operator::{Chain, Keyed, KeyedCore, KeyedOperator, StagePlan};
+use crate::operator::{
+    BroadcastOperator, Chain, Either, Keyed, KeyedCore, KeyedOperator, RecordsOnly, StagePlan,
+    WithBroadcast,
+};
 use crate::state::KeySelector;
 
 /// A stream whose next operator keeps state for each key.
@@ -21,7 +25,28 @@ impl<T: 'static, C: Chain<T>, S: KeySelector<T>> KeyedStream<T, C, S> {
         operator: O,
     ) -> Stream<O::Out, impl Chain<O::Out, In = C::In> + use<T, C, S, O>> {
         let stage = StagePlan::stateful::<O, KeyedCore<O>>(name);
-        self.stream.then(stage, Ok(()), Keyed::new(operator, self.selector))
+        self.stream.then(stage, Ok(()), Keyed::new(operator, self.selector, RecordsOnly))
+    }
+
+    /// Adds a keyed operator whose rules are changed by `updates`, a stream with another
+    /// [name](Stream::named). See [`BroadcastOperator`].
+    ///
+    /// Updates that are waiting are read before records that are. They have no say in event time, so
+    /// they hold back no watermark, but the task goes on until both streams have ended.
+    pub fn process_with_broadcast<O, U>(
+        self,
+        name: &str,
+        operator: O,
+        updates: Stream<O::Update, U>,
+    ) -> Stream<O::Out, impl Chain<O::Out, In = Infallible> + use<T, C, S, O, U>>
+    where
+        C: Chain<T, In = Infallible>,
+        O: BroadcastOperator<In = T, Key = S::Key>,
+        U: Chain<O::Update, In = Infallible>,
+    {
+        let both = self.stream.map(Either::Left).merge(updates.map(Either::Right), false);
+        let stage = StagePlan::stateful::<O, KeyedCore<O>>(name);
+        both.then(stage, Ok(()), Keyed::new(operator, self.selector, WithBroadcast))
     }
 }
 

@@ -1,6 +1,7 @@
 //! The builder: from a source, through operators, to a sink.
 
 mod branches;
+mod calls;
 mod join;
 mod keyed;
 mod pipeline;
@@ -19,7 +20,7 @@ pub use windowed::WindowedStream;
 use crate::event_time::{EventTime, TimeOf};
 use crate::operator::{
     Boxed, Chain, DriverBuilder, Head, Operator, Plan, Pushed, Source, SourceReader, StagePlan,
-    Terminal, Then,
+    Terminal, Then, TimersAtEnd,
 };
 use crate::operators::{Filter, FlatMap, ForEach, Inspect, IntoSink, Map};
 use crate::state::{ByRef, ByValue, Key, KeySelector};
@@ -196,6 +197,13 @@ impl<T: 'static, C: Chain<T>> Stream<T, C> {
     pub fn overflow_limit(mut self, records: usize) -> Self {
         // A source gives a few signals with a record, and cannot pause between them.
         self.plan.overflow_limit = records.max(16);
+        self
+    }
+
+    /// Says, for every operator of the chain, what becomes of the processing-time timers and windows
+    /// that are not due when the input ends. By default they are dropped.
+    pub fn timers_at_end(mut self, choice: TimersAtEnd) -> Self {
+        self.plan.timers_at_end = choice;
         self
     }
 

@@ -141,6 +141,9 @@ impl Loop {
         if self.phase == Phase::Reading(None) {
             self.executor.plan().lanes.iter().for_each(|lane| lane.quiesce());
             self.phase = Phase::Reading(Some(outcome));
+            if outcome == Outcome::Suspended && self.snapshots.are_kept() {
+                self.executor.begin_suspending();
+            }
         }
         // Paused work may take long or never end. A checkpoint saves what is done, or times out.
         if outcome == Outcome::Suspended
@@ -208,7 +211,10 @@ impl Loop {
         match outcome {
             Outcome::Finished if self.executor.has_input_ended() => {}
             Outcome::Finished => self.executor.end_input(),
-            _ => self.executor.quiesce_timers(),
+            _ => {
+                self.executor.begin_suspending();
+                self.executor.quiesce_timers();
+            }
         }
         self.phase = Phase::Draining(outcome);
         Turn::Busy

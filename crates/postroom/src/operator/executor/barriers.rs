@@ -73,10 +73,20 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         if !self.barriers.holds_operators() {
             return;
         }
+        self.rt.passing_barrier = true;
         // Operators resume only if the barrier is stuck, so that it overtakes a long firing.
         if let Some(stuck) = self.pass_stages() {
             self.resume_from(stuck);
             self.pass_stages();
+        }
+        self.rt.passing_barrier = false;
+        self.notice_overfull();
+    }
+
+    /// An operator that took more than its capacity for a barrier must say so before input is read.
+    fn notice_overfull(&mut self) {
+        if self.barriers.passage.is_none() && std::mem::take(&mut self.rt.overfilled) {
+            self.resume();
         }
     }
 
@@ -197,6 +207,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         }
         self.tail.mark(Element::CancelBarrier(id));
         self.tell_all(&Tell::Aborted(CheckpointNotice::new(id)));
+        self.notice_overfull();
         self.rt.yielded = true;
     }
 }

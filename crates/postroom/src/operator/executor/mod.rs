@@ -311,6 +311,11 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             .min()
     }
 
+    /// Says that the task will stop with work undone, which its last snapshot saves if it has one.
+    pub(crate) fn begin_suspending(&mut self) {
+        (self.rt.suspending, self.rt.yielded) = (true, true);
+    }
+
     /// From now on only the timers that are due already fire.
     pub(crate) fn quiesce_timers(&mut self) {
         self.stages().for_each(|index| self.rt.stages[index].quiesce_timers());

@@ -1,8 +1,7 @@
 //! The window operator: tells the time of each record, and hands it to its kind of window.
 
 use std::marker::PhantomData;
-use std::task::Poll;
-use std::time::Duration;
+use std::task::{Poll, ready};
 
 use postroom_mailbox::{BoxError, Firing, Timestamp};
 
@@ -17,7 +16,7 @@ use crate::state::{AnyTable, KeySelector, RestoreContext, Sessions, SnapshotCont
 pub(crate) struct WindowOperator<S: KeySelector<A::In>, A: Aggregate, L> {
     fold: Fold<S, A>,
     open: Open<S::Key, A::Accumulator>,
-    input_ended: bool,
+
     lateness: PhantomData<L>,
 }
 
@@ -49,7 +48,7 @@ where
             Open::Panes(Panes::new(&rules, aggregate.schema()))
         };
         let fold = Fold { selector, aggregate, rules };
-        Self { fold, open, input_ended: false, lateness: PhantomData }
+        Self { fold, open, lateness: PhantomData }
     }
 
     #[inline(never)]
@@ -149,11 +148,9 @@ where
     }
 
     fn end_input(&mut self, cx: &mut Context<'_, L::Out>) -> Poll<Result<(), BoxError>> {
-        // The alarm stands for one millisecond at a time, and is about to be quiesced.
-        if !std::mem::replace(&mut self.input_ended, true) {
-            with_store!(self.open, store => store.fire_up_to(cx.now() - Duration::from_millis(1)));
-        }
-        self.poll_ready(cx)
+        let waited = with_store!(self.open, store => store.end_input(cx.task()));
+        ready!(self.poll_ready(cx))?;
+        waited.map(Ok)
     }
 
     fn prefetch<'a>(

@@ -321,6 +321,12 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         self.content.timers.earliest(domain)
     }
 
+    /// It visits every key.
+    pub(crate) fn latest_timer(&self, domain: TimeDomain) -> Option<Timestamp> {
+        let slots = (0..self.content.entries.len()).map(Slot::new);
+        slots.filter_map(|slot| self.content.timers.latest(slot, domain)).max()
+    }
+
     /// Whether the owner has timers to see to. The table says so itself when the earliest
     /// processing time becomes earlier.
     #[inline(always)]

@@ -69,6 +69,14 @@ impl Timers {
         self.queues[domain as usize].earliest().into_iter().chain(expiry).min()
     }
 
+    pub(super) fn latest(&self, slot: Slot, domain: TimeDomain) -> Option<Timestamp> {
+        let mut latest = None;
+        self.queues[domain as usize]
+            .sets
+            .for_each(slot, |(time, _), _| latest = latest.max(Some(time)));
+        latest
+    }
+
     #[inline]
     pub(super) fn expiry(&self, slot: Slot) -> Option<Timestamp> {
         let mut expiry = None;

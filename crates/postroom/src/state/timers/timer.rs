@@ -29,7 +29,8 @@ impl Timer {
         Self { domain: TimeDomain::Event, time, tag: 0 }
     }
 
-    /// A processing-time timer. If the input ends before it is due, it never fires.
+    /// A processing-time timer. If the input ends before it is due, see
+    /// [`TimersAtEnd`](crate::TimersAtEnd).
     #[inline]
     pub const fn processing(time: Timestamp) -> Self {
         Self { domain: TimeDomain::Processing, time, tag: 0 }

@@ -1,0 +1,155 @@
+//! The calls that are under way: their futures, retries and timeouts. It is told the time.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::AcqRel;
+use std::task::{Context, Poll, Wake, Waker};
+use std::time::Duration;
+
+use crossbeam_channel::{Receiver, Sender};
+use postroom_mailbox::BoxError;
+
+use super::{AsyncCalls, FailedCall};
+
+/// A call's number, and how it ended.
+pub(super) type Landed<U> = (u64, Result<U, FailedCall<()>>);
+
+/// Says which call to poll, so that a wake-up costs the same however many are under way.
+struct Bell {
+    call: u64,
+    /// It is in the queue already, which is so bounded by the number of calls.
+    rung: AtomicBool,
+    queue: Sender<u64>,
+    task: Waker,
+}
+
+impl Wake for Bell {
+    fn wake(self: Arc<Self>) {
+        if !self.rung.swap(true, AcqRel) && self.queue.send(self.call).is_ok() {
+            self.task.wake_by_ref();
+        }
+    }
+}
+
+struct Call<F> {
+    /// `None` between two tries.
+    future: Option<Pin<Box<F>>>,
+    bell: Arc<Bell>,
+    tries: u32,
+    cause: Option<BoxError>,
+    expiry: Option<Duration>,
+    /// Its place among the deadlines: when it is retried, or else its expiry.
+    due: Option<Duration>,
+}
+
+pub(super) struct Flight<F> {
+    settings: AsyncCalls,
+    calls: BTreeMap<u64, Call<F>>,
+    deadlines: BTreeSet<(Duration, u64)>,
+    woken: (Sender<u64>, Receiver<u64>),
+}
+
+impl<U, E: Into<BoxError>, F: Future<Output = Result<U, E>>> Flight<F> {
+    pub(super) fn new(settings: AsyncCalls) -> Self {
+        let woken = crossbeam_channel::unbounded();
+        Self { settings, calls: BTreeMap::new(), deadlines: BTreeSet::new(), woken }
+    }
+
+    pub(super) fn start(
+        &mut self,
+        (id, future): (u64, F),
+        now: Duration,
+        task: &Waker,
+    ) -> Option<Landed<U>> {
+        let (queue, task) = (self.woken.0.clone(), task.clone());
+        let call = Call {
+            future: Some(Box::pin(future)),
+            bell: Arc::new(Bell { call: id, rung: AtomicBool::new(false), queue, task }),
+            tries: 1,
+            cause: None,
+            expiry: self.settings.timeout.map(|timeout| now.saturating_add(timeout)),
+            due: None,
+        };
+        self.calls.insert(id, call);
+        self.poll(id, now)
+    }
+
+    /// Polls the calls that had been woken, and sees to the deadlines that had passed. So a result
+    /// that came in time counts, however late the task is.
+    pub(super) fn advance(
+        &mut self,
+        now: Duration,
+        mut retry: impl FnMut(u64) -> F,
+        mut land: impl FnMut(Landed<U>),
+    ) {
+        for _ in 0..self.woken.1.len() {
+            let id = self.woken.1.try_recv().ok();
+            id.and_then(|id| self.poll(id, now)).into_iter().for_each(&mut land);
+        }
+        let due: Vec<u64> = self.deadlines.range(..=(now, u64::MAX)).map(|it| it.1).collect();
+        for id in due {
+            let call = self.calls.get_mut(&id).expect("a deadline goes with its call");
+            if call.expiry.is_some_and(|expiry| expiry <= now) {
+                land(self.fail(id, true));
+            } else {
+                (call.future, call.tries) = (Some(Box::pin(retry(id))), call.tries + 1);
+                self.poll(id, now).into_iter().for_each(&mut land);
+            }
+        }
+    }
+
+    /// Ends the pauses of the calls that wait to be retried.
+    pub(super) fn hurry(&mut self) {
+        let paused = self.calls.iter().filter(|(_, call)| call.future.is_none());
+        for id in paused.map(|(id, _)| *id).collect::<Vec<_>>() {
+            self.set_due(id, Some(Duration::ZERO));
+        }
+    }
+
+    pub(super) fn next_deadline(&self) -> Option<Duration> {
+        self.deadlines.first().map(|(due, _)| *due)
+    }
+
+    fn poll(&mut self, id: u64, now: Duration) -> Option<Landed<U>> {
+        let call = self.calls.get_mut(&id)?;
+        call.bell.rung.swap(false, AcqRel);
+        let waker = Waker::from(Arc::clone(&call.bell));
+        let due = match call.future.as_mut()?.as_mut().poll(&mut Context::from_waker(&waker)) {
+            Poll::Pending => call.expiry,
+            Poll::Ready(Ok(result)) => {
+                self.remove(id);
+                return Some((id, Ok(result)));
+            }
+            Poll::Ready(Err(cause)) => {
+                (call.future, call.cause) = (None, Some(cause.into()));
+                let Some(pause) = self.settings.pause_after(call.tries) else {
+                    return Some(self.fail(id, false));
+                };
+                Some(now.saturating_add(pause).min(call.expiry.unwrap_or(Duration::MAX)))
+            }
+        };
+        self.set_due(id, due);
+        None
+    }
+
+    fn set_due(&mut self, id: u64, due: Option<Duration>) {
+        if let Some(call) = self.calls.get_mut(&id).filter(|call| call.due != due) {
+            if let Some(old) = std::mem::replace(&mut call.due, due) {
+                self.deadlines.remove(&(old, id));
+            }
+            self.deadlines.extend(due.map(|due| (due, id)));
+        }
+    }
+
+    fn remove(&mut self, id: u64) -> Call<F> {
+        self.set_due(id, None);
+        self.calls.remove(&id).expect("a call ends once")
+    }
+
+    fn fail(&mut self, id: u64, timed_out: bool) -> Landed<U> {
+        let Call { tries, cause, .. } = self.remove(id);
+        (id, Err(FailedCall { record: (), tries, timed_out, cause }))
+    }
+}

@@ -1,0 +1,10 @@
+//! Calls to other systems that run beside the task, many at a time.
+
+mod completer;
+mod flight;
+mod operator;
+mod settings;
+
+pub use completer::{Completer, Completion, completer};
+pub(crate) use operator::AsyncOperator;
+pub use settings::{AsyncCalls, FailedCall};
