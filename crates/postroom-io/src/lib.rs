@@ -18,6 +18,7 @@ mod json_line;
 #[allow(dead_code)]
 mod limits;
 mod sink;
+mod tcp;
 pub mod timestamp;
 
 pub use self::bad_row::BadRow;
@@ -25,3 +26,4 @@ pub use self::csv::CsvSource;
 pub use self::error::{ReadError, ReadErrorKind};
 pub use self::input::Progress;
 pub use self::sink::{FileSink, PartFile, WriteError, WriteErrorKind};
+pub use self::tcp::TcpSource;
