@@ -63,4 +63,5 @@ pub fn assert_says(error: &impl std::fmt::Display, text: &str) {
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 #[doc = include_str!("../../docs/checkpoints.md")]
+#[doc = include_str!("../../docs/streams.md")]
 struct Docs;
