@@ -8,7 +8,7 @@ use std::{array, mem};
 use hashbrown::hash_map::Entry;
 
 use crate::events::{MAX_DISORDER_MS, Row};
-use crate::workload::{TIMEOUT_MS, WINDOW_MS};
+use crate::workload::{SLIDING_MS, TIMEOUT_MS, WINDOW_MS};
 
 type Map<V> = hashbrown::HashMap<u64, V, foldhash::fast::RandomState>;
 
@@ -69,6 +69,42 @@ impl Logic for Window {
                 emit(Row { key, time: end, value });
             }
             self.start = end;
+        }
+    }
+}
+
+const PANES: usize = (SLIDING_MS / WINDOW_MS) as usize;
+
+/// Tumbling sums, each kept until the last sliding window that it is in has fired.
+#[derive(Default)]
+pub(crate) struct SlidingPanes {
+    open: Window,
+    /// For each key, a ring of its latest sums.
+    closed: Map<[Option<u64>; PANES]>,
+}
+
+impl Logic for SlidingPanes {
+    #[inline]
+    fn on_event(&mut self, event: Row, emit: impl FnMut(Row)) {
+        self.open.on_event(event, emit);
+    }
+
+    fn on_watermark(&mut self, watermark: i64, mut emit: impl FnMut(Row)) {
+        // This many slides empty both rings, however far the watermark has jumped.
+        for _ in 0..OPEN_WINDOWS + PANES {
+            let end = self.open.start + WINDOW_MS;
+            if watermark < end - 1 {
+                break;
+            }
+            let place = (end / WINDOW_MS) as usize % PANES;
+            self.open.on_watermark(end - 1, |Row { key, value, .. }| {
+                self.closed.entry(key).or_default()[place] = Some(value);
+            });
+            self.closed.retain(|&key, panes| {
+                emit(Row { key, time: end, value: panes.iter().flatten().sum() });
+                panes[(place + 1) % PANES] = None;
+                panes.iter().any(Option::is_some)
+            });
         }
     }
 }

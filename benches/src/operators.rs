@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use postroom::{
     Aggregate, BoxError, Chain, Context, Firing, KeyState, KeyedOperator, Next, Operator, Schedule,
-    Source, SourceContext, Stream, Timer, Timestamp, Tumbling,
+    Sliding, Source, SourceContext, Stream, Timer, Timestamp, Tumbling, Windows,
 };
 
 use crate::checksum::Checksum;
 use crate::events::{EVENTS_PER_MS, Row, event};
-use crate::workload::{TIMEOUT_MS, WINDOW_MS};
+use crate::workload::{SLIDING_MS, TIMEOUT_MS, WINDOW_MS};
 
 /// The event stream, with its own timestamps and watermarks.
 pub(crate) struct Events<const KEYS: u64> {
@@ -84,15 +84,31 @@ impl KeyedOperator for RunningSum {
     }
 }
 
+fn sum_by_key<C: Chain<Row>>(
+    events: Stream<Row, C>,
+    windows: Windows,
+) -> Stream<Row, impl Chain<Row, In = C::In>> {
+    events.key_by(|row| row.key).window(windows).aggregate("sum", WindowSum).map(|sum| Row {
+        key: sum.key,
+        time: sum.window.end.as_millis(),
+        value: sum.value,
+    })
+}
+
+pub(crate) struct SlidingSum;
+
+impl Job for SlidingSum {
+    fn apply<C: Chain<Row>>(events: Stream<Row, C>) -> Stream<Row, impl Chain<Row, In = C::In>> {
+        let [size, slide] = [SLIDING_MS, WINDOW_MS].map(|ms| Duration::from_millis(ms as u64));
+        sum_by_key(events, Sliding::of(size).every(slide).into())
+    }
+}
+
 pub(crate) struct WindowSum;
 
 impl Job for WindowSum {
     fn apply<C: Chain<Row>>(events: Stream<Row, C>) -> Stream<Row, impl Chain<Row, In = C::In>> {
-        events
-            .key_by(|row| row.key)
-            .window(Tumbling::of(Duration::from_millis(WINDOW_MS as u64)))
-            .aggregate("sum", Self)
-            .map(|sum| Row { key: sum.key, time: sum.window.end.as_millis(), value: sum.value })
+        sum_by_key(events, Tumbling::of(Duration::from_millis(WINDOW_MS as u64)).into())
     }
 }
 

@@ -9,7 +9,7 @@ use crate::checksum::Checksum;
 
 /// Distinct keys in [`Workload::KeyedSum`].
 pub const KEYED_SUM_KEYS: u64 = 10_000;
-/// Distinct keys in [`Workload::Window`].
+/// Distinct keys in [`Workload::Window`] and [`Workload::SlidingPanes`].
 pub const WINDOW_KEYS: u64 = 10_000;
 /// Distinct keys in [`Workload::Timers`].
 pub const TIMERS_KEYS: u64 = 100_000;
@@ -21,6 +21,8 @@ pub fn checkpoint_keys(n: u64) -> u64 {
 
 /// The length of a window in [`Workload::Window`].
 pub const WINDOW_MS: i64 = 1000;
+/// The length of a window in [`Workload::SlidingPanes`], where one starts every [`WINDOW_MS`].
+pub const SLIDING_MS: i64 = 10_000;
 /// How long after its last event a key times out in [`Workload::Timers`].
 pub const TIMEOUT_MS: i64 = 100;
 /// How far apart timers are due in [`Workload::TimerLateness`]. A whole number of milliseconds would
@@ -34,6 +36,8 @@ pub enum Workload {
     KeyedSum,
     /// A sum for each key and tumbling window. Each outputs `(key, window end, sum)`.
     Window,
+    /// Like `window`, over sliding windows of which ten overlap.
+    SlidingPanes,
     /// Every event replaces its key's timer. One that fires outputs `(key, due, 0)`.
     Timers,
     /// Another thread posts mails that each add one to a counter. Outputs `(0, 0, counter)`.
@@ -59,6 +63,7 @@ impl Workload {
         let (n, outputs, sum) = match self {
             Self::KeyedSum => (100_000_000, 100_000_000, 0x4e3c_83b3_6478_c225),
             Self::Window => (40_000_000, 409_575, 0xeeee_39f2_ddbd_f0ad),
+            Self::SlidingPanes => (40_000_000, 499_575, 0x9db2_7953_735c_1346),
             Self::Timers => (10_000_000, 2_755_720, 0x0084_cd3d_d5fe_2091),
             Self::Checkpoint => (15_000_000, 15_000_000, 0x69c6_542b_cb9c_e4e8),
             Self::Mailbox => (50_000_000, 1, 0x3313_16bf_e46f_b5ed),

@@ -10,7 +10,7 @@ use crossbeam_channel::TryRecvError;
 use super::{Engine, Runner};
 use crate::checksum::Checksum;
 use crate::events::{END_OF_TIME, Row, stream};
-use crate::handwritten::{KeyedSum, Logic, Timers, Window};
+use crate::handwritten::{KeyedSum, Logic, SlidingPanes, Timers, Window};
 use crate::run::Run;
 use crate::workload::{KEYED_SUM_KEYS, TIMERS_KEYS, WINDOW_KEYS, Workload};
 
@@ -27,6 +27,7 @@ fn runner(workload: Workload) -> Option<Runner> {
     Some(Runner::InProcess(match workload {
         Workload::KeyedSum => plain_loop::<KeyedSum, KEYED_SUM_KEYS>,
         Workload::Window => plain_loop::<Window, WINDOW_KEYS>,
+        Workload::SlidingPanes => plain_loop::<SlidingPanes, WINDOW_KEYS>,
         Workload::Timers => plain_loop::<Timers, TIMERS_KEYS>,
         Workload::Mailbox => channel,
         Workload::Checkpoint | Workload::TimerLateness => return None,

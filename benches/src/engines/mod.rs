@@ -54,7 +54,8 @@ mod tests {
     use crate::checksum::Checksum;
     use crate::events::{Row, event_among, stream};
     use crate::workload::{
-        KEYED_SUM_KEYS, TIMEOUT_MS, TIMERS_KEYS, WINDOW_KEYS, WINDOW_MS, checkpoint_keys,
+        KEYED_SUM_KEYS, SLIDING_MS, TIMEOUT_MS, TIMERS_KEYS, WINDOW_KEYS, WINDOW_MS,
+        checkpoint_keys,
     };
 
     /// The plainest reading of each workload. Engines share logic, so agreeing is not enough.
@@ -75,10 +76,13 @@ mod tests {
                     emit(key, 0, *sum);
                 }
             }
-            Workload::Window => {
+            Workload::Window | Workload::SlidingPanes => {
+                let size = if workload == Workload::Window { WINDOW_MS } else { SLIDING_MS };
                 let mut sums = BTreeMap::new();
                 for Row { key, time, value } in stream::<WINDOW_KEYS>(n).flat_map(|(_, e)| e) {
-                    *sums.entry((key, (time / WINDOW_MS + 1) * WINDOW_MS)).or_insert(0) += value;
+                    for slides in time / WINDOW_MS + 1..=(time + size) / WINDOW_MS {
+                        *sums.entry((key, slides * WINDOW_MS)).or_insert(0) += value;
+                    }
                 }
                 sums.into_iter().for_each(|((key, end), sum)| emit(key, end, sum));
             }
@@ -127,6 +131,16 @@ mod tests {
     #[test]
     fn in_process_engines_agree_on_windows_that_close_mid_stream() {
         engines_match_the_model(Workload::Window, 1_990_000);
+    }
+
+    #[test]
+    fn sliding_windows_that_close_mid_stream_are_flinks() {
+        let flinks = Checksum { outputs: 119_589, sum: 0x7305_2dde_90a6_b9a8 };
+        for engine in ALL {
+            if let Some(Runner::InProcess(run)) = (engine.runner)(Workload::SlidingPanes) {
+                assert_eq!(run(2_000_000).unwrap().checksum, flinks, "{}", engine.name);
+            }
+        }
     }
 
     #[test]

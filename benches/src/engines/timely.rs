@@ -31,7 +31,10 @@ fn runner(workload: Workload) -> Option<Runner> {
         Workload::KeyedSum => run::<KeyedSum, KEYED_SUM_KEYS>,
         Workload::Window => run::<Window, WINDOW_KEYS>,
         Workload::Timers => run::<Timers, TIMERS_KEYS>,
-        Workload::Mailbox | Workload::Checkpoint | Workload::TimerLateness => return None,
+        Workload::SlidingPanes
+        | Workload::Mailbox
+        | Workload::Checkpoint
+        | Workload::TimerLateness => return None,
     }))
 }
 

@@ -12,7 +12,7 @@ use super::{Engine, Runner};
 use crate::checksum::Checksum;
 use crate::events::Row;
 use crate::lateness::{self, Finished, Load, Probe, Samples};
-use crate::operators::{Digest, Events, Inactivity, Job, RunningSum, WindowSum};
+use crate::operators::{Digest, Events, Inactivity, Job, RunningSum, SlidingSum, WindowSum};
 use crate::run::Run;
 use crate::workload::{KEYED_SUM_KEYS, TIMERS_KEYS, WINDOW_KEYS, Workload};
 
@@ -22,6 +22,7 @@ fn runner(workload: Workload) -> Option<Runner> {
     Some(Runner::InProcess(match workload {
         Workload::KeyedSum => task::<RunningSum, KEYED_SUM_KEYS>,
         Workload::Window => task::<WindowSum, WINDOW_KEYS>,
+        Workload::SlidingPanes => task::<SlidingSum, WINDOW_KEYS>,
         Workload::Timers => task::<Inactivity, TIMERS_KEYS>,
         Workload::Mailbox => actor,
         Workload::Checkpoint => checkpoint::run,
