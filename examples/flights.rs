@@ -1,4 +1,5 @@
 //! Counts flights and their delays by airport and hour, from departures that come out of order.
+//! With `--query sessions`, it finds each carrier's busy spells instead.
 //!
 //! ```text
 //! cargo run --release --example flights
@@ -10,8 +11,8 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use postroom::{Aggregate, BoxError, EventTime, Stream, Timestamp, Tumbling, Windowed};
-use postroom_examples::Program;
+use postroom::{Aggregate, BoxError, EventTime, Session, Stream, Timestamp, Tumbling, Windowed};
+use postroom_examples::{Program, Query};
 use postroom_io::FileSink;
 use serde::{Deserialize, Serialize};
 
@@ -35,10 +36,17 @@ struct Hour {
 }
 
 fn main() -> ExitCode {
-    Program::main("flights", "Counts flights and their total delay by airport and hour", run)
+    Program::main(
+        "flights",
+        "Counts flights and their total delay by airport and hour",
+        |program| match program.query() {
+            Query::Hourly => hourly(program),
+            Query::Sessions => sessions(program),
+        },
+    )
 }
 
-fn run(mut program: Program) -> Result<(), BoxError> {
+fn hourly(mut program: Program) -> Result<(), BoxError> {
     // A window waits an hour for delayed flights. Any that come after that are late.
     let time = EventTime::of(|d: &Departure| Timestamp::from_millis(d.scheduled.as_millisecond()))
         .disorder(HOUR);
@@ -90,5 +98,44 @@ impl Aggregate for SumDelays {
 
     fn result(&self, totals: &Totals) -> Totals {
         *totals
+    }
+}
+
+#[derive(Deserialize)]
+struct Flight {
+    #[serde(with = "postroom_io::timestamp")]
+    scheduled: Timestamp,
+    carrier: String,
+}
+
+#[derive(Serialize)]
+struct Spell {
+    #[serde(with = "postroom_io::timestamp")]
+    start: Timestamp,
+    #[serde(with = "postroom_io::timestamp")]
+    end: Timestamp,
+    carrier: String,
+    flights: u64,
+}
+
+fn sessions(mut program: Program) -> Result<(), BoxError> {
+    let time = EventTime::of(|flight: &Flight| flight.scheduled).disorder(HOUR);
+
+    let spells = Stream::from_source(program.input::<Flight>()?, time)
+        .map(|flight| (flight.carrier, 1))
+        .key_by_ref(|(carrier, _)| carrier.trim())
+        .window(Session::with_gap(HOUR / 2))
+        .reduce("spells", |(carrier, a), (_, b)| (carrier, a + b))
+        .map(|Windowed { key, window, value: (_, flights), .. }| Spell {
+            start: window.start,
+            end: window.end,
+            carrier: key,
+            flights,
+        })
+        .process("count", program.counter());
+
+    match program.out() {
+        Some(dir) => program.run(spells.sink("files", FileSink::csv(dir).roll_on_checkpoint())),
+        None => program.run(spells.sink("print", program.printer("start,end,carrier,flights"))),
     }
 }

@@ -4,16 +4,30 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::Parser;
+use clap::{Parser, ValueEnum};
 use postroom::Checkpoints;
 
 const WEEK: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/data/departures-week1.csv");
+
+/// What `flights` computes.
+#[derive(Debug, Clone, Copy, ValueEnum)]
+pub enum Query {
+    /// Flights and their total delay, by airport and hour.
+    Hourly,
+    /// Each carrier's runs of flights that are at most 30 minutes apart. Needs the columns
+    /// scheduled and carrier.
+    Sessions,
+}
 
 #[derive(Debug, Parser)]
 pub(crate) struct Args {
     /// Departures as CSV, plain or gzip, with the columns scheduled, origin and delay_min
     #[arg(default_value = WEEK)]
     pub(crate) file: PathBuf,
+
+    /// What to compute
+    #[arg(long, default_value = "hourly")]
+    pub(crate) query: Query,
 
     /// Write the results to CSV files in this folder instead of printing them
     #[arg(long, value_name = "DIR")]

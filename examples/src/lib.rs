@@ -10,4 +10,5 @@ mod program;
 mod progress;
 mod signals;
 
+pub use args::Query;
 pub use program::Program;

@@ -20,7 +20,7 @@ use postroom_io::{CsvSource, Progress};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::args::Args;
+use crate::args::{Args, Query};
 use crate::count::Count;
 use crate::paced::Paced;
 use crate::print::Print;
@@ -77,6 +77,11 @@ impl Program {
         let rows = CsvSource::open(&self.args.file)?;
         self.input = Some(rows.progress());
         Ok(Paced::new(rows, self.args.rate, Rc::clone(&self.records_this_run)))
+    }
+
+    /// The choice of `--query`.
+    pub fn query(&self) -> Query {
+        self.args.query
     }
 
     /// The folder given with `--out`.

@@ -64,4 +64,5 @@ pub fn assert_says(error: &impl std::fmt::Display, text: &str) {
 #[doc = include_str!("../../README.md")]
 #[doc = include_str!("../../docs/checkpoints.md")]
 #[doc = include_str!("../../docs/streams.md")]
+#[doc = include_str!("../../docs/windows.md")]
 struct Docs;

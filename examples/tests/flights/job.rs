@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
-use crate::support::{Flink, HEADER, SCRATCH, flights};
+use crate::support::{Flink, SCRATCH, flights};
 
 /// Contents by name.
 pub(crate) type Files = BTreeMap<String, String>;
@@ -38,7 +38,7 @@ impl Job {
 
     /// Starts a run with both folders.
     pub(crate) fn start(&self, args: &str) -> Process {
-        let args = format!("--out out --checkpoints checkpoints {args}");
+        let args = format!("--out out --checkpoints checkpoints {} {args}", self.flink.args);
         Process::spawn(&mut self.command(&self.flink.input, &args))
     }
 
@@ -69,16 +69,16 @@ impl Job {
     #[track_caller]
     pub(crate) fn assert_finished(&self, output: &Output) {
         self.flink.assert_counts(output);
-        self.flink.assert_rows(rows(&self.committed()));
+        self.flink.assert_rows(rows(&self.committed(), &self.flink));
         assert_eq!(self.unfinished(), [""; 0]);
         assert_eq!(output.stdout, b"");
     }
 }
 
 /// The rows of some files, each of which must have a header and at least one.
-pub(crate) fn rows(files: &Files) -> impl Iterator<Item = &str> {
+pub(crate) fn rows<'a>(files: &'a Files, flink: &Flink) -> impl Iterator<Item = &'a str> {
     files.iter().flat_map(|(name, text)| {
-        let rows = text.strip_prefix(HEADER).filter(|rows| rows.ends_with('\n'));
+        let rows = text.strip_prefix(flink.header).filter(|rows| rows.ends_with('\n'));
         rows.unwrap_or_else(|| panic!("{name} holds {text:?}")).lines()
     })
 }

@@ -33,6 +33,17 @@ fn the_year_survives_kills() {
     kill_until_finished(Flink::year(), setting("KILLS", 200));
 }
 
+#[test]
+fn the_weeks_sessions_survive_kills() {
+    kill_until_finished(Flink::new("sessions", "week1"), 20);
+}
+
+#[test]
+#[ignore = "takes about five minutes"]
+fn the_years_sessions_survive_kills() {
+    kill_until_finished(Flink::new("sessions", "2013"), setting("KILLS", 200));
+}
+
 fn kill_until_finished(flink: Flink, least_kills: u32) {
     let seed = setting("KILL_SEED", 1);
     println!("KILL_SEED={seed}");
@@ -73,7 +84,7 @@ fn kill_until_finished(flink: Flink, least_kills: u32) {
 fn assert_only_grew(before: &Files, after: &Files, flink: &Flink) {
     assert!(before.iter().eq(after.iter().take(before.len())), "a committed file has changed");
     let mut seen = HashSet::new();
-    for row in rows(after) {
+    for row in rows(after, flink) {
         assert!(flink.rows.binary_search_by(|it| it.as_str().cmp(row)).is_ok(), "{row} is wrong");
         assert!(seen.insert(row), "{row} is there twice");
     }
@@ -89,7 +100,7 @@ struct Tally {
 
 impl Tally {
     fn add(&mut self, job: &Job, before: &Files, after: &Files) {
-        let tenth = rows(after).count() * 10 / job.flink.rows.len();
+        let tenth = rows(after, &job.flink).count() * 10 / job.flink.rows.len();
         let Some(kills) = self.by_tenth_of_output.get_mut(tenth) else { return };
         *kills += 1;
         self.after_new_commits += u32::from(after.len() > before.len());

@@ -1,4 +1,5 @@
-//! Runs the real `flights` program, and compares its results with Apache Flink's.
+//! Runs the real `flights` program, and compares its results with Apache Flink's. Runs
+//! `weather_join` too, which reads the same flights.
 
 mod job;
 mod kills;
@@ -7,3 +8,4 @@ mod restarts;
 #[cfg(unix)]
 mod signals;
 mod support;
+mod weather_join;

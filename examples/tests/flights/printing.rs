@@ -9,7 +9,7 @@ use crate::support::{Flink, HEADER, SCRATCH, data, flights, text};
 
 fn assert_equals_flink(output: &Output, flink: &Flink) {
     flink.assert_counts(output);
-    flink.assert_rows(text(&output.stdout).strip_prefix(HEADER).unwrap().lines());
+    flink.assert_rows(text(&output.stdout).strip_prefix(flink.header).unwrap().lines());
 }
 
 fn assert_quiet_success(output: &Output) {
@@ -25,6 +25,15 @@ fn the_bundled_week_is_the_default_and_equals_flink() {
 fn the_year_equals_flink() {
     let flink = Flink::year();
     assert_equals_flink(&flights().arg(&flink.input).output().unwrap(), &flink);
+}
+
+#[test]
+fn sessions_equal_flinks() {
+    for name in ["week1", "2013"] {
+        let flink = Flink::new("sessions", name);
+        let output = flights().arg(&flink.input).args(flink.args.split(' ')).output().unwrap();
+        assert_equals_flink(&output, &flink);
+    }
 }
 
 #[test]
@@ -73,6 +82,7 @@ fn bad_options_are_usage_errors() {
         ("--checkpoints unused --checkpoint-every 50", "such as 50ms"),
         ("--checkpoints unused --checkpoint-every 0s", "above zero"),
         ("--rate 0", "above zero"),
+        ("--query daily", "hourly, sessions"),
     ] {
         let output = flights().args(args.split(' ')).output().unwrap();
         assert_eq!(output.status.code(), Some(2), "{args}");

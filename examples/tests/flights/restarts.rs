@@ -47,6 +47,14 @@ fn a_replaced_or_shortened_input_is_refused_and_the_right_one_still_resumes() {
 }
 
 #[test]
+fn another_querys_checkpoint_is_refused() {
+    let job = Job::new(Flink::week());
+    job.start_slowly().kill();
+    assert_refused(&job.start("--query sessions").wait(), "", "state for `delays`");
+    job.assert_finished(&job.start("").wait());
+}
+
+#[test]
 fn output_with_no_checkpoint_is_written_once_and_not_added_to() {
     let job = Job::new(Flink::week());
     let run = || job.command(&job.flink.input, "--out out").output().unwrap();

@@ -22,7 +22,7 @@ fn a_signal_suspends_and_the_same_command_continues() {
         send(&mut process, signal);
         let output = process.wait();
 
-        let (stderr, windows) = (text(&output.stderr), rows(&job.committed()).count());
+        let (stderr, windows) = (text(&output.stderr), rows(&job.committed(), &job.flink).count());
         assert!(output.status.success(), "{stderr}");
         assert!(stderr.contains(&format!(" records, {windows} windows, ")), "{stderr}");
         assert!(stderr.contains("suspended") && stderr.contains("same command"), "{stderr}");

@@ -11,12 +11,15 @@ use serde_json::Value;
 
 pub(crate) const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
 pub(crate) const HEADER: &str = "window_start,origin,flights,total_delay_min\n";
+pub(crate) const SESSIONS_HEADER: &str = "start,end,carrier,flights\n";
+
+static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| build("flights"));
 
 /// Cargo neither builds examples for a single test nor tells tests where they are.
-static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
+pub(crate) fn build(example: &str) -> PathBuf {
     // With `--workspace` the features match those of a full test run, whose build is then reused.
     let build = Command::new(env!("CARGO"))
-        .args(["build", "--workspace", "--example=flights", "--message-format=json"])
+        .args(["build", "--workspace", "--example", example, "--message-format=json"])
         .args((!cfg!(debug_assertions)).then_some("--release"))
         .arg("--target-dir")
         .arg(Path::new(SCRATCH).parent().unwrap())
@@ -28,7 +31,7 @@ static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
         .map(|line| serde_json::from_str::<Value>(line).unwrap())
         .find_map(|message| message["executable"].as_str().map(PathBuf::from))
         .expect("cargo names the executable")
-});
+}
 
 /// The program, started away from the repository's root.
 pub(crate) fn flights() -> Command {
@@ -47,6 +50,9 @@ pub(crate) fn text(bytes: &[u8]) -> &str {
 
 pub(crate) struct Flink {
     pub(crate) input: PathBuf,
+    /// What chooses the query on the command line.
+    pub(crate) args: &'static str,
+    pub(crate) header: &'static str,
     pub(crate) records: u32,
     /// Sorted, without the header.
     pub(crate) rows: Vec<String>,
@@ -55,24 +61,32 @@ pub(crate) struct Flink {
 
 impl Flink {
     pub(crate) fn week() -> Self {
-        let expected = fs::read_to_string(data("expected/hourly-week1.csv")).unwrap();
-        Self::new("week1", "departures-week1.csv", &expected)
+        Self::new("hourly", "week1")
     }
 
     pub(crate) fn year() -> Self {
-        let expected = GzDecoder::new(File::open(data("expected/hourly-2013.csv.gz")).unwrap());
-        Self::new("2013", "departures-2013.csv.gz", &io::read_to_string(expected).unwrap())
+        Self::new("hourly", "2013")
     }
 
-    fn new(name: &str, input: &str, expected: &str) -> Self {
+    pub(crate) fn new(query: &str, name: &str) -> Self {
+        let (args, header) =
+            if query == "sessions" { ("--query sessions", SESSIONS_HEADER) } else { ("", HEADER) };
+        let extension = if name == "2013" { "csv.gz" } else { "csv" };
+        let file = File::open(data(&format!("expected/{query}-{name}.{extension}"))).unwrap();
+        let expected = match extension {
+            "csv" => io::read_to_string(file).unwrap(),
+            _ => io::read_to_string(GzDecoder::new(file)).unwrap(),
+        };
         let summary = fs::read_to_string(data("expected/summary.csv")).unwrap();
-        let prefix = format!("hourly,{name},");
+        let prefix = format!("{query},{name},");
         let counts = summary.lines().find_map(|line| line.strip_prefix(&prefix)).unwrap();
         let [records, windows, late] = counts.split(',').collect::<Vec<_>>().try_into().unwrap();
         Self {
-            input: data(input),
+            input: data(&format!("departures-{name}.{extension}")),
+            args,
+            header,
             records: records.parse().unwrap(),
-            rows: expected.strip_prefix(HEADER).unwrap().lines().map(str::to_owned).collect(),
+            rows: expected.strip_prefix(header).unwrap().lines().map(str::to_owned).collect(),
             counts: format!("{records} records, {windows} windows, {late} late, "),
         }
     }
