@@ -91,21 +91,3 @@ impl<K: Key> KeySelector<K> for Itself {
         key
     }
 }
-
-/// For a record that is a reference to its key.
-pub(crate) struct Lent;
-
-impl Sealed for Lent {}
-
-impl<K: Key> KeySelector<&K> for Lent {
-    type Key = K;
-    type Borrowed = K;
-
-    fn key<'a>(&self, record: &'a &K) -> Cow<'a, K> {
-        Cow::Borrowed(record)
-    }
-
-    fn borrow(key: &K) -> &K {
-        key
-    }
-}

@@ -77,6 +77,10 @@ impl<K, V> KeyState<'_, K, V> {
         self.timers.delete(self.slot, timer);
     }
 
+    pub(crate) fn slot(&self) -> Slot {
+        self.slot
+    }
+
     /// For a key with at most one timer in the domain: keeps the earlier of that and `timer`.
     #[inline]
     pub(crate) fn keep_earlier_timer(&mut self, timer: Timer) {

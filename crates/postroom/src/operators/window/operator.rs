@@ -52,6 +52,23 @@ where
     }
 
     #[inline(never)]
+    fn add(&mut self, record: A::In, mut cx: Context<'_, L::Out>) -> Result<(), BoxError> {
+        let (time, watermark) = match self.fold.rules.domain() {
+            TimeDomain::Event => (cx.timestamp().ok_or_else(no_timestamp)?, cx.watermark()),
+            TimeDomain::Processing => (cx.now(), Timestamp::MIN),
+        };
+        let late = match &mut self.open {
+            Open::Panes(panes) => panes.add(&self.fold, record, time, watermark),
+            Open::Sessions(store) => sessions::add(store, &self.fold, record, time, watermark),
+        };
+        if let Some(record) = late {
+            cx.count_late_record();
+            L::late(record).into_iter().for_each(|late| cx.emit(late));
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
     fn fire(&mut self, mut cx: Context<'_, L::Out>) -> Poll<Result<(), BoxError>> {
         let emit = |fired: Fired<S::Key, A::Out>, cx: &mut Context<'_, L::Out>| {
             fired.into_iter().for_each(|(result, last)| cx.emit_at(L::result(result), last));
@@ -83,27 +100,21 @@ where
 
     #[inline(always)]
     fn on_record(&mut self, record: A::In, cx: &mut Context<'_, L::Out>) -> Result<(), BoxError> {
-        let (time, watermark) = match self.fold.rules.domain() {
-            TimeDomain::Event => (cx.timestamp().ok_or_else(no_timestamp)?, cx.watermark()),
-            TimeDomain::Processing => (cx.now(), Timestamp::MIN),
-        };
-        let late = match &mut self.open {
-            Open::Panes(panes) => panes.add(&self.fold, record, time, watermark),
-            Open::Sessions(store) => sessions::add(store, &self.fold, record, time, watermark),
-        };
-        if let Some(record) = late {
-            std::hint::cold_path();
-            cx.count_late_record();
-            if let Some(late) = L::late(record) {
-                cx.emit(late);
+        match &mut self.open {
+            Open::Panes(panes) if panes.is_timely(cx.timestamp()) => {
+                panes.insert(&self.fold, record, || cx.watermark(), None);
+                Ok(())
             }
+            _ => self.add(record, cx.at(cx.timestamp())),
         }
-        Ok(())
     }
 
     #[inline]
     fn on_watermark(&mut self, cx: &mut Context<'_, L::Out>) -> Result<(), BoxError> {
-        with_store!(self.open, store => store.on_watermark(cx.watermark()));
+        match &mut self.open {
+            Open::Panes(panes) => panes.on_watermark(cx.watermark()),
+            Open::Sessions(store) => store.on_watermark(cx.watermark()),
+        }
         Ok(())
     }
 

@@ -4,22 +4,21 @@
 //! expires. So state grows with the panes that have records, and a firing merges only those,
 //! however many windows overlap.
 
-use std::collections::BTreeSet;
-
 use postroom_mailbox::Timestamp;
 
 use super::grid::{Grid, clamp};
 use super::{Aggregate, Fired, Rules, Windowed};
-use crate::state::{Due, Key, Lent, State, Table, Timer};
+use crate::state::{Due, Itself, Key, Slot, Table, Timer};
 
 /// The pane whose entry has a key's timer. No window of this pane can fire twice, so no timer for
 /// a late record is ever on it.
 const HOLDER: Timestamp = Timestamp::MAX;
 
-pub(super) struct Overlap<K> {
+pub(super) struct Overlap {
     schedule: Schedule,
-    /// Each key's panes in order. It is only an index, and is never saved.
-    panes: Table<K, (), BTreeSet<Timestamp>>,
+    /// Each key's panes in order of time, by the slot of its holder. It is only an index, and is
+    /// never saved.
+    panes: Vec<Vec<Slot>>,
 }
 
 struct Schedule {
@@ -39,86 +38,136 @@ impl Schedule {
         latest.max(self.rules.expiry(clamp(latest)).as_millis().into())
     }
 
-    /// When a key next has something to do, if all up to `time` is done.
-    fn next_after(&self, time: i128, panes: &BTreeSet<Timestamp>) -> Option<i128> {
-        let expiry = panes.iter().map(|pane| self.expiry(*pane)).find(|expiry| *expiry > time)?;
-        let window = self.grid.window_after(time);
-        let pane = panes.range(self.grid.bounds(window).start..).next();
-        let firing = pane.map(|pane| window.max(*self.grid.windows_of(*pane).start()));
-        Some(firing.map_or(expiry, |firing| firing.min(expiry)))
+    /// The first window after `time` that does not end before `pane`.
+    fn firing(&self, pane: Timestamp, time: i128) -> i128 {
+        self.grid.window_after(time).max(*self.grid.windows_of(pane).start())
     }
 }
 
-impl<K: Key> Overlap<K> {
+/// Leaves out the panes before `start`. Without allowed lateness there are none.
+fn starting_at(panes: &[Slot], start: Timestamp, pane_at: impl Fn(Slot) -> Timestamp) -> &[Slot] {
+    let is_before = |slot: &Slot| pane_at(*slot) < start;
+    if panes.first().is_some_and(is_before) {
+        &panes[panes.partition_point(is_before)..]
+    } else {
+        panes
+    }
+}
+
+impl Overlap {
     pub(super) fn new(grid: Grid, rules: Rules) -> Self {
-        Self { schedule: Schedule { grid, rules }, panes: Table::new(BTreeSet::schema()) }
+        Self { schedule: Schedule { grid, rules }, panes: Vec::new() }
     }
 
-    fn index(&mut self, key: &K, pane: Timestamp) {
-        self.panes.access(key, &Lent, (), |_, panes| panes.or_default().insert(pane));
+    fn panes_of(&mut self, holder: Slot) -> &mut Vec<Slot> {
+        if holder.index() >= self.panes.len() {
+            self.panes.resize_with(holder.index() + 1, Vec::new);
+        }
+        &mut self.panes[holder.index()]
     }
 
-    pub(super) fn reindex<V: 'static>(&mut self, table: &Table<K, Timestamp, V>) {
-        table.keys_with_values().for_each(|(key, pane)| self.index(key, pane));
+    pub(super) fn reindex<K: Key, V: 'static>(&mut self, table: &Table<K, Timestamp, V>) {
+        for slot in table.slots_with_values() {
+            if let Some(holder) = table.slot_of(table.key_at(slot).0, HOLDER) {
+                self.panes_of(holder).push(slot);
+            }
+        }
+        for panes in &mut self.panes {
+            panes.sort_unstable_by_key(|slot| table.key_at(*slot).1);
+        }
     }
 
     /// Takes note of a pane that has got its first record.
     #[inline(never)]
-    pub(super) fn open<V: 'static>(
+    pub(super) fn open<K: Key, V: 'static>(
         &mut self,
         table: &mut Table<K, Timestamp, V>,
-        key: &K,
-        pane: Timestamp,
+        slot: Slot,
         watermark: Timestamp,
     ) {
-        self.index(key, pane);
-        let schedule = &self.schedule;
-        let unfired = schedule.grid.window_after(watermark.as_millis().into());
-        let firing = unfired.max(*schedule.grid.windows_of(pane).start());
-        let timer = schedule.timer(firing.min(schedule.expiry(pane)));
-        table.access(key, &Lent, HOLDER, |_, holder| holder.keep_earlier_timer(timer));
+        let (key, pane) = table.key_at(slot);
+        let firing = self.schedule.firing(pane, watermark.as_millis().into());
+        let timer = self.schedule.timer(firing.min(self.schedule.expiry(pane)));
+        let holder = table.access(key.clone(), &Itself, HOLDER, |_, holder| {
+            holder.keep_earlier_timer(timer);
+            holder.slot()
+        });
+        let panes = self.panes_of(holder);
+        if panes.is_empty() {
+            table.shelve(holder);
+        }
+        let earlier = panes.iter().rposition(|other| table.key_at(*other).1 < pane);
+        panes.insert(earlier.map_or(0, |place| place + 1), slot);
     }
 
-    pub(super) fn fire<A: Aggregate>(
+    pub(super) fn fire<K: Key, A: Aggregate>(
         &mut self,
         aggregate: &A,
         table: &mut Table<K, Timestamp, A::Accumulator>,
         due: Due,
         watermark: Timestamp,
     ) -> Fired<K, A::Out> {
-        let (schedule, grid) = (&self.schedule, &self.schedule.grid);
-        let (key, time) = table.fire(due, |timer, pane, entry| {
-            let time = i128::from(timer.time().as_millis()) + i128::from(timer.tag());
-            let next = if pane == HOLDER {
-                let panes = self.panes.get(entry.key(), (), None);
-                panes.and_then(|panes| schedule.next_after(time, panes))
-            } else {
-                let fired = i128::from(watermark.as_millis()).min(*grid.windows_of(pane).end());
-                Some(grid.window_after(time)).filter(|next| *next <= fired)
-            };
-            next.into_iter().for_each(|next| entry.set_timer(schedule.timer(next)));
-            (entry.key().clone(), time)
-        });
+        let time = i128::from(due.timer.time().as_millis()) + i128::from(due.timer.tag());
+        let (grid, (key, pane)) = (self.schedule.grid, table.key_at(due.slot));
+        let holder = if pane == HOLDER { Some(due.slot) } else { table.slot_of(key, HOLDER) };
+        let is_window = grid.window_after(time - 1) == time;
+        let value =
+            holder.filter(|_| is_window).and_then(|it| self.merge(aggregate, table, it, time));
+        let next = if pane == HOLDER {
+            self.tidy(table, due.slot, time)
+        } else {
+            let fired = i128::from(watermark.as_millis()).min(*grid.windows_of(pane).end());
+            Some(grid.window_after(time)).filter(|next| *next <= fired)
+        };
+        table.fire(due, |_, _, entry| {
+            next.into_iter().for_each(|next| entry.set_timer(self.schedule.timer(next)));
+            let (value, key, window) = (value?, entry.key().clone(), grid.bounds(time));
+            Some((Windowed { key, window, value }, clamp(time)))
+        })
+    }
 
-        let window = grid.bounds(time);
-        let merged = self.panes.access(&key, &Lent, (), |key, indexed| {
-            let panes = indexed.get_mut()?;
-            let mut merged = None;
-            if grid.window_after(time - 1) == time {
-                let parts = panes.range(window.start..).take_while(|pane| **pane <= clamp(time));
-                for part in parts.filter_map(|pane| table.get(key, *pane, None)) {
-                    aggregate.merge(merged.get_or_insert_with(|| aggregate.create()), part);
-                }
-            }
-            while let Some(&pane) = panes.first().filter(|pane| schedule.expiry(**pane) <= time) {
-                panes.pop_first();
-                table.access(key, &Lent, pane, |_, entry| entry.clear());
-            }
-            if panes.is_empty() {
-                indexed.clear();
-            }
-            merged
-        })?;
-        Some((Windowed { key, window, value: aggregate.result(&merged) }, clamp(time)))
+    /// The result of a key's window, unless it is empty.
+    fn merge<K: Key, A: Aggregate>(
+        &self,
+        aggregate: &A,
+        table: &Table<K, Timestamp, A::Accumulator>,
+        holder: Slot,
+        window: i128,
+    ) -> Option<A::Out> {
+        let (start, last) = (self.schedule.grid.bounds(window).start, clamp(window));
+        let pane_at = |slot| table.key_at(slot).1;
+        let panes = starting_at(self.panes.get(holder.index())?, start, pane_at).iter().copied();
+        let mut merged = None;
+        for slot in panes.take_while(|slot| pane_at(*slot) <= last) {
+            aggregate
+                .merge(merged.get_or_insert_with(|| aggregate.create()), table.value_at(slot)?);
+        }
+        Some(aggregate.result(&merged?))
+    }
+
+    /// Puts away the panes that a key is done with at `time`. Returns when it next has work.
+    fn tidy<K: Key, V: 'static>(
+        &mut self,
+        table: &mut Table<K, Timestamp, V>,
+        holder: Slot,
+        time: i128,
+    ) -> Option<i128> {
+        let (schedule, panes) = (&self.schedule, self.panes.get_mut(holder.index())?);
+        let expiry = |slot: &Slot| schedule.expiry(table.key_at(*slot).1);
+        let Some(alive) = panes.iter().position(|slot| expiry(slot) > time) else {
+            std::mem::take(panes).into_iter().for_each(|slot| table.clear_at(slot));
+            return None;
+        };
+        let expiry = expiry(&panes[alive]);
+        panes.drain(..alive).for_each(|slot| table.clear_at(slot));
+
+        // Only stragglers will still look for a pane whose time is up. At most two end in a slide.
+        let ahead = panes.iter().rev().take_while(|slot| table.key_at(**slot).1 > clamp(time));
+        panes.iter().rev().skip(ahead.count()).take(2).for_each(|slot| table.shelve(*slot));
+
+        let pane_at = |slot| table.key_at(slot).1;
+        let start = schedule.grid.bounds(schedule.grid.window_after(time)).start;
+        let next = starting_at(panes, start, pane_at).first().map(|slot| pane_at(*slot));
+        Some(next.map_or(expiry, |pane| schedule.firing(pane, time).min(expiry)))
     }
 }

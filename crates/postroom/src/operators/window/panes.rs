@@ -5,6 +5,9 @@
 //! it. Where they do, see [`Overlap`]. A late record has its windows fired again by a timer on its
 //! pane that is due at once, so that firing can pause and be saved like any other.
 
+use std::ops::Range;
+use std::time::Duration;
+
 use postroom_mailbox::Timestamp;
 
 use super::grid::{Grid, Pane, clamp};
@@ -13,25 +16,44 @@ use super::{Aggregate, Fired, Fold, Rules, Windowed};
 use crate::operator::KeyedStore;
 use crate::state::{Due, Key, KeySelector, Schema, Table, Timer};
 
+const NEVER: Range<Timestamp> = Timestamp::MAX..Timestamp::MIN;
+
 pub(super) struct Panes<K, V> {
     pub(super) store: KeyedStore<K, Timestamp, V>,
-    pub(super) windows: PaneWindows<K>,
+    pub(super) windows: PaneWindows,
 }
 
 /// All but the store, which is lent out while it fires.
-pub(super) struct PaneWindows<K> {
+pub(super) struct PaneWindows {
     grid: Grid,
     /// The pane of the last record. The next is most likely in it too, which saves a division.
     recent: Pane,
-    overlap: Option<Box<Overlap<K>>>,
+    /// The timestamps that go to the recent pane with no more ado: none, in processing time or
+    /// once a window of the pane is due. It is all that most records check.
+    timely: Range<Timestamp>,
+    overlap: Option<Box<Overlap>>,
 }
 
 impl<K: Key, V: 'static> Panes<K, V> {
     pub(super) fn new(rules: &Rules, schema: Schema<V>) -> Self {
         let grid = Grid::new(rules);
         let overlap = grid.overlaps().then(|| Box::new(Overlap::new(grid, *rules)));
-        let windows = PaneWindows { grid, recent: grid.pane_of(Timestamp::MIN), overlap };
+        let windows =
+            PaneWindows { grid, recent: grid.pane_of(Timestamp::MIN), timely: NEVER, overlap };
         Self { store: KeyedStore::new(schema), windows }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_timely(&self, timestamp: Option<Timestamp>) -> bool {
+        timestamp.is_some_and(|time| self.windows.timely.contains(&time))
+    }
+
+    #[inline]
+    pub(super) fn on_watermark(&mut self, watermark: Timestamp) {
+        if self.windows.recent.fires <= watermark {
+            self.windows.timely = NEVER;
+        }
+        self.store.on_watermark(watermark);
     }
 
     /// Hands the record back if it is late.
@@ -43,15 +65,18 @@ impl<K: Key, V: 'static> Panes<K, V> {
         time: Timestamp,
         watermark: Timestamp,
     ) -> Option<A::In> {
-        let PaneWindows { grid, recent, .. } = &mut self.windows;
+        let PaneWindows { grid, recent, timely, .. } = &mut self.windows;
         if !(recent.first..=recent.last).contains(&time) {
             *recent = grid.pane_of(time);
         }
         if recent.fires <= watermark {
-            std::hint::cold_path();
+            *timely = NEVER;
             return self.add_behind(fold, record, time, watermark);
         }
-        self.insert(fold, record, watermark, None);
+        if !fold.rules.layout.processing_time {
+            *timely = recent.first..recent.last + Duration::from_millis(1);
+        }
+        self.insert(fold, record, || watermark, None);
         None
     }
 
@@ -71,45 +96,42 @@ impl<K: Key, V: 'static> Panes<K, V> {
         }
         let erased = i128::from(watermark.as_millis()) - i128::from(fold.rules.lateness);
         let first_alive = clamp(earliest.max(grid.window_after(erased)));
-        self.insert(fold, record, watermark, (first_alive <= watermark).then_some(first_alive));
+        self.insert(fold, record, || watermark, (first_alive <= watermark).then_some(first_alive));
         self.store.on_watermark(watermark);
         None
     }
 
     /// Adds a record to the recent pane. Its windows from `refire` to the watermark fire again.
     #[inline(always)]
-    fn insert<S: KeySelector<A::In, Key = K>, A: Aggregate<Accumulator = V>>(
+    pub(super) fn insert<S: KeySelector<A::In, Key = K>, A: Aggregate<Accumulator = V>>(
         &mut self,
         Fold { selector, aggregate, rules }: &Fold<S, A>,
         record: A::In,
-        watermark: Timestamp,
+        watermark: impl FnOnce() -> Timestamp,
         refire: Option<Timestamp>,
     ) {
         let PaneWindows { recent: Pane { last, .. }, overlap, .. } = &mut self.windows;
-        let opened_for = self.store.table.access(
+        let opened = self.store.table.access(
             record,
             selector,
             *last,
             #[inline(always)]
             |record, pane| {
-                let mut opened_for = None;
-                if pane.get().is_none() {
-                    match overlap {
-                        Some(_) => opened_for = Some(pane.key().clone()),
-                        None => pane.set_timer(rules.timer(*last)),
-                    }
+                let opened = pane.get().is_none().then(|| pane.slot());
+                if opened.is_some() && overlap.is_none() {
+                    std::hint::cold_path();
+                    pane.set_timer(rules.timer(*last));
                 }
                 if let Some(window) = refire {
                     pane.set_timer(Timer::event(window));
                 }
                 aggregate.add(pane.or_insert_with(|| aggregate.create()), record);
-                opened_for
+                opened
             },
         );
-        if let Some(key) = opened_for
-            && let Some(overlap) = overlap
-        {
-            overlap.open(&mut self.store.table, &key, *last, watermark);
+        if let (Some(slot), Some(overlap)) = (opened, overlap) {
+            std::hint::cold_path();
+            overlap.open(&mut self.store.table, slot, watermark());
         }
     }
 
@@ -121,7 +143,7 @@ impl<K: Key, V: 'static> Panes<K, V> {
     }
 }
 
-impl<K: Key> PaneWindows<K> {
+impl PaneWindows {
     /// The pane that a record with this timestamp will most likely go to.
     #[inline]
     pub(super) fn pane_for(&self, rules: &Rules, time: Option<Timestamp>) -> Option<Timestamp> {
@@ -129,7 +151,7 @@ impl<K: Key> PaneWindows<K> {
     }
 
     #[inline]
-    pub(super) fn fire<S, A: Aggregate>(
+    pub(super) fn fire<K: Key, S, A: Aggregate>(
         &mut self,
         Fold { aggregate, rules, .. }: &Fold<S, A>,
         table: &mut Table<K, Timestamp, A::Accumulator>,

@@ -21,7 +21,7 @@ fn after(time: Timestamp, millis: i64) -> Timestamp {
 }
 
 /// Hands the record back if it is late.
-#[inline(never)]
+#[inline]
 pub(super) fn add<S: KeySelector<A::In>, A: Aggregate>(
     store: &mut SessionStore<S::Key, A::Accumulator>,
     Fold { selector, aggregate, rules }: &Fold<S, A>,

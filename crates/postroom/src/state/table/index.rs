@@ -65,12 +65,15 @@ impl Index {
         self.shard_mut(hash).insert_unique(hash, slot, hash_of);
     }
 
+    /// Returns whether the slot was there.
     #[inline]
-    pub(super) fn remove(&mut self, hash: u64, slot: Slot) {
-        if let Ok(found) = self.shard_mut(hash).find_entry(hash, |it| *it == slot) {
-            found.remove();
-            self.len -= 1;
-        }
+    pub(super) fn remove(&mut self, hash: u64, slot: Slot) -> bool {
+        let Ok(found) = self.shard_mut(hash).find_entry(hash, |it| *it == slot) else {
+            return false;
+        };
+        found.remove();
+        self.len -= 1;
+        true
     }
 
     #[cold]

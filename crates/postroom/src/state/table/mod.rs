@@ -8,6 +8,7 @@
 mod capture;
 mod index;
 mod restore;
+mod slots;
 
 use std::borrow::Cow;
 use std::hash::{BuildHasher, Hash};
@@ -115,6 +116,8 @@ pub(crate) struct Table<K, N, V> {
     content: Content<K, N, V>,
     vacant: Vec<Slot>,
     index: Index,
+    /// The index of the entries that have been [shelved](Self::shelve).
+    shelf: Index,
     hasher: RandomState,
     capture: Option<Box<Capture>>,
 }
@@ -125,25 +128,37 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
             content: Content { entries: Vec::new(), timers: Timers::default(), schema },
             vacant: Vec::new(),
             index: Index::default(),
+            shelf: Index::default(),
             hasher: RandomState::default(),
             capture: None,
         }
     }
 
     #[inline(always)]
-    fn find(&self, hash: u64, namespace: N, is_key: impl Fn(&K) -> bool) -> Option<Slot> {
-        self.index.find(hash, |slot| {
+    fn find_in(
+        &self,
+        index: &Index,
+        hash: u64,
+        namespace: N,
+        is_key: impl Fn(&K) -> bool,
+    ) -> Option<Slot> {
+        index.find(hash, |slot| {
             let entry = self.content.entries[slot.index()].as_ref();
             entry.is_some_and(|entry| entry.namespace == namespace && is_key(&entry.key))
         })
     }
 
+    #[inline]
+    fn find(&self, hash: u64, namespace: N, is_key: impl Fn(&K) -> bool) -> Option<Slot> {
+        [&self.index, &self.shelf].iter().find_map(|it| self.find_in(it, hash, namespace, &is_key))
+    }
+
     pub(crate) fn get(&self, key: &K, namespace: N, lease: Option<Lease>) -> Option<&V> {
-        let slot = self.find(self.hasher.hash_one((key, namespace)), namespace, |it| it == key)?;
+        let slot = self.slot_of(key, namespace)?;
         let expired = lease
             .zip(self.content.timers.expiry(slot))
             .is_some_and(|(lease, expiry)| lease.is_past(expiry));
-        self.content.entries[slot.index()].as_ref()?.value.as_ref().filter(|_| !expired)
+        self.value_at(slot).filter(|_| !expired)
     }
 
     /// Like [`get`](Self::get), for a key as a selector gives it, and a value that cannot expire.
@@ -154,13 +169,7 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         namespace: N,
     ) -> Option<&V> {
         let hash = self.hasher.hash_one((key, namespace));
-        let slot = self.find(hash, namespace, |stored| S::borrow(stored) == key)?;
-        self.content.entries[slot.index()].as_ref()?.value.as_ref()
-    }
-
-    pub(crate) fn keys_with_values(&self) -> impl Iterator<Item = (&K, N)> {
-        let entries = self.content.entries.iter().flatten();
-        entries.filter(|entry| entry.value.is_some()).map(|entry| (&entry.key, entry.namespace))
+        self.value_at(self.find(hash, namespace, |stored| S::borrow(stored) == key)?)
     }
 
     /// Brings the state of some records into the cache. Each loop is so short that the processor
@@ -194,7 +203,7 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     ) -> R {
         let key = selector.key(&record);
         let hash = self.hasher.hash_one((&*key, namespace));
-        let found = self.find(hash, namespace, |stored| S::borrow(stored) == &*key);
+        let found = self.find_in(&self.index, hash, namespace, |stored| S::borrow(stored) == &*key);
         let (slot, entry) = match found {
             Some(slot) if self.capture.is_none() => {
                 let entry = entry_at(&mut self.content.entries, slot);
@@ -203,7 +212,7 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
             }
             _ => {
                 std::hint::cold_path();
-                let slot = self.claim(found, hash, key, namespace);
+                let slot = self.claim::<T, S>(found, hash, key, namespace);
                 (slot, entry_at(&mut self.content.entries, slot))
             }
         };
@@ -216,15 +225,17 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         result
     }
 
-    /// Inserts a key's entry unless it was found, and makes it safe to change.
+    /// Inserts a key's entry unless it was found or is shelved, and makes it safe to change.
     #[inline(never)]
-    fn claim<Q: ?Sized + ToOwned<Owned = K>>(
+    fn claim<T, S: KeySelector<T, Key = K>>(
         &mut self,
         found: Option<Slot>,
         hash: u64,
-        key: Cow<'_, Q>,
+        key: Cow<'_, S::Borrowed>,
         namespace: N,
     ) -> Slot {
+        let found = found
+            .or_else(|| self.find_in(&self.shelf, hash, namespace, |it| S::borrow(it) == &*key));
         let slot = found.or_else(|| self.vacant.pop()).unwrap_or_else(|| {
             self.content.entries.push(None);
             Slot::new(self.content.entries.len() - 1)
@@ -310,7 +321,10 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     fn remove_unless_timed(&mut self, slot: Slot) {
         let Content { entries, timers, .. } = &mut self.content;
         if let Some(entry) = entries[slot.index()].take_if(|_| !timers.has_any(slot)) {
-            self.index.remove(self.hasher.hash_one((&entry.key, entry.namespace)), slot);
+            let hash = self.hasher.hash_one((&entry.key, entry.namespace));
+            if !self.index.remove(hash, slot) {
+                self.shelf.remove(hash, slot);
+            }
             self.vacant.push(slot);
         }
     }

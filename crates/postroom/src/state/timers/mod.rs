@@ -22,8 +22,8 @@ const EXPIRY: usize = 2;
 /// A timer that has come due, and is still set.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Due {
-    pub(super) timer: Timer,
-    pub(super) slot: Slot,
+    pub(crate) timer: Timer,
+    pub(crate) slot: Slot,
 }
 
 #[derive(Debug, Default)]

@@ -1,0 +1,47 @@
+//! Entries by their slots, for an operator that keeps an index of its own. An entry stays in its
+//! slot for as long as it has a value or a timer.
+
+use std::hash::BuildHasher;
+
+use super::{Namespace, Table, entry_at};
+use crate::state::{Key, Slot};
+
+impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
+    pub(crate) fn slot_of(&self, key: &K, namespace: N) -> Option<Slot> {
+        self.find(self.hasher.hash_one((key, namespace)), namespace, |it| it == key)
+    }
+
+    pub(crate) fn slots_with_values(&self) -> impl Iterator<Item = Slot> {
+        (0..self.content.entries.len()).map(Slot::new).filter(|slot| self.value_at(*slot).is_some())
+    }
+
+    #[inline]
+    pub(crate) fn value_at(&self, slot: Slot) -> Option<&V> {
+        self.content.entries[slot.index()].as_ref()?.value.as_ref()
+    }
+
+    #[inline]
+    pub(crate) fn key_at(&self, slot: Slot) -> (&K, N) {
+        let entry = self.content.entries[slot.index()].as_ref().expect("the slot is in use");
+        (&entry.key, entry.namespace)
+    }
+
+    pub(crate) fn clear_at(&mut self, slot: Slot) {
+        self.before_change(slot);
+        entry_at(&mut self.content.entries, slot).value = None;
+        self.remove_unless_timed(slot);
+    }
+
+    /// Says that an entry will seldom be looked up again. It moves to a second index, so that the
+    /// one which every record searches stays in the cache.
+    pub(crate) fn shelve(&mut self, slot: Slot) {
+        let hash_of = |slot: &Slot| {
+            let entry = self.content.entries[slot.index()].as_ref();
+            entry.map_or(0, |entry| self.hasher.hash_one((&entry.key, entry.namespace)))
+        };
+        let hash = hash_of(&slot);
+        if self.index.remove(hash, slot) {
+            self.shelf.insert(hash, slot, hash_of);
+        }
+    }
+}
