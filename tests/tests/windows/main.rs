@@ -1,5 +1,6 @@
 //! Windows and the interval join. The conformance scenarios compare both with Flink.
 
+mod ending;
 mod join;
 mod join_model;
 mod play;

@@ -1,8 +1,10 @@
 //! Plays steps to an operator behind a slow sink, with restarts that may come in mid-firing.
 
+use std::cell::Cell;
 use std::convert::Infallible;
 use std::fmt::Debug;
 use std::num::NonZeroU16;
+use std::rc::Rc;
 use std::time::Duration;
 
 use postroom::{Boxed, Driver, Element, ManualClock, Offset, Stream, TaskError};
@@ -66,22 +68,30 @@ pub(crate) fn steps(start: i64) -> impl Strategy<Value = Vec<(Step, Upset)>> {
     })
 }
 
+type Sunk<In> = Driver<Infallible, Boxed<Infallible, In>>;
 type Build<In, Out> = Box<dyn Fn(Pushed<In, In>) -> Pushed<Out, In>>;
 
 pub(crate) struct Run<In: 'static, Out: 'static> {
     build: Build<In, Out>,
     clock: ManualClock,
     sink: Collect<Out>,
-    driver: Driver<Infallible, Boxed<Infallible, In>>,
+    driver: Sunk<In>,
+    /// How many records the operator has emitted since the sink last made room.
+    emitted: Rc<Cell<usize>>,
     snapshots: u64,
 }
 
 impl<In, Out: Debug + Ord> Run<In, Out> {
     pub(crate) fn new(build: impl Fn(Pushed<In, In>) -> Pushed<Out, In> + 'static) -> Self {
-        let (build, clock): (Build<_, _>, _) = (Box::new(build), ManualClock::new());
-        let sink = Collect::default();
+        let (clock, sink, emitted) =
+            (ManualClock::new(), Collect::default(), Rc::<Cell<_>>::default());
+        let counter = Rc::clone(&emitted);
+        let build: Build<In, Out> = Box::new(move |records| {
+            let emitted = Rc::clone(&counter);
+            build(records).inspect(move |_| emitted.set(emitted.get() + 1)).boxed()
+        });
         let driver = Self::open(&build, &clock, &sink, None).unwrap();
-        Self { build, clock, sink, driver, snapshots: 0 }
+        Self { build, clock, sink, driver, emitted, snapshots: 0 }
     }
 
     fn open(
@@ -89,24 +99,21 @@ impl<In, Out: Debug + Ord> Run<In, Out> {
         clock: &ManualClock,
         sink: &Collect<Out>,
         snapshot: Option<Vec<u8>>,
-    ) -> Result<Driver<Infallible, Boxed<Infallible, In>>, TaskError> {
-        // An operator that did not pause for room would pass this limit, and fail.
-        let stream = build(Stream::pushed().boxed()).overflow_limit(2);
+    ) -> Result<Sunk<In>, TaskError> {
+        let stream = build(Stream::pushed().boxed());
         let driver = stream.process("out", sink.clone()).boxed().driver();
         let driver = driver.clock(clock.clock()).key_groups(NonZeroU16::new(2).unwrap());
         snapshot.into_iter().fold(driver, |driver, bytes| driver.restore(bytes)).open()
     }
 
     pub(crate) fn push(&mut self, element: Element<In>, upset: Upset) -> Vec<(i64, Out)> {
-        self.sink.gate.allow(upset.room);
-        self.driver.push(element).unwrap();
+        self.with_room(upset.room, |driver| driver.push(element));
         self.settle(upset)
     }
 
     pub(crate) fn set_clock(&mut self, time: i64, upset: Upset) -> Vec<(i64, Out)> {
-        self.sink.gate.allow(upset.room);
         self.clock.advance(ms((time - self.clock.now().as_millis()) as u64));
-        self.driver.poll().unwrap();
+        self.with_room(upset.room, Driver::poll);
         self.settle(upset)
     }
 
@@ -121,7 +128,7 @@ impl<In, Out: Debug + Ord> Run<In, Out> {
             self.driver = Self::open(&self.build, &self.clock, &self.sink, snapshot).unwrap();
         }
         while {
-            self.let_one_through();
+            self.with_room(1, Driver::poll);
             !self.driver.is_ready() || self.driver.until_next_timer() == Some(Duration::ZERO)
         } {}
         outputs.extend(self.sink.log.take());
@@ -136,9 +143,15 @@ impl<In, Out: Debug + Ord> Run<In, Out> {
         records
     }
 
-    fn let_one_through(&mut self) {
-        self.sink.gate.allow(1);
-        self.driver.poll().unwrap();
+    fn with_room(
+        &mut self,
+        room: usize,
+        work: impl FnOnce(&mut Sunk<In>) -> Result<(), TaskError>,
+    ) {
+        self.sink.gate.allow(room);
+        self.emitted.set(0);
+        work(&mut self.driver).unwrap();
+        assert!(self.emitted.get() <= room, "it did not pause for room");
     }
 
     fn snapshot(&mut self) -> Vec<u8> {
@@ -147,7 +160,7 @@ impl<In, Out: Debug + Ord> Run<In, Out> {
         loop {
             match self.driver.poll_snapshot().unwrap() {
                 Some(snapshot) => return snapshot.into_bytes(),
-                None => self.let_one_through(),
+                None => self.with_room(1, Driver::poll),
             }
         }
     }

@@ -57,6 +57,16 @@ impl<K: Key, N: Namespace, V: 'static> KeyedStore<K, N, V> {
     /// Makes due the processing-time timers that should fire although the input has ended. The
     /// owner must [`fire`](Self::fire) them, and keep its own `end_input` pending while this is.
     pub(crate) fn end_input(&mut self, cx: &mut TaskContext<'_>) -> Poll<()> {
+        self.end_input_at(cx, |table| table.latest_timer(TimeDomain::Processing))
+    }
+
+    /// Like [`end_input`](Self::end_input), for an owner whose timers set further ones. `latest`
+    /// gives the processing time of the last that there will be.
+    pub(crate) fn end_input_at(
+        &mut self,
+        cx: &mut TaskContext<'_>,
+        latest: impl FnOnce(&Table<K, N, V>) -> Option<Timestamp>,
+    ) -> Poll<()> {
         const TICK: Duration = Duration::from_millis(1);
         // The alarm stands for one millisecond at a time, and is about to be quiesced.
         let (choice, past) = (cx.rt.plan.timers_at_end, cx.now() - TICK);
@@ -64,7 +74,7 @@ impl<K: Key, N: Namespace, V: 'static> KeyedStore<K, N, V> {
             Ending::Over => return Poll::Ready(()),
             Ending::Until(last) => last,
             Ending::NotYet if choice == TimersAtEnd::Drop => past,
-            Ending::NotYet => self.table.latest_timer(TimeDomain::Processing).unwrap_or(past),
+            Ending::NotYet => latest(&self.table).unwrap_or(past),
         };
         if choice == TimersAtEnd::Wait && past < last {
             self.ending = Ending::Until(last);

@@ -16,7 +16,6 @@ use crate::state::{AnyTable, KeySelector, RestoreContext, Sessions, SnapshotCont
 pub(crate) struct WindowOperator<S: KeySelector<A::In>, A: Aggregate, L> {
     fold: Fold<S, A>,
     open: Open<S::Key, A::Accumulator>,
-
     lateness: PhantomData<L>,
 }
 
@@ -159,7 +158,13 @@ where
     }
 
     fn end_input(&mut self, cx: &mut Context<'_, L::Out>) -> Poll<Result<(), BoxError>> {
-        let waited = with_store!(self.open, store => store.end_input(cx.task()));
+        let waited = match &mut self.open {
+            _ if self.fold.rules.domain() == TimeDomain::Event => Poll::Ready(()),
+            Open::Panes(Panes { store, windows }) => {
+                store.end_input_at(cx.task(), |table| windows.latest(table))
+            }
+            Open::Sessions(store) => store.end_input_at(cx.task(), sessions::latest),
+        };
         ready!(self.poll_ready(cx))?;
         waited.map(Ok)
     }

@@ -150,6 +150,15 @@ impl PaneWindows {
         Some(if rules.layout.processing_time { self.recent } else { self.grid.pane_of(time?) }.last)
     }
 
+    /// The last millisecond of the latest window that has a record.
+    pub(super) fn latest<K: Key, V: 'static>(
+        &self,
+        table: &Table<K, Timestamp, V>,
+    ) -> Option<Timestamp> {
+        let pane = table.slots_with_values().map(|slot| table.key_at(slot).1).max()?;
+        Some(clamp(*self.grid.windows_of(pane).end()))
+    }
+
     #[inline]
     pub(super) fn fire<K: Key, S, A: Aggregate>(
         &mut self,

@@ -67,6 +67,13 @@ pub(super) fn add<S: KeySelector<A::In>, A: Aggregate>(
     late
 }
 
+/// The last millisecond of the latest session.
+pub(super) fn latest<K: Key, V: 'static>(
+    table: &Table<K, Sessions, SessionList<V>>,
+) -> Option<Timestamp> {
+    table.slots_with_values().filter_map(|slot| Some(table.value_at(slot)?.back()?.last)).max()
+}
+
 pub(super) fn fire<K: Key, S, A: Aggregate>(
     Fold { aggregate, rules, .. }: &Fold<S, A>,
     table: &mut Table<K, Sessions, SessionList<A::Accumulator>>,
