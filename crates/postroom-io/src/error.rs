@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
 /// How many characters of a value or a column's name are shown.
-const MAX_TEXT: usize = 60;
+pub(crate) const MAX_TEXT: usize = 60;
 /// How many of a header's columns are listed.
 const MAX_LISTED: usize = 30;
 /// A parser's message may quote all of its input, so it is cut too.
@@ -30,18 +30,13 @@ impl ReadError {
         Self(Box::new(Details { path, line: None, column: None, value: None, kind }))
     }
 
-    pub(crate) fn at_line(mut self, line: u64) -> Self {
-        self.0.line = Some(line);
-        self
-    }
-
-    pub(crate) fn in_column(mut self, column: Option<&str>) -> Self {
-        self.0.column = column.map(str::to_owned);
-        self
-    }
-
-    pub(crate) fn with_value(mut self, value: &str) -> Self {
-        self.0.value = Some(excerpt(value, MAX_TEXT));
+    pub(crate) fn at(
+        mut self,
+        line: Option<u64>,
+        column: Option<String>,
+        value: Option<String>,
+    ) -> Self {
+        (self.0.line, self.0.column, self.0.value) = (line, column, value);
         self
     }
 
@@ -103,9 +98,12 @@ pub enum ReadErrorKind {
     /// The operating system could not open or read the file.
     #[error("{0}")]
     Io(io::Error),
-    /// The path is a directory, pipe or device, which a restore could not read again.
-    #[error("this is a directory, pipe or device; give the path of a regular file")]
+    /// The path is a directory.
+    #[error("this is a directory; give the paths of the files in it")]
     NotAFile,
+    /// The same path was given twice.
+    #[error("this input is given twice, so its rows would count twice; give it once")]
+    GivenTwice,
     /// The gzip data is cut short or corrupt.
     #[error("the gzip data is cut short or corrupt ({0}); get an intact copy of the file")]
     Gzip(io::Error),
@@ -117,6 +115,15 @@ pub enum ReadErrorKind {
         found: &'static str,
         /// How to make it readable.
         remedy: &'static str,
+    },
+    /// The file, or a value in it, can be read in more than one way.
+    #[error("{doubt}; set `{setting}` to settle it")]
+    #[non_exhaustive]
+    Ambiguous {
+        /// What is in doubt.
+        doubt: &'static str,
+        /// The method of the source that settles it.
+        setting: &'static str,
     },
     /// The file has no header.
     #[error("the file is empty; it needs at least a header that names the columns")]
@@ -141,7 +148,8 @@ pub enum ReadErrorKind {
     /// A row has more or fewer fields than the header.
     #[error(
         "expected {expected} fields, as in the header, but found {found}; \
-         fill in every field, and quote any that has a comma"
+         fill in every field and quote any that has the delimiter, \
+         or set `header_line` or `delimiter` if the header was misread"
     )]
     #[non_exhaustive]
     FieldCount {
@@ -150,7 +158,7 @@ pub enum ReadErrorKind {
         /// How many the row has.
         found: usize,
     },
-    /// A quoted field is still open at the end of the file.
+    /// A quoted field has no closing quote.
     #[error("the quote that opens this field is never closed")]
     UnclosedQuote,
     /// A quoted field goes on after its closing quote.
@@ -185,6 +193,9 @@ pub enum ReadErrorKind {
     /// A field is not UTF-8.
     #[error("the text is not valid UTF-8; save the file as UTF-8")]
     InvalidUtf8,
+    /// A field of a UTF-16 file has half of a character.
+    #[error("the text is not valid UTF-16; get an intact copy of the file")]
+    InvalidUtf16,
     /// The record type refused a value, or the row as a whole.
     #[error("{}", excerpt(reason, MAX_REASON))]
     #[non_exhaustive]
@@ -210,6 +221,25 @@ pub enum ReadErrorKind {
          put the original back, or start again without the snapshot"
     )]
     Replaced,
+    /// The snapshot has a position in a file that the source was not given.
+    #[error(
+        "the snapshot has a position in this file, but the source was not given it; \
+         give it under the same path, or start again without the snapshot"
+    )]
+    NotGiven,
+    /// What had been read of a file changed while the job ran.
+    #[error(
+        "the file was truncated or overwritten while it was read, which may have cost rows; \
+         rotate it by renaming, or follow it with `tolerate_changes`"
+    )]
+    Overwritten,
+    /// A rotation has put rows of a followed file out of reach.
+    #[error("rows were missed, because {cause}; set `tolerate_changes` to go on without them")]
+    #[non_exhaustive]
+    RowsMissed {
+        /// What happened.
+        cause: &'static str,
+    },
 }
 
 /// Makes text from a file safe for a message: short, on one line, and with no terminal codes.

@@ -11,11 +11,17 @@ const DEEPEST: usize = 127;
 /// Decodes `line`, whose arrays and objects may nest `max_nesting` deep, or 127 if that is less.
 #[inline]
 pub(crate) fn decode<T: DeserializeOwned>(line: &[u8], max_nesting: usize) -> Result<T, Fault> {
+    let line = str::from_utf8(line).map_err(|_| Fault::new(ReadErrorKind::InvalidUtf8))?;
+    decode_text(line, max_nesting)
+}
+
+/// As [`decode`], for a line that is known to be text.
+#[inline]
+pub(crate) fn decode_text<T: DeserializeOwned>(line: &str, max_nesting: usize) -> Result<T, Fault> {
     let limit = max_nesting.min(DEEPEST);
-    if nests_deeper(line, limit) {
+    if nests_deeper(line.as_bytes(), limit) {
         return Err(Fault::new(ReadErrorKind::TooDeep { limit }));
     }
-    let line = str::from_utf8(line).map_err(|_| Fault::new(ReadErrorKind::InvalidUtf8))?;
     serde_json::from_str(line).map_err(|error| explain::<T>(line, &error))
 }
 

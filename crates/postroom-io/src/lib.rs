@@ -1,29 +1,32 @@
 //! File sources and sinks for [`postroom`].
 //!
-//! [`CsvSource`] streams the rows of a plain or gzip file into a task. Its position is part of
-//! every snapshot, so a restored task goes on with the next row.
+//! [`CsvSource`] and [`JsonLinesSource`] stream the rows of files or pipes into a task. Each file's
+//! position is part of every snapshot, so a restored task goes on with the next row.
 //!
 //! [`FileSink`] writes CSV or JSON Lines files that show only when a checkpoint covers them. So
 //! from one to the other, each result is written once however often the process is killed.
 
 #![forbid(unsafe_code)]
 
-#[allow(dead_code)]
 mod bad_row;
 mod csv;
+mod dialect;
 mod error;
+mod file;
 mod input;
-#[allow(dead_code)]
 mod json_line;
-#[allow(dead_code)]
+mod json_source;
 mod limits;
 mod sink;
 mod tcp;
 pub mod timestamp;
 
 pub use self::bad_row::BadRow;
-pub use self::csv::CsvSource;
+pub use self::csv::{Csv, CsvSource};
+pub use self::dialect::{DecimalMark, Encoding};
 pub use self::error::{ReadError, ReadErrorKind};
+pub use self::file::FileSource;
 pub use self::input::Progress;
+pub use self::json_source::{JsonLines, JsonLinesSource};
 pub use self::sink::{FileSink, PartFile, WriteError, WriteErrorKind};
 pub use self::tcp::TcpSource;

@@ -1,61 +1,74 @@
-//! Checks that a header suits the record type.
+//! Matches a header's columns to the record type's fields.
 //!
-//! Serde ignores unknown columns and fills in optional ones. Left to it, a file of another dialect,
-//! or with a column spelled another way, would be read as rows of defaults.
+//! Serde ignores unknown columns and fills in optional ones. Left to it, a file with no header, or
+//! with a column spelled another way, would be read as rows of defaults.
 
 use std::collections::HashSet;
 
 use serde::de::{self, DeserializeOwned, Deserializer, Visitor};
 
-use super::rows::Rows;
-use crate::{ReadError, ReadErrorKind};
+use crate::ReadErrorKind;
+use crate::bad_row::Fault;
+use crate::input::Halt;
 
-pub(super) fn check<T: DeserializeOwned>(rows: &Rows) -> Result<(), ReadError> {
-    let (header, fields) = (rows.header(), fields_of::<T>());
+/// A cell costs memory even when empty, so the limit on a row's bytes is not enough.
+pub(super) const MAX_COLUMNS: usize = 1 << 16;
 
-    if header.len() == 1
-        && !fields.contains(&&header[0])
-        && let Some(dialect) = header[0].bytes().find_map(foreign_delimiter)
-    {
-        return Err(rows.error(dialect));
-    }
-
-    let mut seen = HashSet::new();
-    let is_read = |column| fields.is_empty() || fields.contains(&column);
-    if let Some(twice) = header.iter().find(|&column| !seen.insert(column) && is_read(column)) {
-        return Err(rows.error(ReadErrorKind::DuplicateColumn).in_column(Some(twice)));
-    }
-
-    let unread: HashSet<_> = header.iter().filter(|column| !is_read(column)).map(fold).collect();
-    let misspelled =
-        fields.iter().find(|field| !seen.contains(*field) && unread.contains(&fold(field)));
-    let none_found = fields.first().filter(|_| !header.iter().any(is_read));
-    misspelled.or(none_found).map_or(Ok(()), |field| Err(missing_column(rows, field)))
+#[derive(Debug)]
+pub(super) struct Header {
+    /// The columns as the file has them.
+    pub(super) names: Vec<String>,
+    /// The same, as the record type has them.
+    pub(super) keys: Vec<String>,
 }
 
-pub(super) fn missing_column(rows: &Rows, column: &str) -> ReadError {
-    let header = rows.header().iter().map(str::to_owned).collect();
-    rows.input.error(ReadErrorKind::MissingColumn { header }).in_column(Some(column))
-}
+impl Header {
+    /// Matches the `names` on this `line` to `fields`.
+    pub(super) fn new(names: Vec<String>, line: u64, fields: &[&str]) -> Result<Self, Halt> {
+        let is_field = |name: &String| fields.contains(&name.as_str());
+        let exact: HashSet<_> =
+            names.iter().filter(|name| is_field(name)).map(|it| fold(it)).collect();
+        let unmatched: Vec<_> = (fields.iter().map(|&field| (fold(field), field)))
+            .filter(|(folded, _)| !folded.is_empty() && !exact.contains(folded))
+            .collect();
+        let key = |name: &String| {
+            let folded = fold(name);
+            let field = unmatched.iter().find(|(field, _)| *field == folded);
+            field.map_or(name.as_str(), |(_, field)| field).to_owned()
+        };
+        let header = Self { keys: names.iter().map(key).collect(), names };
 
-/// The refusal for a file whose fields are separated by `byte`, if some dialect does that.
-pub(super) fn foreign_delimiter(byte: u8) -> Option<ReadErrorKind> {
-    let found = match byte {
-        b';' => "separated by semicolons",
-        b'\t' => "separated by tabs",
-        b'|' => "separated by vertical bars",
-        _ => return None,
-    };
-    Some(ReadErrorKind::Unsupported { found, remedy: "save it with commas between the fields" })
+        let mut seen = HashSet::new();
+        let is_read =
+            |key: &String| if fields.is_empty() { !key.is_empty() } else { is_field(key) };
+        if let Some(twice) = header.keys.iter().find(|&key| is_read(key) && !seen.insert(key)) {
+            let fault = Fault::new(ReadErrorKind::DuplicateColumn).in_column(Some(twice));
+            return Err(Halt::Failed(fault, Some(line)));
+        }
+        match fields.first() {
+            Some(field) if seen.is_empty() => Err(header.missing(field)),
+            _ => Ok(header),
+        }
+    }
+
+    pub(super) fn missing(&self, column: &str) -> Halt {
+        let kind = ReadErrorKind::MissingColumn { header: self.names.clone() };
+        Halt::Failed(Fault::new(kind).in_column(Some(column)), None)
+    }
+
+    /// A fault of the cell at `index`.
+    pub(super) fn blame(&self, kind: ReadErrorKind, index: usize, value: Option<&str>) -> Fault {
+        Fault::new(kind).in_column(self.names.get(index).map(String::as_str)).with_value(value)
+    }
 }
 
 /// A name without its case, spaces and punctuation.
-fn fold(name: &str) -> String {
+pub(super) fn fold(name: &str) -> String {
     name.chars().filter(|char| char.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
 /// The names and aliases of a struct's fields. Maps, tuples and flattened structs have none.
-fn fields_of<T: DeserializeOwned>() -> &'static [&'static str] {
+pub(super) fn fields_of<T: DeserializeOwned>() -> &'static [&'static str] {
     let mut fields = &[][..];
     drop(T::deserialize(Probe(&mut fields)));
     fields

@@ -1,25 +1,17 @@
 //! The CSV source.
 
-mod decode;
+mod cells;
+mod detect;
+mod format;
 mod header;
-mod rows;
+mod number;
+mod record;
+mod value;
 
-use std::fmt;
-use std::marker::PhantomData;
-use std::path::Path;
-use std::task::{Poll, ready};
+pub use self::format::Csv;
+use crate::{DecimalMark, FileSource};
 
-use postroom::{BoxError, Next, RestoreContext, SnapshotContext, Source, SourceContext};
-use rows::Rows;
-use serde::de::DeserializeOwned;
-
-use crate::input::Input;
-use crate::{Progress, ReadError};
-
-/// The name of the source's state in snapshots.
-const POSITION: &str = "position";
-
-/// Streams the rows of a CSV file as records of type `T`.
+/// Streams the rows of CSV files as records of type `T`.
 ///
 /// ```
 /// use postroom::{EventTime, Stream};
@@ -45,103 +37,54 @@ const POSITION: &str = "position";
 ///
 /// # Format
 ///
-/// The file is UTF-8, plain or gzip, with a header, commas and RFC 4180 quoting. It may have a
-/// byte-order mark, any line endings, blank lines and no final newline. Other encodings and
-/// delimiters are refused. The first bad row fails the task with a [`ReadError`].
+/// A file has a header and RFC 4180 quoting. Its delimiter, its decimal mark and any title above
+/// the header are detected, and what could be read in two ways is an error that names the setting
+/// for it. See [`FileSource`] for encodings, several files, pipes, bad rows and snapshots.
 ///
-/// A struct's fields are matched to columns by name, and other columns are ignored. A column that
-/// differs from a field only in case, spaces or punctuation is an error, even if the field is
-/// optional. Values are taken as written, spaces included, and an empty one is `None`.
-///
-/// # Snapshots
-///
-/// A restore goes on with the next row. It seeks in a plain file, but must decompress gzip from
-/// the start. The file may have been moved or appended to. The restore fails if the file has
-/// become smaller, or if the part that was read has changed. Once that part is over 16 MiB of a
-/// plain file, only its first and last 4 KiB are compared.
-pub struct CsvSource<T> {
-    rows: Rows,
-    record: PhantomData<fn() -> T>,
-}
+/// A struct's fields are matched to columns by name, whatever their case, spaces and punctuation,
+/// and other columns are ignored. A map takes every column, and a tuple takes them in order. Text is
+/// taken as written, and an empty cell is `None`. A number may have spaces around it and marks
+/// between its thousands.
+pub type CsvSource<T, const BAD_ROWS: bool = false> = FileSource<T, Csv, BAD_ROWS>;
 
-impl<T: DeserializeOwned> CsvSource<T> {
-    /// Opens a file, and tells from its content whether it is gzip. The header is read when the
-    /// task starts.
+impl<T, const BAD_ROWS: bool> CsvSource<T, BAD_ROWS> {
+    /// Sets what separates the cells. By default it is whichever of a comma, semicolon, tab and
+    /// vertical bar splits the header best.
     ///
-    /// # Errors
-    /// If the path is not a regular file that can be read, or the file is plainly not UTF-8 text.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self, ReadError> {
-        Ok(Self { rows: Rows::new(Input::open(path.as_ref())?), record: PhantomData })
-    }
-
-    /// Refuses a row of more than `bytes`, counted after decompression and without its line break.
-    /// This bounds the source's memory to a small multiple of it. The default is 16 MiB.
+    /// # Panics
+    /// If it is a quote, a line break or not ASCII.
     #[must_use]
-    pub fn max_row_bytes(mut self, bytes: usize) -> Self {
-        self.rows.max_row_bytes = bytes;
-        self
+    pub fn delimiter(self, delimiter: char) -> Self {
+        let byte = u8::try_from(delimiter).ok().filter(|&byte| detect::can_delimit(byte));
+        assert!(byte.is_some(), "{delimiter:?} is a quote, a line break or not ASCII");
+        self.with(|it| it.dialect.delimiter = byte)
     }
 
-    /// A handle by which any thread can see how much of the file has been read.
-    pub fn progress(&self) -> Progress {
-        self.rows.input.progress().clone()
+    /// Sets what comes before a fraction. By default the first number that shows it decides, and a
+    /// later number that disagrees is bad. So is one such as `1,234` while nothing has shown it.
+    #[must_use]
+    pub fn decimal_mark(self, mark: DecimalMark) -> Self {
+        self.with(|it| it.dialect.decimal_mark = Some(mark))
     }
 
-    fn read_header_once(&mut self) -> Poll<Result<(), ReadError>> {
-        if self.rows.header().is_empty() {
-            ready!(self.rows.read_header())?;
-            header::check::<T>(&self.rows)?;
-        }
-        Poll::Ready(Ok(()))
+    /// Sets the header's line, counted from 1, and skips what is above it. By default it is the
+    /// first of 32 lines that names two of a struct's fields, or failing that, one.
+    #[must_use]
+    pub fn header_line(self, line: u64) -> Self {
+        self.with(|it| it.dialect.header_line = Some(line))
     }
 
-    fn advance(&mut self) -> Poll<Result<bool, ReadError>> {
-        ready!(self.read_header_once())?;
-        self.rows.advance()
-    }
-}
-
-impl<T: DeserializeOwned + 'static> Source for CsvSource<T> {
-    type Out = T;
-
-    fn poll_next(&mut self, cx: &mut SourceContext<'_>) -> Result<Next<T>, BoxError> {
-        Ok(match self.advance()? {
-            Poll::Ready(true) => Next::Record(decode::decode(&self.rows)?),
-            Poll::Ready(false) => Next::End,
-            Poll::Pending => {
-                cx.waker().wake_by_ref();
-                Next::Pending
-            }
-        })
+    /// Sets whether spaces around a cell, outside its quotes, are dropped. By default they are if
+    /// the header has a space after every delimiter.
+    #[must_use]
+    pub fn trim(self, trim: bool) -> Self {
+        self.with(|it| it.dialect.trim = Some(trim))
     }
 
-    fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
-        // Before the header there is nothing to lose by starting again.
-        if self.read_header_once()?.is_ready() {
-            cx.save(POSITION, &self.rows.input.position())?;
-        }
-        Ok(())
-    }
-
-    fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
-        let Some(position) = cx.load(POSITION)? else { return Ok(()) };
-        let header = loop {
-            if let Poll::Ready(header) = self.read_header_once() {
-                break header;
-            }
-        };
-        // A replaced file explains a bad header, so it is reported first.
-        self.rows.input.resume(&position)?;
-        Ok(header?)
-    }
-}
-
-impl<T> fmt::Debug for CsvSource<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let input = &self.rows.input;
-        f.debug_struct("CsvSource")
-            .field("path", &input.path())
-            .field("line", &input.line())
-            .finish_non_exhaustive()
+    /// Takes a row of nothing but delimiters and spaces as a record. By default it is skipped, since
+    /// that is how spreadsheets save a blank row.
+    #[must_use]
+    pub fn keep_empty_rows(self) -> Self {
+        self.with(|it| it.keeps_empty_rows = true)
     }
 }

@@ -1,34 +1,59 @@
-//! The bytes and lines of a text file, plain or gzip. Knows nothing of what they mean.
+//! The bytes, text and rows of a file or pipe. Knows nothing of what they mean.
 //!
 //! Invariant: the buffer keeps the last [`SAMPLE`] bytes that were consumed, or all of them if
 //! there are fewer, so a position can be taken at any time without reading.
 
-mod content;
+mod charset;
+mod disk;
+mod halt;
+mod layers;
+mod pipe;
 mod position;
 mod progress;
+mod rows;
+mod scan;
 mod sniff;
 
-use std::path::{Path, PathBuf};
+use std::borrow::Cow;
+use std::io::{self, Cursor, Read};
+use std::mem;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::task::Waker;
 
-use content::Content;
 use crc32fast::Hasher;
-pub use progress::Progress;
 
-use crate::{ReadError, ReadErrorKind};
+pub(crate) use self::charset::{Charset, guess_text};
+pub(crate) use self::disk::{Access, Disk, identity};
+use self::halt::Interruption;
+pub(crate) use self::halt::{Halt, Refused};
+use self::layers::Bytes;
+use self::pipe::Pipe;
+pub(crate) use self::position::{Mark, Position};
+pub(crate) use self::progress::Meter;
+pub use self::progress::Progress;
+pub(crate) use self::rows::Rows;
+pub(crate) use self::scan::{Quoting, Scan, after_line_breaks};
+use crate::{Encoding, ReadErrorKind};
 
 /// How many bytes from each end of what was read identify a file. Saved positions depend on it.
 const SAMPLE: usize = 4096;
-const BUFFER: usize = SAMPLE + 64 * 1024;
-const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
-
-pub(crate) fn is_line_break(byte: u8) -> bool {
-    matches!(byte, b'\n' | b'\r')
-}
+/// How many bytes one read asks for.
+const CHUNK: usize = 64 * 1024;
+/// How many reads there are between two pauses, which bounds the work of a poll.
+const READS_AT_A_TIME: u32 = 16;
 
 pub(crate) struct Input {
-    path: PathBuf,
-    content: Content,
-    buffer: Box<[u8]>,
+    bytes: Bytes,
+    /// What `bytes` come from, unless that is a pipe.
+    disk: Option<Disk>,
+    is_gzip: bool,
+    is_transcoded: bool,
+    /// Until its first bytes have been looked at, the buffer holds those and nothing is unread.
+    is_sniffed: bool,
+    charset: Charset,
+    /// Longer than usual only while it holds a long row.
+    buffer: Vec<u8>,
     /// `buffer[start..end]` is not yet consumed.
     start: usize,
     end: usize,
@@ -39,18 +64,40 @@ pub(crate) struct Input {
     checked: usize,
     /// The first `SAMPLE` bytes, once they have left the buffer.
     head: Vec<u8>,
+    /// The line of the next byte, counted from 1.
     line: u64,
+    /// The rest of this line belongs to a row that was refused for its length.
+    is_mid_row: bool,
     /// The end is final, or the rest of a line that was being written would pass for a new one.
     ended: bool,
+    reads: u32,
 }
 
 impl Input {
-    /// Opens a file, and moves past its byte-order mark.
-    pub(crate) fn open(path: &Path) -> Result<Self, ReadError> {
-        let mut input = Self {
-            path: path.to_owned(),
-            content: Content::open(path).map_err(|kind| ReadError::new(path, kind))?,
-            buffer: vec![0; BUFFER].into(),
+    pub(crate) fn of_file(disk: Disk, charset: Charset) -> Self {
+        disk.reset_meter();
+        Self::new(Box::new(disk.clone()), Some(disk), charset)
+    }
+
+    /// Starts a thread that reads the pipe at `path`, or else standard input.
+    pub(crate) fn of_pipe(
+        path: Option<PathBuf>,
+        meter: Meter,
+        waker: Waker,
+        charset: Charset,
+    ) -> io::Result<Self> {
+        Ok(Self::new(Box::new(Pipe::spawn(path, meter, waker)?), None, charset))
+    }
+
+    fn new(bytes: Bytes, disk: Option<Disk>, charset: Charset) -> Self {
+        Self {
+            bytes,
+            disk,
+            is_gzip: false,
+            is_transcoded: false,
+            is_sniffed: false,
+            charset,
+            buffer: Vec::new(),
             start: 0,
             end: 0,
             base: 0,
@@ -58,107 +105,124 @@ impl Input {
             checked: 0,
             head: Vec::new(),
             line: 1,
+            is_mid_row: false,
             ended: false,
-        };
-        while input.end < sniff::LEN && !input.ended {
-            input.read_more()?;
+            reads: 0,
         }
-        let start = &input.buffer[..input.end];
-        sniff::check(start).map_err(|kind| input.error(kind))?;
-        if start.starts_with(BYTE_ORDER_MARK) {
-            input.consume(BYTE_ORDER_MARK.len());
-        }
-        Ok(input)
     }
 
-    pub(crate) fn path(&self) -> &Path {
-        &self.path
+    pub(crate) fn disk(&self) -> Option<&Disk> {
+        self.disk.as_ref()
     }
 
-    pub(crate) fn progress(&self) -> &Progress {
-        self.content.progress()
-    }
-
-    /// How many bytes have been consumed, counted after decompression.
-    pub(crate) fn offset(&self) -> u64 {
+    /// How many bytes have been consumed, counted after decompression, and UTF-16 as UTF-8.
+    #[inline]
+    fn offset(&self) -> u64 {
         self.base + self.start as u64
     }
 
-    /// The line of the next byte, counted from 1.
-    pub(crate) fn line(&self) -> u64 {
-        self.line
-    }
-
-    pub(crate) fn error(&self, kind: ReadErrorKind) -> ReadError {
-        ReadError::new(&self.path, kind)
-    }
-
-    /// The next bytes, of which there are none only at the end.
     #[inline]
-    pub(crate) fn fill(&mut self) -> Result<&[u8], ReadError> {
-        if self.start == self.end && !self.ended {
-            self.read_more()?;
-        }
-        Ok(&self.buffer[self.start..self.end])
+    fn unread(&self) -> &[u8] {
+        if self.is_sniffed { &self.buffer[self.start..self.end] } else { &[] }
+    }
+
+    /// Whether nothing follows what has been read.
+    #[inline]
+    pub(crate) fn has_ended(&self) -> bool {
+        self.ended
+    }
+
+    /// The text of a part of what is unread.
+    #[inline]
+    fn decode(&mut self, part: Range<usize>) -> Result<Cow<'_, str>, ReadErrorKind> {
+        self.charset.decode(&self.buffer[self.start..][part])
     }
 
     #[inline]
-    pub(crate) fn peek(&mut self) -> Result<Option<u8>, ReadError> {
-        Ok(self.fill()?.first().copied())
-    }
-
-    /// Moves past bytes that [`fill`](Self::fill) gave, without counting lines.
-    #[inline]
-    pub(crate) fn consume(&mut self, count: usize) {
-        debug_assert!(
-            self.start + count <= self.end,
-            "consumed {count} bytes, which were not read"
-        );
+    fn consume(&mut self, count: usize) {
+        debug_assert!(self.start + count <= self.end, "consumed {count} bytes that were not read");
         self.start += count;
     }
 
-    /// Consumes the next byte if it is `byte`.
-    #[inline]
-    pub(crate) fn take(&mut self, byte: u8) -> Result<bool, ReadError> {
-        let found = self.peek()? == Some(byte);
-        self.consume(usize::from(found));
-        Ok(found)
-    }
-
-    /// Consumes a line break if one is next, and returns it.
-    #[inline]
-    pub(crate) fn take_line_break(&mut self) -> Result<Option<&'static str>, ReadError> {
-        let found = match (self.take(b'\r')?, self.take(b'\n')?) {
-            (false, false) => return Ok(None),
-            (false, true) => "\n",
-            (true, false) => "\r",
-            (true, true) => "\r\n",
-        };
-        self.line += 1;
-        Ok(Some(found))
-    }
-
+    /// Reads more bytes, or finds the end.
     #[cold]
-    fn read_more(&mut self) -> Result<(), ReadError> {
-        if self.end == BUFFER {
+    pub(crate) fn fill(&mut self) -> Result<(), Halt> {
+        if self.is_sniffed {
+            return self.read();
+        }
+        loop {
+            match sniff::start(&self.buffer[..self.end], self.ended) {
+                None => self.read()?,
+                Some(start) if start.starts_with(sniff::GZIP_MAGIC) && !self.is_gzip => {
+                    self.is_gzip = true;
+                    self.add_layer(layers::gunzip);
+                }
+                Some(start) => {
+                    let given = self.charset.encoding.filter(|_| self.charset.is_stated);
+                    self.settle(sniff::encoding(start, given)?);
+                    return Ok(());
+                }
+            }
+        }
+    }
+
+    fn settle(&mut self, stated: Option<Encoding>) {
+        self.is_sniffed = true;
+        if stated.is_some() {
+            self.charset = Charset::new(stated, None);
+        }
+        let from = match stated {
+            Some(Encoding::Utf16Le) => encoding_rs::UTF_16LE,
+            Some(Encoding::Utf16Be) => encoding_rs::UTF_16BE,
+            _ if self.unread().starts_with(sniff::BYTE_ORDER_MARK) => {
+                return self.consume(sniff::BYTE_ORDER_MARK.len());
+            }
+            _ => return,
+        };
+        self.is_transcoded = true;
+        self.add_layer(|bytes| layers::transcode(bytes, from));
+    }
+
+    /// Starts again, reading through `layer`.
+    fn add_layer(&mut self, layer: impl FnOnce(Bytes) -> Bytes) {
+        let read = Cursor::new(self.buffer[..self.end].to_vec());
+        let rest = mem::replace(&mut self.bytes, Box::new(io::empty()));
+        self.bytes = layer(if self.ended { Box::new(read) } else { Box::new(read.chain(rest)) });
+        (self.end, self.ended) = (0, false);
+    }
+
+    fn read(&mut self) -> Result<(), Halt> {
+        if self.reads == READS_AT_A_TIME {
+            self.reads = 0;
+            return Err(Halt::Busy);
+        }
+        if self.buffer.len() - self.end < SAMPLE {
             self.make_room();
         }
-        let read = self.content.read(&mut self.buffer[self.end..]);
-        let count = read.map_err(|kind| self.error(kind))?;
+        let count = self.bytes.read(&mut self.buffer[self.end..]).map_err(|error| {
+            // Only the gzip decoder has errors of its own.
+            let halt = error.downcast().map(Interruption::into_halt);
+            halt.unwrap_or_else(|error| ReadErrorKind::Gzip(error).into())
+        })?;
+        self.reads += 1;
         self.end += count;
         self.ended = count == 0;
         Ok(())
     }
 
-    /// Drops all but the sample from a buffer that is full and wholly consumed.
+    /// Drops what was consumed, except for the sample, and leaves room for a chunk.
     fn make_room(&mut self) {
-        if self.base == 0 {
-            self.head = self.buffer[..SAMPLE].to_vec();
+        let dropped = self.start.saturating_sub(SAMPLE);
+        if dropped > 0 {
+            if self.base == 0 {
+                self.head = self.buffer[..SAMPLE].to_vec();
+            }
+            self.checksum.update(&self.buffer[self.checked..self.start]);
+            self.buffer.copy_within(dropped..self.end, 0);
+            self.base += dropped as u64;
+            (self.start, self.end, self.checked) = (SAMPLE, self.end - dropped, SAMPLE);
         }
-        let dropped = BUFFER - SAMPLE;
-        self.checksum.update(&self.buffer[self.checked..]);
-        self.buffer.copy_within(dropped.., 0);
-        self.base += dropped as u64;
-        (self.start, self.end, self.checked) = (SAMPLE, SAMPLE, SAMPLE);
+        self.buffer.resize(self.end + CHUNK, 0);
+        self.buffer.shrink_to(2 * self.buffer.len());
     }
 }

@@ -3,8 +3,9 @@
 use crc32fast::Hasher;
 use serde::{Deserialize, Serialize};
 
-use super::{Input, SAMPLE, is_line_break};
-use crate::{ReadError, ReadErrorKind};
+use super::scan::line_break_len;
+use super::{Halt, Input, SAMPLE};
+use crate::ReadErrorKind;
 
 /// Up to this offset a restore checks every byte, which takes a few milliseconds.
 const CHECK_ALL_UP_TO: u64 = 16 << 20;
@@ -12,9 +13,9 @@ const CHECK_ALL_UP_TO: u64 = 16 << 20;
 /// The end of a line, before its line break. It has no path, so the file may move.
 ///
 /// Snapshots hold this by field name: never change a field, and give new ones a default.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Position {
-    /// How many bytes were consumed, counted after decompression.
+    /// How many bytes were consumed, counted after decompression, and UTF-16 as UTF-8.
     offset: u64,
     line: u64,
     /// The size of the file on disk.
@@ -23,10 +24,25 @@ pub(crate) struct Position {
     checksum: u32,
     /// The CRC-32 of the first `SAMPLE` of them, followed by the last `SAMPLE`.
     sample_checksum: u32,
+    /// It is instead within a line that was refused for its length.
+    #[serde(default)]
+    mid_row: bool,
+}
+
+/// The length and CRC-32 of how a file begins.
+pub(crate) type Mark = (u64, u32);
+
+impl Position {
+    pub(crate) fn is_start(&self) -> bool {
+        self.offset == 0
+    }
+
+    pub(crate) fn mark(&self) -> Mark {
+        (self.offset, self.checksum)
+    }
 }
 
 impl Input {
-    /// The current position, which must be at the end of a line.
     pub(crate) fn position(&self) -> Position {
         let consumed = &self.buffer[..self.start];
         let mut checksum = self.checksum.clone();
@@ -40,58 +56,72 @@ impl Input {
         Position {
             offset: self.offset(),
             line: self.line,
-            file_size: self.progress().size(),
+            file_size: self.file_size(),
             checksum: checksum.finalize(),
             sample_checksum: sample.finalize(),
+            mid_row: self.is_mid_row,
         }
     }
 
-    /// Moves to `saved`, from anywhere.
-    pub(crate) fn resume(&mut self, saved: &Position) -> Result<(), ReadError> {
-        let found = self.progress().size();
+    fn file_size(&self) -> u64 {
+        self.disk.as_ref().map_or(0, |disk| disk.meter.size())
+    }
+
+    /// Moves on to `saved`, from the first rows of a file.
+    pub(crate) fn resume(&mut self, saved: &Position) -> Result<(), Halt> {
+        let found = self.file_size();
         if found < saved.file_size {
-            return Err(self.error(ReadErrorKind::Shortened { saved: saved.file_size, found }));
+            return Err(ReadErrorKind::Shortened { saved: saved.file_size, found }.into());
         }
 
-        self.restart_towards(0)?;
-        let mut jumped = false;
-        if saved.offset > CHECK_ALL_UP_TO {
-            self.skip_to(SAMPLE as u64)?;
-            self.head = self.buffer[..self.start].to_vec();
-            jumped = self.restart_towards(saved.offset - SAMPLE as u64)?;
-        }
+        self.skip_to(saved.offset.min(SAMPLE as u64))?;
+        let jumped = saved.offset > CHECK_ALL_UP_TO && self.jump_to(saved.offset - SAMPLE as u64);
         self.skip_to(saved.offset)?;
         if jumped {
             // Taken on trust, so that later positions still cover the whole file.
             (self.checksum, self.checked) = (Hasher::new_with_initial(saved.checksum), self.start);
         }
-        self.line = saved.line;
+        (self.line, self.is_mid_row) = (saved.line, saved.mid_row);
 
         let now = self.position();
-        let same = (now.offset, now.checksum, now.sample_checksum)
-            == (saved.offset, saved.checksum, saved.sample_checksum);
+        let same = (now.mark(), now.sample_checksum) == (saved.mark(), saved.sample_checksum);
         // If the last line had no break, appending may have changed a record that was emitted.
-        if same && self.peek()?.is_none_or(is_line_break) {
+        if same && (saved.mid_row || !self.has_unread()? || line_break_len(self.unread()) > 0) {
             Ok(())
         } else {
-            Err(self.error(ReadErrorKind::Replaced))
+            Err(ReadErrorKind::Replaced.into())
         }
     }
 
-    /// Empties the buffer and seeks. Returns whether any content was jumped over.
-    fn restart_towards(&mut self, offset: u64) -> Result<bool, ReadError> {
-        self.base = self.content.seek_towards(offset).map_err(|kind| self.error(kind))?;
-        (self.start, self.end, self.checked, self.ended) = (0, 0, 0, false);
-        self.checksum = Hasher::new();
-        Ok(self.base > 0)
+    /// Empties the buffer and seeks, if the content is stored as it is. Returns whether it did.
+    fn jump_to(&mut self, offset: u64) -> bool {
+        let can_seek = !self.is_gzip && !self.is_transcoded && self.start >= SAMPLE;
+        let Some(disk) = self.disk.as_ref().filter(|_| can_seek) else { return false };
+        self.bytes = Box::new(disk.at(offset));
+        if self.base == 0 {
+            self.head = self.buffer[..SAMPLE].to_vec();
+        }
+        (self.base, self.start, self.end, self.checked, self.ended) = (offset, 0, 0, 0, false);
+        true
     }
 
     /// Consumes up to `offset`, or to the end if that comes first.
-    fn skip_to(&mut self, offset: u64) -> Result<(), ReadError> {
-        while self.offset() < offset && self.peek()?.is_some() {
-            let available = (self.end - self.start) as u64;
-            self.consume(available.min(offset - self.offset()) as usize);
+    fn skip_to(&mut self, offset: u64) -> Result<(), Halt> {
+        while self.has_unread()? && self.offset() < offset {
+            self.consume((self.unread().len() as u64).min(offset - self.offset()) as usize);
         }
         Ok(())
+    }
+
+    /// Reads, with no pause, until there is a byte to consume or the file has no more for now.
+    pub(crate) fn has_unread(&mut self) -> Result<bool, Halt> {
+        while self.unread().is_empty() && !self.ended {
+            match self.fill() {
+                Ok(()) | Err(Halt::Busy) => {}
+                Err(Halt::Waiting) => break,
+                Err(failure) => return Err(failure),
+            }
+        }
+        Ok(!self.unread().is_empty())
     }
 }

@@ -1,11 +1,26 @@
-//! Tells from its first bytes that a file is not UTF-8 text.
+//! Tells from a file's first bytes how it is packed and encoded.
 
-use crate::ReadErrorKind;
+use crate::{Encoding, ReadErrorKind};
 
-/// How many bytes are looked at.
-pub(super) const LEN: usize = 8;
+pub(super) const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
+pub(super) const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+const LEN: usize = 8;
 
-pub(super) fn check(start: &[u8]) -> Result<(), ReadErrorKind> {
+/// The bytes that are looked at, once they have all come. They stop at a line's end, since the next
+/// line of a live input may be long in coming.
+pub(super) fn start(bytes: &[u8], ended: bool) -> Option<&[u8]> {
+    let bytes = &bytes[..bytes.len().min(LEN)];
+    match bytes.iter().skip(1).position(|&byte| byte == b'\n') {
+        Some(before) => Some(&bytes[..before + 2]),
+        None => (ended || bytes.len() == LEN).then_some(bytes),
+    }
+}
+
+/// The encoding, if `start` shows it or it is `given`. A byte-order mark counts for more.
+pub(super) fn encoding(
+    start: &[u8],
+    given: Option<Encoding>,
+) -> Result<Option<Encoding>, ReadErrorKind> {
     const UNPACK: &str = "unpack it, or compress it with gzip instead";
     const EXPORT: &str = "export or unpack its data as text";
     const CONVERT: &str = "save it as UTF-8 text";
@@ -18,9 +33,13 @@ pub(super) fn check(start: &[u8]) -> Result<(), ReadErrorKind> {
         [b'P', b'K', 3, 4, ..] => ("a zip archive or a workbook", EXPORT),
         [0xd0, 0xcf, 0x11, 0xe0, ..] => ("a workbook", EXPORT),
         [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => ("UTF-32", CONVERT),
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => ("UTF-16", CONVERT),
-        _ if start.iter().take(LEN).any(|&byte| byte == 0) => ("UTF-16 or binary", CONVERT),
-        _ => return Ok(()),
+        [0xff, 0xfe, ..] => return Ok(Some(Encoding::Utf16Le)),
+        [0xfe, 0xff, ..] => return Ok(Some(Encoding::Utf16Be)),
+        [0xef, 0xbb, 0xbf, ..] => return Ok(Some(Encoding::Utf8)),
+        _ if given.is_some() || !start.contains(&0) => return Ok(given),
+        [1..=0x7f, 0, 1..=0xff, ..] => return Ok(Some(Encoding::Utf16Le)),
+        [0, 1..=0x7f, ..] => return Ok(Some(Encoding::Utf16Be)),
+        _ => ("binary, or UTF-16 with no byte-order mark", "save it as UTF-8, or set `encoding`"),
     };
     Err(ReadErrorKind::Unsupported { found, remedy })
 }

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use postroom::testing::run_until_idle;
-use postroom::{Barrier, CheckpointId, EventTime, Handle, Stream, TaskError};
+use postroom::{Barrier, CheckpointId, EventTime, Handle, Source, Stream, TaskError, TimeOf};
 use postroom_io::{CsvSource, ReadError};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -41,6 +41,10 @@ pub(crate) fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
 
 pub(crate) fn plain_and_gzip(bytes: impl AsRef<[u8]>) -> [TempPath; 2] {
     [file(&bytes), file(gzip(&bytes))]
+}
+
+pub(crate) fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    text.encode_utf16().flat_map(bytes).collect()
 }
 
 /// A header and `count` rows, whose names have `width` bytes.
@@ -74,16 +78,21 @@ impl<T: Debug> Run<T> {
 /// Gives each run checkpoint ids above those of any run that it could be restored from.
 static NEXT_ID: AtomicU64 = AtomicU64::new(1);
 
-pub(crate) fn run<T: DeserializeOwned + 'static>(
-    source: CsvSource<T>,
+pub(crate) fn run<S: Source>(source: S, snapshot: Option<&[u8]>) -> Run<S::Out> {
+    run_in_time(source, EventTime::given(), snapshot)
+}
+
+pub(crate) fn run_in_time<S: Source>(
+    source: S,
+    time: EventTime<impl TimeOf<S::Out>>,
     snapshot: Option<&[u8]>,
-) -> Run<T> {
+) -> Run<S::Out> {
     let (records, snapshots) = (Rc::new(RefCell::new(vec![])), Rc::new(RefCell::new(vec![])));
     let handle = Rc::new(OnceCell::<Handle>::new());
     let first_id = NEXT_ID.fetch_add(1 << 32, Ordering::Relaxed);
     let barrier = move |records: usize| Barrier::new(CheckpointId::new(first_id + records as u64));
 
-    let mut pipeline = Stream::from_source(source, EventTime::given())
+    let mut pipeline = Stream::from_source(source, time)
         .for_each("collect", {
             let (records, handle) = (Rc::clone(&records), Rc::clone(&handle));
             move |record| {

@@ -35,7 +35,8 @@ fn every_short_value_comes_back_as_the_csv_crate_wrote_it() {
     rows.iter().for_each(|row| writer.serialize(row).unwrap());
 
     let path = file(writer.into_inner().unwrap());
-    assert_eq!(read_as::<(String, String)>(&path).finished(), rows);
+    let source = CsvSource::<(String, String)>::open(&path).unwrap().keep_empty_rows();
+    assert_eq!(run(source, None).finished(), rows);
 }
 
 #[test]

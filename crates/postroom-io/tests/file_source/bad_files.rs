@@ -44,12 +44,10 @@ fn a_missing_column_is_named_and_the_header_listed() {
 }
 
 #[test]
-fn a_misspelled_or_absent_header_is_not_read_as_defaults() {
-    for (text, column) in [("id, Full Name\n1,a\n", "full_name"), ("1,a\n2,b\n", "id")] {
-        let run = read_as::<Optional>(&file(text));
-        assert!(matches!(run.error().kind(), ReadErrorKind::MissingColumn { .. }));
-        assert_eq!(run.error().column(), Some(column));
-    }
+fn an_absent_header_is_not_read_as_defaults() {
+    let run = read_as::<Optional>(&file("1,a\n2,b\n"));
+    assert!(matches!(run.error().kind(), ReadErrorKind::MissingColumn { .. }));
+    assert_eq!(run.error().column(), Some("id"));
 }
 
 #[test]
@@ -67,23 +65,9 @@ fn a_header_of_countless_columns_is_refused() {
 }
 
 #[test]
-fn other_delimiters_are_refused_by_name() {
-    for (text, name) in [
-        ("id;full_name\n1;a\n", "semicolons"),
-        ("\"id\";\"full_name\"\n1;\"a\"\n", "semicolons"),
-        ("id\tfull_name\n1\ta\n", "tabs"),
-        ("id|full_name\n1|a\n", "vertical bars"),
-    ] {
-        assert!(message(read_as::<Optional>(&file(text)).error()).contains(name), "{text:?}");
-    }
-}
-
-#[test]
-fn other_encodings_and_containers_are_refused_by_name() {
+fn archives_and_utf32_are_refused_by_name() {
     for (bytes, name) in [
-        (&b"\xff\xfei\0d\0"[..], "UTF-16"),
-        (b"\xfe\xff\0i\0d", "UTF-16"),
-        (b"i\0d\0", "UTF-16"),
+        (&b"\xff\xfe\0\0i\0\0\0"[..], "UTF-32"),
         (b"PK\x03\x04", "zip"),
         (b"\x28\xb5\x2f\xfd", "zstd"),
     ] {

@@ -1,6 +1,6 @@
 //! Rows that fail the task.
 
-use postroom_io::{CsvSource, ReadErrorKind};
+use postroom_io::{CsvSource, Encoding, ReadErrorKind};
 use serde::Deserialize;
 
 use crate::support::*;
@@ -81,8 +81,9 @@ fn a_row_must_have_as_many_fields_as_the_header() {
 
 #[test]
 fn invalid_utf8_names_its_column() {
+    let path = file(b"id,name\n1,caf\xe9\n");
     assert_eq!(
-        message(read(&file(b"id,name\n1,caf\xe9\n")).error()),
+        message(run(CsvSource::<Row>::open(&path).unwrap().encoding(Encoding::Utf8), None).error()),
         ", line 2, column `name`, value \"caf\u{fffd}\": \
          the text is not valid UTF-8; save the file as UTF-8"
     );

@@ -1,0 +1,221 @@
+//! Tells a CSV file's dialect from its leading bytes. It reads nothing, and keeps nothing.
+//!
+//! The header and delimiter do not depend on how the bytes arrived: it asks for more until more
+//! could not change them, and no longer, since a live input may be slow.
+
+use std::collections::{BTreeMap, HashSet};
+use std::iter;
+use std::task::{Poll, ready};
+
+use super::cells::Splitter;
+use super::header::{MAX_COLUMNS, fold};
+use super::number::{self, Evidence};
+use crate::dialect::Dialect;
+use crate::input::{Quoting, Scan, after_line_breaks, guess_text};
+use crate::{DecimalMark, ReadErrorKind};
+
+/// How many bytes are looked at.
+const LEAD: usize = 64 * 1024;
+/// How many lines the header is looked for in.
+const MAX_LINES: usize = 32;
+const DELIMITERS: [u8; 4] = *b",;\t|";
+
+pub(super) fn can_delimit(byte: u8) -> bool {
+    byte.is_ascii() && !matches!(byte, b'"' | b'\r' | b'\n')
+}
+
+/// The start of a file, from its first line that is not blank.
+pub(super) struct Lead<'a> {
+    pub(super) bytes: &'a [u8],
+    /// The number of that line.
+    pub(super) line: u64,
+    pub(super) is_whole_file: bool,
+}
+
+/// Fills in what `given` lacks, for a record type with these `fields`. If the header's line is
+/// given, the lead must start there. It is pending if it needs more bytes.
+pub(super) fn detect(
+    lead: &Lead<'_>,
+    fields: &[&str],
+    mut given: Dialect,
+) -> Poll<Result<Dialect, ReadErrorKind>> {
+    let bytes = &lead.bytes[..lead.bytes.len().min(LEAD)];
+    let mut lines = iter::once(bytes).chain(after_line_breaks(bytes)).zip(lead.line..);
+    // Excel's way of stating the delimiter.
+    if let [b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n', ..] = *bytes
+        && can_delimit(delimiter)
+    {
+        given.delimiter.get_or_insert(delimiter);
+        lines.next();
+    }
+
+    let search = Search {
+        fields: fields.iter().map(|field| fold(field)).collect(),
+        given,
+        is_all: lead.is_whole_file || bytes.len() == LEAD,
+    };
+    let rows = lines.take(MAX_LINES).map(|(rest, line)| search.best_reading(rest, line));
+    let Some(header) = ready!(search.choose_header(rows)) else {
+        return Poll::Ready(Err(ReadErrorKind::Empty));
+    };
+    if header.is_tied {
+        let doubt = "the header splits equally well at two different characters";
+        return Poll::Ready(Err(ReadErrorKind::Ambiguous { doubt, setting: "delimiter" }));
+    }
+    let found = Dialect {
+        encoding: None,
+        delimiter: Some(header.delimiter),
+        decimal_mark: decimal_mark(&header),
+        header_line: Some(header.line),
+        trim: Some(header.is_padded),
+    };
+    Poll::Ready(Ok(given.or(found)))
+}
+
+struct Search {
+    /// Folded.
+    fields: HashSet<String>,
+    given: Dialect,
+    /// No more bytes will be looked at.
+    is_all: bool,
+}
+
+/// A row as one delimiter splits it.
+#[derive(Clone, Copy, Default)]
+struct Reading<'a> {
+    line: u64,
+    delimiter: u8,
+    /// How many cells it has, how many of those are not blank, and how many fields they name.
+    width: usize,
+    filled: usize,
+    named: usize,
+    /// A space follows every delimiter.
+    is_padded: bool,
+    /// Another delimiter does as well.
+    is_tied: bool,
+    /// The bytes after it.
+    rest: &'a [u8],
+}
+
+impl Search {
+    /// A title is skipped only on good evidence, since skipping a row of data would go unnoticed.
+    fn choose_header<'a>(
+        &self,
+        rows: impl Iterator<Item = Poll<Reading<'a>>>,
+    ) -> Poll<Option<Reading<'a>>> {
+        let (mut top, mut above) = (None, Vec::<Reading<'_>>::new());
+        for row in rows {
+            let row = ready!(row);
+            top.get_or_insert(row);
+            let header = match above.first() {
+                _ if row.filled == 0 => None,
+                _ if self.given.header_line.is_some() => Some(row),
+                _ if !self.fields.is_empty() => {
+                    (row.named >= self.fields.len().min(2)).then_some(row)
+                }
+                // With no names to go by, a title is a lone cell with a blank line under it.
+                None => (row.filled > 1).then_some(row),
+                Some(first) if row.line > first.line + 1 && row.filled > 1 => Some(row),
+                Some(first) => Some(*first),
+            };
+            if header.is_some() {
+                return Poll::Ready(header);
+            }
+            above.extend((row.filled > 0).then_some(row));
+        }
+        Poll::Ready(above.iter().find(|row| row.named > 0).or(above.first()).copied().or(top))
+    }
+
+    /// The row that starts `bytes`, split so as to name the most fields, or else the most cells.
+    fn best_reading<'a>(&self, bytes: &'a [u8], line: u64) -> Poll<Reading<'a>> {
+        let delimiters =
+            self.given.delimiter.as_ref().map_or(&DELIMITERS[..], std::slice::from_ref);
+        let score = |reading: &Reading<'_>| (reading.named, reading.width);
+        let mut best = ready!(self.reading(bytes, line, delimiters[0]));
+        for &delimiter in &delimiters[1..] {
+            let other = ready!(self.reading(bytes, line, delimiter));
+            if score(&other) > score(&best) {
+                best = other;
+            } else if score(&other) == score(&best) && best.width > 1 {
+                best.is_tied = true;
+            }
+        }
+        Poll::Ready(best)
+    }
+
+    fn reading<'a>(&self, bytes: &'a [u8], line: u64, delimiter: u8) -> Poll<Reading<'a>> {
+        let quoting = Quoting { delimiter, trim: true };
+        let (row, rest) = match Scan::default().find_end(bytes, Some(quoting), 0) {
+            Some(len) => bytes.split_at(len),
+            None if self.is_all => (bytes, &[][..]),
+            None => return Poll::Pending,
+        };
+        let mut reading = Reading { line, delimiter, filled: 1, rest, ..Reading::default() };
+        if let Ok(cells) = Splitter::default().split(&guess_text(row), quoting, MAX_COLUMNS) {
+            let names: HashSet<_> = cells.iter().map(fold).collect();
+            let mut after_delimiters = row.split(|&byte| byte == delimiter).skip(1);
+            reading.width = cells.count;
+            reading.filled = cells.iter().filter(|cell| !cell.trim().is_empty()).count();
+            reading.named = names.intersection(&self.fields).count();
+            reading.is_padded = cells.count > 1 && after_delimiters.all(|it| it.starts_with(b" "));
+        }
+        Poll::Ready(reading)
+    }
+}
+
+/// The mark, if a column has a number such as `1,234` and its other numbers say how to read that.
+/// Otherwise it is left to the first number that shows it, as only then is a column's type known.
+fn decimal_mark(header: &Reading<'_>) -> Option<DecimalMark> {
+    let quoting = Quoting { delimiter: header.delimiter, trim: true };
+    let (mut splitter, mut columns) = (Splitter::default(), BTreeMap::<_, Vec<_>>::new());
+    for rest in after_line_breaks(header.rest) {
+        let Some(len) = Scan::default().find_end(rest, None, 0) else { break };
+        let row = guess_text(&rest[..len]);
+        let Ok(cells) = splitter.split(&row, quoting, header.width) else { continue };
+        for (index, cell) in cells.iter().enumerate().filter(|(_, it)| it.contains(['.', ','])) {
+            let (seen, evidence) = (columns.entry(index).or_default(), number::evidence(cell));
+            if !seen.contains(&evidence) {
+                seen.push(evidence);
+            }
+        }
+    }
+    let doubtful = columns.values().filter(|seen| seen.contains(&Evidence::Either));
+    let mut marks = doubtful.flatten().filter_map(|evidence| match evidence {
+        Evidence::Only(mark) => Some(*mark),
+        Evidence::None | Evidence::Either => None,
+    });
+    marks.next().filter(|&first| marks.all(|mark| mark == first))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    const PIECES: &[&str] =
+        &["id", "Name", "sep=", "1.234", "é", " ", ",", ";", "\t", "\"", "\n", "\n", "\r"];
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn what_is_decided_early_is_what_the_whole_file_gives(
+            pieces in prop::collection::vec(prop::sample::select(PIECES), 1..24),
+            fields in prop::sample::select(vec![&[][..], &["id"], &["id", "name"]]),
+        ) {
+            let text = pieces.concat();
+            let layout = |bytes, is_whole_file| {
+                detect(&Lead { bytes, line: 1, is_whole_file }, fields, Dialect::default())
+                    .map(|found| found.ok().map(|it| (it.header_line, it.delimiter, it.trim)))
+            };
+            let whole = layout(text.as_bytes(), true);
+            prop_assert!(whole.is_ready());
+            for len in 0..=text.len() {
+                let early = layout(&text.as_bytes()[..len], false);
+                prop_assert!(early.is_pending() || early == whole, "at {len}: {early:?}, {whole:?}");
+            }
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! Reads a CSV file's title, header and rows.
+
+use std::task::Poll;
+
+use serde::de::DeserializeOwned;
+
+use super::cells::Splitter;
+use super::detect::{Lead, detect};
+use super::header::{Header, MAX_COLUMNS, fields_of};
+use super::record::Record;
+use super::value::Mismatch;
+use crate::ReadErrorKind;
+use crate::bad_row::Fault;
+use crate::dialect::Dialect;
+use crate::file::{Format, Settings};
+use crate::input::{Halt, Quoting, Rows};
+
+/// The format of a [`CsvSource`](crate::CsvSource).
+#[derive(Debug, Default)]
+pub struct Csv {
+    phase: Phase,
+    splitter: Splitter,
+}
+
+#[derive(Debug, Default)]
+enum Phase {
+    /// The dialect is not known.
+    #[default]
+    Start,
+    Title,
+    Header,
+    Rows(Header),
+}
+
+fn quoting(dialect: &Dialect) -> Quoting {
+    Quoting { delimiter: dialect.delimiter.unwrap_or(b','), trim: dialect.trim == Some(true) }
+}
+
+impl Format for Csv {
+    fn has_begun(&self) -> bool {
+        matches!(self.phase, Phase::Rows(_))
+    }
+
+    #[inline]
+    fn next<T: DeserializeOwned>(
+        &mut self,
+        rows: &mut Rows,
+        dialect: &mut Dialect,
+        settings: &Settings,
+    ) -> Result<Option<T>, Halt> {
+        let Phase::Rows(header) = &self.phase else {
+            return match self.begin(rows, dialect, fields_of::<T>()) {
+                // A file that is rotated before anything was written to it lacks nothing.
+                Err(Halt::Ended) if !settings.follows => Err(ReadErrorKind::Empty.into()),
+                result => result.map(|()| None).map_err(Halt::fatal),
+            };
+        };
+        let quoting = quoting(dialect);
+        rows.find(Some(quoting))?;
+        let is_filler = |&byte: &u8| byte == quoting.delimiter || byte == b' ' || byte == b'\t';
+        if rows.bytes().iter().all(|byte| is_filler(byte) && !settings.keeps_empty_rows) {
+            rows.advance();
+            return Ok(None);
+        }
+        // A bad row is no evidence of the dialect.
+        let mut shown = *dialect;
+        match decode(rows, header, &mut self.splitter, &mut shown) {
+            Ok(record) => {
+                dialect.decimal_mark = shown.decimal_mark;
+                rows.advance();
+                Ok(Some(record))
+            }
+            Err(Problem::Text(kind)) => {
+                let fault = blame_text(kind, &rows.lossy_text(), header, quoting);
+                Err(rows.refuse(fault))
+            }
+            Err(Problem::Row(fault)) => Err(rows.refuse(fault)),
+            Err(Problem::File(halt)) => Err(halt),
+        }
+    }
+}
+
+impl Csv {
+    /// Takes one step towards the first record.
+    #[cold]
+    fn begin(
+        &mut self,
+        rows: &mut Rows,
+        dialect: &mut Dialect,
+        fields: &[&str],
+    ) -> Result<(), Halt> {
+        if matches!(self.phase, Phase::Header) {
+            self.phase = Phase::Rows(self.read_header(rows, quoting(dialect), fields)?);
+            return Ok(());
+        }
+        rows.find(None)?;
+        let is_above = dialect.header_line.is_some_and(|header| rows.line() < header);
+        if is_above || rows.bytes().trim_ascii().is_empty() {
+            rows.advance();
+        } else if matches!(self.phase, Phase::Title) {
+            self.phase = Phase::Header;
+        } else {
+            let (line, is_whole_file) = (rows.line(), rows.input.has_ended());
+            match detect(&Lead { bytes: rows.ahead(), line, is_whole_file }, fields, *dialect)? {
+                Poll::Ready(found) => (*dialect, self.phase) = (found, Phase::Title),
+                Poll::Pending => rows.input.fill()?,
+            }
+        }
+        Ok(())
+    }
+
+    fn read_header(
+        &mut self,
+        rows: &mut Rows,
+        quoting: Quoting,
+        fields: &[&str],
+    ) -> Result<Header, Halt> {
+        let quoting = Quoting { trim: true, ..quoting };
+        rows.find(Some(quoting))?;
+        let line = rows.line();
+        let failed = |kind| Halt::Failed(Fault::new(kind), Some(line));
+        let text = rows.text().map_err(failed)?;
+        let cells = self.splitter.split(&text, quoting, MAX_COLUMNS).map_err(|it| failed(it.0))?;
+        if cells.count > MAX_COLUMNS {
+            return Err(failed(ReadErrorKind::TooManyColumns { limit: MAX_COLUMNS }));
+        }
+        let names = cells.iter().map(|name| name.trim().to_owned()).collect();
+        rows.advance();
+        Header::new(names, line, fields)
+    }
+}
+
+enum Problem {
+    /// The row's bytes are not text.
+    Text(ReadErrorKind),
+    Row(Fault),
+    File(Halt),
+}
+
+#[inline]
+fn decode<T: DeserializeOwned>(
+    rows: &mut Rows,
+    header: &Header,
+    splitter: &mut Splitter,
+    dialect: &mut Dialect,
+) -> Result<T, Problem> {
+    let (quoting, expected) = (quoting(dialect), header.keys.len());
+    let is_plain = !rows.has_quotes() && !quoting.trim;
+    let text = rows.text().map_err(Problem::Text)?;
+    let cells = if is_plain {
+        splitter.split_plain(&text, quoting.delimiter, expected)
+    } else {
+        let cells = splitter.split(&text, quoting, expected);
+        cells.map_err(|(kind, index)| Problem::Row(header.blame(kind, index, None)))?
+    };
+    if cells.count != expected {
+        let kind = ReadErrorKind::FieldCount { expected, found: cells.count };
+        return Err(Problem::Row(Fault::new(kind)));
+    }
+    T::deserialize(Record::new(&header.keys, &cells, dialect)).map_err(|mismatch| match mismatch {
+        Mismatch::Row(kind, Some(index)) => {
+            Problem::Row(header.blame(*kind, index, cells.get(index)))
+        }
+        Mismatch::Row(kind, None) => Problem::Row(Fault::new(*kind)),
+        Mismatch::MissingColumn(column) => Problem::File(header.missing(column)),
+        Mismatch::DuplicateColumn(column) => {
+            let fault = Fault::new(ReadErrorKind::DuplicateColumn).in_column(Some(column));
+            Problem::File(Halt::Failed(fault, None))
+        }
+        Mismatch::UnknownColumn(reason) => Problem::File(ReadErrorKind::Invalid { reason }.into()),
+    })
+}
+
+/// Finds the cell that kept a row from being text.
+#[cold]
+fn blame_text(kind: ReadErrorKind, lossy: &str, header: &Header, quoting: Quoting) -> Fault {
+    let mut splitter = Splitter::default();
+    let cells = match splitter.split(lossy, quoting, header.keys.len()) {
+        Ok(cells) => cells,
+        Err((kind, index)) => return header.blame(kind, index, None),
+    };
+    let malformed = cells.iter().position(|cell| cell.contains(char::REPLACEMENT_CHARACTER));
+    match malformed.or_else(|| cells.iter().position(|cell| !cell.is_ascii())) {
+        Some(index) => header.blame(kind, index, cells.get(index)),
+        None => Fault::new(kind),
+    }
+}

@@ -1,0 +1,142 @@
+//! Turns a row into a record: a struct or map by its columns' names, and a tuple by their order.
+//!
+//! The `csv` crate's deserializer cannot do this, since only a field's type tells whether `1,5` is
+//! a number with a decimal comma or text to be left alone.
+
+use serde::de::{self, DeserializeSeed, Deserializer, IntoDeserializer, Visitor};
+
+use super::cells::Cells;
+use super::value::{Mismatch, Value};
+use crate::dialect::Dialect;
+
+pub(super) struct Record<'a> {
+    /// One for each cell.
+    keys: &'a [String],
+    cells: &'a Cells<'a>,
+    dialect: &'a mut Dialect,
+    next: usize,
+}
+
+impl<'a> Record<'a> {
+    #[inline]
+    pub(super) fn new(keys: &'a [String], cells: &'a Cells<'a>, dialect: &'a mut Dialect) -> Self {
+        Self { keys, cells, dialect, next: 0 }
+    }
+
+    /// Hands the next cell to `read`, and blames it for any error.
+    #[inline]
+    fn take<T>(
+        &mut self,
+        read: impl FnOnce(Value<'_>) -> Result<T, Mismatch>,
+    ) -> Result<T, Mismatch> {
+        let index = self.next;
+        self.next += 1;
+        let text = self.cells.get(index).unwrap_or_default();
+        let doubts_points = self.dialect.delimiter == Some(b';');
+        let value = Value { text, mark: &mut self.dialect.decimal_mark, doubts_points };
+        read(value).map_err(|mismatch| mismatch.in_cell(index))
+    }
+}
+
+impl<'de> de::MapAccess<'de> for Record<'_> {
+    type Error = Mismatch;
+
+    #[inline]
+    fn next_key_seed<K: DeserializeSeed<'de>>(
+        &mut self,
+        seed: K,
+    ) -> Result<Option<K::Value>, Mismatch> {
+        while let Some(key) = self.keys.get(self.next) {
+            // A delimiter at the end of every line makes a column of nothing.
+            if !key.is_empty() || self.cells.get(self.next) != Some("") {
+                return seed.deserialize(key.as_str().into_deserializer()).map(Some);
+            }
+            self.next += 1;
+        }
+        Ok(None)
+    }
+
+    #[inline]
+    fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, Mismatch> {
+        self.take(|value| seed.deserialize(value))
+    }
+}
+
+impl<'de> de::SeqAccess<'de> for Record<'_> {
+    type Error = Mismatch;
+
+    #[inline]
+    fn next_element_seed<V: DeserializeSeed<'de>>(
+        &mut self,
+        seed: V,
+    ) -> Result<Option<V::Value>, Mismatch> {
+        (self.next < self.keys.len())
+            .then(|| self.take(|value| seed.deserialize(value)))
+            .transpose()
+    }
+}
+
+/// A record that is a single value is the first cell.
+macro_rules! from_first_cell {
+    ($($method:ident)*) => {$(
+        fn $method<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value, Mismatch> {
+            self.take(|value| value.$method(visitor))
+        }
+    )*};
+}
+
+impl<'de> Deserializer<'de> for Record<'_> {
+    type Error = Mismatch;
+
+    #[inline]
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
+        visitor.visit_map(self)
+    }
+
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
+        visitor.visit_seq(self)
+    }
+
+    fn deserialize_tuple<V: Visitor<'de>>(
+        self,
+        _: usize,
+        visitor: V,
+    ) -> Result<V::Value, Mismatch> {
+        visitor.visit_seq(self)
+    }
+
+    fn deserialize_tuple_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        _: usize,
+        visitor: V,
+    ) -> Result<V::Value, Mismatch> {
+        visitor.visit_seq(self)
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        visitor: V,
+    ) -> Result<V::Value, Mismatch> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        mut self,
+        name: &'static str,
+        variants: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Mismatch> {
+        self.take(|value| value.deserialize_enum(name, variants, visitor))
+    }
+
+    from_first_cell! {
+        deserialize_bool deserialize_char deserialize_str deserialize_string deserialize_bytes
+        deserialize_byte_buf deserialize_option deserialize_unit deserialize_f32 deserialize_f64
+        deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_i128
+        deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128
+    }
+
+    serde::forward_to_deserialize_any! { unit_struct map struct identifier ignored_any }
+}

@@ -1,0 +1,130 @@
+//! Reads a source's files as one stream.
+
+use std::time::Duration;
+
+use postroom::{BoxError, Next, RestoreContext, SnapshotContext, SourceContext};
+use serde::de::DeserializeOwned;
+
+use super::feed::Feed;
+use super::origin::Origin;
+use super::saved::{self, Saved};
+use super::turns::Turns;
+use super::{Format, Settings};
+use crate::ReadError;
+use crate::input::{Halt, Refused};
+
+/// How soon a followed file is looked at again when it has nothing.
+const FOLLOW_INTERVAL: Duration = Duration::from_millis(50);
+
+enum State<F> {
+    /// Not yet opened, or read to its end.
+    Closed(Option<Saved>),
+    Open(Box<Feed<F>>),
+}
+
+pub(super) struct Files<F> {
+    pub(super) origins: Vec<Origin>,
+    pub(super) settings: Settings,
+    /// One for each origin.
+    states: Vec<State<F>>,
+    turns: Turns,
+}
+
+impl<F> Files<F> {
+    pub(super) fn new(origins: Vec<Origin>) -> Self {
+        let states = origins.iter().map(|_| State::Closed(None)).collect();
+        Self { origins, settings: Settings::default(), states, turns: Turns::default() }
+    }
+}
+
+impl<F: Format> Files<F> {
+    pub(super) fn open<T: DeserializeOwned>(
+        &mut self,
+        cx: &mut SourceContext<'_>,
+    ) -> Result<(), BoxError> {
+        let settings = &self.settings;
+        for (origin, state) in self.origins.iter_mut().zip(&mut self.states) {
+            let State::Closed(saved) = state else { continue };
+            let feed = match origin.opened.take() {
+                Some(disk) => Feed::of_file::<T>(origin, disk, saved.take(), settings),
+                None => Feed::of_pipe(origin, cx.waker(), settings),
+            };
+            *state = State::Open(Box::new(feed.map_err(|halt| origin.error(halt))?));
+            self.turns.add(&origin.name(), settings.follows || !origin.is_file(), cx);
+        }
+        Ok(())
+    }
+
+    /// Gives what `good` makes of the next record, or what `bad` makes of the next bad row.
+    #[inline]
+    pub(super) fn poll<T: DeserializeOwned, Out>(
+        &mut self,
+        cx: &mut SourceContext<'_>,
+        good: impl FnOnce(T) -> Out,
+        bad: impl FnOnce(Refused, &Origin) -> Result<Out, ReadError>,
+    ) -> Result<Next<Out>, BoxError> {
+        loop {
+            let Some(index) = self.turns.select(cx) else {
+                match self.rest(cx) {
+                    Some(answer) => return Ok(answer),
+                    None => continue,
+                }
+            };
+            let (origin, state) = (&self.origins[index], &mut self.states[index]);
+            let State::Open(feed) = state else { unreachable!("a closed file has no turn") };
+            let answer = match feed.next(origin, &self.settings) {
+                Ok(record) => Next::Record(good(record)),
+                Err(Halt::Bad(row)) => {
+                    let record = bad(*row, origin)?;
+                    cx.count_bad_record();
+                    Next::Record(record)
+                }
+                Err(Halt::Busy) => {
+                    cx.waker().wake_by_ref();
+                    Next::Fetching
+                }
+                Err(Halt::Waiting) => {
+                    self.turns.wait(index, cx);
+                    continue;
+                }
+                Err(Halt::Ended) => {
+                    *state = State::Closed(Some(Saved { finished: true, ..feed.save() }));
+                    self.turns.end(index, cx);
+                    continue;
+                }
+                Err(failure) => return Err(origin.error(failure).into()),
+            };
+            self.turns.count_row();
+            return Ok(answer);
+        }
+    }
+
+    /// The answer when no file is left to ask, unless some must be asked again first: a pipe that
+    /// got more during an earlier poll will not wake the task a second time.
+    #[cold]
+    fn rest<Out>(&mut self, cx: &mut SourceContext<'_>) -> Option<Next<Out>> {
+        if self.turns.have_all_ended() {
+            return Some(Next::End);
+        }
+        let is_stale = self.turns.is_mid_round();
+        self.turns.begin_round();
+        if self.settings.follows {
+            cx.wake_after(FOLLOW_INTERVAL);
+        }
+        (!is_stale).then_some(Next::Pending)
+    }
+
+    pub(super) fn snapshot(&self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
+        let files = self.origins.iter().zip(&self.states).filter(|(origin, _)| origin.is_file());
+        let saved = files.filter_map(|(origin, state)| match state {
+            State::Closed(saved) => Some((origin.name(), saved.clone()?)),
+            State::Open(feed) => Some((origin.name(), feed.save())),
+        });
+        saved::save(saved, cx)
+    }
+
+    pub(super) fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
+        self.states = saved::load(&self.origins, cx)?.into_iter().map(State::Closed).collect();
+        Ok(())
+    }
+}

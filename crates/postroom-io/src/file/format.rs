@@ -1,0 +1,46 @@
+//! What a file source needs of a format.
+
+use serde::de::DeserializeOwned;
+
+use crate::dialect::Dialect;
+use crate::input::{Halt, Rows};
+use crate::limits::{MAX_NESTING, MAX_ROW_BYTES};
+
+/// What the user has said about all of a source's files.
+#[derive(Debug)]
+pub(crate) struct Settings {
+    pub(crate) dialect: Dialect,
+    pub(crate) max_row_bytes: usize,
+    pub(crate) max_nesting: usize,
+    pub(crate) keeps_empty_rows: bool,
+    pub(crate) follows: bool,
+    pub(crate) tolerates_changes: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            dialect: Dialect::default(),
+            max_row_bytes: MAX_ROW_BYTES,
+            max_nesting: MAX_NESTING,
+            keeps_empty_rows: false,
+            follows: false,
+            tolerates_changes: false,
+        }
+    }
+}
+
+/// Turns the rows of one file into records.
+pub(crate) trait Format: Default + 'static {
+    /// Whether it has read what comes before the records, which a restore must read again.
+    fn has_begun(&self) -> bool;
+
+    /// Reads at most one row, and gives its record if it has one. What the row shows of the file's
+    /// dialect is added to `dialect`.
+    fn next<T: DeserializeOwned>(
+        &mut self,
+        rows: &mut Rows,
+        dialect: &mut Dialect,
+        settings: &Settings,
+    ) -> Result<Option<T>, Halt>;
+}

@@ -1,0 +1,225 @@
+//! The source for files and pipes, whatever their format.
+
+mod feed;
+mod files;
+mod format;
+mod origin;
+mod reader;
+mod rotation;
+mod saved;
+mod turns;
+
+use std::collections::HashSet;
+use std::convert::identity;
+use std::fmt;
+use std::marker::PhantomData;
+use std::path::Path;
+
+use postroom::{BoxError, Either, Next, RestoreContext, SnapshotContext, Source, SourceContext};
+use serde::de::DeserializeOwned;
+
+use self::files::Files;
+pub(crate) use self::format::{Format, Settings};
+use self::origin::Origin;
+use crate::input::Access;
+use crate::{BadRow, Encoding, Progress, ReadError, ReadErrorKind};
+
+/// How many files are kept open between reads, unless they are followed.
+const MAX_OPEN: usize = 64;
+
+/// Streams the rows of files or pipes as records of type `T`. Use it as a
+/// [`CsvSource`](crate::CsvSource) or a [`JsonLinesSource`](crate::JsonLinesSource).
+///
+/// Each input may be gzip, and UTF-8, UTF-16 or Windows-1252, with a byte-order mark, any line
+/// endings, blank lines and no final newline. The first bad row fails the task with a
+/// [`ReadError`], unless [`with_bad_rows`](Self::with_bad_rows) is used.
+///
+/// # Snapshots
+///
+/// A restore goes on with each file's next row, in the dialect that it had. It seeks in a plain
+/// file, but must decode gzip and UTF-16 from the start. A file may have been appended to, and
+/// moved if it is the only one. The restore fails if a file has become smaller, or if the part that
+/// was read has changed. Once that part is over 16 MiB of a plain file, only its first and last
+/// 4 KiB are compared.
+///
+/// # Pipes
+///
+/// Standard input, and any path that is not a regular file, is read by a thread, at most 400 KiB
+/// ahead of the task. That thread lasts until its read returns, even if the task has stopped.
+///
+/// A pipe cannot replay, so snapshots hold nothing of it. After a restore it is read as a new
+/// input, header and all. Rows taken from it after the snapshot are lost unless they are sent
+/// again, and rows from before the snapshot count twice if they are.
+pub struct FileSource<T, F, const BAD_ROWS: bool = false> {
+    files: Files<F>,
+    record: PhantomData<fn() -> T>,
+}
+
+impl<T, F> FileSource<T, F> {
+    /// Reads a file or a named pipe, or standard input if `path` is `-`.
+    ///
+    /// # Errors
+    /// If the path is a directory or cannot be read, or the file is plainly not text.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, ReadError> {
+        Self::open_all([path])
+    }
+
+    /// Reads several inputs, each a [`Split`](postroom::Split) with its own watermark and dialect.
+    ///
+    /// The file that lags in event time is read first, so regular files give their records in the
+    /// same order on every run. Without event time they are read one after another. At most 64 are
+    /// kept open, unless they are followed.
+    ///
+    /// Positions are saved under the paths as they are spelled here. A restored job may be given
+    /// further files, and need not be given those that were finished and have been deleted.
+    ///
+    /// # Errors
+    /// As for [`open`](Self::open), or if a path is given twice.
+    pub fn open_all(paths: impl IntoIterator<Item: AsRef<Path>>) -> Result<Self, ReadError> {
+        let mut names = HashSet::new();
+        let origins = paths.into_iter().map(|path| {
+            let access = if names.len() < MAX_OPEN { Access::Open } else { Access::Closed };
+            let origin = Origin::at(path.as_ref(), access)?;
+            if !names.insert(origin.name()) {
+                return Err(ReadError::new(&origin.path, ReadErrorKind::GivenTwice));
+            }
+            Ok(origin)
+        });
+        origins.collect::<Result<_, _>>().map(Self::new)
+    }
+
+    /// Reads standard input.
+    pub fn stdin() -> Self {
+        Self::new(vec![Origin::stdin()])
+    }
+
+    /// Gives each bad row as a [`BadRow`] on the right, for [`divert`](postroom::Stream::divert), and
+    /// counts it in [`Report::bad_records`](postroom::Report::bad_records). What is wrong with a
+    /// whole file, such as a missing column, still fails the task.
+    ///
+    /// ```
+    /// use postroom::{EventTime, Stream};
+    /// use postroom_io::CsvSource;
+    ///
+    /// # let dir = tempfile::tempdir()?;
+    /// # let path = dir.path().join("orders.csv");
+    /// std::fs::write(&path, "item,cents\ntea,350\ncake,lots\n")?;
+    ///
+    /// let orders = CsvSource::<(String, u64)>::open(&path)?.with_bad_rows();
+    /// let report = Stream::from_source(orders, EventTime::given())
+    ///     .divert(|bad| bad.for_each("warn", |row| Ok(eprintln!("{row}"))))
+    ///     .for_each("print", |order| Ok(println!("{order:?}")))
+    ///     .build()?
+    ///     .run()?;
+    /// assert_eq!((report.records(), report.bad_records()), (2, 1));
+    /// # Ok::<(), postroom::BoxError>(())
+    /// ```
+    pub fn with_bad_rows(self) -> FileSource<T, F, true> {
+        FileSource { files: self.files, record: PhantomData }
+    }
+
+    fn new(origins: Vec<Origin>) -> Self {
+        Self { files: Files::new(origins), record: PhantomData }
+    }
+}
+
+impl<T, F, const BAD_ROWS: bool> FileSource<T, F, BAD_ROWS> {
+    pub(crate) fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {
+        change(&mut self.files.settings);
+        self
+    }
+
+    /// Waits for more at the end of each file, and looks every 50 ms. A row is given only once its
+    /// line break has been written.
+    ///
+    /// A file that is rotated, by renaming it and making a new one, is read to its end and then
+    /// left for the new one. That works across a restore too, while the old file is in the same
+    /// folder. A file that is replaced by a longer copy of itself goes on at the same row. Any other
+    /// change, such as truncation, may have cost rows, and so fails the task.
+    #[must_use]
+    pub fn follow(self) -> Self {
+        self.with(|it| it.follows = true)
+    }
+
+    /// Logs a warning instead of failing when a file is found changed, at a restore or while it is
+    /// [followed](Self::follow), and reads it from its start. Rows may then be skipped or repeated.
+    #[must_use]
+    pub fn tolerate_changes(self) -> Self {
+        self.with(|it| it.tolerates_changes = true)
+    }
+
+    /// Sets the encoding of files that have no byte-order mark. By default the first row that is
+    /// not ASCII decides between UTF-8 and Windows-1252, and a later row that disagrees is bad.
+    #[must_use]
+    pub fn encoding(self, encoding: Encoding) -> Self {
+        self.with(|it| it.dialect.encoding = Some(encoding))
+    }
+
+    /// Refuses a row of more than `bytes`, counted after decompression and without its line break.
+    /// This bounds the memory for each file to a small multiple of it. The default is 16 MiB.
+    #[must_use]
+    pub fn max_row_bytes(self, bytes: usize) -> Self {
+        self.with(|it| it.max_row_bytes = bytes)
+    }
+
+    /// A handle by which any thread can see how much has been read.
+    pub fn progress(&self) -> Progress {
+        let origins = &self.files.origins;
+        Progress::new(
+            origins.iter().map(|it| it.meter.clone()),
+            origins.iter().all(Origin::is_file),
+        )
+    }
+}
+
+impl<T: DeserializeOwned + 'static, F: Format> Source for FileSource<T, F> {
+    type Out = T;
+
+    #[inline]
+    fn poll_next(&mut self, cx: &mut SourceContext<'_>) -> Result<Next<T>, BoxError> {
+        self.files
+            .poll(cx, identity, |row, from| Err(row.fault.into_error(&from.path, Some(row.line))))
+    }
+
+    fn open(&mut self, cx: &mut SourceContext<'_>) -> Result<(), BoxError> {
+        self.files.open::<T>(cx)
+    }
+
+    fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
+        self.files.snapshot(cx)
+    }
+
+    fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
+        self.files.restore(cx)
+    }
+}
+
+impl<T: DeserializeOwned + 'static, F: Format> Source for FileSource<T, F, true> {
+    type Out = Either<T, BadRow>;
+
+    #[inline]
+    fn poll_next(&mut self, cx: &mut SourceContext<'_>) -> Result<Next<Self::Out>, BoxError> {
+        self.files.poll(cx, Either::Left, |row, from| {
+            Ok(Either::Right(row.fault.into_bad_row(&from.name(), row.line, row.text.as_bytes())))
+        })
+    }
+
+    fn open(&mut self, cx: &mut SourceContext<'_>) -> Result<(), BoxError> {
+        self.files.open::<T>(cx)
+    }
+
+    fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
+        self.files.snapshot(cx)
+    }
+
+    fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
+        self.files.restore(cx)
+    }
+}
+
+impl<T, F, const BAD_ROWS: bool> fmt::Debug for FileSource<T, F, BAD_ROWS> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let paths: Vec<_> = self.files.origins.iter().map(|origin| &origin.path).collect();
+        f.debug_struct("FileSource").field("paths", &paths).finish_non_exhaustive()
+    }
+}

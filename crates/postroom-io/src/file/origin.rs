@@ -1,0 +1,89 @@
+//! One of the inputs that a source was given.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::task::Waker;
+
+use crate::input::{Access, Charset, Disk, Halt, Input, Meter};
+use crate::{Encoding, ReadError, ReadErrorKind};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    File,
+    Pipe,
+    Stdin,
+}
+
+pub(super) struct Origin {
+    pub(super) path: PathBuf,
+    kind: Kind,
+    pub(super) meter: Meter,
+    /// The file that was checked, until the task starts to read it.
+    pub(super) opened: Option<Disk>,
+}
+
+impl Origin {
+    fn new(path: &Path, kind: Kind) -> Self {
+        Self { path: path.to_owned(), kind, meter: Meter::default(), opened: None }
+    }
+
+    pub(super) fn stdin() -> Self {
+        Self::new("standard input".as_ref(), Kind::Stdin)
+    }
+
+    /// Checks that `path` can be read, as far as that is possible without waiting.
+    pub(super) fn at(path: &Path, access: Access) -> Result<Self, ReadError> {
+        if path.as_os_str() == "-" {
+            return Ok(Self::stdin());
+        }
+        let error = |kind| ReadError::new(path, kind);
+        let metadata = fs::metadata(path).map_err(|cause| error(ReadErrorKind::Io(cause)))?;
+        if metadata.is_dir() {
+            return Err(error(ReadErrorKind::NotAFile));
+        }
+        if !metadata.is_file() {
+            return Ok(Self::new(path, Kind::Pipe));
+        }
+        let origin = Self::new(path, Kind::File);
+        let disk = origin.open_file(path, access).map_err(error)?;
+        // This refuses archives and the like. It presumes an encoding, since one may yet be set.
+        let mut input = Input::of_file(disk.clone(), Charset::new(Some(Encoding::Utf8), None));
+        input.has_unread().map_err(|halt| origin.error(halt))?;
+        Ok(Self { opened: Some(disk), ..origin })
+    }
+
+    /// What its split and its position are called.
+    pub(super) fn name(&self) -> String {
+        self.path.to_string_lossy().into_owned()
+    }
+
+    pub(super) fn is_file(&self) -> bool {
+        self.kind == Kind::File
+    }
+
+    /// Opens a generation of the file, which a rotation may have moved to another `path`.
+    pub(super) fn follow(&self, path: &Path) -> Result<Disk, ReadErrorKind> {
+        self.open_file(path, Access::Followed(self.path.clone()))
+    }
+
+    fn open_file(&self, path: &Path, access: Access) -> Result<Disk, ReadErrorKind> {
+        Disk::open(path, access, self.meter.clone()).map_err(ReadErrorKind::Io)
+    }
+
+    pub(super) fn open_pipe(
+        &self,
+        waker: &Waker,
+        charset: Charset,
+    ) -> Result<Input, ReadErrorKind> {
+        let path = (self.kind == Kind::Pipe).then(|| self.path.clone());
+        Input::of_pipe(path, self.meter.clone(), waker.clone(), charset).map_err(ReadErrorKind::Io)
+    }
+
+    /// The error for a bad row or a failure.
+    pub(super) fn error(&self, halt: Halt) -> ReadError {
+        match halt.fatal() {
+            Halt::Failed(fault, line) => fault.into_error(&self.path, line),
+            other => unreachable!("{other:?} is no error"),
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! What a snapshot holds of a source's files.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use postroom::{BoxError, RestoreContext, SnapshotContext};
+use serde::{Deserialize, Serialize};
+
+use super::origin::Origin;
+use crate::dialect::Dialect;
+use crate::input::{Mark, Position};
+use crate::{ReadError, ReadErrorKind};
+
+const FILES: &str = "files";
+/// The state of a CSV source from when it had one file, and one dialect.
+const ONLY_POSITION: &str = "position";
+
+/// All that is needed to go on with one file. It does not depend on the source's other files.
+///
+/// Snapshots hold this by field name: never change a field, and give new ones a default.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(super) struct Saved {
+    pub(super) position: Position,
+    pub(super) dialect: Dialect,
+    /// The file up to the end of its first row, by which a copy of it is known.
+    pub(super) opening: Option<Mark>,
+    /// What finds a followed file after it has been renamed.
+    pub(super) identity: Option<u64>,
+    /// It was read to its end.
+    pub(super) finished: bool,
+}
+
+pub(super) fn save(
+    files: impl Iterator<Item = (String, Saved)>,
+    cx: &mut SnapshotContext<'_>,
+) -> Result<(), BoxError> {
+    Ok(cx.save(FILES, &files.collect::<BTreeMap<_, _>>())?)
+}
+
+/// What was saved for each of `origins`.
+pub(super) fn load(
+    origins: &[Origin],
+    cx: &mut RestoreContext<'_>,
+) -> Result<Vec<Option<Saved>>, BoxError> {
+    let mut files: BTreeMap<String, Saved> = cx.load(FILES)?.unwrap_or_default();
+    if let Some(position) = cx.load(ONLY_POSITION)? {
+        let name = origins.first().map(Origin::name).unwrap_or_default();
+        files.insert(name, Saved { position, dialect: Dialect::FIRST, ..Saved::default() });
+    }
+    // A lone file needs no name to be matched by, so it may move.
+    if matches!(origins, [only] if only.is_file()) && files.len() == 1 {
+        return Ok(files.into_values().map(Some).collect());
+    }
+
+    let claim = |origin: &Origin| origin.is_file().then(|| files.remove(&origin.name()))?;
+    let claimed = origins.iter().map(claim).collect();
+    // One that is still there may have been given in another spelling, and would be read twice.
+    match files.iter().find(|(name, saved)| !saved.finished || Path::new(name).exists()) {
+        Some((name, _)) => Err(ReadError::new(name.as_ref(), ReadErrorKind::NotGiven).into()),
+        None => Ok(claimed),
+    }
+}

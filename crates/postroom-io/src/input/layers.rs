@@ -1,0 +1,67 @@
+//! What lies between stored bytes and text. Each layer can be interrupted, and goes on later.
+
+use std::io::{self, BufRead, BufReader, Read};
+
+use encoding_rs::{Decoder, DecoderResult};
+use flate2::read::MultiGzDecoder;
+
+use super::CHUNK;
+use super::halt::Interruption;
+
+pub(super) type Bytes = Box<dyn Read + Send + Sync>;
+
+/// How much gzip is read between two pauses. Any amount of it can stand for no text at all.
+const RATION: usize = 4 * CHUNK;
+
+pub(super) fn gunzip(bytes: Bytes) -> Bytes {
+    Box::new(MultiGzDecoder::new(Rationed { bytes, used: 0 }))
+}
+
+struct Rationed {
+    bytes: Bytes,
+    used: usize,
+}
+
+impl Read for Rationed {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.used >= RATION {
+            self.used = 0;
+            return Err(Interruption::Busy.into());
+        }
+        self.bytes.read(buffer).inspect(|count| self.used += count)
+    }
+}
+
+/// Gives UTF-8. What is malformed becomes a byte that UTF-8 never has, so only its row is bad.
+pub(super) fn transcode(bytes: Bytes, from: &'static encoding_rs::Encoding) -> Bytes {
+    let decoder = Some(from.new_decoder_with_bom_removal());
+    Box::new(Transcoded { bytes: BufReader::with_capacity(CHUNK, bytes), decoder })
+}
+
+struct Transcoded {
+    bytes: BufReader<Bytes>,
+    /// Gone at the end, after which it must not be used.
+    decoder: Option<Decoder>,
+}
+
+impl Read for Transcoded {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let room = buffer.len() - 1;
+        while let Some(decoder) = &mut self.decoder {
+            let bytes = self.bytes.fill_buf()?;
+            let is_last = bytes.is_empty();
+            let (result, read, mut written) =
+                decoder.decode_to_utf8_without_replacement(bytes, &mut buffer[..room], is_last);
+            self.bytes.consume(read);
+            match result {
+                DecoderResult::Malformed(..) => (buffer[written], written) = (0xff, written + 1),
+                DecoderResult::InputEmpty if is_last => self.decoder = None,
+                DecoderResult::InputEmpty | DecoderResult::OutputFull => {}
+            }
+            if written > 0 {
+                return Ok(written);
+            }
+        }
+        Ok(0)
+    }
+}

@@ -1,0 +1,148 @@
+//! Cuts an input into rows, each of which is whole before anything looks at it.
+//!
+//! Invariant: a row is consumed together with the line break before it, and only once the one
+//! after it has come. So a position is never inside a row that will be given, or inside a CRLF.
+
+use std::borrow::Cow;
+
+use memchr::memchr2;
+
+use super::scan::{Quoting, Scan, after_line_breaks, line_break_len};
+use super::{Halt, Input, Refused};
+use crate::bad_row::Fault;
+use crate::{Encoding, ReadErrorKind};
+
+pub(crate) struct Rows {
+    pub(crate) input: Input,
+    max_bytes: usize,
+    scan: Scan,
+    /// The row that was found last: the length of the line break before it, and its own.
+    gap: usize,
+    len: usize,
+    has_quotes: bool,
+    /// Where the last row with a stray quote seemed to end. A quote that is open at a line break
+    /// before there would end the same way, and looking again for each would take quadratic time.
+    stray_until: u64,
+}
+
+impl Rows {
+    pub(crate) fn new(input: Input, max_bytes: usize) -> Self {
+        let scan = Scan::default();
+        Self { input, max_bytes, scan, gap: 0, len: 0, has_quotes: false, stray_until: 0 }
+    }
+
+    /// Finds the next row, and stays before it.
+    #[inline]
+    pub(crate) fn find(&mut self, quoting: Option<Quoting>) -> Result<(), Halt> {
+        if self.input.is_mid_row {
+            self.skip_rest_of_line()?;
+        }
+        loop {
+            let (bytes, ended) = (self.input.unread(), self.input.has_ended());
+            self.gap = line_break_len(bytes);
+            let row = &bytes[self.gap..];
+            if row.is_empty() && ended {
+                return Err(Halt::Ended);
+            }
+            let hidden_from = self.stray_until.saturating_sub(self.row_offset()) as usize;
+            let end = self.scan.find_end(row, quoting, hidden_from);
+            self.len = end.unwrap_or(row.len());
+            if end.is_some() || ended || self.len > self.max_bytes {
+                self.has_quotes = std::mem::take(&mut self.scan).has_quotes;
+                return if self.len > self.max_bytes {
+                    Err(self.refuse_long_row())
+                } else {
+                    Ok(())
+                };
+            }
+            self.input.fill()?;
+        }
+    }
+
+    /// The row, and all that has been read after it.
+    #[inline]
+    pub(crate) fn ahead(&self) -> &[u8] {
+        &self.input.unread()[self.gap..]
+    }
+
+    #[inline]
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.ahead()[..self.len]
+    }
+
+    #[inline]
+    pub(crate) fn text(&mut self) -> Result<Cow<'_, str>, ReadErrorKind> {
+        self.input.decode(self.gap..self.gap + self.len)
+    }
+
+    pub(crate) fn lossy_text(&self) -> Cow<'_, str> {
+        self.input.charset.lossy(self.bytes())
+    }
+
+    pub(crate) fn encoding(&self) -> Option<Encoding> {
+        self.input.charset.encoding
+    }
+
+    /// Whether the row has a quote, if it was found with a [`Quoting`].
+    #[inline]
+    pub(crate) fn has_quotes(&self) -> bool {
+        self.has_quotes
+    }
+
+    /// The row's first line.
+    #[inline]
+    pub(crate) fn line(&self) -> u64 {
+        self.input.line + u64::from(self.gap > 0)
+    }
+
+    #[inline]
+    fn row_offset(&self) -> u64 {
+        self.input.offset() + self.gap as u64
+    }
+
+    /// Moves past the row.
+    #[inline]
+    pub(crate) fn advance(&mut self) {
+        let inner = if self.has_quotes { after_line_breaks(self.bytes()).count() } else { 0 };
+        self.input.line = self.line() + inner as u64;
+        self.input.consume(self.gap + self.len);
+    }
+
+    /// Moves past the row, as a bad one. If its quotes are in doubt then so is its end, and only
+    /// its first line is given up.
+    #[cold]
+    pub(crate) fn refuse(&mut self, fault: Fault) -> Halt {
+        use ReadErrorKind::{RowTooLong, TextAfterQuote, UnclosedQuote};
+
+        if matches!(fault.kind(), RowTooLong { .. } | TextAfterQuote | UnclosedQuote)
+            && let Some(first_line) = memchr2(b'\n', b'\r', self.bytes())
+        {
+            self.stray_until = self.row_offset() + self.len as u64;
+            self.len = first_line;
+        }
+        let text = self.input.charset.lossy(fault.kept_of(self.bytes())).into_owned();
+        let refused = Refused { fault, line: self.line(), text };
+        self.advance();
+        Halt::Bad(Box::new(refused))
+    }
+
+    #[cold]
+    fn refuse_long_row(&mut self) -> Halt {
+        self.input.is_mid_row = true;
+        self.refuse(Fault::new(ReadErrorKind::RowTooLong { limit: self.max_bytes }))
+    }
+
+    #[cold]
+    fn skip_rest_of_line(&mut self) -> Result<(), Halt> {
+        loop {
+            let bytes = self.input.unread();
+            let end = memchr2(b'\n', b'\r', bytes);
+            self.input.consume(end.unwrap_or(bytes.len()));
+            if end.is_some() || self.input.has_ended() {
+                self.input.is_mid_row = end.is_none();
+                return Ok(());
+            }
+            self.input.fill()?;
+        }
+    }
+}

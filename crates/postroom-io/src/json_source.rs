@@ -1,0 +1,82 @@
+//! The JSON Lines source.
+
+use serde::de::DeserializeOwned;
+
+use crate::bad_row::Fault;
+use crate::dialect::Dialect;
+use crate::file::{Format, Settings};
+use crate::input::{Halt, Rows};
+use crate::{FileSource, ReadErrorKind, json_line};
+
+/// Streams files that have a JSON value on each line, as records of type `T`.
+///
+/// ```
+/// use postroom::{EventTime, Stream};
+/// use postroom_io::JsonLinesSource;
+///
+/// #[derive(serde::Deserialize)]
+/// struct Order {
+///     item: String,
+///     cents: u64,
+/// }
+///
+/// # let dir = tempfile::tempdir()?;
+/// # let path = dir.path().join("orders.jsonl");
+/// std::fs::write(&path, r#"{"item": "tea", "cents": 350}"#)?;
+///
+/// let report = Stream::from_source(JsonLinesSource::<Order>::open(&path)?, EventTime::given())
+///     .for_each("print", |order| Ok(println!("{}: {}", order.item, order.cents)))
+///     .build()?
+///     .run()?;
+/// assert_eq!(report.records(), 1);
+/// # Ok::<(), postroom::BoxError>(())
+/// ```
+///
+/// See [`FileSource`] for what it shares with CSV.
+pub type JsonLinesSource<T, const BAD_ROWS: bool = false> = FileSource<T, JsonLines, BAD_ROWS>;
+
+/// The format of a [`JsonLinesSource`].
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct JsonLines;
+
+impl<T, const BAD_ROWS: bool> JsonLinesSource<T, BAD_ROWS> {
+    /// Refuses a line whose arrays and objects nest deeper than this. The default is 64, and more
+    /// than 127 counts as 127.
+    #[must_use]
+    pub fn max_nesting(self, depth: usize) -> Self {
+        self.with(|it| it.max_nesting = depth)
+    }
+}
+
+impl Format for JsonLines {
+    fn has_begun(&self) -> bool {
+        true
+    }
+
+    #[inline]
+    fn next<T: DeserializeOwned>(
+        &mut self,
+        rows: &mut Rows,
+        _: &mut Dialect,
+        settings: &Settings,
+    ) -> Result<Option<T>, Halt> {
+        rows.find(None)?;
+        let record = match rows.text() {
+            Ok(text) if text.trim_ascii().is_empty() => Ok(None),
+            Ok(text) => json_line::decode_text(&text, settings.max_nesting).map(Some),
+            Err(kind) => Err(Fault::new(kind)),
+        };
+        record.inspect(|_| rows.advance()).map_err(|fault| refuse(rows, fault))
+    }
+}
+
+#[cold]
+fn refuse(rows: &mut Rows, fault: Fault) -> Halt {
+    let in_array = rows.bytes().trim_ascii().strip_prefix(b"[").map(<[u8]>::trim_ascii_start);
+    if rows.line() == 1 && matches!(in_array, Some([] | [b'{', ..])) {
+        let (found, remedy) = ("one JSON array", "put each of its values on a line of its own");
+        return rows.refuse(Fault::new(ReadErrorKind::Unsupported { found, remedy }));
+    }
+    rows.refuse(fault)
+}

@@ -1,0 +1,183 @@
+//! Files that grow, and are rotated, truncated or replaced.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use postroom_io::{CsvSource, JsonLinesSource, ReadErrorKind};
+use tempfile::TempDir;
+
+use crate::live::Live;
+use crate::support::{Row, gzip, utf16};
+
+const NONE: [u32; 0] = [];
+
+struct Folder(TempDir);
+
+impl Folder {
+    /// Has a file `log`.
+    fn new(text: impl AsRef<[u8]>) -> Self {
+        let folder = Self(TempDir::new().unwrap());
+        folder.append("log", text);
+        folder
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn append(&self, name: &str, text: impl AsRef<[u8]>) -> File {
+        let mut file = File::options().create(true).append(true).open(self.path(name)).unwrap();
+        file.write_all(text.as_ref()).unwrap();
+        file
+    }
+
+    fn rename(&self, from: &str, to: &str) {
+        fs::rename(self.path(from), self.path(to)).unwrap();
+    }
+
+    /// Renames `log`, as last written at this second, and starts it again with `text`.
+    fn rotate(&self, to: &str, second: u64, text: &str) {
+        let time = SystemTime::UNIX_EPOCH + Duration::from_secs(second);
+        self.append("log", "").set_modified(time).unwrap();
+        self.rename("log", to);
+        self.append("log", text);
+    }
+
+    fn source(&self) -> CsvSource<Row> {
+        CsvSource::open(self.path("log")).unwrap().follow()
+    }
+
+    /// A task that has read the only row.
+    fn with_task() -> (Self, Live) {
+        let folder = Self::new("id,name\n1,a\n");
+        let mut live = Live::start(folder.source(), None);
+        assert_eq!(live.ids(), [1]);
+        (folder, live)
+    }
+}
+
+#[test]
+fn a_row_comes_with_its_line_break_however_it_is_cut_and_restored() {
+    let text = "\u{feff}Title\r\nid;name\r\n1;\"é\r\n\"\"\"\r\n22;b\r\n";
+    for (bytes, after_break) in [(text.into(), 1), (utf16(text, u16::to_le_bytes), 2)] {
+        let folder = Folder::new(&bytes[..4]);
+        let (mut live, mut arrivals) = (Live::start(folder.source(), None), Vec::new());
+        for (index, byte) in bytes.iter().enumerate().skip(4) {
+            folder.append("log", [*byte]);
+            arrivals.extend(live.ids().into_iter().map(|id| (id, bytes.len() - 1 - index)));
+            if index % 3 == 0 {
+                live = Live::start(folder.source(), Some(&live.suspend()));
+            }
+        }
+        assert_eq!(arrivals, [(1, 7 * after_break), (22, after_break)]);
+    }
+}
+
+#[test]
+fn gzip_may_grow_by_a_member() {
+    let folder = Folder::new(gzip("{\"id\":1,\"name\":\"a\"}\n{\"id\":2,"));
+    let mut live = Live::start(JsonLinesSource::open(folder.path("log")).unwrap().follow(), None);
+    assert_eq!(live.ids(), [1]);
+    folder.append("log", gzip("\"name\":\"b\"}\n"));
+    assert_eq!(live.ids(), [2]);
+}
+
+#[test]
+fn a_file_with_nothing_new_holds_up_no_other() {
+    let folder = Folder::new("");
+    folder.append("other", "id,name\n1,a\n");
+    let source = CsvSource::open_all(["log", "other"].map(|name| folder.path(name))).unwrap();
+    let mut live = Live::start(source.follow(), None);
+    assert_eq!(live.ids(), [1]);
+    folder.append("log", "id,name\n2,a\n");
+    assert_eq!(live.ids(), [2]);
+}
+
+#[test]
+fn a_rotated_file_is_read_until_its_writer_moves_on() {
+    let (folder, mut live) = Folder::with_task();
+    folder.rotate("log.1", 1, "");
+    assert_eq!(live.ids(), NONE);
+    folder.append("log.1", "2,b\n3,c");
+    assert_eq!(live.ids(), [2]);
+    folder.append("log", "name;id\nd;4\n");
+    assert_eq!(live.ids(), [3, 4]);
+}
+
+#[test]
+fn two_rotations_skip_nothing_whether_or_not_the_job_is_running() {
+    for is_running in [true, false] {
+        let (folder, live) = Folder::with_task();
+        let task = if is_running { Ok(live) } else { Err(live.suspend()) };
+        folder.append("log", "2,b\n");
+        folder.rotate("log.2", 1, "id,name\n3,c\n");
+        folder.rotate("log.1", 2, "id,name\n4,d\n");
+        let mut live =
+            task.unwrap_or_else(|snapshot| Live::start(folder.source(), Some(&snapshot)));
+        assert_eq!(live.ids(), [2, 3, 4]);
+    }
+}
+
+#[test]
+fn a_rotated_file_may_be_deleted_once_it_has_been_left() {
+    let (folder, mut live) = Folder::with_task();
+    folder.rotate("log.1", 1, "id,name\n");
+    assert_eq!(live.ids(), NONE);
+    let snapshot = live.suspend();
+    fs::remove_file(folder.path("log.1")).unwrap();
+    folder.append("log", "2,b\n");
+    assert_eq!(Live::start(folder.source(), Some(&snapshot)).ids(), [2]);
+}
+
+#[test]
+fn a_rotated_file_that_is_gone_before_it_was_left_fails_the_restore() {
+    let (folder, live) = Folder::with_task();
+    let snapshot = live.suspend();
+    folder.rotate("log.1", 1, "id,name\n2,b\n");
+    fs::remove_file(folder.path("log.1")).unwrap();
+    Live::start(folder.source(), Some(&snapshot))
+        .assert_fails(|it| matches!(it, ReadErrorKind::Replaced));
+    assert_eq!(Live::start(folder.source().tolerate_changes(), Some(&snapshot)).ids(), [2]);
+}
+
+#[test]
+fn rows_that_a_rotation_put_out_of_reach_fail_the_task() {
+    let were_missed = |kind: &_| matches!(kind, ReadErrorKind::RowsMissed { .. });
+    let (folder, live) = Folder::with_task();
+    folder.rotate("log.2", 1, "id,name\n2,b\n");
+    folder.rotate("log.1.gz", 2, "id,name\n3,c\n");
+    live.assert_fails(were_missed);
+
+    let (folder, mut live) = Folder::with_task();
+    folder.rotate("log.1", 1, "id,name\n3,c\n");
+    assert_eq!(live.ids(), [3]);
+    folder.append("log.1", "2,b\n");
+    live.assert_fails(were_missed);
+}
+
+#[test]
+fn truncation_is_noticed_even_if_the_file_has_grown_again() {
+    for (text, ids) in [("", &NONE[..]), ("id,name\n7,a\n8,b\n", &[7, 8])] {
+        let (folder, strict) = Folder::with_task();
+        let mut tolerant = Live::start(folder.source().tolerate_changes(), None);
+        assert_eq!(tolerant.ids(), [1]);
+
+        fs::write(folder.path("log"), text).unwrap();
+        strict.assert_fails(|it| matches!(it, ReadErrorKind::Overwritten));
+        assert_eq!(tolerant.ids(), ids);
+    }
+}
+
+#[test]
+fn a_longer_copy_goes_on_at_the_same_row_and_an_edited_one_fails() {
+    let (folder, mut live) = Folder::with_task();
+    folder.append("new", "id,name\n1,a\n2,b\n");
+    folder.rename("new", "log");
+    assert_eq!(live.ids(), [2]);
+
+    folder.append("new", "id,name\n1,a\n2,edited\n3,c\n");
+    folder.rename("new", "log");
+    live.assert_fails(|it| matches!(it, ReadErrorKind::Overwritten));
+}
