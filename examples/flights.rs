@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use postroom::{Aggregate, BoxError, EventTime, Session, Stream, Timestamp, Tumbling, Windowed};
 use postroom_examples::{Program, Query};
-use postroom_io::FileSink;
+use postroom_io::{FileSink, timestamp};
 use serde::{Deserialize, Serialize};
 
 const HOUR: Duration = Duration::from_secs(3600);
@@ -21,14 +21,15 @@ const HEADER: &str = "window_start,origin,flights,total_delay_min";
 
 #[derive(Deserialize)]
 struct Departure {
-    scheduled: jiff::Timestamp,
+    #[serde(with = "timestamp")]
+    scheduled: Timestamp,
     origin: String,
     delay_min: i32,
 }
 
 #[derive(Serialize)]
 struct Hour {
-    #[serde(with = "postroom_io::timestamp")]
+    #[serde(with = "timestamp")]
     window_start: Timestamp,
     origin: String,
     flights: u64,
@@ -48,8 +49,7 @@ fn main() -> ExitCode {
 
 fn hourly(mut program: Program) -> Result<(), BoxError> {
     // A window waits an hour for delayed flights. Any that come after that are late.
-    let time = EventTime::of(|d: &Departure| Timestamp::from_millis(d.scheduled.as_millisecond()))
-        .disorder(HOUR);
+    let time = EventTime::of(|d: &Departure| d.scheduled).disorder(HOUR);
 
     let hours = Stream::from_source(program.input::<Departure>()?, time)
         .key_by_ref(|d| d.origin.trim())
@@ -103,16 +103,16 @@ impl Aggregate for SumDelays {
 
 #[derive(Deserialize)]
 struct Flight {
-    #[serde(with = "postroom_io::timestamp")]
+    #[serde(with = "timestamp")]
     scheduled: Timestamp,
     carrier: String,
 }
 
 #[derive(Serialize)]
 struct Spell {
-    #[serde(with = "postroom_io::timestamp")]
+    #[serde(with = "timestamp")]
     start: Timestamp,
-    #[serde(with = "postroom_io::timestamp")]
+    #[serde(with = "timestamp")]
     end: Timestamp,
     carrier: String,
     flights: u64,

@@ -21,9 +21,10 @@ pub enum Query {
 
 #[derive(Debug, Parser)]
 pub(crate) struct Args {
-    /// Departures as CSV, plain or gzip, with the columns scheduled, origin and delay_min
-    #[arg(default_value = WEEK)]
-    pub(crate) file: PathBuf,
+    /// Departures as CSV, plain or gzip, with the columns scheduled, origin and delay_min. Several
+    /// files are merged by time, and - is standard input
+    #[arg(default_value = WEEK, value_name = "FILE")]
+    pub(crate) files: Vec<PathBuf>,
 
     /// What to compute
     #[arg(long, default_value = "hourly")]

@@ -67,14 +67,14 @@ impl Program {
         ExitCode::FAILURE
     }
 
-    /// The rows of the input file, no faster than `--rate`.
+    /// The rows of the input files, no faster than `--rate`.
     ///
     /// # Errors
-    /// If the file cannot be opened.
+    /// If a file cannot be opened.
     pub fn input<T: DeserializeOwned + 'static>(
         &mut self,
     ) -> Result<impl Source<Out = T> + use<T>, BoxError> {
-        let rows = CsvSource::open(&self.args.file)?;
+        let rows = CsvSource::open_all(&self.args.files)?;
         self.input = Some(rows.progress());
         Ok(Paced::new(rows, self.args.rate, Rc::clone(&self.records_this_run)))
     }
@@ -115,6 +115,10 @@ impl Program {
             pipeline = pipeline.checkpoints(checkpoints);
             if self.out().is_none() {
                 let note = "printed rows can repeat after a crash; --out DIR writes each once";
+                writeln!(io::stderr(), "note: {note}")?;
+            }
+            if self.input.as_ref().is_some_and(|input| input.bytes_total().is_none()) {
+                let note = "a pipe cannot replay; a restart counts all that it is sent as new rows";
                 writeln!(io::stderr(), "note: {note}")?;
             }
         }
