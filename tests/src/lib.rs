@@ -63,6 +63,7 @@ pub fn assert_says(error: &impl std::fmt::Display, text: &str) {
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 #[doc = include_str!("../../docs/checkpoints.md")]
+#[doc = include_str!("../../docs/inputs.md")]
 #[doc = include_str!("../../docs/streams.md")]
 #[doc = include_str!("../../docs/windows.md")]
 struct Docs;
