@@ -10,6 +10,7 @@
 //! | Write an operator, source or sink | [`Operator`], [`KeyedOperator`], [`Aggregate`], [`Source`] |
 //! | Push records from other threads | [`input`] |
 //! | Run it | [`Task`], [`spawn`], or [`Driver`] inside an engine of your own |
+//! | Use every core | [`Job`] |
 //! | Survive a crash | [`Checkpoints`], [`TwoPhaseSink`] |
 //! | Look inside a checkpoint | [`inspect`] |
 //! | Test it | [`testing`] |
@@ -53,6 +54,7 @@ mod checkpoint;
 mod event_time;
 pub mod fs;
 pub mod inspect;
+mod job;
 mod operator;
 mod operators;
 mod state;
@@ -63,9 +65,10 @@ pub mod testing;
 pub use checkpoint::{
     AbortReason, Aligner, Alignment, Barrier, CheckpointError, CheckpointId, CheckpointName,
     CheckpointNotice, CheckpointStore, Checkpoints, FolderStore, FormatError, MemoryStore,
-    RestoreFrom, Snapshot, StoreWriter,
+    RestoreFrom, RestorePoint, Share, Snapshot, StoreWriter,
 };
 pub use event_time::{EventTime, Given, InputId, Split, TimeOf, TimeSignal, Valve};
+pub use job::{Exchange, Job, JobHandle, Output, Restarts, Route, Wiring};
 pub use operator::{
     AddressError, Boxed, BroadcastOperator, Chain, Context, Driver, DriverBuilder, Either, Element,
     KeyedAddress, KeyedOperator, Next, Operator, OperatorAddress, Source, SourceContext,
@@ -80,8 +83,8 @@ pub use postroom_mailbox::{
     SendTimeoutError, TimerError, TimerId, Timestamp, TrySendError,
 };
 pub use state::{
-    Codec, Key, KeySelector, KeyState, RestoreContext, Schema, SnapshotContext, State, StateError,
-    TimeDomain, Timer,
+    Codec, Key, KeyRouter, KeySelector, KeyState, RestoreContext, Schema, SnapshotContext, State,
+    StateError, TimeDomain, Timer,
 };
 pub use stream::{KeyedStream, Pipeline, Stream, WindowedStream};
 pub use task::{

@@ -6,6 +6,7 @@ use std::any::Any;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use postroom::Share;
 use postroom::fs::{Disk, File, FileSystem};
 
 use super::{PartFile, WriteError, WriteErrorKind, name};
@@ -28,10 +29,13 @@ impl Folder {
         &self.dir
     }
 
-    /// Makes the folder if it is missing, and locks it.
-    pub(super) fn lock(&mut self) -> Result<(), WriteError> {
+    /// Makes the folder if it is missing. The first task of a group locks it for them all.
+    pub(super) fn lock(&mut self, share: Share) -> Result<(), WriteError> {
         let Self { file_system, dir, .. } = self;
         file_system.create_dir(dir).map_err(WriteError::io("make the folder", dir))?;
+        if share.index() > 0 {
+            return Ok(());
+        }
         self.lock = Some(file_system.lock_dir(dir).map_err(|cause| match cause.kind() {
             ErrorKind::WouldBlock => WriteError::new(dir, WriteErrorKind::Locked),
             _ => WriteError::io("lock the folder", dir)(cause),
@@ -46,7 +50,7 @@ impl Folder {
     /// The committed part with the highest sequence number.
     pub(super) fn last_committed(&self) -> Result<Option<(u64, PathBuf)>, WriteError> {
         let parts = self.list()?.into_iter();
-        let last = parts.filter_map(|name| Some((name::sequence_of(&name)?, name))).max();
+        let last = parts.filter_map(|name| Some((name::parse(&name)?.0, name))).max();
         Ok(last.map(|(sequence, name)| (sequence, self.dir.join(name))))
     }
 
@@ -80,10 +84,17 @@ impl Folder {
         }
     }
 
-    /// Removes every unfinished part but `keep`, and nothing else.
-    pub(super) fn remove_unfinished(&mut self, keep: Option<&PartFile>) -> Result<(), WriteError> {
+    /// Removes the unfinished parts of the tasks that are dealt to `share`, all but `keep`.
+    pub(super) fn remove_unfinished(
+        &mut self,
+        share: Share,
+        keep: Option<&PartFile>,
+    ) -> Result<(), WriteError> {
         for name in self.list()? {
-            if name::target_of(&name).is_some_and(|it| keep.is_none_or(|keep| keep.name != it)) {
+            if let Some((target, task)) = name::target_of(&name)
+                && share.is_dealt(task)
+                && keep.is_none_or(|keep| keep.name != target)
+            {
                 let path = self.dir.join(name);
                 self.changed = true;
                 self.file_system.remove(&path).map_err(WriteError::io("remove the file", &path))?;

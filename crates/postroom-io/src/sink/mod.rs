@@ -23,8 +23,8 @@ use folder::Folder;
 use parts::Parts;
 use postroom::fs::FileSystem;
 use postroom::{
-    BoxError, Commit, Firing, Prepare, RestoreContext, SnapshotContext, TaskContext, Timestamp,
-    TwoPhaseSink,
+    BoxError, Commit, Firing, Prepare, RestoreContext, SnapshotContext, State, TaskContext,
+    Timestamp, TwoPhaseSink,
 };
 pub use saved::PartFile;
 use saved::{FILES, Files};
@@ -66,6 +66,9 @@ use serde::Serialize;
 /// A committed file has at least one record and never changes. Names sort in order of writing.
 /// The folder is locked while the task runs, and files with other names are left alone.
 ///
+/// The tasks of a group may share a folder. All but the first add `-<index>` to their names, and each
+/// counts its own sequence.
+///
 /// Writing and syncing happen on the task's thread, so a slow disk slows the task.
 ///
 /// # Snapshots
@@ -77,8 +80,8 @@ pub struct FileSink<T> {
     encoder: Encoder,
     parts: Parts,
     allow_existing: bool,
-    /// From the restore until the recovery.
-    restored: Option<Files>,
+    /// What every task saved, from the restore until the recovery.
+    restored: Vec<Files>,
     record: PhantomData<fn(T)>,
 }
 
@@ -100,7 +103,7 @@ impl<T> FileSink<T> {
 
     fn new(dir: PathBuf, encoder: Encoder) -> Self {
         let parts = Parts::new(Folder::new(dir));
-        Self { encoder, parts, allow_existing: false, restored: None, record: PhantomData }
+        Self { encoder, parts, allow_existing: false, restored: Vec::new(), record: PhantomData }
     }
 
     /// Uses another file system than the operating system's.
@@ -172,25 +175,28 @@ impl<T: Serialize + 'static> TwoPhaseSink for FileSink<T> {
     type Transaction = PartFile;
 
     fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
-        self.restored = cx.load(FILES)?;
+        self.restored = cx.load_all(FILES, &Files::schema())?;
+        for (_, files) in
+            self.restored.iter_mut().enumerate().filter(|it| !cx.share().is_dealt(it.0))
+        {
+            files.in_progress = None;
+        }
         Ok(())
     }
 
     /// Changes no file, because the rest of the chain may yet refuse the checkpoint.
-    fn open(&mut self, _: &mut TaskContext<'_>) -> Result<(), BoxError> {
-        self.parts.folder.lock()?;
+    fn open(&mut self, cx: &mut TaskContext<'_>) -> Result<(), BoxError> {
+        self.parts.folder.lock(cx.share())?;
         let unused = match self.parts.folder.last_committed()? {
-            Some((_, path)) if self.restored.is_none() && !self.allow_existing => {
+            Some((_, path)) if self.restored.is_empty() && !self.allow_existing => {
                 return Err(WriteError::new(&path, WriteErrorKind::ExistingOutput).into());
             }
             Some((sequence, _)) => sequence.saturating_add(1),
             None => 0,
         };
-        let saved = self.restored.as_ref().map_or(0, |files| files.next_sequence);
-        self.parts.next_sequence = saved.max(unused);
-        if let Some(in_progress) =
-            self.restored.as_ref().and_then(|files| files.in_progress.as_ref())
-        {
+        let saved = self.restored.iter().map(|files| files.next_sequence);
+        self.parts.next_sequence = saved.fold(unused, u64::max);
+        for in_progress in self.restored.iter().flat_map(|files| &files.in_progress) {
             self.parts.folder.can_resume(&in_progress.part)?;
         }
         Ok(())
@@ -201,7 +207,8 @@ impl<T: Serialize + 'static> TwoPhaseSink for FileSink<T> {
     }
 
     fn recover(&mut self, cx: &mut TaskContext<'_>) -> Result<(), BoxError> {
-        self.parts.recover(self.restored.take().and_then(|files| files.in_progress), cx)
+        self.parts
+            .recover(self.restored.drain(..).filter_map(|files| files.in_progress).collect(), cx)
     }
 
     fn write(

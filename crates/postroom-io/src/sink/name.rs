@@ -17,8 +17,14 @@ impl RunToken {
 }
 
 /// The name that a part has once it is committed.
-pub(super) fn committed(sequence: u64, RunToken(token): RunToken, extension: &str) -> String {
-    format!("part-{sequence:0SEQUENCE_DIGITS$}-{token:0TOKEN_DIGITS$x}.{extension}")
+pub(super) fn committed(
+    sequence: u64,
+    RunToken(token): RunToken,
+    task: usize,
+    extension: &str,
+) -> String {
+    let task = if task == 0 { String::new() } else { format!("-{task}") };
+    format!("part-{sequence:0SEQUENCE_DIGITS$}-{token:0TOKEN_DIGITS$x}{task}.{extension}")
 }
 
 /// The name that it has until then.
@@ -26,18 +32,20 @@ pub(super) fn unfinished(committed: &str) -> String {
     format!(".{committed}{UNFINISHED}")
 }
 
-/// The sequence number, if this is the name of a committed part in any format.
-pub(super) fn sequence_of(name: &str) -> Option<u64> {
+/// The sequence number and the task, if this is the name of a committed part in any format.
+pub(super) fn parse(name: &str) -> Option<(u64, usize)> {
     let stem = name.strip_suffix(".csv").or(name.strip_suffix(".jsonl"))?;
     let (sequence, token) = stem.strip_prefix("part-")?.split_once('-')?;
+    let (token, task) = token.split_once('-').unwrap_or((token, "0"));
     let ours = sequence.len() >= SEQUENCE_DIGITS
-        && sequence.bytes().all(|byte| byte.is_ascii_digit())
+        && sequence.bytes().chain(task.bytes()).all(|byte| byte.is_ascii_digit())
         && token.len() == TOKEN_DIGITS
         && token.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
-    sequence.parse().ok().filter(|_| ours)
+    sequence.parse().ok().zip(task.parse().ok()).filter(|_| ours)
 }
 
-/// The name that it would be committed under, if this is the name of an unfinished part.
-pub(super) fn target_of(name: &str) -> Option<&str> {
-    name.strip_prefix('.')?.strip_suffix(UNFINISHED).filter(|name| sequence_of(name).is_some())
+/// The name that it would be committed under, and its task, if this is an unfinished part's name.
+pub(super) fn target_of(name: &str) -> Option<(&str, usize)> {
+    let target = name.strip_prefix('.')?.strip_suffix(UNFINISHED)?;
+    Some((target, parse(target)?.1))
 }

@@ -66,7 +66,12 @@ impl Parts {
         cx: &mut TaskContext<'_>,
     ) -> Result<&mut Writer, BoxError> {
         self.roll(cx)?;
-        let name = name::committed(self.next_sequence, self.token, encoder.extension());
+        let name = name::committed(
+            self.next_sequence,
+            self.token,
+            cx.share().index(),
+            encoder.extension(),
+        );
         self.next_sequence = self.next_sequence.saturating_add(1);
         let state = InProgress {
             part: PartFile { name, length: 0 },
@@ -79,17 +84,27 @@ impl Parts {
     }
 
     /// Carries on with the part that a checkpoint had in progress, and removes all later work.
+    ///
+    /// Those of tasks that are no more are committed. So a task's state names only its own files, and
+    /// no task need wait for another before it cleans up.
     pub(super) fn recover(
         &mut self,
-        mut in_progress: Option<InProgress>,
+        dealt: Vec<InProgress>,
         cx: &mut TaskContext<'_>,
     ) -> Result<(), BoxError> {
-        if let Some(state) = &in_progress
-            && !self.folder.can_resume(&state.part)?
-        {
-            in_progress = None;
+        let mut in_progress = None;
+        for state in dealt {
+            if !self.folder.can_resume(&state.part)? {
+                continue;
+            } else if name::parse(&state.part.name).is_some_and(|it| it.1 == cx.share().index()) {
+                in_progress = Some(state);
+            } else {
+                let part = state.part.clone();
+                Writer::open(&mut self.folder, state)?.sync()?;
+                self.folder.publish(&part)?;
+            }
         }
-        self.folder.remove_unfinished(in_progress.as_ref().map(|state| &state.part))?;
+        self.folder.remove_unfinished(cx.share(), in_progress.as_ref().map(|state| &state.part))?;
         if let Some(state) = in_progress {
             self.last_write = cx.now();
             self.open(state, cx)?;

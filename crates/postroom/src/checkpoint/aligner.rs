@@ -67,15 +67,27 @@ impl Aligner {
 
     /// Takes a barrier. One of an older or aborted checkpoint blocks nothing.
     pub fn barrier(&mut self, input: InputId, barrier: Barrier) -> Alignment {
-        let mut abort = None;
-        if self.latest < Some(barrier.id()) {
-            abort = self.release().map(|older| (older.id(), AbortReason::Subsumed));
-            (self.aligning, self.latest) = (Some(barrier), Some(barrier.id()));
-        }
+        let abort = self.begin(barrier);
         if self.is_aligning(barrier.id()) {
             self.inputs[input.index()] = Input::Blocked;
         }
         Alignment { abort, trigger: self.release_if_aligned() }
+    }
+
+    /// Takes the coordinator's news of a checkpoint, which is triggered even if the inputs close before
+    /// any has delivered its barrier.
+    pub fn expect(&mut self, barrier: Barrier) -> Alignment {
+        let abort = self.begin(barrier);
+        Alignment { abort, trigger: self.release_if_aligned() }
+    }
+
+    fn begin(&mut self, barrier: Barrier) -> Option<(CheckpointId, AbortReason)> {
+        if self.latest >= Some(barrier.id()) {
+            return None;
+        }
+        let older = self.release();
+        (self.aligning, self.latest) = (Some(barrier), Some(barrier.id()));
+        older.map(|older| (older.id(), AbortReason::Subsumed))
     }
 
     /// Takes the news, from any input or from the coordinator, that a checkpoint is cancelled.

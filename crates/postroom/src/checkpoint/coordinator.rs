@@ -68,7 +68,9 @@ impl<R> Coordinator<R> {
 
     /// Asks for the checkpoint after which there is no other.
     pub(crate) fn request_last(&mut self) {
-        self.last = Last::Requested;
+        if self.last == Last::NotYet {
+            self.last = Last::Requested;
+        }
     }
 
     pub(crate) fn stop_periodic(&mut self) {

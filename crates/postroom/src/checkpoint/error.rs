@@ -91,6 +91,17 @@ pub enum CheckpointError {
         /// The name.
         name: String,
     },
+    /// The checkpoint has state that no operator took.
+    #[error(
+        "the snapshot has state for `{operator}`, but no operator has that name; if it was renamed say \
+         `formerly(\"{operator}\")` after it, and if it was removed say \
+         `without_state_of(\"{operator}\")`"
+    )]
+    #[non_exhaustive]
+    Unclaimed {
+        /// The name that it was saved under.
+        operator: String,
+    },
     /// A file is damaged, or too new.
     #[error(transparent)]
     Format(#[from] FormatError),

@@ -10,6 +10,8 @@ mod error;
 pub(crate) mod format;
 mod name;
 mod receipts;
+mod restore_point;
+mod share;
 mod storage;
 mod store;
 
@@ -22,5 +24,7 @@ pub use error::CheckpointError;
 pub use format::{FormatError, Snapshot};
 pub use name::CheckpointName;
 pub(crate) use receipts::Receipts;
+pub use restore_point::RestorePoint;
+pub use share::Share;
 pub(crate) use storage::{Location, Storage};
 pub use store::{CheckpointStore, FolderStore, MemoryStore, StoreWriter};

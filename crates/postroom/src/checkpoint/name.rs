@@ -43,8 +43,11 @@ impl CheckpointName {
         self.stem() + MANIFEST
     }
 
-    pub(crate) fn data_file(&self) -> String {
-        self.stem() + DATA
+    pub(crate) fn data_file(&self, part: u64) -> String {
+        match part {
+            0 => self.stem() + DATA,
+            _ => format!("{}{DATA}-{part}", self.stem()),
+        }
     }
 
     pub(crate) fn of_manifest_file(file: &str) -> Option<Self> {
@@ -52,7 +55,9 @@ impl CheckpointName {
     }
 
     pub(super) fn of_data_file(file: &str) -> Option<Self> {
-        Self::from_stem(file.strip_suffix(DATA)?)
+        let (stem, part) = file.rsplit_once(DATA)?;
+        let part = part.strip_prefix('-').map_or(Ok(0), str::parse).ok()?;
+        Self::from_stem(stem).filter(|name| name.data_file(part) == file)
     }
 
     fn from_stem(stem: &str) -> Option<Self> {

@@ -3,6 +3,8 @@
 //! Invariant: a manifest is in the store only while the data that it lists is durable. So finishing
 //! the manifest is the one commit point, and a manifest is deleted before its data.
 
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 use postroom_mailbox::{BoxError, Panicked};
@@ -53,9 +55,12 @@ pub(crate) struct Opened {
 
 /// A checkpoint whose manifest is not published.
 struct Draft {
+    id: CheckpointId,
     name: CheckpointName,
-    /// The data, then the manifest. An error stays here until the checkpoint is sealed.
-    file: Result<Box<dyn StoreWriter>, CheckpointError>,
+    /// The data by part, then the manifest alone.
+    files: BTreeMap<u64, Box<dyn StoreWriter>>,
+    /// It stays here until the checkpoint is sealed.
+    error: Option<CheckpointError>,
 }
 
 pub(crate) struct Storage {
@@ -152,42 +157,45 @@ impl Storage {
             .iter()
             .filter(|file| of_reservation_file(file).is_some())
             .for_each(|older| _ = self.delete(older));
-        self.draft = Some(Draft { file: Ok(self.create(&name.data_file())?), name });
+        let files = BTreeMap::from([(0, self.create(&name.data_file(0))?)]);
+        self.draft = Some(Draft { id, name, files, error: None });
         Ok(())
     }
 
-    pub(crate) fn write(&mut self, bytes: &[u8]) {
-        if let Some(Draft { name, file }) = &mut self.draft
-            && let Ok(writer) = file
-            && let Err(error) =
-                self.location.attempt("write", Some(&name.data_file()), || writer.write_all(bytes))
-        {
-            let failed = std::mem::replace(file, Err(error));
-            drop(Panicked::catch(|| drop(failed)));
-        }
+    /// Appends to one part of the data, unless checkpoint `id` has been given up.
+    pub(crate) fn write(&mut self, id: CheckpointId, part: u64, bytes: &[u8]) {
+        let Self { store, location, draft } = self;
+        let Some(draft) = draft.as_mut().filter(|it| it.id == id && it.error.is_none()) else {
+            return;
+        };
+        let file = draft.name.data_file(part);
+        let write = || match draft.files.entry(part) {
+            Entry::Occupied(mut writer) => writer.get_mut().write_all(bytes),
+            Entry::Vacant(place) => place.insert(store.create(&file)?).write_all(bytes),
+        };
+        draft.error = location.attempt("write", Some(&file), write).err();
     }
 
     /// Makes the data durable, and does all of the manifest's writing that cannot publish it.
     pub(crate) fn seal(&mut self, manifest: &Manifest) -> Result<(), CheckpointError> {
-        let Draft { name, file } =
-            self.draft.take().expect("a checkpoint is begun before it is sealed");
-        let (data_file, manifest_file) = (name.data_file(), name.manifest_file());
-        let sealed = file.and_then(|data| {
-            self.location.attempt("write", Some(&data_file), || data.finish())?;
-            let mut file = self.create(&manifest_file)?;
-            let write = || file.write_all(&manifest.encode()).map(|()| file);
-            self.location.attempt("write", Some(&manifest_file), write)
+        let mut draft = self.draft.take().expect("a checkpoint is begun before it is sealed");
+        let sealed = draft.error.take().map_or(Ok(()), Err).and_then(|()| {
+            while let Some((part, data)) = draft.files.pop_first() {
+                self.location
+                    .attempt("write", Some(&draft.name.data_file(part)), || data.finish())?;
+            }
+            let name = draft.name.manifest_file();
+            let file = draft.files.entry(0).or_insert(self.create(&name)?);
+            self.location.attempt("write", Some(&name), || file.write_all(&manifest.encode()))
         });
-        let file = sealed.inspect_err(|_| _ = self.delete(&data_file))?;
-        self.draft = Some(Draft { name, file: Ok(file) });
-        Ok(())
+        self.draft = Some(draft);
+        sealed.inspect_err(|_| self.discard())
     }
 
     /// The commit point. After an error the checkpoint may or may not exist.
     pub(crate) fn publish(&mut self) -> Result<(), CheckpointError> {
-        let Draft { name, file } =
-            self.draft.take().expect("a checkpoint is sealed before it is published");
-        let file = file?;
+        let sealed = self.draft.take().and_then(|mut it| Some((it.files.remove(&0)?, it.name)));
+        let (file, name) = sealed.expect("a checkpoint is sealed before it is published");
         self.location.attempt("publish", Some(&name.manifest_file()), || file.finish())
     }
 
@@ -200,10 +208,13 @@ impl Storage {
         const PIECE: u64 = 4 << 20;
         let manifest = Manifest { id, ..self.manifest(name)? };
         self.begin(id, CheckpointName::Id(id))?;
-        for offset in (0..).map(|piece| piece * PIECE) {
-            match self.read(&name.data_file(), offset, PIECE)? {
-                bytes if bytes.is_empty() => break,
-                bytes => self.write(&bytes),
+        for part in BTreeSet::from_iter(manifest.blocks().map(|(_, block)| block.part)) {
+            for offset in (0..).map(|piece| piece * PIECE) {
+                let bytes = self.read(&name.data_file(part), offset, PIECE)?;
+                self.write(id, part, &bytes);
+                if bytes.is_empty() {
+                    break;
+                }
             }
         }
         self.seal(&manifest)?;
@@ -212,9 +223,11 @@ impl Storage {
 
     /// Removes all of a checkpoint that will not be published.
     pub(crate) fn discard(&mut self) {
-        if let Some(Draft { name, file }) = self.draft.take() {
-            drop(Panicked::catch(|| drop(file)));
-            self.delete(&name.data_file());
+        if let Some(Draft { name, files, .. }) = self.draft.take() {
+            files.into_values().for_each(|file| drop(Panicked::catch(|| drop(file))));
+            let mut data = self.files().unwrap_or_default();
+            data.retain(|file| CheckpointName::of_data_file(file).as_ref() == Some(&name));
+            data.iter().for_each(|file| _ = self.delete(file));
         }
     }
 

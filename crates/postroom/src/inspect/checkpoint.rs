@@ -1,11 +1,12 @@
 //! One checkpoint: what its manifest says, and the reading of its blocks.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use postroom_mailbox::Timestamp;
 
 use super::{InspectError, Inspector, SavedOperator, StateKind};
-use crate::checkpoint::format::{Block, Entry, Manifest};
+use crate::checkpoint::format::{Block, Entry, Manifest, OperatorState};
 use crate::checkpoint::{CheckpointError, CheckpointId, CheckpointName, FormatError};
 use crate::state::checked_entries;
 
@@ -13,14 +14,33 @@ use crate::state::checked_entries;
 pub struct SavedCheckpoint {
     inspector: Inspector,
     name: CheckpointName,
+    /// With one operator for each name, which has the blocks of all its tasks.
     manifest: Manifest,
-    /// Where the data is, for errors.
-    file: String,
+}
+
+fn merge_tasks(tasks: Vec<OperatorState>) -> Vec<OperatorState> {
+    let mut merged = Vec::<OperatorState>::new();
+    for task in tasks {
+        let Some(operator) = merged.iter_mut().find(|it| it.name == task.name) else {
+            merged.push(task);
+            continue;
+        };
+        operator.progress.watermark = operator.progress.watermark.min(task.progress.watermark);
+        for state in task.states {
+            match operator.states.iter_mut().find(|it| it.name == state.name) {
+                // Later tasks are listed first.
+                Some(same) => drop(same.blocks.splice(..0, state.blocks)),
+                None => operator.states.push(state),
+            }
+        }
+    }
+    merged
 }
 
 impl SavedCheckpoint {
     pub(super) fn new(inspector: Inspector, name: CheckpointName, manifest: Manifest) -> Self {
-        Self { file: inspector.location(Some(&name.data_file())), inspector, name, manifest }
+        let operators = merge_tasks(manifest.operators);
+        Self { inspector, name, manifest: Manifest { operators, ..manifest } }
     }
 
     /// The name to [restore](crate::RestoreFrom::Named) it by.
@@ -71,31 +91,36 @@ impl SavedCheckpoint {
     }
 
     /// Reads all of it, a block at a time, and checks each block's checksum, each entry's framing
-    /// and key group, and the data file's length. Whether the types fit a job is not checked.
+    /// and key group, and each data file's length. Whether the types fit a job is not checked.
     ///
     /// # Errors
     /// At the first damage, or if it cannot be read.
     pub fn verify(&self) -> Result<(), InspectError> {
-        let mut end = 0;
-        for state in self.manifest.operators.iter().flat_map(|operator| &operator.states) {
-            for block in &state.blocks {
-                let bytes = self.block(block)?;
-                if state.kind != StateKind::Plain {
-                    self.entries(&bytes, block, state.kind).try_for_each(|it| it.map(drop))?;
-                }
-                end = end.max(block.offset.saturating_add(block.length));
+        let mut ends = BTreeMap::from([(0, 0)]);
+        for (state, block) in self.manifest.blocks() {
+            let bytes = self.block(block)?;
+            if state.kind != StateKind::Plain {
+                self.entries(&bytes, block, state.kind).try_for_each(|it| it.map(drop))?;
+            }
+            let end = ends.entry(block.part).or_default();
+            *end = block.offset.saturating_add(block.length).max(*end);
+        }
+        for (part, end) in ends {
+            if !self.read(part, end, 1)?.is_empty() {
+                let problem = format!("it goes on past its last block, which ends at byte {end}");
+                return Err(self.explain(FormatError::damaged(&self.file(part), problem)));
             }
         }
-        if self.read(end, 1)?.is_empty() {
-            return Ok(());
-        }
-        let problem = format!("it goes on past its last block, which ends at byte {end}");
-        Err(self.explain(FormatError::damaged(&self.file, problem)))
+        Ok(())
+    }
+
+    fn file(&self, part: u64) -> String {
+        self.inspector.location(Some(&self.name.data_file(part)))
     }
 
     pub(super) fn block(&self, block: &Block) -> Result<Vec<u8>, InspectError> {
-        let bytes = self.read(block.offset, block.length)?;
-        block.check(&bytes, &self.file).map_err(|error| self.explain(error))?;
+        let bytes = self.read(block.part, block.offset, block.length)?;
+        block.check(&bytes, &self.file(block.part)).map_err(|error| self.explain(error))?;
         Ok(bytes)
     }
 
@@ -105,12 +130,12 @@ impl SavedCheckpoint {
         block: &Block,
         kind: StateKind,
     ) -> impl Iterator<Item = Result<Entry<'a>, InspectError>> {
-        checked_entries(bytes, block, kind, self.key_groups(), &self.file)
+        checked_entries(bytes, block, kind, self.key_groups(), self.file(block.part))
             .map(|entry| Ok(entry.map_err(CheckpointError::Format)?))
     }
 
-    fn read(&self, offset: u64, length: u64) -> Result<Vec<u8>, InspectError> {
-        let bytes = self.inspector.storage().read(&self.name.data_file(), offset, length);
+    fn read(&self, part: u64, offset: u64, length: u64) -> Result<Vec<u8>, InspectError> {
+        let bytes = self.inspector.storage().read(&self.name.data_file(part), offset, length);
         bytes.map_err(|error| self.explain(error))
     }
 

@@ -20,7 +20,12 @@ impl<'a> SavedOperator<'a> {
         &self.saved.name
     }
 
-    /// The last watermark that it was given, or [`Timestamp::MIN`].
+    /// How many tasks ran it.
+    pub fn tasks(self) -> usize {
+        self.saved.share.count()
+    }
+
+    /// The last watermark that all of them were given, or [`Timestamp::MIN`].
     pub fn watermark(self) -> Timestamp {
         self.saved.progress.watermark
     }

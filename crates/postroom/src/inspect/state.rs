@@ -61,11 +61,22 @@ impl<'a> SavedState<'a> {
     /// # Errors
     /// As [`value`](Self::value).
     pub fn value_with<T: 'static>(self, schema: &Schema<T>) -> Result<T, InspectError> {
+        let only = <[T; 1]>::try_from(self.values(schema)?).map(|[value]| value);
+        only.map_err(|_| self.operator.lacks(format!("single value for `{}`", self.name())))
+    }
+
+    /// Reads a plain state of an operator that several tasks ran: a value for each that saved one.
+    ///
+    /// # Errors
+    /// As [`value`](Self::value).
+    pub fn values<T: 'static>(self, schema: &Schema<T>) -> Result<Vec<T>, InspectError> {
         check_kind(self.saved, StateKind::Plain).map_err(|problem| self.error(problem))?;
         let decode = schema.decoder(self.saved).map_err(|problem| self.error(problem))?;
-        let empty = || self.operator.lacks(format!("value for `{}`", self.name()));
-        let bytes = self.operator.checkpoint.block(self.saved.blocks.first().ok_or_else(empty)?)?;
-        decode(&bytes).map_err(|cause| self.error(Problem::Decode(cause)))
+        let read = |block| {
+            decode(&self.operator.checkpoint.block(block)?)
+                .map_err(|it| self.error(Problem::Decode(it)))
+        };
+        self.saved.blocks.iter().map(read).collect()
     }
 
     /// The entries of a keyed or windowed state, in no stated order. They are read as they are

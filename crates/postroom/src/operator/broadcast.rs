@@ -113,7 +113,7 @@ impl<O: BroadcastOperator> Feed<O> for WithBroadcast {
     }
 
     fn restore(operator: &mut O, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
-        if let Some(rules) = cx.load(RULES)? {
+        if let Some(rules) = cx.load_alike(RULES)? {
             *operator.rules() = rules;
         }
         Ok(())

@@ -10,8 +10,10 @@ use super::runtime::{Intake, StageState};
 use super::{
     AddressError, Downstream, KeyedAddress, KeyedOperator, Operator, OperatorAddress, Runtime,
 };
+use crate::checkpoint::Share;
 use crate::checkpoint::format::Phase;
 use crate::event_time::TimeSignal;
+use crate::state::Key;
 
 /// Time, timers and wake-ups, for a hook that cannot emit.
 pub struct TaskContext<'a> {
@@ -73,6 +75,11 @@ impl TaskContext<'_> {
     /// The time since some fixed moment of this run. Setting the wall clock does not move it.
     pub fn monotonic(&self) -> Duration {
         self.rt.clock.monotonic()
+    }
+
+    /// This task's place among those that run the operator.
+    pub fn share(&self) -> Share {
+        self.rt.share
     }
 
     /// Whether snapshots are kept, so that a later run can carry on from this one.
@@ -170,6 +177,12 @@ impl<'a, Out> Context<'a, Out> {
     #[inline]
     pub fn watermark(&self) -> Timestamp {
         self.task.state().progress.watermark
+    }
+
+    /// The watermark, or the [floor](super::Floors) of `key` if that is higher.
+    pub(crate) fn watermark_of<K: Key>(&mut self, key: &K) -> Timestamp {
+        let floor = self.task.state_mut().floors.as_mut().map(|floors| floors.of(key));
+        floor.unwrap_or(Timestamp::MIN).max(self.watermark())
     }
 
     /// Whether the operator's input is idle.

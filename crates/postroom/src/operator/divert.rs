@@ -9,7 +9,10 @@ use super::chain::Visit;
 use super::{Chain, Downstream, Either, Nowhere, Push, Read, ReadRequest, Runtime};
 use crate::event_time::TimeSignal;
 
-pub(crate) struct Divert<C, Side> {
+/// Public so that it can be returned as it is: an opaque type would hold on to all that the closure
+/// which built the side output borrows.
+#[expect(missing_debug_implementations, reason = "users cannot name it")]
+pub struct Divert<C, Side> {
     up: C,
     side: Branch<Side>,
 }

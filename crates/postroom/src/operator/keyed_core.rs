@@ -7,7 +7,7 @@ use std::task::{Poll, ready};
 use postroom_mailbox::{BoxError, Firing, Timestamp};
 
 use super::traits::Private;
-use super::{Context, KeyedOperator, KeyedStore, Operator, TaskContext};
+use super::{Context, Floors, KeyedOperator, KeyedStore, Operator, TaskContext};
 use crate::checkpoint::{Barrier, CheckpointNotice};
 use crate::state::{AnyTable, KeySelector, KeyState, Lease, RestoreContext, SnapshotContext};
 
@@ -248,6 +248,10 @@ where
     ) {
         let records = records.filter_map(|(input, _)| Some((F::as_record(input)?, ())));
         self.core.store.table.prefetch(&self.selector, records);
+    }
+
+    fn floor_of(&self, input: &F::In, floors: &mut Floors) -> Option<Timestamp> {
+        Some(floors.of(&self.selector.key(F::as_record(input)?).into_owned()))
     }
 
     fn call_target(&mut self, _: Private) -> &mut dyn Any {

@@ -30,15 +30,30 @@ pub(crate) struct KeyedStore<K, N, V> {
     /// The one timer of the operator that stands for all of its keys' processing-time timers.
     alarm: Option<(TimerId, Timestamp)>,
     ending: Ending,
+    watermark: Timestamp,
 }
 
 impl<K: Key, N: Namespace, V: 'static> KeyedStore<K, N, V> {
     pub(crate) fn new(schema: Schema<V>) -> Self {
-        Self { table: Table::new(schema), due: [None; 2], alarm: None, ending: Ending::NotYet }
+        Self {
+            table: Table::new(schema),
+            due: [None; 2],
+            alarm: None,
+            ending: Ending::NotYet,
+            watermark: Timestamp::MIN,
+        }
     }
 
     #[inline]
     pub(crate) fn on_watermark(&mut self, watermark: Timestamp) {
+        self.watermark = watermark;
+        self.look_for_due();
+    }
+
+    /// Makes due the event-time timers that the watermark has reached.
+    #[inline]
+    pub(crate) fn look_for_due(&mut self) {
+        let watermark = self.watermark;
         if self.table.earliest_timer(TimeDomain::Event).is_some_and(|time| time <= watermark) {
             self.due[1] = Some(watermark);
             self.table.set_needs_attention(true);
@@ -172,7 +187,12 @@ impl<K: Key, N: Namespace, V: 'static> KeyedStore<K, N, V> {
     }
 
     pub(crate) fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), StateError> {
-        self.due[1] = cx.load(FIRING)?;
+        self.watermark = cx.watermark;
+        self.due[1] = match cx.is_rescaled() {
+            // The timers of a task that was further on wait for the others' watermark.
+            true => (!cx.claim(FIRING).is_empty()).then_some(cx.watermark),
+            false => cx.load(FIRING)?,
+        };
         self.table.set_needs_attention(true);
         Ok(())
     }

@@ -20,6 +20,7 @@ pub(crate) struct Node<O: Operator> {
     pub(super) operator: O,
     pub(super) index: usize,
     pub(super) busy: bool,
+    /// Records go through its overflow, to be gathered or to be given their key's floor.
     pub(super) gathering: bool,
     /// A panic unwound through this operator. The one furthest downstream is to blame.
     pub(super) unwound: bool,
@@ -156,6 +157,25 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
         self.node.check(outcome, rt) && self.poll_ready(rt)
     }
 
+    #[cold]
+    #[inline(never)]
+    fn deliver_on_floor(
+        &mut self,
+        record: O::In,
+        timestamp: Option<Timestamp>,
+        rt: &mut Runtime,
+    ) -> bool {
+        let state = &mut rt.stages[self.node.index];
+        let floors = state.floors.as_mut();
+        let floor =
+            floors.and_then(|floors| self.node.run(|operator| operator.floor_of(&record, floors)));
+        let watermark = state.progress.watermark;
+        state.progress.watermark = watermark.max(floor.unwrap_or(watermark));
+        let outcome = self.hook(rt, timestamp, |operator, cx| operator.on_record(record, cx));
+        rt.stages[self.node.index].progress.watermark = watermark;
+        self.node.check(outcome, rt) && self.poll_ready(rt)
+    }
+
     #[inline]
     fn deliver_signal(&mut self, signal: TimeSignal, rt: &mut Runtime) -> bool {
         let state = &mut rt.stages[self.node.index];
@@ -188,6 +208,11 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
         let mut ready = !rt.has_failed() && self.poll_settled(rt);
         while ready && self.down.has_room() && !self.node.overflow.is_empty() && go_on(rt) {
             ready = match self.node.overflow.pop_front() {
+                Some(Push::Record(record, timestamp))
+                    if rt.stages[self.node.index].floors.is_some() =>
+                {
+                    self.deliver_on_floor(record, timestamp, rt)
+                }
                 Some(Push::Record(record, timestamp)) => self.deliver_record(record, timestamp, rt),
                 Some(Push::Signal(signal)) => self.deliver_signal(signal, rt),
                 None => break,
@@ -221,6 +246,7 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
         }
         // A signal ends the batch, so that it waits for nothing that comes after it.
         let is_last = matches!(item, Push::Signal(_))
+            || rt.stages[self.node.index].floors.is_some()
             || self.node.overflow.len() + 1 >= PREFETCH.min(rt.plan.overflow_limit / 2);
         self.node.overflow.push_back(item);
         if is_last {

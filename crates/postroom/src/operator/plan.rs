@@ -37,6 +37,8 @@ pub(crate) struct StagePlan {
     pub(super) timed_inputs: usize,
     /// The lanes that it reads, among the plan's.
     pub(crate) lanes: Range<usize>,
+    /// It saves records that are on their way, and a rescaling deals them out whatever their keys.
+    pub(super) holds_records: bool,
     /// What calls to it are given.
     pub(super) target: TypeId,
     pub(super) type_name: &'static str,
@@ -52,6 +54,7 @@ impl StagePlan {
             inputs: Vec::new(),
             timed_inputs: 1,
             lanes: 0..0,
+            holds_records: false,
             target: TypeId::of::<Target>(),
             type_name: type_name::<Operator>(),
         }
@@ -60,6 +63,16 @@ impl StagePlan {
     /// A stage of postroom's own, which cannot be called.
     pub(crate) fn built_in(name: impl Into<String>, stateful: bool) -> Self {
         Self { stateful, type_name: "a built-in operator", ..Self::stateful::<(), ()>(name) }
+    }
+
+    pub(crate) fn holding_records(name: &str) -> Self {
+        Self { holds_records: true, ..Self::built_in(name, true) }
+    }
+
+    /// Whether it reads what other tasks of its job send. They send their time again after a restore,
+    /// so it saves nothing, and their number can change.
+    pub(crate) fn is_exchange(&self) -> bool {
+        !self.stateful && !self.lanes.is_empty()
     }
 
     /// A stage that `other` emits to as well, with or without a say in its event time.
@@ -145,8 +158,27 @@ impl Plan {
         first..self.stages.len()
     }
 
+    /// Whether a lane comes from another task of the job.
+    pub(crate) fn is_exchange_lane(&self, lane: usize) -> bool {
+        self.stages.iter().any(|stage| stage.is_exchange() && stage.lanes.contains(&lane))
+    }
+
+    /// The names that its state may be saved under.
+    pub(crate) fn state_names(&self) -> impl Iterator<Item = &String> {
+        let stateful = self.stages.iter().filter(|stage| stage.stateful);
+        stateful.flat_map(|stage| stage.former_names.iter().chain([&stage.name]))
+    }
+
+    pub(super) fn follows_held_records(&self, stage: usize) -> bool {
+        let mut inputs = self.stages[stage].inputs.iter();
+        inputs.any(|input| self.stages[*input].holds_records || self.follows_held_records(*input))
+    }
+
     pub(crate) fn rename_tail(&mut self, name: &str) {
-        self.tail.into_iter().for_each(|tail| name.clone_into(&mut self.stages[tail].name));
+        if let Some(tail) = self.tail.map(|it| &mut self.stages[it]).filter(|it| !it.is_exchange())
+        {
+            name.clone_into(&mut tail.name);
+        }
     }
 
     pub(crate) fn add_former_name(&mut self, name: &str) {

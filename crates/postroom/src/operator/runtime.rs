@@ -9,9 +9,9 @@ use postroom_mailbox::{
     Timestamp,
 };
 
-use super::{Directory, Plan, StagePlan, TaskError};
+use super::{Directory, Floors, Plan, StagePlan, TaskError};
 use crate::checkpoint::format::Progress;
-use crate::checkpoint::{CheckpointId, Receipts};
+use crate::checkpoint::{CheckpointId, Receipts, Share};
 
 /// How many records a turn reads, and how many steps of paused work each operator takes in it.
 pub(super) const TURN_BUDGET: u32 = 2048;
@@ -65,6 +65,7 @@ pub(super) struct StageState {
     pub(super) input_ended: bool,
     pub(super) timers: TimerService<u64>,
     pub(super) timers_due: bool,
+    pub(super) floors: Option<Box<Floors>>,
 }
 
 impl StageState {
@@ -96,10 +97,11 @@ pub struct Runtime {
     pub(super) stages: Vec<StageState>,
     pub(super) plan: Plan,
     pub(super) clock: Clock,
+    pub(super) share: Share,
     pub(super) host: Host,
     /// Whether snapshots are kept, so that a later run can carry on from this one.
     pub(crate) checkpointed: bool,
-    /// Every operator has been restored and opened.
+    /// Every operator has been restored and opened, in the other tasks of its job too.
     pub(super) opened: bool,
     pub(super) closing_cleanly: bool,
     /// Some operator may want to gather records.
@@ -117,7 +119,13 @@ pub struct Runtime {
 }
 
 impl Runtime {
-    pub(super) fn new(plan: Plan, clock: Clock, checkpointed: bool, host: Host) -> Self {
+    pub(super) fn new(
+        plan: Plan,
+        clock: Clock,
+        share: Share,
+        checkpointed: bool,
+        host: Host,
+    ) -> Self {
         let stage = |_| StageState {
             progress: Progress::default(),
             settled: Timestamp::MIN,
@@ -127,6 +135,7 @@ impl Runtime {
             input_ended: false,
             timers: host.timer_service(&clock),
             timers_due: false,
+            floors: None,
         };
         Self {
             stalls: 0,
@@ -136,6 +145,7 @@ impl Runtime {
             failure: None,
             stages: plan.stages.iter().map(stage).collect(),
             plan,
+            share,
             checkpointed,
 
             opened: false,

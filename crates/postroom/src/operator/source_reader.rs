@@ -163,6 +163,9 @@ impl<S: Source, F: TimeOf<S::Out>> Operator for SourceReader<S, F> {
 
     fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
         self.stamper.restore(cx)?;
+        if cx.is_rescaled() {
+            cx.claim(SPLITS);
+        }
         self.splits.restore(cx.load(SPLITS)?.unwrap_or_default(), &self.stamper.watermarks);
         self.source.restore(cx)
     }

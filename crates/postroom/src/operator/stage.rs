@@ -49,6 +49,7 @@ pub trait Stage {
     fn tell(&mut self, hook: &Tell, rt: &mut Runtime);
 
     fn call(&mut self, call: Call, rt: &mut Runtime);
+    fn pass_barrier(&mut self, barrier: Barrier, rt: &mut Runtime);
 
     fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError>;
 
@@ -124,6 +125,14 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
 
 impl<O: Operator, D: Downstream<O::Out>> Stage for Link<'_, O, D> {
     fn open(&mut self, rt: &mut Runtime) {
+        let (index, is_keyed) = (self.node.index, self.table().is_some());
+        rt.stages[index].floors.take_if(|_| !is_keyed);
+        self.node.gathering = rt.stages[index].floors.is_some();
+        if is_keyed && rt.share.count() > 1 && rt.plan.follows_held_records(index) {
+            let mistake = "it follows an async call in a parallel task, whose saved records a rescaling could not \
+                           send to their keys; put an exchange between the two";
+            return rt.fail(Some(index), mistake.into());
+        }
         let outcome = if self.has_finished(rt) {
             // What it emits on opening went out in the run that finished.
             Link { node: self.node, down: &mut Nowhere }.hook(rt, None, O::open)
@@ -144,6 +153,14 @@ impl<O: Operator, D: Downstream<O::Out>> Stage for Link<'_, O, D> {
         } else {
             self.fire_timers(rt);
             self.settle(rt);
+            let state = &mut rt.stages[self.node.index];
+            if state
+                .floors
+                .take_if(|floors| floors.is_passed_by(state.progress.watermark))
+                .is_some()
+            {
+                self.node.gathering = false;
+            }
             rt.has_large_state |= self.table().is_some_and(|table| table.is_large());
         }
     }
@@ -153,7 +170,8 @@ impl<O: Operator, D: Downstream<O::Out>> Stage for Link<'_, O, D> {
     }
 
     fn gather(&mut self, on: bool, rt: &mut Runtime) {
-        self.node.gathering = on && self.table().is_some_and(|table| table.is_large());
+        self.node.gathering = on && self.table().is_some_and(|table| table.is_large())
+            || rt.stages[self.node.index].floors.is_some();
         rt.refuel();
         self.scatter(rt);
     }
@@ -182,6 +200,11 @@ impl<O: Operator, D: Downstream<O::Out>> Stage for Link<'_, O, D> {
             Tell::Close => operator.close(cx),
         });
         self.node.check(outcome, rt);
+    }
+
+    fn pass_barrier(&mut self, barrier: Barrier, rt: &mut Runtime) {
+        // What did not fit is flushed in the next turn.
+        rt.yielded |= self.node.operator.pass_barrier(barrier, Private);
     }
 
     fn call(&mut self, call: Call, rt: &mut Runtime) {

@@ -127,6 +127,10 @@ impl Stamper {
     }
 
     pub(crate) fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
+        if cx.is_rescaled() {
+            // Its input is another now. What follows it remembers how far time had come.
+            cx.claim(WATERMARKS);
+        }
         Ok(cx.load(WATERMARKS)?.map_or(Ok(()), |saved| self.watermarks.restore(saved))?)
     }
 }

@@ -5,7 +5,7 @@ use std::task::Poll;
 
 use postroom_mailbox::{BoxError, Firing, Timestamp};
 
-use super::{Context, TaskContext};
+use super::{Context, Floors, TaskContext};
 use crate::checkpoint::{Barrier, CheckpointNotice};
 use crate::state::{AnyTable, RestoreContext, SnapshotContext};
 
@@ -162,6 +162,13 @@ pub trait Operator: Sized + 'static {
         Ok(())
     }
 
+    /// Sends a barrier on to other tasks, now that no hook can keep its snapshot waiting any more.
+    /// Returns whether it is left waiting for room.
+    #[doc(hidden)]
+    fn pass_barrier(&mut self, barrier: Barrier, _: Private) -> bool {
+        false
+    }
+
     /// The keyed state that the runtime sweeps into snapshots.
     #[doc(hidden)]
     fn table(&mut self) -> Option<&mut dyn AnyTable> {
@@ -175,6 +182,12 @@ pub trait Operator: Sized + 'static {
         records: impl Iterator<Item = (&'a Self::In, Option<Timestamp>)>,
         _: Private,
     ) {
+    }
+
+    /// The floor of the record's key, if it has one.
+    #[doc(hidden)]
+    fn floor_of(&self, record: &Self::In, floors: &mut Floors) -> Option<Timestamp> {
+        None
     }
 
     /// What a call to this operator is given.

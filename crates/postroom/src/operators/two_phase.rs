@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 
 use crate::checkpoint::{Barrier, CheckpointId, CheckpointNotice};
 use crate::operator::{Context, Operator, TaskContext};
-use crate::state::{RestoreContext, SnapshotContext};
+use crate::state::{RestoreContext, SnapshotContext, State};
 
 const UNCOMMITTED: &str = "postroom.uncommitted";
 const RETRIES: u32 = 10;
@@ -120,6 +120,9 @@ pub trait TwoPhaseSink: 'static {
 
     /// Every restored transaction is committed: discard all other unfinished output, which an
     /// earlier run wrote after its last checkpoint.
+    ///
+    /// Where several tasks run the sink, that holds only for the transactions of the earlier tasks that
+    /// are [dealt](crate::Share::is_dealt) to this one, so discard only their output.
     fn recover(&mut self, cx: &mut TaskContext<'_>) -> Result<(), BoxError> {
         Ok(())
     }
@@ -330,7 +333,8 @@ lost; use `on_snapshot`, or `checkpointed` on a driver";
     }
 
     fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
-        self.uncommitted = cx.load(UNCOMMITTED)?.unwrap_or_default();
+        let dealt = cx.load_dealt(UNCOMMITTED, &VecDeque::schema())?;
+        self.uncommitted = dealt.into_iter().flatten().collect();
         self.covered = self.prepared();
         self.sink.restore(cx)
     }

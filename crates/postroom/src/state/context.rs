@@ -1,13 +1,14 @@
 //! Where an operator saves its plain state, and finds it again.
 
 use std::fmt;
+use std::ops::Range;
+
+use postroom_mailbox::Timestamp;
 
 use super::error::Problem;
 use super::{Schema, State, StateError};
-use crate::checkpoint::CheckpointId;
-use crate::checkpoint::format::{
-    Block, Manifest, OperatorState, SnapshotReader, SnapshotWriter, StateInfo, StateKind,
-};
+use crate::checkpoint::format::{Block, OperatorState, SnapshotWriter, StateInfo, StateKind};
+use crate::checkpoint::{CheckpointId, RestorePoint, Share};
 
 /// The prefix of the states that postroom keeps beside a user's own.
 pub(crate) const RESERVED: &str = "postroom.";
@@ -80,6 +81,10 @@ impl<'a> SnapshotContext<'a> {
         self.writer.manifest.key_groups
     }
 
+    pub(super) fn own_key_groups(&self) -> Range<u16> {
+        self.writer.manifest.operators[self.operator].share.key_groups(self.key_groups())
+    }
+
     /// Lists a state in the manifest, and returns its place there.
     pub(super) fn declare(&mut self, state: StateInfo) -> Result<usize, StateError> {
         let states = &mut self.writer.manifest.operators[self.operator].states;
@@ -109,30 +114,53 @@ impl fmt::Debug for SnapshotContext<'_> {
 }
 
 /// Gives one operator back its plain state. A saved state that it does not load fails the restore.
+///
+/// Keyed state follows its keys when the number of tasks changes. Plain state cannot, so an operator
+/// that may be rescaled loads it with [`load_dealt`](Self::load_dealt) or [`load_all`](Self::load_all).
 pub struct RestoreContext<'a> {
-    manifest: &'a Manifest,
-    reader: &'a mut SnapshotReader,
-    unclaimed: Vec<&'a StateInfo>,
+    point: &'a RestorePoint,
+    share: Share,
+    /// How many tasks saved the operator.
+    saved_by: usize,
+    /// The operator's restored watermark.
+    pub(crate) watermark: Timestamp,
+    /// Each with the index of the task that saved it, in that order.
+    unclaimed: Vec<(usize, &'a StateInfo)>,
 }
 
 impl<'a> RestoreContext<'a> {
     pub(crate) fn new(
-        manifest: &'a Manifest,
-        operator: &'a OperatorState,
-        reader: &'a mut SnapshotReader,
+        point: &'a RestorePoint,
+        tasks: &[&'a OperatorState],
+        share: Share,
+        watermark: Timestamp,
     ) -> Self {
-        Self { manifest, reader, unclaimed: operator.states.iter().collect() }
+        let states = |task: &&'a OperatorState| {
+            task.states.iter().zip(std::iter::repeat(task.share.index()))
+        };
+        let unclaimed = tasks.iter().flat_map(states).map(|(state, task)| (task, state)).collect();
+        Self { point, share, saved_by: tasks.len(), watermark, unclaimed }
+    }
+
+    /// This task's place among those that run the operator now.
+    pub fn share(&self) -> Share {
+        self.share
+    }
+
+    /// Whether another number of tasks saved it.
+    pub fn is_rescaled(&self) -> bool {
+        self.saved_by != self.share.count()
     }
 
     /// The checkpoint being restored.
     pub fn id(&self) -> CheckpointId {
-        self.manifest.id
+        self.point.id()
     }
 
-    /// Takes the value that was saved under `name`, if there is one.
+    /// Takes the value that this task saved under `name`, if there is one.
     ///
     /// # Errors
-    /// If it was saved as another type or version, or is damaged.
+    /// If it was saved as another type or version, or by another number of tasks, or is damaged.
     pub fn load<T: State>(&mut self, name: &str) -> Result<Option<T>, StateError> {
         self.load_with(name, &T::schema())
     }
@@ -146,42 +174,97 @@ impl<'a> RestoreContext<'a> {
         name: &str,
         schema: &Schema<T>,
     ) -> Result<Option<T>, StateError> {
-        let mut names =
-            std::iter::once(name).chain(schema.former_names().iter().map(String::as_str));
-        let Some(saved) = names.find_map(|name| self.claim(name)) else { return Ok(None) };
-        self.read_plain(saved, schema).map_err(|problem| StateError::new(name, problem))
+        let saved = self.claim_plain(name, schema);
+        if self.is_rescaled() && !saved.is_empty() {
+            let (saved, found) = (self.saved_by, self.share.count());
+            return Err(StateError::new(name, Problem::Rescaled { saved, found }));
+        }
+        Ok(self
+            .read_plain(saved.into_iter().filter(|(task, _)| self.share.is_dealt(*task)), schema)?
+            .pop())
+    }
+
+    /// Takes this task's part of the values that were saved under `name`. Each goes to exactly one
+    /// task, so with as many tasks as before it is the task's own.
+    ///
+    /// # Errors
+    /// If one was saved as another type or version, or is damaged.
+    pub fn load_dealt<T: 'static>(
+        &mut self,
+        name: &str,
+        schema: &Schema<T>,
+    ) -> Result<Vec<T>, StateError> {
+        let saved = self.claim_plain(name, schema).into_iter();
+        self.read_plain(saved.filter(|(task, _)| self.share.is_dealt(*task)), schema)
+    }
+
+    /// Takes the values that all tasks saved under `name`, in their order: for a state that is alike in
+    /// all of them, or from which each picks its own.
+    ///
+    /// # Errors
+    /// As [`load_dealt`](Self::load_dealt).
+    pub fn load_all<T: 'static>(
+        &mut self,
+        name: &str,
+        schema: &Schema<T>,
+    ) -> Result<Vec<T>, StateError> {
+        let saved = self.claim_plain(name, schema);
+        self.read_plain(saved.into_iter(), schema)
+    }
+
+    /// Takes a state that is alike in all tasks.
+    pub(crate) fn load_alike<T: State>(&mut self, name: &str) -> Result<Option<T>, StateError> {
+        let mut saved = self.claim(name);
+        let own = saved.iter().position(|(task, _)| *task == self.share.index() % self.saved_by);
+        saved.rotate_left(own.unwrap_or(0));
+        Ok(self.read_plain(saved.into_iter().take(1), &T::schema())?.pop())
+    }
+
+    fn claim_plain<T: 'static>(
+        &mut self,
+        name: &str,
+        schema: &Schema<T>,
+    ) -> Vec<(usize, &'a StateInfo)> {
+        let names = std::iter::once(name).chain(schema.former_names().iter().map(String::as_str));
+        names.map(|name| self.claim(name)).find(|saved| !saved.is_empty()).unwrap_or_default()
     }
 
     fn read_plain<T: 'static>(
-        &mut self,
-        saved: &StateInfo,
+        &self,
+        saved: impl Iterator<Item = (usize, &'a StateInfo)>,
         schema: &Schema<T>,
-    ) -> Result<Option<T>, Problem> {
-        check_kind(saved, StateKind::Plain)?;
-        let decode = schema.decoder(saved)?;
-        let Some(block) = saved.blocks.first() else { return Ok(None) };
-        decode(&self.read(block)?).map(Some).map_err(Problem::Decode)
+    ) -> Result<Vec<T>, StateError> {
+        let read = |state: &StateInfo| {
+            check_kind(state, StateKind::Plain)?;
+            let decode = schema.decoder(state)?;
+            let value = |block| decode(&self.read(block)?).map_err(Problem::Decode);
+            state.blocks.first().map(value).transpose()
+        };
+        let named = |(_, state): (_, &StateInfo)| {
+            read(state).map_err(|it| StateError::new(&state.name, it))
+        };
+        saved.filter_map(|saved| named(saved).transpose()).collect()
     }
 
-    pub(super) fn claim(&mut self, name: &str) -> Option<&'a StateInfo> {
-        let place = self.unclaimed.iter().position(|state| state.name == name)?;
-        Some(self.unclaimed.remove(place))
+    /// Takes what each task saved under `name`.
+    pub(crate) fn claim(&mut self, name: &str) -> Vec<(usize, &'a StateInfo)> {
+        self.unclaimed.extract_if(.., |(_, state)| state.name == name).collect()
     }
 
-    pub(super) fn read(&mut self, block: &Block) -> Result<Vec<u8>, Problem> {
-        self.reader.block(block).map_err(Problem::Read)
+    pub(super) fn read(&self, block: &Block) -> Result<Vec<u8>, Problem> {
+        self.point.reader.block(block).map_err(Problem::Read)
     }
 
-    pub(super) fn file(&self) -> &str {
-        &self.reader.file
+    pub(super) fn file(&self, block: &Block) -> String {
+        self.point.reader.file(block.part)
     }
 
     pub(super) fn key_groups(&self) -> u16 {
-        self.manifest.key_groups
+        self.point.manifest.key_groups
     }
 
-    pub(crate) fn into_unclaimed(self) -> Vec<&'a StateInfo> {
-        self.unclaimed
+    pub(crate) fn into_unclaimed(self) -> impl DoubleEndedIterator<Item = &'a StateInfo> {
+        self.unclaimed.into_iter().map(|(_, state)| state)
     }
 }
 

@@ -48,6 +48,16 @@ pub(crate) enum Problem {
     KeyAmbiguous,
     #[error("has two saved keys that are now equal; change the key type back")]
     KeysCollide,
+    #[error(
+        "was saved by {saved} tasks, but now there are {found}; run {saved} again, or have the operator \
+         restore it with `load_dealt` or `load_all`"
+    )]
+    Rescaled { saved: usize, found: usize },
+    #[error(
+        "has a key that belongs to another task, which would get it on a restore; route records to \
+         this task by the same key that the operator uses"
+    )]
+    KeyMisrouted,
 }
 
 impl StateError {

@@ -16,7 +16,7 @@ pub(crate) fn checked_entries<'a>(
     block: &Block,
     kind: StateKind,
     key_groups: u16,
-    file: &str,
+    file: String,
 ) -> impl Iterator<Item = Result<Entry<'a>, FormatError>> {
     let check = move |entry: &Entry<'_>| {
         if Some(key_group(entry.key, key_groups)) != block.key_group {
@@ -28,10 +28,10 @@ pub(crate) fn checked_entries<'a>(
         }
     };
     let damaged = move |problem: &str| {
-        FormatError::damaged(file, format!("in the block at byte {}, {problem}", block.offset))
+        FormatError::damaged(&file, format!("in the block at byte {}, {problem}", block.offset))
     };
     Entry::read_all(bytes, block.entries)
-        .map(move |entry| entry.and_then(|entry| check(&entry).map(|()| entry)).map_err(damaged))
+        .map(move |entry| entry.and_then(|entry| check(&entry).map(|()| entry)).map_err(&damaged))
 }
 
 /// Turns the keys and values of one saved table back into their types.

@@ -50,7 +50,7 @@ impl<T: Serialize + DeserializeOwned + 'static, C: Chain<T>> Stream<T, C> {
         E: Into<BoxError>,
     {
         let operator = AsyncOperator::new(calls, std::convert::identity, None, call);
-        self.then(StagePlan::built_in(name, true), calls.check(), operator)
+        self.then(StagePlan::holding_records(name), calls.check(), operator)
     }
 
     /// Like [`map_async`](Self::map_async), but a call that fails for good is emitted in the place
@@ -72,6 +72,6 @@ impl<T: Serialize + DeserializeOwned + 'static, C: Chain<T>> Stream<T, C> {
         E: Into<BoxError>,
     {
         let operator = AsyncOperator::new(calls, Either::Left, Some(Either::Right), call);
-        self.then(StagePlan::built_in(name, true), calls.check(), operator)
+        self.then(StagePlan::holding_records(name), calls.check(), operator)
     }
 }

@@ -62,11 +62,26 @@ impl<T: 'static> Stream<T> {
         T: Send,
     {
         let check = event_time.rules.check();
-        let reader = InputReader::new(inputs, event_time);
+        let reader = InputReader::new(inputs, event_time, false);
         let lanes = reader.controls();
         let any =
             if lanes.is_empty() { Err("it has no input; give it at least one") } else { Ok(()) };
         Stream::new(Head::new(reader), Plan::reading(lanes, check.and(any)))
+    }
+
+    /// Starts from what other tasks of a job send.
+    pub(crate) fn from_exchange(
+        name: &str,
+        inputs: Vec<Input<T>>,
+    ) -> Stream<T, impl Chain<T, In = Infallible> + use<T>>
+    where
+        T: Send,
+    {
+        let reader = InputReader::new(inputs, EventTime::given(), true);
+        let mut plan = Plan::reading(reader.controls(), Ok(()));
+        plan.rename_tail(name);
+        plan.stages[0].stateful = false;
+        Stream::new(Head::new(reader), plan)
     }
 
     /// Starts from what a host pushes into a [`Driver`](crate::Driver).
@@ -164,6 +179,16 @@ impl<T: 'static, C: Chain<T>> Stream<T, C> {
         Pipeline::new(Terminal(chain), plan)
     }
 
+    /// Ends the stream in a sink that saves nothing, and so needs no name of the user's.
+    pub(crate) fn stateless_sink<O: Operator<In = T, Out = Infallible>>(
+        self,
+        name: &str,
+        sink: O,
+    ) -> Pipeline<impl Chain<Infallible, In = C::In> + use<T, C, O>> {
+        let Stream { chain, plan, .. } = self.then(StagePlan::built_in(name, false), Ok(()), sink);
+        Pipeline::new(Terminal(chain), plan)
+    }
+
     /// Ends the stream in a closure, whose error fails the task.
     pub fn for_each<F: FnMut(T) -> Result<(), BoxError> + 'static>(
         self,
@@ -214,7 +239,7 @@ impl<T: 'static, C: Chain<T>> Stream<T, C> {
     }
 
     /// Sets up a [`Driver`](crate::Driver) whose outputs are this stream, which must have started
-    /// as [`pushed`](Stream::pushed).
+    /// from sources or as [`pushed`](Stream::pushed).
     pub fn driver(self) -> DriverBuilder<T, C> {
         DriverBuilder::new(self.chain, self.plan, true)
     }

@@ -6,13 +6,13 @@ use std::num::NonZeroU16;
 
 use postroom_mailbox::{BoxError, Clock};
 
-use crate::checkpoint::{Checkpoints, Snapshot};
-use crate::operator::{Boxed, Chain, DriverBuilder, Plan, Restore, Settings, TaskError};
-use crate::task::{Checkpointer, OnSnapshot, Snapshots, Task};
+use crate::checkpoint::{Checkpoints, RestorePoint, Snapshot};
+use crate::operator::{Boxed, Chain, DriverBuilder, Plan, Settings, TaskError};
+use crate::task::{Checkpointer, Member, OnSnapshot, Snapshots, Task};
 
 /// A stream that has ended in a sink, ready to be built into a [`Task`].
 #[must_use = "a pipeline does nothing until it is built and run"]
-pub struct Pipeline<C> {
+pub struct Pipeline<C = Boxed<Infallible>> {
     chain: C,
     plan: Plan,
     settings: Settings,
@@ -33,6 +33,10 @@ impl<C: Chain<Infallible>> Pipeline<C> {
         }
     }
 
+    pub(crate) fn stage_names(&self) -> Vec<&str> {
+        self.plan.names()
+    }
+
     pub(super) fn into_parts(self) -> (C, Plan) {
         (self.chain, self.plan)
     }
@@ -43,7 +47,14 @@ impl<C: Chain<Infallible>> Pipeline<C> {
         self
     }
 
-    /// Sets up a [`Driver`](crate::Driver) for a chain that started as
+    /// Hides the chain's type, so that one of several pipelines can be chosen at run time. It costs
+    /// nothing for each record.
+    pub fn boxed(self) -> Pipeline<Boxed<Infallible, C::In>> {
+        let Self { chain, plan, settings, snapshot, on_snapshot, checkpoints } = self;
+        Pipeline { chain: Boxed::new(chain), plan, settings, snapshot, on_snapshot, checkpoints }
+    }
+
+    /// Sets up a [`Driver`](crate::Driver) for a chain that started from sources or as
     /// [`Stream::pushed`](crate::Stream::pushed). It has no outputs.
     pub fn driver(self) -> DriverBuilder<Infallible, C> {
         DriverBuilder::new(self.chain, self.plan, false)
@@ -113,9 +124,11 @@ impl<C: Chain<Infallible, In = Infallible>> Pipeline<C> {
         let snapshots;
         (snapshots, settings.restore) = match (checkpoints, on_snapshot, snapshot) {
             (Some(checkpoints), None, None) => {
-                let opened = Checkpointer::open(checkpoints, settings.clock.monotonic());
-                let (checkpointer, restore) = opened.map_err(|error| plan.error(None, error))?;
-                (Snapshots::Own(Box::new(checkpointer)), restore)
+                let failed = |error| plan.error(None, error);
+                let mut checkpointer = Box::new(Checkpointer::new(checkpoints).map_err(failed)?);
+                let restore = checkpointer.open(settings.clock.monotonic()).map_err(failed)?;
+                let upload = checkpointer.upload(0);
+                (Snapshots::Own(checkpointer, upload), restore)
             }
             (Some(_), ..) => {
                 let mistake =
@@ -125,13 +138,33 @@ impl<C: Chain<Infallible, In = Infallible>> Pipeline<C> {
             (None, on_snapshot, snapshot) => (
                 on_snapshot.map_or(Snapshots::Nowhere, Snapshots::ToHost),
                 snapshot
-                    .map(Restore::from_bytes)
+                    .map(RestorePoint::from_snapshot)
                     .transpose()
                     .map_err(|error| plan.error(None, error))?,
             ),
         };
         settings.checkpointed = snapshots.are_kept();
         Ok(Task::new(Boxed::new(chain), plan, settings, snapshots))
+    }
+
+    /// Makes a task of a job, and returns the names of its states too.
+    pub(crate) fn join_job(
+        mut self,
+        name: &str,
+        settings: Settings,
+        member: Member,
+    ) -> Result<(Task, Vec<String>), TaskError> {
+        name.clone_into(&mut self.plan.task);
+        self.plan.check()?;
+        if self.checkpoints.is_some() || self.on_snapshot.is_some() || self.snapshot.is_some() {
+            let mistake = "a task of a job has no checkpoints of its own; use `Job::checkpoints`";
+            return Err(self.plan.error(None, mistake));
+        }
+        let names = self.plan.state_names().cloned().collect();
+        Ok((
+            Task::new(Boxed::new(self.chain), self.plan, settings, Snapshots::InJob(member)),
+            names,
+        ))
     }
 }
 

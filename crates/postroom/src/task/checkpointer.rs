@@ -1,33 +1,42 @@
-//! Takes a task's own checkpoints: joins the coordinator, the chain and the store's thread.
+//! Takes the checkpoints of a task or a job: joins the coordinator, the chains and the store's thread.
 //!
 //! Invariant: operators hear that a checkpoint is complete only after its manifest is published,
 //! and hear that it is aborted only if publishing it was never asked for.
 
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use postroom_mailbox::{ReplyError, Responder};
 
-use super::TaskExecutor;
-use super::store_thread::{Answer, StoreThread};
-use crate::checkpoint::format::SnapshotReader;
+use super::Upload;
+use super::store_thread::{Answer, Download, StoreThread};
+use crate::checkpoint::format::Manifest;
 use crate::checkpoint::{
-    CheckpointError, CheckpointId, CheckpointName, Checkpoints, Coordinator, Policy, Storage,
+    Barrier, CheckpointError, CheckpointId, CheckpointName, Checkpoints, Coordinator, Policy,
+    RestoreFrom, RestorePoint, Storage,
 };
-use crate::operator::Restore;
 
-/// Data goes to the store's thread in pieces of at least this size.
-const PIECE: usize = 256 << 10;
-/// With this much queued for the store, the sweep waits.
-const SWEEP_LIMIT: usize = 4 << 20;
-/// With this much, so do input and timers, whose accesses encode entries too.
-const INPUT_LIMIT: usize = 16 << 20;
 /// How long a task that ends cleanly waits for its older checkpoints to be deleted.
 const CLEAN_UP: Duration = Duration::from_secs(30);
 const MOST_WAITING_REQUESTS: usize = 1024;
 
-pub(super) type Requester = Responder<CheckpointId>;
+pub(crate) type Requester = Responder<CheckpointId>;
+
+/// The chains that are checkpointed together.
+pub(crate) trait Participants {
+    /// Has the checkpointer advanced again.
+    fn waker(&self) -> &Waker;
+    fn begin(&mut self, barrier: Barrier);
+    /// The manifest, once all its data has been queued for the store.
+    fn poll_captured(&mut self) -> Option<Manifest>;
+    /// Where the barrier waits, if it does.
+    fn barrier_waits_at(&self) -> Option<String>;
+    fn complete(&mut self, id: CheckpointId);
+    fn abort(&mut self, id: CheckpointId);
+    fn fail(&mut self, error: CheckpointError);
+    fn has_failed(&self) -> bool;
+}
 
 /// What the current checkpoint waits for.
 enum Step {
@@ -42,58 +51,70 @@ pub(crate) struct Checkpointer {
     step: Option<Step>,
     thread: StoreThread,
     policy: Policy,
+    restore: RestoreFrom,
     /// A checkpoint other than the newest that is being restored, and the id for its copy.
     branch: Option<(CheckpointName, CheckpointId)>,
 }
 
 impl Checkpointer {
-    /// Locks the store, and finds the checkpoint to start from.
-    pub(crate) fn open(
-        config: Checkpoints,
-        now: Duration,
-    ) -> Result<(Self, Option<Restore>), CheckpointError> {
-        let Checkpoints { store, restore, policy } = config;
-        let mut thread = StoreThread::spawn(Storage::new(store))?;
+    pub(crate) fn new(
+        Checkpoints { store, restore, policy }: Checkpoints,
+    ) -> Result<Self, CheckpointError> {
+        let thread = StoreThread::spawn(Storage::new(store))?;
+        let coordinator = Coordinator::new(policy, None, Duration::ZERO);
+        Ok(Self { coordinator, step: None, thread, policy, restore, branch: None })
+    }
+
+    /// Begins a run: locks the store, and finds the checkpoint to start from.
+    pub(crate) fn open(&mut self, now: Duration) -> Result<Option<RestorePoint>, CheckpointError> {
+        let Self { thread, policy, restore, .. } = self;
+        let restore = restore.clone();
         let opened = thread.jobs.read(None, policy.timeout, |storage| storage.open(restore));
         thread.stuck = matches!(opened, Err(CheckpointError::StoreTimedOut { .. }));
         let opened = opened?;
         let restored = opened.restore.as_ref().map(|(name, _)| name.clone());
         let branch =
             restored.filter(|name| Some(name) != opened.newest.map(CheckpointName::Id).as_ref());
-        let branch = branch.map(|name| (name, CheckpointId::after(opened.latest)));
-        let latest = branch.as_ref().map(|(_, id)| *id).or(opened.latest);
-        let restore = opened.restore.map(|(name, manifest)| {
+        self.branch = branch.map(|name| (name, CheckpointId::after(opened.latest)));
+        let latest = self.branch.as_ref().map(|(_, id)| *id).or(opened.latest);
+        self.coordinator = Coordinator::new(*policy, latest, now);
+        Ok(opened.restore.map(|(name, manifest)| {
             tracing::info!(store = thread.jobs.location.of(None), "restoring {name}");
-            let (jobs, file) = (thread.jobs.clone(), name.data_file());
-            let reader =
-                SnapshotReader::new(jobs.location.of(Some(&file)), move |offset, length| {
-                    let name = file.clone();
-                    Ok(jobs.read(Some(&file), policy.timeout, move |it| {
-                        it.read(&name, offset, length)
-                    })?)
-                });
-            Restore::new(manifest, reader)
-        });
-        let coordinator = Coordinator::new(policy, latest, now);
-        Ok((Self { coordinator, step: None, thread, policy, branch }, restore))
+            RestorePoint::new(
+                manifest,
+                Download { jobs: thread.jobs.clone(), name, timeout: policy.timeout },
+            )
+        }))
     }
 
     /// Comes when every operator has taken its state, and before any sink acts on it.
-    pub(super) fn start(&mut self, executor: &mut TaskExecutor) {
-        if executor.was_restored_finished() {
-            self.coordinator.stop_periodic();
-        }
+    pub(crate) fn start(&mut self) -> Result<(), CheckpointError> {
         // Sinks are about to discard what only newer checkpoints hold, so a restart must not pick those.
         if let Some((name, id)) = self.branch.take() {
-            let copied =
-                self.thread.jobs.read(Some(&name.data_file()), self.policy.timeout, move |it| {
-                    it.copy(&name, id)
-                });
-            copied.unwrap_or_else(|error| executor.fail(error.into()));
+            let file = name.data_file(0);
+            self.thread
+                .jobs
+                .read(Some(&file), self.policy.timeout, move |it| it.copy(&name, id))?;
         }
+        self.restore = RestoreFrom::LatestIfAny;
+        Ok(())
     }
 
-    pub(super) fn request(&mut self, savepoint: Option<String>, requester: Requester) {
+    /// Ends a run that has failed, with the checkpoint under way and those asked for.
+    pub(crate) fn abandon(&mut self) {
+        self.coordinator.current().iter().for_each(|it| self.thread.jobs.discard(it.barrier.id()));
+        (self.coordinator, self.step) = (Coordinator::new(self.policy, None, Duration::ZERO), None);
+    }
+
+    pub(crate) fn upload(&self, part: usize) -> Upload {
+        Upload::new(self.thread.jobs.clone(), part as u64)
+    }
+
+    pub(super) fn stop_periodic(&mut self) {
+        self.coordinator.stop_periodic();
+    }
+
+    pub(crate) fn request(&mut self, savepoint: Option<String>, requester: Requester) {
         if self.coordinator.waiting() < MOST_WAITING_REQUESTS {
             return self.coordinator.request(savepoint, requester);
         }
@@ -101,74 +122,70 @@ impl Checkpointer {
         requester.fail(ReplyError::Refused(reason.to_owned()));
     }
 
-    pub(super) fn request_last(&mut self) {
+    pub(crate) fn request_last(&mut self) {
         self.coordinator.request_last();
     }
 
-    pub(super) fn is_idle(&self) -> bool {
+    pub(crate) fn is_idle(&self) -> bool {
         self.coordinator.is_idle()
     }
 
-    /// Whether a sweep must wait for the store.
-    pub(super) fn is_backed_up(&self) -> bool {
-        self.thread.queued_bytes() >= SWEEP_LIMIT
-    }
-
-    /// Does all that can be done now, with at most one slice of a sweep.
-    pub(super) fn advance(&mut self, executor: &mut TaskExecutor) {
-        let now = executor.monotonic();
+    /// Does all that can be done now. Returns when to call it again, if nothing wakes it before.
+    pub(crate) fn advance(
+        &mut self,
+        chains: &mut impl Participants,
+        now: Duration,
+    ) -> Option<Duration> {
         loop {
-            match self.advance_step(executor, now) {
+            match self.advance_step(chains, now) {
                 Poll::Ready(Ok(())) => {}
-                Poll::Ready(Err(error)) => self.fail(executor, error),
+                Poll::Ready(Err(error)) => self.fail(chains, error),
                 Poll::Pending if self.coordinator.has_expired(now) => {
-                    let error = self.timed_out(executor);
-                    self.fail(executor, error);
+                    let error = self.timed_out(chains);
+                    self.fail(chains, error);
                 }
                 Poll::Pending => break,
             }
             // Input gets its turn between two checkpoints, however short the interval.
-            if self.step.is_none() || executor.has_failed() {
-                executor.waker().wake_by_ref();
+            if self.step.is_none() || chains.has_failed() {
+                chains.waker().wake_by_ref();
                 break;
             }
         }
-        executor.set_held(executor.is_sweeping() && self.thread.queued_bytes() >= INPUT_LIMIT);
-        if let Some(deadline) = self.coordinator.deadline() {
-            executor.wake_at(deadline);
-        }
+        self.coordinator.deadline()
     }
 
     /// Ready when the checkpoint has moved on by a step.
     fn advance_step(
         &mut self,
-        executor: &mut TaskExecutor,
+        chains: &mut impl Participants,
         now: Duration,
     ) -> Poll<Result<(), CheckpointError>> {
         let jobs = &self.thread.jobs;
         if let Some(Step::Reserve(answer) | Step::Seal(answer) | Step::Publish(answer)) =
             &mut self.step
         {
-            let answer = std::task::ready!(
-                Pin::new(answer).poll(&mut Context::from_waker(executor.waker()))
-            );
+            let answer =
+                std::task::ready!(Pin::new(answer).poll(&mut Context::from_waker(chains.waker())));
             self.thread.stuck = false;
             answer.map_err(|error| jobs.lost(error))??;
         }
         self.step = match (&self.step, self.coordinator.current()) {
             (Some(Step::Reserve(_)), Some(attempt)) => {
-                executor.barrier(attempt.barrier);
-                executor.advance_barrier();
+                chains.begin(attempt.barrier);
                 Some(Step::Capture)
             }
-            (Some(Step::Capture), _) => Some(Step::Seal(std::task::ready!(self.capture(executor)))),
+            (Some(Step::Capture), _) => {
+                let Some(manifest) = chains.poll_captured() else { return Poll::Pending };
+                Some(Step::Seal(jobs.ask(move |storage| storage.seal(&manifest))))
+            }
             (Some(Step::Seal(_)), _) => {
                 // A timeout from here on is fatal, so it must not come of earlier slowness.
                 self.coordinator.renew(now);
                 Some(Step::Publish(jobs.ask(Storage::publish)))
             }
             (Some(Step::Publish(_)), _) => {
-                self.succeed(executor, now);
+                self.succeed(chains, now);
                 None
             }
             _ => {
@@ -180,27 +197,14 @@ impl Checkpointer {
         Poll::Ready(Ok(()))
     }
 
-    fn capture(&self, executor: &mut TaskExecutor) -> Poll<Answer<()>> {
-        let mut whole = executor.sweep(!self.is_backed_up());
-        let data = match &mut whole {
-            Some(writer) => writer.take_data(0),
-            None => executor.snapshot_writer().and_then(|writer| writer.take_data(PIECE)),
-        };
-        if let Some(data) = data {
-            self.thread.write(data, executor.waker().clone());
-        }
-        let Some(writer) = whole else { return Poll::Pending };
-        Poll::Ready(self.thread.jobs.ask(move |storage| storage.seal(&writer.manifest)))
-    }
-
-    fn succeed(&mut self, executor: &mut TaskExecutor, now: Duration) {
+    fn succeed(&mut self, chains: &mut impl Participants, now: Duration) {
         let Some(attempt) = self.coordinator.succeed(now) else { return };
         let (id, retained) = (attempt.barrier.id(), self.policy.retained);
         tracing::debug!("{} is complete", attempt.name);
         // A savepoint is not used for recovery, so nothing may be committed on the strength of it.
         if let CheckpointName::Id(_) = attempt.name {
             self.thread.jobs.post(move |storage| storage.prune(retained));
-            executor.complete(id);
+            chains.complete(id);
         }
         if attempt.barrier.is_last() {
             self.thread.grace = self.thread.grace.max(self.policy.timeout.min(CLEAN_UP));
@@ -208,20 +212,16 @@ impl Checkpointer {
         attempt.requesters.into_iter().for_each(|requester| requester.send(id));
     }
 
-    fn timed_out(&mut self, executor: &TaskExecutor) -> CheckpointError {
+    fn timed_out(&mut self, chains: &impl Participants) -> CheckpointError {
         let attempt = self.coordinator.current().expect("only a checkpoint under way expires");
         let (checkpoint, timeout) = (attempt.name.clone(), self.policy.timeout);
-        if let Some(operator) = executor.barrier_waits_at() {
-            return CheckpointError::BarrierTimedOut {
-                checkpoint,
-                operator: operator.to_owned(),
-                timeout,
-            };
+        if let Some(operator) = chains.barrier_waits_at() {
+            return CheckpointError::BarrierTimedOut { checkpoint, operator, timeout };
         }
         self.thread.stuck = true;
         let (action, file) = match self.step {
             Some(Step::Publish(_)) => ("published", checkpoint.manifest_file()),
-            _ => ("written", checkpoint.data_file()),
+            _ => ("written", checkpoint.data_file(0)),
         };
         CheckpointError::StoreTimedOut {
             action,
@@ -230,7 +230,7 @@ impl Checkpointer {
         }
     }
 
-    fn fail(&mut self, executor: &mut TaskExecutor, mut error: CheckpointError) {
+    fn fail(&mut self, chains: &mut impl Participants, mut error: CheckpointError) {
         let Some((attempt, mut fatal)) = self.coordinator.fail() else { return };
         if let Some(Step::Publish(_)) = self.step.take() {
             // Nothing is committed or recovered by a savepoint, so the task need not know its fate.
@@ -239,13 +239,13 @@ impl Checkpointer {
             error = CheckpointError::OutcomeUnknown { checkpoint, cause };
         } else {
             tracing::warn!(%error, "{} failed", attempt.name);
-            self.thread.discard();
-            executor.abort(attempt.barrier.id());
+            self.thread.jobs.discard(attempt.barrier.id());
+            chains.abort(attempt.barrier.id());
         }
         let refusal = ReplyError::Refused(error.to_string());
         attempt.requesters.into_iter().for_each(|requester| requester.fail(refusal.clone()));
         if fatal {
-            executor.fail(error.into());
+            chains.fail(error);
         }
     }
 }

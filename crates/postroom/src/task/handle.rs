@@ -2,16 +2,31 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::thread::ThreadId;
 
 use postroom_mailbox::{Poster, Reply, ReplyError, reply_from};
 
-use super::{Mail, Outcome, Report};
+use super::{Mail, Outcome, Report, Requester};
 use crate::checkpoint::{Barrier, CheckpointId, CheckpointName};
 use crate::operator::{
     AddressError, Directory, KeyedAddress, KeyedOperator, Operator, OperatorAddress, TaskError,
 };
 
-pub(super) type Exit = Result<Report, TaskError>;
+pub(crate) type Exit = Result<Report, TaskError>;
+
+/// Checks a savepoint's name, and has `post` ask the `thread` that takes checkpoints.
+pub(crate) fn request_checkpoint(
+    savepoint: Option<&str>,
+    thread: Option<ThreadId>,
+    post: impl FnOnce(Option<String>, Requester),
+) -> Reply<CheckpointId> {
+    let ((requester, reply), savepoint) = (reply_from(thread), savepoint.map(str::to_owned));
+    match savepoint.clone().map_or(Ok(()), |name| CheckpointName::Savepoint(name).check()) {
+        Ok(()) => post(savepoint, requester),
+        Err(error) => requester.fail(ReplyError::Refused(error.to_string())),
+    }
+    reply
+}
 
 /// Reaches a [`Task`](super::Task) from any thread. Dropping it leaves the task running.
 ///
@@ -51,16 +66,13 @@ impl Handle {
     /// and `.`. A savepoint is never deleted, commits no output, and is restored only
     /// [by name](crate::RestoreFrom::Named). Its failure does not fail the task.
     pub fn savepoint(&self, name: &str) -> Reply<CheckpointId> {
-        self.request(Some(name.to_owned()))
+        self.request(Some(name))
     }
 
-    fn request(&self, savepoint: Option<String>) -> Reply<CheckpointId> {
-        let (requester, reply) = reply_from(self.directory.thread());
-        match savepoint.clone().map_or(Ok(()), |name| CheckpointName::Savepoint(name).check()) {
-            Ok(()) => self.post(Mail::Checkpoint(savepoint, requester)),
-            Err(error) => requester.fail(ReplyError::Refused(error.to_string())),
-        }
-        reply
+    fn request(&self, savepoint: Option<&str>) -> Reply<CheckpointId> {
+        request_checkpoint(savepoint, self.directory.thread(), |name, it| {
+            self.post(Mail::Checkpoint(name, it))
+        })
     }
 
     /// Takes a snapshot between two records, for [`on_snapshot`](crate::Pipeline::on_snapshot).
@@ -99,7 +111,7 @@ impl Handle {
         drop(self.poster.post_urgent(Mail::Stop(Outcome::Cancelled)));
     }
 
-    fn post(&self, mail: Mail) {
+    pub(crate) fn post(&self, mail: Mail) {
         drop(self.poster.post(mail));
     }
 

@@ -26,7 +26,7 @@ impl<T> Item<T> {
         Self::Element(Element::Record(record, None))
     }
 
-    fn into_element(self) -> Element<T> {
+    pub(super) fn into_element(self) -> Element<T> {
         let Self::Element(element) = self else {
             unreachable!("a lane hands back what it was given")
         };

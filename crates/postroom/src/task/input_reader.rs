@@ -26,17 +26,20 @@ pub(crate) struct InputReader<T, F> {
     interrupted: bool,
     time_of: F,
     stamper: Stamper,
+    /// Other tasks of its job feed the lanes.
+    is_exchange: bool,
 }
 
 impl<T: Send + 'static, F: TimeOf<T>> InputReader<T, F> {
     pub(crate) fn new(
         inputs: impl IntoIterator<Item = Input<T>>,
         EventTime { time_of, rules }: EventTime<F>,
+        is_exchange: bool,
     ) -> Self {
         let lane = |input: Input<T>| Lane { control: input.lane.control(), input, open: true };
         let lanes: Vec<_> = inputs.into_iter().map(lane).collect();
         let stamper = Stamper::new(Watermarks::of_lanes(rules, lanes.len()));
-        Self { time_of, stamper, lanes, next: 0, interrupted: false }
+        Self { time_of, stamper, lanes, next: 0, interrupted: false, is_exchange }
     }
 
     pub(crate) fn controls(&self) -> Vec<LaneControl> {
@@ -131,11 +134,22 @@ impl<T: Send + 'static, F: TimeOf<T>> Reader for InputReader<T, F> {
             }
             any_open = true;
             let before = left;
-            if let Some(read) = self.read_lane(id, &mut left, &mut out) {
-                return Ok(read);
+            match self.read_lane(id, &mut left, &mut out) {
+                Some(Read::Barrier(_, barrier)) if self.is_exchange && barrier.is_last() => {
+                    (self.lanes[id.index()].open, self.interrupted) = (false, true);
+                    return Ok(Read::Closed { input: id, cut_short: false });
+                }
+                Some(read) => return Ok(read),
+                None => {}
             }
             let lane = &self.lanes[id.index()];
-            if left == before && !lane.control.is_paused() && lane.input.lane.is_exhausted() {
+            // A job hears of a failure from the task that had it, and then cancels the others.
+            let is_orphaned = || self.is_exchange && lane.input.closing.get() == Closing::Failed;
+            if left == before
+                && !lane.control.is_paused()
+                && lane.input.lane.is_exhausted()
+                && !is_orphaned()
+            {
                 return self.close_lane(id, request.stopping, &mut out);
             }
         }
@@ -156,6 +170,9 @@ impl<T: Send + 'static, F: TimeOf<T>> Operator for InputReader<T, F> {
     }
 
     fn open(&mut self, cx: &mut Context<'_, T>) -> Result<(), BoxError> {
+        if cx.task().has_finished() {
+            self.lanes.iter().for_each(|lane| lane.input.closing.raise_to(Closing::Ended));
+        }
         self.stamper.open(cx)
     }
 

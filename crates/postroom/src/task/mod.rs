@@ -5,24 +5,31 @@ mod forward;
 mod handle;
 mod input;
 mod input_reader;
+mod member;
+mod outbox;
 mod report;
 mod run;
 mod snapshots;
 mod spawn;
 mod store_thread;
 mod turn;
+mod upload;
 
 use std::convert::Infallible;
 
-pub(crate) use checkpointer::Checkpointer;
+pub(crate) use checkpointer::{Checkpointer, Participants, Requester};
 pub use forward::Forward;
 pub use handle::Handle;
+pub(crate) use handle::{Exit, request_checkpoint};
 pub use input::{Input, InputSender, Receipt, input};
 pub(crate) use input_reader::InputReader;
+pub(crate) use member::{Member, News, Order, Reporter};
+pub(crate) use outbox::Outbox;
 pub use report::{Outcome, Report};
 pub use run::{Step, Task, TaskFuture};
 pub(crate) use snapshots::{OnSnapshot, Snapshots};
 pub use spawn::spawn;
+pub(crate) use upload::Upload;
 
 use crate::checkpoint::{Barrier, CheckpointId};
 use crate::operator::{Boxed, Call, Executor, Nowhere};
@@ -30,13 +37,14 @@ use crate::operator::{Boxed, Call, Executor, Nowhere};
 type TaskExecutor = Executor<Infallible, Boxed<Infallible>, Nowhere>;
 
 /// What travels in a task's control lane.
-enum Mail {
+pub(crate) enum Mail {
     Timers,
     Call(Call),
     Barrier(Barrier),
     Complete(CheckpointId),
     Abort(CheckpointId),
     /// With the savepoint's name, if it is one.
-    Checkpoint(Option<String>, checkpointer::Requester),
+    Checkpoint(Option<String>, Requester),
     Stop(Outcome),
+    Order(Order),
 }

@@ -14,15 +14,38 @@ pub enum Outcome {
     Cancelled,
 }
 
-/// What a task did.
+/// What a task or a job did.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Report {
     pub(super) outcome: Outcome,
     pub(super) totals: Totals,
     pub(super) dropped: usize,
+    pub(super) restarts: u32,
 }
 
 impl Report {
+    /// That of a job, from those of its tasks. It has finished only if they all have.
+    pub(crate) fn of_job(
+        tasks: impl Iterator<Item = Self>,
+        at_best: Outcome,
+        restarts: u32,
+    ) -> Self {
+        let mut job = Self { outcome: at_best, totals: Totals::default(), dropped: 0, restarts };
+        for task in tasks {
+            job.totals += task.totals;
+            job.dropped += task.dropped;
+            if job.outcome == Outcome::Finished {
+                job.outcome = task.outcome;
+            }
+        }
+        job
+    }
+
+    /// How many times a job was [restarted](crate::Job::restarts) in this process.
+    pub fn restarts(&self) -> u32 {
+        self.restarts
+    }
+
     /// The way in which it ended.
     pub fn outcome(&self) -> Outcome {
         self.outcome

@@ -8,9 +8,8 @@ use std::task::{Context, Poll, Waker};
 
 use postroom_mailbox::{Mailbox, Responder, reply_from};
 
-use super::handle::Exit;
 use super::turn::{Loop, Turn};
-use super::{Handle, Mail, Outcome, Report, Snapshots};
+use super::{Exit, Handle, Mail, News, Outcome, Report, Snapshots};
 use crate::operator::{Boxed, Directory, Executor, Host, Nowhere, Plan, Settings, TaskError};
 
 /// A chain of operators and its mailbox, ready to run. Made by
@@ -116,8 +115,11 @@ impl Task {
     }
 
     fn end(&mut self, ended: Result<Outcome, TaskError>) {
-        if let Some((live, on_exit)) = self.live.take() {
-            on_exit.send(live.close(ended));
+        if let Some((mut live, on_exit)) = self.live.take() {
+            let job = live.snapshots.member().map(|member| Arc::clone(&member.report));
+            let exit = live.close(ended);
+            job.into_iter().for_each(|report| report(News::Ended(exit.clone())));
+            on_exit.send(exit);
         }
     }
 }

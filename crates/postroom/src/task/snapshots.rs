@@ -1,10 +1,12 @@
-//! Who starts a task's snapshots and where they go: nobody, the host, or the task itself.
+//! Who starts a task's snapshots and where they go: nobody, the host, the task, or its job.
+
+use std::task::Waker;
 
 use postroom_mailbox::{BoxError, Panicked, ReplyError};
 
-use super::TaskExecutor;
-use super::checkpointer::{Checkpointer, Requester};
-use crate::checkpoint::{Barrier, CheckpointId, Snapshot};
+use super::{Checkpointer, Member, Outcome, Participants, Requester, TaskExecutor, Upload};
+use crate::checkpoint::format::Manifest;
+use crate::checkpoint::{Barrier, CheckpointError, CheckpointId, Snapshot};
 
 pub(crate) type OnSnapshot = Box<dyn FnMut(Snapshot) -> Result<(), BoxError>>;
 
@@ -12,30 +14,87 @@ pub(crate) enum Snapshots {
     /// Barriers may pass through, and what they capture is dropped.
     Nowhere,
     ToHost(OnSnapshot),
-    Own(Box<Checkpointer>),
+    Own(Box<Checkpointer>, Upload),
+    InJob(Member),
+}
+
+/// A task that is checkpointed alone.
+struct Alone<'a>(&'a mut TaskExecutor, &'a Upload);
+
+impl Participants for Alone<'_> {
+    fn waker(&self) -> &Waker {
+        self.0.waker()
+    }
+
+    fn begin(&mut self, barrier: Barrier) {
+        self.0.barrier(barrier);
+        self.0.advance_barrier();
+    }
+
+    fn poll_captured(&mut self) -> Option<Manifest> {
+        self.1.advance(self.0)
+    }
+
+    fn barrier_waits_at(&self) -> Option<String> {
+        self.0.barrier_waits_at().map(str::to_owned)
+    }
+
+    fn complete(&mut self, id: CheckpointId) {
+        self.0.complete(id);
+    }
+
+    fn abort(&mut self, id: CheckpointId) {
+        self.0.abort(id);
+    }
+
+    fn fail(&mut self, error: CheckpointError) {
+        self.0.fail(error.into());
+    }
+
+    fn has_failed(&self) -> bool {
+        self.0.has_failed()
+    }
 }
 
 impl Snapshots {
     /// Whether a later run can carry on from this one.
     pub(crate) fn are_kept(&self) -> bool {
-        !matches!(self, Self::Nowhere)
+        matches!(self, Self::ToHost(_)) || self.upload().is_some()
+    }
+
+    fn upload(&self) -> Option<&Upload> {
+        match self {
+            Self::Own(_, upload) => Some(upload),
+            Self::InJob(member) => member.upload.as_ref(),
+            Self::Nowhere | Self::ToHost(_) => None,
+        }
+    }
+
+    pub(super) fn member(&mut self) -> Option<&mut Member> {
+        if let Self::InJob(member) = self { Some(member) } else { None }
     }
 
     pub(super) fn start(&mut self, executor: &mut TaskExecutor) {
-        if let (Self::Own(checkpointer), false) = (self, executor.has_failed()) {
-            checkpointer.start(executor);
+        if let (Self::Own(checkpointer, _), false) = (self, executor.has_failed()) {
+            if executor.was_restored_finished() {
+                checkpointer.stop_periodic();
+            }
+            checkpointer.start().unwrap_or_else(|error| executor.fail(error.into()));
         }
     }
 
     /// Returns whether barriers and notices may come from outside. If not, the task fails.
     pub(super) fn check_host_may_lead(&self, executor: &mut TaskExecutor) -> bool {
-        let leads_itself = matches!(self, Self::Own(_));
-        if leads_itself {
-            let mistake = "it takes its own checkpoints, but was given a barrier or notice; \
-                           use `Handle::checkpoint`, or `on_snapshot` instead of `checkpoints`";
-            executor.fail(mistake.into());
-        }
-        !leads_itself
+        let mistake = match self {
+            Self::Nowhere | Self::ToHost(_) => return true,
+            Self::Own(..) => {
+                "it takes its own checkpoints, but was given a barrier or notice; \
+                 use `Handle::checkpoint`, or `on_snapshot` instead of `checkpoints`"
+            }
+            Self::InJob(_) => "it is in a job, but was sent a barrier; use `JobHandle::checkpoint`",
+        };
+        executor.fail(mistake.into());
+        false
     }
 
     /// The barrier passes at once if it can, so that it keeps its place among the mail.
@@ -49,20 +108,21 @@ impl Snapshots {
     pub(super) fn request(&mut self, savepoint: Option<String>, requester: Requester) {
         let reason = "the task takes no checkpoints of its own; build it with `checkpoints`";
         match self {
-            Self::Own(checkpointer) => checkpointer.request(savepoint, requester),
+            Self::Own(checkpointer, _) => checkpointer.request(savepoint, requester),
             _ => requester.fail(ReplyError::Refused(reason.to_owned())),
         }
     }
 
-    pub(super) fn begin_last(&mut self, executor: &mut TaskExecutor) {
+    pub(super) fn begin_last(&mut self, outcome: Outcome, executor: &mut TaskExecutor) {
         match self {
             Self::Nowhere => {}
             Self::ToHost(_) => {
                 let id = CheckpointId::after(executor.latest_checkpoint());
                 self.begin(Barrier::new(id).last(), executor);
             }
-            Self::Own(_) if executor.was_restored_finished() => {}
-            Self::Own(checkpointer) => checkpointer.request_last(),
+            Self::Own(..) if executor.was_restored_finished() => {}
+            Self::Own(checkpointer, _) => checkpointer.request_last(),
+            Self::InJob(member) => member.drain(outcome),
         }
     }
 
@@ -77,16 +137,27 @@ impl Snapshots {
                     executor.fail(cause);
                 }
             }
-            Self::Own(checkpointer) => checkpointer.advance(executor),
+            Self::Own(checkpointer, upload) => {
+                let now = executor.monotonic();
+                let deadline = checkpointer.advance(&mut Alone(executor, upload), now);
+                deadline.into_iter().for_each(|deadline| executor.wake_at(deadline));
+                upload.push_back(executor);
+            }
+            Self::InJob(member) => member.advance(executor),
         }
     }
 
     /// Whether [`advance`](Self::advance) has more to do at once.
     pub(super) fn is_runnable(&self, executor: &TaskExecutor) -> bool {
-        executor.is_sweeping() && !matches!(self, Self::Own(it) if it.is_backed_up())
+        executor.is_sweeping() && !self.upload().is_some_and(Upload::is_backed_up)
     }
 
     pub(super) fn is_idle(&self, executor: &TaskExecutor) -> bool {
-        !executor.is_sweeping() && !matches!(self, Self::Own(it) if !it.is_idle())
+        !executor.is_sweeping()
+            && match self {
+                Self::Own(checkpointer, _) => checkpointer.is_idle(),
+                Self::InJob(member) => member.is_done(),
+                Self::Nowhere | Self::ToHost(_) => true,
+            }
     }
 }

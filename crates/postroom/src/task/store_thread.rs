@@ -1,14 +1,14 @@
 //! The thread that does a task's blocking calls to its store, in order.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
-use std::task::Waker;
 use std::time::Duration;
 
 use postroom_mailbox::{BoxError, Reply, ReplyError, reply};
 
-use crate::checkpoint::{CheckpointError, Location, Storage};
+use crate::checkpoint::format::SnapshotReader;
+use crate::checkpoint::{CheckpointError, CheckpointId, CheckpointName, Location, Storage};
 
 /// How long a task that has ended waits for the store to let go of its lock. A store that hangs
 /// keeps its thread and its lock, since it may yet write.
@@ -23,12 +23,37 @@ pub(super) type Answer<T> = Reply<Result<T, CheckpointError>>;
 pub(super) struct Jobs {
     queue: crossbeam_channel::Sender<Option<Job>>,
     pub(super) location: Location,
+    /// Data that is queued for checkpoints up to this one need not be written.
+    given_up: Arc<AtomicU64>,
 }
 
 impl Jobs {
     pub(super) fn post(&self, job: impl FnOnce(&mut Storage) + Send + 'static) {
         // If the thread has gone, dropping the job fails whoever waits for it.
         drop(self.queue.send(Some(Box::new(job))));
+    }
+
+    /// Appends to a checkpoint's data, and calls `done` once that has left the queue.
+    pub(super) fn write(
+        &self,
+        id: CheckpointId,
+        part: u64,
+        bytes: Vec<u8>,
+        done: impl FnOnce() + Send + 'static,
+    ) {
+        let given_up = Arc::clone(&self.given_up);
+        self.post(move |storage| {
+            if id.get() > given_up.load(Acquire) {
+                storage.write(id, part, &bytes);
+            }
+            done();
+        });
+    }
+
+    /// Gives up a checkpoint, unless publishing it has been asked for.
+    pub(super) fn discard(&self, id: CheckpointId) {
+        self.given_up.fetch_max(id.get(), AcqRel);
+        self.post(Storage::discard);
     }
 
     pub(super) fn ask<T: Send + 'static>(
@@ -68,11 +93,30 @@ impl Jobs {
     }
 }
 
+/// Reads a checkpoint through the thread.
+pub(super) struct Download {
+    pub(super) jobs: Jobs,
+    pub(super) name: CheckpointName,
+    pub(super) timeout: Duration,
+}
+
+impl SnapshotReader for Download {
+    fn file(&self, part: u64) -> String {
+        self.jobs.location.of(Some(&self.name.data_file(part)))
+    }
+
+    fn read(&self, part: u64, offset: u64, length: u64) -> Result<Vec<u8>, BoxError> {
+        let file = self.name.data_file(part);
+        let read = {
+            let file = file.clone();
+            move |it: &mut Storage| it.read(&file, offset, length)
+        };
+        Ok(self.jobs.read(Some(&file), self.timeout, read)?)
+    }
+}
+
 pub(super) struct StoreThread {
     pub(super) jobs: Jobs,
-    queued_bytes: Arc<AtomicUsize>,
-    /// The data that is queued goes to the store only while this is as it was then.
-    generation: Arc<AtomicUsize>,
     ended: Reply<()>,
     pub(super) grace: Duration,
     /// A call has outlasted its timeout, so there is no use waiting for the thread.
@@ -82,7 +126,7 @@ pub(super) struct StoreThread {
 impl StoreThread {
     pub(super) fn spawn(mut storage: Storage) -> Result<Self, CheckpointError> {
         let (queue, queued) = crossbeam_channel::unbounded::<Option<Job>>();
-        let jobs = Jobs { queue, location: storage.location.clone() };
+        let jobs = Jobs { queue, location: storage.location.clone(), given_up: Arc::default() };
         let (end, ended) = reply();
         let run = move || {
             queued.iter().map_while(|job| job).for_each(|job| job(&mut storage));
@@ -91,45 +135,13 @@ impl StoreThread {
         };
         let thread = std::thread::Builder::new().name("postroom-store".to_owned());
         thread.spawn(run).map_err(|error| jobs.lost(error))?;
-        Ok(Self {
-            jobs,
-            queued_bytes: Arc::default(),
-            generation: Arc::default(),
-            ended,
-            grace: GRACE,
-            stuck: false,
-        })
-    }
-
-    pub(super) fn queued_bytes(&self) -> usize {
-        self.queued_bytes.load(Acquire)
-    }
-
-    /// Queues data for the checkpoint under way, and wakes `waker` once it has left the queue.
-    pub(super) fn write(&self, bytes: Vec<u8>, waker: Waker) {
-        let (queued_bytes, generation) =
-            (Arc::clone(&self.queued_bytes), Arc::clone(&self.generation));
-        let queued_in = generation.load(Acquire);
-        queued_bytes.fetch_add(bytes.len(), AcqRel);
-        self.jobs.post(move |storage| {
-            if generation.load(Acquire) == queued_in {
-                storage.write(&bytes);
-            }
-            queued_bytes.fetch_sub(bytes.len(), AcqRel);
-            waker.wake();
-        });
-    }
-
-    /// Gives up the checkpoint under way, unless publishing it has been asked for.
-    pub(super) fn discard(&self) {
-        self.generation.fetch_add(1, AcqRel);
-        self.jobs.post(Storage::discard);
+        Ok(Self { jobs, ended, grace: GRACE, stuck: false })
     }
 }
 
 impl Drop for StoreThread {
     fn drop(&mut self) {
-        self.discard();
+        self.jobs.discard(CheckpointId::new(u64::MAX));
         drop(self.jobs.queue.send(None));
         if !self.stuck && self.ended.wait_timeout(self.grace).is_err() {
             tracing::warn!(

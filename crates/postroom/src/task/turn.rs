@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use postroom_mailbox::{Mailbox, Panicked, reply};
 
-use super::handle::Exit;
-use super::{Mail, Outcome, Report, Snapshots, TaskExecutor};
+use super::{Exit, Mail, News, Order, Outcome, Report, Snapshots, TaskExecutor};
 use crate::checkpoint::{Aligner, Alignment, Barrier};
 use crate::event_time::InputId;
 use crate::operator::{Call, Read, TaskError};
@@ -21,6 +20,8 @@ pub(super) enum Turn {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Phase {
     Unopened,
+    /// Its job has not said to start yet.
+    Held,
     /// With the way to end, once a stop has been asked for.
     Reading(Option<Outcome>),
     /// Input is over, and the operators are finishing or settling.
@@ -33,7 +34,7 @@ pub(super) struct Loop {
     pub(super) executor: TaskExecutor,
     pub(super) mailbox: Mailbox<Mail>,
     aligner: Aligner,
-    snapshots: Snapshots,
+    pub(super) snapshots: Snapshots,
     phase: Phase,
     /// A barrier from the handle, which can wait for the sweep under way without holding input.
     next_barrier: Option<Barrier>,
@@ -53,13 +54,19 @@ impl Loop {
     ) -> Self {
         let lanes = &executor.plan().lanes;
         lanes.iter().for_each(|lane| mailbox.attach(lane.clone()));
-        let aligner = Aligner::new(lanes.len());
+        let (mut aligner, mut phase) = (Aligner::new(lanes.len()), Phase::Unopened);
+        if let Snapshots::InJob(_) = snapshots {
+            phase = Phase::Held;
+            // Only other tasks send barriers.
+            let pushed = (0..lanes.len()).filter(|lane| !executor.plan().is_exchange_lane(*lane));
+            pushed.for_each(|lane| _ = aligner.close(InputId::new(lane)));
+        }
         Self {
             executor,
             mailbox,
             aligner,
             snapshots,
-            phase: Phase::Unopened,
+            phase,
             next_barrier: None,
             ordered_call: None,
             cut_short: false,
@@ -70,7 +77,9 @@ impl Loop {
     pub(super) fn turn(&mut self) -> Result<Turn, TaskError> {
         self.mailbox.resume_input();
         if self.phase == Phase::Unopened {
-            self.open()?;
+            self.executor.open();
+            self.start();
+            self.executor.check()?;
         }
         self.mailbox.begin_turn();
         while let Some(mail) = self.mailbox.next_in_turn() {
@@ -79,6 +88,10 @@ impl Loop {
             }
             self.run(mail);
             self.executor.check()?;
+        }
+        if self.phase == Phase::Held {
+            self.mailbox.suspend_input();
+            return Ok(Turn::Waiting);
         }
         self.executor.advance();
         self.snapshots.advance(&mut self.executor);
@@ -93,9 +106,9 @@ impl Loop {
         Ok(if let Turn::Waiting = turn { self.rest() } else { turn })
     }
 
-    fn open(&mut self) -> Result<(), TaskError> {
-        self.executor.open();
+    fn start(&mut self) {
         self.snapshots.start(&mut self.executor);
+        self.executor.release();
         self.executor.resume();
         self.phase = Phase::Reading(None);
         if let Some(restored) = self.executor.latest_checkpoint() {
@@ -109,17 +122,39 @@ impl Loop {
             self.dropped += self.executor.plan().lanes[lane].close();
             _ = self.aligner.close(InputId::new(lane));
         }
-        self.executor.check()
+    }
+
+    fn obey(&mut self, order: Order) {
+        match (order, self.snapshots.member()) {
+            (Order::Open, Some(member)) => {
+                self.executor.open();
+                if !self.executor.has_failed() {
+                    (member.report)(News::Opened);
+                }
+            }
+            (Order::Start, _) => self.start(),
+            (Order::Expect(barrier), Some(member)) if barrier.is_last() => {
+                member.expect_last(barrier)
+            }
+            (Order::Expect(barrier), _) => {
+                let alignment = self.aligner.expect(barrier);
+                self.align(alignment);
+            }
+            (Order::Open, None) => unreachable!("only a job gives orders"),
+        }
     }
 
     fn run(&mut self, mail: Mail) {
+        let in_job = self.snapshots.member().is_some();
         match mail {
             Mail::Timers => self.executor.check_timers(),
             Mail::Call(call) => self.executor.call(call),
             Mail::Checkpoint(savepoint, requester) => self.snapshots.request(savepoint, requester),
+            Mail::Order(order) => self.obey(order),
             Mail::Barrier(_) | Mail::Complete(_) | Mail::Abort(_)
-                if !self.snapshots.check_host_may_lead(&mut self.executor) => {}
-            Mail::Barrier(_) | Mail::Abort(_) if matches!(self.phase, Phase::Sealing(_)) => {}
+                if !in_job && !self.snapshots.check_host_may_lead(&mut self.executor) => {}
+            Mail::Barrier(_) | Mail::Abort(_)
+                if !in_job && matches!(self.phase, Phase::Sealing(_)) => {}
             Mail::Barrier(barrier) => {
                 if let Some(older) = self.next_barrier.take_if(|older| older.id() < barrier.id()) {
                     self.executor.abort(older.id());
@@ -127,7 +162,10 @@ impl Loop {
                 self.next_barrier.get_or_insert(barrier);
                 self.begin_next_barrier();
             }
-            Mail::Complete(id) => self.executor.complete(id),
+            Mail::Complete(id) => {
+                self.executor.complete(id);
+                self.snapshots.member().into_iter().for_each(|member| member.complete(id));
+            }
             Mail::Abort(id) => {
                 let alignment = self.aligner.cancel(id);
                 self.align(alignment);
@@ -139,7 +177,10 @@ impl Loop {
 
     fn stop(&mut self, outcome: Outcome) {
         if self.phase == Phase::Reading(None) {
-            self.executor.plan().lanes.iter().for_each(|lane| lane.quiesce());
+            // What other tasks of its job send is read until they stop too.
+            let plan = self.executor.plan();
+            let pushed = (0..plan.lanes.len()).filter(|lane| !plan.is_exchange_lane(*lane));
+            pushed.for_each(|lane| plan.lanes[lane].quiesce());
             self.phase = Phase::Reading(Some(outcome));
             if outcome == Outcome::Suspended && self.snapshots.are_kept() {
                 self.executor.begin_suspending();
@@ -176,6 +217,11 @@ impl Loop {
             }
             Read::Ended => return self.stop_reading(Outcome::Finished),
             Read::Interrupted => return self.stop_reading(stop.unwrap_or(Outcome::Suspended)),
+            Read::Barrier(input, barrier)
+                if self.executor.plan().is_exchange_lane(input.index()) =>
+            {
+                self.aligner.barrier(input, barrier)
+            }
             Read::Barrier(..) | Read::CancelBarrier(_)
                 if !self.snapshots.check_host_may_lead(&mut self.executor) =>
             {
@@ -184,7 +230,7 @@ impl Loop {
             Read::Barrier(input, barrier) => self.aligner.barrier(input, barrier),
             Read::CancelBarrier(id) => self.aligner.cancel(id),
             Read::Closed { input, cut_short } => {
-                self.cut_short |= cut_short;
+                self.cut_short |= cut_short && self.snapshots.member().is_none();
                 self.aligner.close(input)
             }
         };
@@ -236,7 +282,7 @@ impl Loop {
 
     fn seal(&mut self, outcome: Outcome) -> Turn {
         self.executor.refuse_changes();
-        self.snapshots.begin_last(&mut self.executor);
+        self.snapshots.begin_last(outcome, &mut self.executor);
         self.phase = Phase::Sealing(outcome);
         Turn::Busy
     }
@@ -289,7 +335,7 @@ impl Loop {
         let released =
             Panicked::catch(|| drop(self)).map_err(|panic| TaskError::new(&task, None, panic));
         match ended.and_then(|outcome| released.map(|()| outcome)) {
-            Ok(outcome) => Ok(Report { outcome, totals, dropped }),
+            Ok(outcome) => Ok(Report { outcome, totals, dropped, restarts: 0 }),
             Err(error) => Err(error.with_dropped(dropped)),
         }
     }

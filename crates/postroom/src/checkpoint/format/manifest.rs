@@ -4,7 +4,7 @@ use postroom_mailbox::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{FormatError, VERSION};
-use crate::checkpoint::CheckpointId;
+use crate::checkpoint::{CheckpointId, Share};
 
 const MAGIC: &[u8; 8] = b"POSTROOM";
 
@@ -18,14 +18,19 @@ pub(crate) struct Manifest {
     /// All input was idle.
     pub(crate) idle: bool,
     pub(crate) key_groups: u16,
-    /// Tail first.
+    /// Each task's, tail first.
     pub(crate) operators: Vec<OperatorState>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct OperatorState {
     pub(crate) name: String,
+    #[serde(default, skip_serializing_if = "Share::is_whole")]
+    pub(crate) share: Share,
     pub(crate) progress: Progress,
+    /// The key groups that had come further than its watermark in other tasks, and how far.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) floors: Vec<(u16, Timestamp)>,
     /// Whether its input and its output were idle, unless both are as the manifest says.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) idle: Option<(bool, bool)>,
@@ -125,6 +130,9 @@ pub enum StateKind {
 pub(crate) struct Block {
     pub(crate) key_group: Option<u16>,
     pub(crate) entries: u64,
+    /// Which of the checkpoint's data files it is in.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub(crate) part: u64,
     pub(crate) offset: u64,
     pub(crate) length: u64,
     pub(crate) crc32: u32,
@@ -133,6 +141,31 @@ pub(crate) struct Block {
 impl Manifest {
     /// No more of a file is read as a manifest. This lists about 500 GiB of blocks.
     pub(crate) const LARGEST: u64 = 1 << 30;
+
+    /// Joins the manifests that tasks made for one barrier. The data of each is the part that has
+    /// its position.
+    pub(crate) fn join(parts: impl IntoIterator<Item = Self>) -> Option<Self> {
+        let parts = (0..).zip(parts).map(|(part, mut manifest)| {
+            let all_idle = std::mem::take(&mut manifest.idle).then_some((true, true));
+            for operator in &mut manifest.operators {
+                operator.idle = operator.idle.or(all_idle);
+                let blocks = operator.states.iter_mut().flat_map(|state| &mut state.blocks);
+                blocks.for_each(|block| block.part = part);
+            }
+            manifest
+        });
+        parts.reduce(|mut whole, mut part| {
+            whole.time = whole.time.max(part.time);
+            whole.input_ended &= part.input_ended;
+            part.operators.append(&mut whole.operators);
+            Self { operators: part.operators, ..whole }
+        })
+    }
+
+    pub(crate) fn blocks(&self) -> impl Iterator<Item = (&StateInfo, &Block)> {
+        let states = self.operators.iter().flat_map(|operator| &operator.states);
+        states.flat_map(|state| state.blocks.iter().map(move |block| (state, block)))
+    }
 
     /// Magic, version, length, body, and a checksum of all those.
     pub(crate) fn encode(&self) -> Vec<u8> {

@@ -2,36 +2,19 @@
 
 use postroom_mailbox::BoxError;
 
-use super::{Block, FormatError, Manifest};
+use super::{Block, FormatError};
 
-type ReadData = Box<dyn FnMut(u64, u64) -> Result<Vec<u8>, BoxError> + Send>;
+/// Where a snapshot's data is, part by part.
+pub(crate) trait SnapshotReader: Send + Sync {
+    /// For errors.
+    fn file(&self, part: u64) -> String;
 
-pub(crate) struct SnapshotReader {
-    /// Where the data is, for errors.
-    pub(crate) file: String,
-    read: ReadData,
-}
+    /// The `length` bytes from `offset`, or as many of them as there are.
+    fn read(&self, part: u64, offset: u64, length: u64) -> Result<Vec<u8>, BoxError>;
 
-impl SnapshotReader {
-    /// `read` is given an offset and a length, and returns as much of that as there is.
-    pub(crate) fn new(
-        file: String,
-        read: impl FnMut(u64, u64) -> Result<Vec<u8>, BoxError> + Send + 'static,
-    ) -> Self {
-        Self { file, read: Box::new(read) }
-    }
-
-    /// Opens the bytes of a [`Snapshot`](super::Snapshot).
-    pub(crate) fn open_bytes(bytes: Vec<u8>) -> Result<(Manifest, Self), FormatError> {
-        let file = "the snapshot".to_owned();
-        let (manifest, start) = Manifest::decode(&bytes, &file)?;
-        let read = move |offset, length| Ok(slice_within(&bytes[start..], offset, length).to_vec());
-        Ok((manifest, Self::new(file, read)))
-    }
-
-    pub(crate) fn block(&mut self, block: &Block) -> Result<Vec<u8>, BoxError> {
-        let bytes = (self.read)(block.offset, block.length)?;
-        block.check(&bytes, &self.file)?;
+    fn block(&self, block: &Block) -> Result<Vec<u8>, BoxError> {
+        let bytes = self.read(block.part, block.offset, block.length)?;
+        block.check(&bytes, &self.file(block.part))?;
         Ok(bytes)
     }
 }

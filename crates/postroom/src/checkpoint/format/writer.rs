@@ -23,7 +23,7 @@ impl SnapshotWriter {
         let (offset, length) = (self.length, bytes.len() as u64);
         self.data.extend_from_slice(bytes);
         self.length += length;
-        Block { key_group, entries, offset, length, crc32: crc32fast::hash(bytes) }
+        Block { key_group, entries, part: 0, offset, length, crc32: crc32fast::hash(bytes) }
     }
 
     /// Takes away the data appended so far, if there is more than `least`.

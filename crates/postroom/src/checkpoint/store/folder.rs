@@ -39,7 +39,9 @@ impl CheckpointStore for FolderStore {
 
     fn lock(&mut self) -> io::Result<()> {
         self.fs.create_dir(&self.dir)?;
-        self.lock = Some(self.fs.lock_dir(&self.dir)?);
+        if self.lock.is_none() {
+            self.lock = Some(self.fs.lock_dir(&self.dir)?);
+        }
         for name in self.fs.list(&self.dir)?.iter().filter(|name| name.starts_with(UNFINISHED)) {
             self.fs.remove(&self.dir.join(name))?;
         }

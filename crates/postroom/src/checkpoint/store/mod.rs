@@ -19,7 +19,7 @@ pub trait CheckpointStore: Send + 'static {
 
     /// Takes the store for one writer until it is dropped, and makes every file that it lists
     /// durable. Fails with [`io::ErrorKind::WouldBlock`] if another writer has it. It comes before
-    /// any change; a reader never calls it.
+    /// any change, and again each time that a job restarts. A reader never calls it.
     fn lock(&mut self) -> io::Result<()>;
 
     /// The names of the finished files, in any order.

@@ -10,7 +10,8 @@ use postroom_mailbox::{Clock, MailFlag};
 
 use super::Driver;
 use super::outlet::Outlet;
-use crate::operator::{Chain, Directory, Executor, Host, Plan, Restore, Settings, TaskError};
+use crate::checkpoint::{RestorePoint, Share};
+use crate::operator::{Chain, Directory, Executor, Host, Plan, Settings, TaskError};
 
 /// Sets up a [`Driver`]. Made by [`Stream::driver`](crate::Stream::driver).
 #[must_use]
@@ -67,6 +68,21 @@ impl<T, C: Chain<T>> DriverBuilder<T, C> {
         Self { snapshot: Some(snapshot), ..self.checkpointed() }
     }
 
+    /// Makes it one of several drivers that run the same operators, each for its own
+    /// [keys](crate::KeyRouter).
+    pub fn share(mut self, share: Share) -> Self {
+        self.settings.share = share;
+        self
+    }
+
+    /// Like [`restore`](Self::restore), from a checkpoint of several drivers. The host must send the
+    /// watermark, idleness and end of its input again, and
+    /// [check](RestorePoint::check_restored) that no state is left over.
+    pub fn restore_part_of(mut self, point: &RestorePoint) -> Self {
+        (self.settings.restore, self.settings.alone) = (Some(point.clone()), false);
+        Self { snapshot: None, ..self.checkpointed() }
+    }
+
     /// See [`Pipeline::reset_watermarks`](crate::Pipeline::reset_watermarks).
     pub fn reset_watermarks(mut self) -> Self {
         self.plan.resets_watermarks = true;
@@ -78,15 +94,32 @@ impl<T, C: Chain<T>> DriverBuilder<T, C> {
     /// # Errors
     /// If the chain was built wrongly, the snapshot does not fit it, or an operator fails.
     pub fn open(self) -> Result<Driver<T, C>, TaskError> {
+        let mut driver = self.open_held()?;
+        driver.release()?;
+        Ok(driver)
+    }
+
+    /// Like [`open`](Self::open), but sinks commit and discard nothing until [`Driver::release`]. Open
+    /// all the drivers of a checkpoint first, so that nothing has changed if one of them refuses it.
+    ///
+    /// # Errors
+    /// As [`open`](Self::open).
+    pub fn open_held(self) -> Result<Driver<T, C>, TaskError> {
         let Self { chain, plan, has_outputs, mut settings, waker, snapshot, .. } = self;
         plan.check()?;
-        if plan.reads {
-            let mistake = "a driver reads no input; start from `Stream::pushed`, or build a task";
+        if !plan.lanes.is_empty() {
+            let mistake = "a driver reads no inputs; start from a source or `Stream::pushed`, or build a task";
             return Err(plan.error(None, mistake));
         }
-        settings.restore =
-            snapshot.map(Restore::from_bytes).transpose().map_err(|it| plan.error(None, it))?;
-
+        if settings.share.count() > settings.key_groups.into() {
+            return Err(
+                plan.error(None, "there are more tasks than key groups; raise `key_groups`")
+            );
+        }
+        if let Some(bytes) = snapshot {
+            let point = RestorePoint::from_snapshot(bytes).map_err(|it| plan.error(None, it))?;
+            (settings.restore, settings.alone) = (Some(point), true);
+        }
         let (post, calls) = crossbeam_channel::unbounded();
         let route = {
             let waker = waker.clone();

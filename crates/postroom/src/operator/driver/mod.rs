@@ -12,7 +12,7 @@ use outlet::Outlet;
 
 use super::{
     AddressError, Call, Chain, Downstream, Element, Executor, KeyedAddress, KeyedCore,
-    KeyedOperator, Operator, OperatorAddress, Push, TaskError,
+    KeyedOperator, Operator, OperatorAddress, Push, Read, TaskError,
 };
 use crate::checkpoint::format::SnapshotWriter;
 use crate::checkpoint::{Barrier, CheckpointId, Snapshot};
@@ -45,6 +45,32 @@ impl<T, C: Chain<T>> Driver<T, C> {
     #[inline]
     pub fn is_ready(&self) -> bool {
         self.executor.is_ready() && self.executor.tail.has_room() && self.calls.is_some()
+    }
+
+    /// Lets a driver that was [held](DriverBuilder::open_held) go on.
+    ///
+    /// # Errors
+    /// If an operator fails.
+    pub fn release(&mut self) -> Result<(), TaskError> {
+        self.run(Executor::release)
+    }
+
+    /// For a chain that starts from [sources](crate::Stream::from_source): reads a few thousand records
+    /// at most, if it is [ready](Self::is_ready), and [ends the input](Self::end_input) when they end.
+    /// Returns whether there may be more at once. If not, its waker or its next timer says when.
+    ///
+    /// # Errors
+    /// If a source or operator fails, or the chain has no source.
+    pub fn read(&mut self) -> Result<bool, TaskError> {
+        if !self.executor.plan().reads {
+            self.refuse("it has no source to read; use `Driver::push`")?;
+        }
+        let (ready, mut more) = (self.is_ready(), false);
+        self.run(|executor| match ready.then(|| executor.read(false)) {
+            Some(Read::Ended) if executor.is_ready() => executor.end_input(),
+            read => more = matches!(read, Some(Read::More | Read::Ended)),
+        })?;
+        Ok(more)
     }
 
     /// Runs one element through the chain. A barrier starts a snapshot, for

@@ -104,6 +104,8 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         self.barriers.passage = None;
         self.rt.unstall();
         self.tail.mark(Element::Barrier(barrier));
+        self.stages()
+            .for_each(|index| _ = self.run_stage(index, |it, rt| it.pass_barrier(barrier, rt)));
         self.capture(barrier);
         None
     }
@@ -131,7 +133,13 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
                 Some((state.idle, state.forwarded_idle)).filter(|it| *it != (all_idle, all_idle));
             writer.manifest.operators.push(OperatorState {
                 name,
+                share: self.rt.share,
                 progress: state.progress,
+                floors: state
+                    .floors
+                    .as_ref()
+                    .map(|it| it.save(state.progress.watermark))
+                    .unwrap_or_default(),
                 idle,
                 states: Vec::new(),
             });

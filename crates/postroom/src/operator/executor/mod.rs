@@ -16,7 +16,6 @@ use std::time::Duration;
 
 use barriers::Barriers;
 use postroom_mailbox::{Clock, Panicked};
-pub(crate) use restore::Restore;
 
 use super::runtime::TURN_BUDGET;
 use super::stage::{Stage, Tell};
@@ -25,6 +24,8 @@ use super::{
     TaskError,
 };
 
+use crate::checkpoint::{RestorePoint, Share};
+
 const LONG_READ: Duration = Duration::from_millis(1);
 
 /// What a task and a driver are both set up with.
@@ -32,12 +33,22 @@ pub(crate) struct Settings {
     pub(crate) clock: Clock,
     pub(crate) key_groups: u16,
     pub(crate) checkpointed: bool,
-    pub(crate) restore: Option<Restore>,
+    pub(crate) restore: Option<RestorePoint>,
+    pub(crate) share: Share,
+    /// No other chain is in its checkpoints.
+    pub(crate) alone: bool,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { clock: Clock::system(), key_groups: 128, checkpointed: false, restore: None }
+        Self {
+            clock: Clock::system(),
+            key_groups: 128,
+            checkpointed: false,
+            restore: None,
+            share: Share::WHOLE,
+            alone: true,
+        }
     }
 }
 
@@ -48,6 +59,15 @@ pub(crate) struct Totals {
     pub(crate) late_records: u64,
     pub(crate) bad_records: u64,
     pub(crate) records_ahead: u64,
+}
+
+impl std::ops::AddAssign for Totals {
+    fn add_assign(&mut self, other: Self) {
+        self.records_read += other.records_read;
+        self.late_records += other.late_records;
+        self.bad_records += other.bad_records;
+        self.records_ahead += other.records_ahead;
+    }
 }
 
 /// What follows the last operator.
@@ -63,7 +83,8 @@ pub(crate) struct Executor<T, C, D> {
     pub(super) tail: D,
     pub(super) rt: Runtime,
     key_groups: u16,
-    restore: Option<Restore>,
+    restore: Option<RestorePoint>,
+    alone: bool,
     barriers: Barriers,
     /// By stage, the calls that must wait for a barrier that has already passed it.
     deferred: BTreeMap<usize, Vec<Call>>,
@@ -85,9 +106,10 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         Self {
             chain,
             tail,
-            rt: Runtime::new(plan, settings.clock, settings.checkpointed, host),
+            rt: Runtime::new(plan, settings.clock, settings.share, settings.checkpointed, host),
             key_groups: settings.key_groups,
             restore: settings.restore,
+            alone: settings.alone,
             barriers: Barriers::default(),
             deferred: BTreeMap::new(),
             input_ended: false,
@@ -167,16 +189,16 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
 
     /// Restores and opens each operator, tail to head.
     pub(crate) fn open(&mut self) {
-        let mut restore = self.restore.take();
-        if let Some(restore) = &restore {
-            self.begin_restore(restore);
-        }
+        let restore = self.restore.take();
+        restore.iter().for_each(|restore| self.begin_restore(restore));
         for index in self.stages().rev() {
-            if let Some(restore) = &mut restore {
-                self.restore_stage(index, restore);
-            }
+            restore.iter().for_each(|restore| self.restore_stage(index, restore));
             self.run_stage(index, |stage, rt| stage.open(rt));
         }
+    }
+
+    /// Says that nothing can refuse the checkpoint any more, so that operators may act on it.
+    pub(crate) fn release(&mut self) {
         (self.rt.opened, self.rt.yielded) = (true, true);
     }
 
@@ -361,7 +383,9 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
     }
 
     pub(crate) fn totals(&self) -> Totals {
-        let progress = || self.rt.stages.iter().map(|stage| &stage.progress);
+        // What an exchange reads was counted where it came in.
+        let own = || self.stages().filter(|index| !self.plan().stages[*index].is_exchange());
+        let progress = || own().map(|index| &self.rt.stages[index].progress);
         Totals {
             records_read: progress().map(|progress| progress.records_read).sum(),
             late_records: progress().map(|progress| progress.late_records).sum(),

@@ -5,29 +5,10 @@
 use postroom_mailbox::{BoxError, Timestamp};
 
 use super::{Executor, Tail};
-use crate::checkpoint::FormatError;
-use crate::checkpoint::format::{
-    Manifest, OperatorState, Phase, Progress, SnapshotReader, StateInfo,
-};
-use crate::operator::{Chain, StagePlan};
+use crate::checkpoint::format::{Manifest, OperatorState, Phase, Progress, StateInfo};
+use crate::checkpoint::{RestorePoint, Share};
+use crate::operator::{Chain, Floors, StagePlan};
 use crate::state::{RESERVED, RestoreContext};
-
-/// A snapshot to start from.
-pub(crate) struct Restore {
-    manifest: Manifest,
-    reader: SnapshotReader,
-}
-
-impl Restore {
-    pub(crate) fn new(manifest: Manifest, reader: SnapshotReader) -> Self {
-        Self { manifest, reader }
-    }
-
-    pub(crate) fn from_bytes(bytes: Vec<u8>) -> Result<Self, FormatError> {
-        let (manifest, reader) = SnapshotReader::open_bytes(bytes)?;
-        Ok(Self { manifest, reader })
-    }
-}
 
 #[derive(Debug, thiserror::Error)]
 enum Mismatch {
@@ -37,10 +18,9 @@ enum Mismatch {
     )]
     KeyGroups { saved: u16, found: u16 },
     #[error(
-        "the snapshot has state for `{0}`, but no operator has that name; if it was renamed say \
-         `formerly(\"{0}\")` after it, and if it was removed say `without_state_of(\"{0}\")`"
+        "the snapshot lacks some of the tasks that ran `{0}`; restore from all of them together"
     )]
-    Operator(String),
+    Tasks(String),
     #[error(
         "the snapshot has a state `{0}` that the operator did not load; load it in `restore`, \
          even if only to drop it"
@@ -60,22 +40,47 @@ impl Mismatch {
     }
 }
 
-fn saved_for<'a>(stage: &StagePlan, manifest: &'a Manifest) -> Option<&'a OperatorState> {
-    let mut names = [&stage.name].into_iter().chain(&stage.former_names).filter(|_| stage.stateful);
-    names.find_map(|name| manifest.operators.iter().find(|operator| operator.name == *name))
+/// What each task saved for a stage, in their order.
+fn saved_for<'a>(stage: &StagePlan, manifest: &'a Manifest) -> Vec<&'a OperatorState> {
+    let names = [&stage.name].into_iter().chain(&stage.former_names).filter(|_| stage.stateful);
+    let named =
+        |name: &String| Vec::from_iter(manifest.operators.iter().filter(|it| it.name == *name));
+    let mut tasks = names.map(named).find(|tasks| !tasks.is_empty()).unwrap_or_default();
+    tasks.sort_by_key(|task| task.share);
+    tasks
 }
 
-fn holds_anything(state: &StateInfo) -> bool {
-    !state.blocks.is_empty()
+/// Where a task starts that takes over from another number of them: with the slowest in time, and
+/// with the counts and holds of those that are dealt to it.
+fn rescale(tasks: &[&OperatorState], share: Share) -> Progress {
+    let (last, phase) = (Timestamp::MAX, Phase::Finished);
+    let mut merged = Progress { phase, watermark: last, forwarded: last, ..Progress::default() };
+    for OperatorState { share: old, progress, .. } in tasks {
+        merged.phase = merged.phase.min(progress.phase);
+        merged.watermark = merged.watermark.min(progress.watermark);
+        merged.forwarded = merged.forwarded.min(progress.forwarded);
+        merged.reached = merged.reached.max(progress.reached);
+        if share.is_dealt(old.index()) {
+            merged.hold = merged.hold.min(progress.hold);
+            merged.records_read += progress.records_read;
+            merged.late_records += progress.late_records;
+            merged.bad_records += progress.bad_records;
+            merged.records_ahead += progress.records_ahead;
+        }
+    }
+    merged
 }
 
 impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
-    pub(super) fn begin_restore(&mut self, Restore { manifest, .. }: &Restore) {
-        if let Err(mismatch) = self.check_match(manifest) {
-            return self.fail(mismatch.into());
+    pub(super) fn begin_restore(&mut self, point: &RestorePoint) {
+        if let Err(mismatch) = self.check_match(point) {
+            return self.fail(mismatch);
         }
+        let manifest = &*point.manifest;
         self.rt.clock.never_before(manifest.time);
-        self.input_ended = manifest.input_ended;
+        // What other chains send it ends when they say so again.
+        let is_fed = !self.plan().reads || self.plan().stages.iter().any(StagePlan::is_exchange);
+        self.input_ended = manifest.input_ended && (self.alone || !is_fed);
         (self.barriers.latest, self.barriers.completed) = (Some(manifest.id), Some(manifest.id));
 
         self.stages().for_each(|index| self.restore_progress(index, manifest));
@@ -96,13 +101,23 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
     /// A stage that is not in the snapshot is where its inputs are, since nothing is in flight.
     fn restore_progress(&mut self, index: usize, manifest: &Manifest) {
         let plan = &self.rt.plan.stages[index];
+        let (tasks, share) = (saved_for(plan, manifest), self.rt.share);
         let (mut progress, mut idle) = (Progress::default(), (manifest.idle, manifest.idle));
-        if let Some(saved) = saved_for(plan, manifest) {
-            (progress, idle) = (saved.progress, saved.idle.unwrap_or(idle));
-            if self.rt.plan.resets_watermarks && progress.watermark < Timestamp::MAX {
+        let (is_head, mut floors) = (plan.inputs.is_empty(), None);
+        if !tasks.is_empty() {
+            let is_rescaled = tasks.len() != share.count();
+            (progress, idle) = match is_rescaled {
+                true => (rescale(&tasks, share), (false, false)),
+                false => (tasks[share.index()].progress, tasks[share.index()].idle.unwrap_or(idle)),
+            };
+            let starts_afresh =
+                self.rt.plan.resets_watermarks || is_rescaled && is_head && self.rt.plan.reads;
+            if starts_afresh && progress.watermark < Timestamp::MAX {
                 (progress.watermark, progress.forwarded) = (Timestamp::MIN, Timestamp::MIN);
+            } else {
+                floors = Floors::restore(&tasks, share, self.key_groups, progress.watermark);
             }
-        } else if !plan.inputs.is_empty() {
+        } else if !is_head {
             let (watermark, all_idle) = self.rt.time_into(index);
             let reached = plan.inputs.iter().map(|input| self.rt.stages[*input].reached()).max();
             progress.forwarded = reached.unwrap_or(Timestamp::MIN);
@@ -110,36 +125,49 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             progress.forward(watermark);
             idle = (all_idle, all_idle);
         }
+        // What other chains send it counts as active until they say otherwise again.
+        let is_source = plan.stateful && self.rt.plan.reads;
+        let may_be_idle =
+            if is_head { self.alone || is_source } else { self.rt.time_into(index).1 };
+        if !may_be_idle {
+            idle = (false, false);
+        }
         let stage = &mut self.rt.stages[index];
-        (stage.progress, stage.settled) = (progress, progress.forwarded);
+        (stage.progress, stage.settled, stage.floors) = (progress, progress.forwarded, floors);
         (stage.idle, stage.forwarded_idle) = idle;
     }
 
-    fn check_match(&self, manifest: &Manifest) -> Result<(), Mismatch> {
+    fn check_match(&self, point: &RestorePoint) -> Result<(), BoxError> {
+        let (plan, manifest) = (self.plan(), &*point.manifest);
         if manifest.key_groups != self.key_groups {
-            return Err(Mismatch::KeyGroups { saved: manifest.key_groups, found: self.key_groups });
+            let (saved, found) = (manifest.key_groups, self.key_groups);
+            return Err(Mismatch::KeyGroups { saved, found }.into());
         }
-        let plan = self.plan();
-        let claimed = plan.stages.iter().filter_map(|stage| saved_for(stage, manifest));
-        let known: Vec<_> = claimed.map(|saved| &saved.name).chain(&plan.removed).collect();
-        let orphan = manifest
-            .operators
-            .iter()
-            .find(|saved| !known.contains(&&saved.name) && saved.states.iter().any(holds_anything));
-        orphan.map_or(Ok(()), |orphan| Err(Mismatch::Operator(orphan.name.clone())))
+        for tasks in plan.stages.iter().map(|stage| saved_for(stage, manifest)) {
+            let shares = (0..tasks.len()).map(|index| Share::new(index, tasks.len()));
+            if !shares.eq(tasks.iter().map(|task| Some(task.share))) {
+                return Err(Mismatch::Tasks(tasks[0].name.clone()).into());
+            }
+            point.claim(tasks.iter().take(1).map(|task| &task.name));
+        }
+        point.claim(plan.removed.iter());
+        if self.alone {
+            point.check_restored()?;
+        }
+        Ok(())
     }
 
-    pub(super) fn restore_stage(
-        &mut self,
-        index: usize,
-        Restore { manifest, reader }: &mut Restore,
-    ) {
-        let Some(saved) = saved_for(&self.rt.plan.stages[index], manifest) else { return };
-        let mut cx = RestoreContext::new(manifest, saved, reader);
+    pub(super) fn restore_stage(&mut self, index: usize, point: &RestorePoint) {
+        let tasks = saved_for(&self.rt.plan.stages[index], &point.manifest);
+        if tasks.is_empty() {
+            return;
+        }
+        let watermark = self.rt.stages[index].progress.watermark;
+        let mut cx = RestoreContext::new(point, &tasks, self.rt.share, watermark);
         let restored = self.run_stage(index, |stage, _| -> Result<(), BoxError> {
             stage.restore(&mut cx)?;
             // A table is listed last, and says the most about what the operator was.
-            let left = cx.into_unclaimed().into_iter().rfind(|state| holds_anything(state));
+            let left = cx.into_unclaimed().rfind(|state| !state.blocks.is_empty());
             left.map_or(Ok(()), |state| Err(Mismatch::unclaimed(state).into()))
         });
         if let Some(Err(cause)) = restored {

@@ -14,7 +14,7 @@ use super::flight::{Flight, Landed};
 use super::{AsyncCalls, FailedCall};
 use crate::checkpoint::Barrier;
 use crate::operator::{Context, Intake, Operator};
-use crate::state::{RestoreContext, SnapshotContext};
+use crate::state::{RestoreContext, SnapshotContext, State};
 
 const HELD: &str = "postroom.calls";
 
@@ -212,8 +212,10 @@ where
     }
 
     fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
-        let saved: BTreeMap<u64, Held<T>> = cx.load(HELD)?.unwrap_or_default();
-        saved.into_values().for_each(|held| self.hold(held));
+        let dealt = cx.load_dealt(HELD, &BTreeMap::<u64, Held<T>>::schema())?;
+        let mut saved: Vec<_> = dealt.into_iter().flat_map(BTreeMap::into_values).collect();
+        saved.sort_by_key(|held| held.watermark);
+        saved.into_iter().for_each(|held| self.hold(held));
         Ok(())
     }
 

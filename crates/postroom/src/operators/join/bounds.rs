@@ -92,7 +92,7 @@ impl Bounds {
 
     /// Refuses a snapshot with other bounds, whose buckets and timers would not fit these.
     pub(super) fn restore(&self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
-        match cx.load::<(i64, i64)>(BOUNDS)? {
+        match cx.load_alike::<(i64, i64)>(BOUNDS)? {
             Some((lower, upper)) if (lower, upper) != (self.lower, self.upper) => Err(format!(
                 "the join was saved with bounds from {lower} to {upper} ms, but now has {} to {} \
                  ms; change them back, or rename the operator to start it empty",

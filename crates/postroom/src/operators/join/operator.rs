@@ -16,7 +16,7 @@ use serde::de::DeserializeOwned;
 use super::bounds::{Bounds, Side};
 use super::bucket::{Bucket, BucketEnd, Records};
 use crate::checkpoint::Barrier;
-use crate::operator::{Context, Either, KeyedStore, Operator};
+use crate::operator::{Context, Either, Floors, KeyedStore, Operator};
 use crate::operators::Lateness;
 use crate::state::{AnyTable, KeySelector, RestoreContext, SnapshotContext, State, Timer};
 
@@ -181,6 +181,10 @@ where
     fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
         self.bounds.restore(cx)?;
         Ok(self.store.restore(cx)?)
+    }
+
+    fn floor_of(&self, record: &Either<L, R>, floors: &mut Floors) -> Option<Timestamp> {
+        Some(floors.of(&self.selector.key(record).into_owned()))
     }
 
     fn table(&mut self) -> Option<&mut dyn AnyTable> {

@@ -9,7 +9,7 @@ use super::panes::Panes;
 use super::sessions::{self, SessionStore};
 use super::{Aggregate, Fired, Fold, Rules, Windowed};
 use crate::checkpoint::Barrier;
-use crate::operator::{Context, KeyedStore, Operator, Private};
+use crate::operator::{Context, Floors, KeyedStore, Operator, Private};
 use crate::operators::Lateness;
 use crate::state::{AnyTable, KeySelector, RestoreContext, Sessions, SnapshotContext, TimeDomain};
 
@@ -75,7 +75,7 @@ where
         };
         match &mut self.open {
             Open::Panes(Panes { store, windows }) => store.drain(&mut cx, |table, due, cx| {
-                emit(windows.fire(&self.fold, table, due, cx.watermark()), cx)
+                emit(windows.fire(&self.fold, table, due, |key| cx.watermark_of(key)), cx)
             }),
             Open::Sessions(store) => store
                 .drain(&mut cx, |table, due, cx| emit(sessions::fire(&self.fold, table, due), cx)),
@@ -185,6 +185,10 @@ where
                 store.table.prefetch(selector, records.map(|(record, _)| (record, Sessions)));
             }
         }
+    }
+
+    fn floor_of(&self, record: &A::In, floors: &mut Floors) -> Option<Timestamp> {
+        Some(floors.of(&self.fold.selector.key(record).into_owned()))
     }
 
     fn table(&mut self) -> Option<&mut dyn AnyTable> {

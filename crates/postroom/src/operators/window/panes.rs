@@ -97,7 +97,7 @@ impl<K: Key, V: 'static> Panes<K, V> {
         let erased = i128::from(watermark.as_millis()) - i128::from(fold.rules.lateness);
         let first_alive = clamp(earliest.max(grid.window_after(erased)));
         self.insert(fold, record, || watermark, (first_alive <= watermark).then_some(first_alive));
-        self.store.on_watermark(watermark);
+        self.store.look_for_due();
         None
     }
 
@@ -165,7 +165,7 @@ impl PaneWindows {
         Fold { aggregate, rules, .. }: &Fold<S, A>,
         table: &mut Table<K, Timestamp, A::Accumulator>,
         due: Due,
-        watermark: Timestamp,
+        watermark: impl FnOnce(&K) -> Timestamp,
     ) -> Fired<K, A::Out> {
         if let Some(overlap) = &mut self.overlap {
             return overlap.fire(aggregate, table, due, watermark);

@@ -104,8 +104,8 @@ impl Rules {
 
     /// Refuses a snapshot of other windows. Only the allowed lateness may change.
     pub(super) fn restore(&self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
-        let Some(size) = cx.load(SIZE)? else { return Ok(()) };
-        let saved = Self { size, layout: cx.load(LAYOUT)?.unwrap_or_default(), ..*self };
+        let Some(size) = cx.load_alike(SIZE)? else { return Ok(()) };
+        let saved = Self { size, layout: cx.load_alike(LAYOUT)?.unwrap_or_default(), ..*self };
         if (saved.size, saved.layout) == (self.size, self.layout) {
             return Ok(());
         }

@@ -62,7 +62,7 @@ pub(super) fn add<S: KeySelector<A::In>, A: Aggregate>(
         None
     });
     if own_last <= watermark {
-        store.on_watermark(watermark);
+        store.look_for_due();
     }
     late
 }

@@ -31,6 +31,7 @@ pub(super) struct Capture {
     /// A bit for each slot that was saved ahead of the sweep.
     saved: Vec<u64>,
     key_groups: u16,
+    owned: Range<u16>,
     block_size: usize,
     blocks: Vec<OpenBlock>,
     /// The groups whose block has reached its size.
@@ -43,13 +44,14 @@ pub(super) struct Capture {
 }
 
 impl Capture {
-    pub(super) fn new(state: usize, slots: usize, key_groups: u16) -> Self {
+    pub(super) fn new(state: usize, slots: usize, key_groups: u16, owned: Range<u16>) -> Self {
         Self {
             state,
             ahead: 0..slots,
             saved: vec![0; slots.div_ceil(64)],
             key_groups,
-            block_size: SMALLEST_BLOCK.max(OPEN_BLOCKS / usize::from(key_groups)),
+            block_size: SMALLEST_BLOCK.max(OPEN_BLOCKS / owned.len().max(1)),
+            owned,
             blocks: vec![OpenBlock::default(); key_groups.into()],
             full: Vec::new(),
             bytes_saved: 0,
@@ -129,6 +131,9 @@ impl Capture {
 
         let (key, value) = self.scratch.split_at(key_length);
         let group = key_group(key, self.key_groups);
+        if !self.owned.contains(&group) {
+            return Err(Problem::KeyMisrouted);
+        }
         let block = &mut self.blocks[usize::from(group)];
         let before = block.bytes.len();
         let stored = format::Entry {

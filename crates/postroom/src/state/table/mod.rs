@@ -358,7 +358,12 @@ impl<K: Key, N: Namespace, V: 'static> AnyTable for Table<K, N, V> {
     fn begin_snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), StateError> {
         assert!(self.capture.is_none(), "a table takes one snapshot at a time");
         let info = self.content.schema.describe(N::STATE_NAME, N::KIND, Some(shape_of::<K>()));
-        let capture = Capture::new(cx.declare(info)?, self.content.entries.len(), cx.key_groups());
+        let capture = Capture::new(
+            cx.declare(info)?,
+            self.content.entries.len(),
+            cx.key_groups(),
+            cx.own_key_groups(),
+        );
         self.capture = Some(Box::new(capture));
         Ok(())
     }
@@ -386,8 +391,8 @@ impl<K: Key, N: Namespace, V: 'static> AnyTable for Table<K, N, V> {
     }
 
     fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), StateError> {
-        let Some(saved) = cx.claim(N::STATE_NAME) else { return Ok(()) };
-        self.load(saved, cx).map_err(|problem| StateError::new(N::STATE_NAME, problem))
+        let saved: Vec<_> = cx.claim(N::STATE_NAME).into_iter().map(|(_, state)| state).collect();
+        self.load(&saved, cx).map_err(|problem| StateError::new(N::STATE_NAME, problem))
     }
 }
 

@@ -5,10 +5,8 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::checkpoint::CheckpointId;
-use crate::checkpoint::format::{
-    Manifest, OperatorState, Progress, SnapshotReader, SnapshotWriter,
-};
+use crate::checkpoint::format::{Manifest, OperatorState, Progress, SnapshotWriter};
+use crate::checkpoint::{CheckpointId, RestorePoint};
 use crate::state::{EntryDecoder, Itself, State, checked_entries};
 
 const KEY_GROUPS: u16 = 3;
@@ -171,19 +169,27 @@ fn empty_snapshot() -> SnapshotWriter {
         input_ended: false,
         idle: false,
         key_groups: KEY_GROUPS,
-        operators: vec![OperatorState { name, progress, idle: None, states: Vec::new() }],
+        operators: vec![OperatorState {
+            name,
+            share: Default::default(),
+            progress,
+            floors: Vec::new(),
+            idle: None,
+            states: Vec::new(),
+        }],
     })
 }
 
 fn read(writer: SnapshotWriter) -> Model {
     let bytes = writer.into_snapshot().into_bytes();
-    let (manifest, mut reader) = SnapshotReader::open_bytes(bytes).unwrap();
+    let RestorePoint { manifest, reader, .. } = RestorePoint::from_snapshot(bytes).unwrap();
     let saved = &manifest.operators[0].states[0];
     let (mut decoder, mut model) =
         (EntryDecoder::new(saved, &u32::schema()).unwrap(), Model::new());
     for block in &saved.blocks {
         let bytes = reader.block(block).unwrap();
-        for entry in checked_entries(&bytes, block, saved.kind, KEY_GROUPS, "").map(Result::unwrap)
+        for entry in checked_entries(&bytes, block, saved.kind, KEY_GROUPS, String::new())
+            .map(Result::unwrap)
         {
             let (key, value) = decoder.decode(&entry).unwrap();
             let mut held = Held { value, ..Held::default() };

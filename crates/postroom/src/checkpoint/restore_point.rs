@@ -1,0 +1,128 @@
+//! A checkpoint that is being restored, by one chain or by many.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use postroom_mailbox::BoxError;
+
+use super::format::{Manifest, SnapshotReader, slice_within};
+use super::{CheckpointError, CheckpointId, CheckpointName, CheckpointStore, FormatError, Storage};
+
+/// A checkpoint for several [drivers](crate::DriverBuilder::restore_part_of) to start from, each
+/// taking the operators that it has and the keys of its [share](crate::Share). There need not be as
+/// many as saved it. Clones are one.
+#[derive(Clone)]
+pub struct RestorePoint {
+    pub(crate) manifest: Arc<Manifest>,
+    pub(crate) reader: Arc<dyn SnapshotReader>,
+    /// The names of the operators that have been restored, or whose loss is allowed.
+    claimed: Arc<Mutex<BTreeSet<String>>>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The bytes of each snapshot, and where its data starts.
+struct InMemory(Vec<(Vec<u8>, usize)>);
+
+impl SnapshotReader for InMemory {
+    fn file(&self, part: u64) -> String {
+        if self.0.len() == 1 { "the snapshot".to_owned() } else { format!("snapshot {part}") }
+    }
+
+    fn read(&self, part: u64, offset: u64, length: u64) -> Result<Vec<u8>, BoxError> {
+        let data = self.0.get(part as usize).map_or(&[][..], |(bytes, start)| &bytes[*start..]);
+        Ok(slice_within(data, offset, length).to_vec())
+    }
+}
+
+struct InStore(Mutex<Storage>, CheckpointName);
+
+impl SnapshotReader for InStore {
+    fn file(&self, part: u64) -> String {
+        lock(&self.0).location.of(Some(&self.1.data_file(part)))
+    }
+
+    fn read(&self, part: u64, offset: u64, length: u64) -> Result<Vec<u8>, BoxError> {
+        Ok(lock(&self.0).read(&self.1.data_file(part), offset, length)?)
+    }
+}
+
+impl RestorePoint {
+    pub(crate) fn new(manifest: Manifest, reader: impl SnapshotReader + 'static) -> Self {
+        Self { manifest: Arc::new(manifest), reader: Arc::new(reader), claimed: Arc::default() }
+    }
+
+    pub(crate) fn from_snapshot(bytes: Vec<u8>) -> Result<Self, CheckpointError> {
+        let (manifest, start) = Manifest::decode(&bytes, "the snapshot")?;
+        Ok(Self::new(manifest, InMemory(vec![(bytes, start)])))
+    }
+
+    /// Joins the [bytes](crate::Snapshot::into_bytes) of all the snapshots of one barrier.
+    ///
+    /// # Errors
+    /// If there is none, one is damaged, or they are not of one barrier.
+    pub fn from_snapshots(
+        snapshots: impl IntoIterator<Item = Vec<u8>>,
+    ) -> Result<Self, CheckpointError> {
+        let (mut manifests, mut data) = (Vec::<Manifest>::new(), Vec::new());
+        for bytes in snapshots {
+            let file = format!("snapshot {}", data.len());
+            let (manifest, start) = Manifest::decode(&bytes, &file)?;
+            if manifests
+                .first()
+                .is_some_and(|it| (it.id, it.key_groups) != (manifest.id, manifest.key_groups))
+            {
+                let problem = "it is of another checkpoint than the first";
+                return Err(FormatError::damaged(&file, problem).into());
+            }
+            manifests.push(manifest);
+            data.push((bytes, start));
+        }
+        let none = || FormatError::damaged("the list of snapshots", "it is empty");
+        Ok(Self::new(Manifest::join(manifests).ok_or_else(none)?, InMemory(data)))
+    }
+
+    /// Reads a checkpoint's manifest. Its blocks are read as drivers open, on their threads. It takes
+    /// no lock.
+    ///
+    /// # Errors
+    /// If the checkpoint is missing, or its manifest cannot be read.
+    pub fn in_store(
+        store: impl CheckpointStore,
+        name: CheckpointName,
+    ) -> Result<Self, CheckpointError> {
+        let mut storage = Storage::new(Box::new(store));
+        Ok(Self::new(storage.manifest(&name)?, InStore(Mutex::new(storage), name)))
+    }
+
+    /// The checkpoint's number. Later barriers need higher ones.
+    pub fn id(&self) -> CheckpointId {
+        self.manifest.id
+    }
+
+    pub(crate) fn claim<'a>(&self, names: impl Iterator<Item = &'a String>) {
+        lock(&self.claimed).extend(names.cloned());
+    }
+
+    /// Call this once a driver of each kind has opened, so that no state is lost unnoticed.
+    ///
+    /// # Errors
+    /// If it has state for an operator that none of them has.
+    pub fn check_restored(&self) -> Result<(), CheckpointError> {
+        let claimed = lock(&self.claimed);
+        let mut orphans = self.manifest.operators.iter().filter(|it| !claimed.contains(&it.name));
+        match orphans.find(|it| it.states.iter().any(|state| !state.blocks.is_empty())) {
+            Some(orphan) => Err(CheckpointError::Unclaimed { operator: orphan.name.clone() }),
+            None => Ok(()),
+        }
+    }
+}
+
+impl fmt::Debug for RestorePoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RestorePoint").field("id", &self.id()).finish_non_exhaustive()
+    }
+}

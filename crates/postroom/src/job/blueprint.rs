@@ -1,0 +1,168 @@
+//! A job's groups of tasks and the exchanges between them, from which each run is wired afresh.
+
+use std::fmt;
+use std::sync::Arc;
+
+use postroom_mailbox::BoxError;
+
+use super::output::Dispatch;
+use super::route::Way;
+use super::wiring::End;
+use super::{Route, Wiring};
+use crate::checkpoint::Share;
+use crate::state::KeyRouter;
+use crate::stream::Pipeline;
+use crate::task::{Input, Outbox, input};
+
+pub(super) type Build = Arc<dyn Fn(&mut Wiring) -> Result<Pipeline, BoxError> + Send + Sync>;
+
+pub(super) struct Group {
+    pub(super) name: String,
+    pub(super) count: usize,
+    pub(super) build: Build,
+}
+
+/// Makes an end for each of so many senders, and for each of so many receivers.
+type Connect = Box<dyn Fn([usize; 2], &KeyRouter) -> [Vec<End>; 2] + Send>;
+
+pub(super) struct Edge {
+    /// The names of the groups that send and receive.
+    groups: [String; 2],
+    /// Among the edges between those two, counted from 1.
+    number: usize,
+    is_forward: bool,
+    connect: Connect,
+}
+
+impl fmt::Display for Edge {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} -> {}", self.groups[0], self.groups[1])?;
+        if self.number > 1 { write!(f, " #{}", self.number) } else { Ok(()) }
+    }
+}
+
+fn connect<T: Send + 'static>(
+    route: &Route<T>,
+    [senders, receivers]: [usize; 2],
+    router: &KeyRouter,
+) -> [Vec<End>; 2] {
+    let mut inputs: Vec<Vec<Input<T>>> = (0..receivers).map(|_| Vec::new()).collect();
+    let mut dispatch = |sender: usize| {
+        let reached = if let Way::Forward = route.way { sender..sender + 1 } else { 0..receivers };
+        let lanes = inputs[reached].iter_mut().map(|inputs| {
+            let (sender, lane) = input(route.capacity);
+            inputs.push(lane);
+            Outbox::new(sender)
+        });
+        Dispatch::new(lanes.collect(), route.way.clone(), router.clone(), sender)
+    };
+    let outputs = (0..senders).map(|sender| Box::new(dispatch(sender)) as End).collect();
+    [outputs, inputs.into_iter().map(|inputs| Box::new(inputs) as End).collect()]
+}
+
+/// One task, before it is built.
+pub(super) struct Post {
+    pub(super) group: usize,
+    pub(super) name: String,
+    /// No other task sends to it.
+    pub(super) is_root: bool,
+    pub(super) wiring: Wiring,
+}
+
+#[derive(Default)]
+pub(super) struct Blueprint {
+    pub(super) groups: Vec<Group>,
+    edges: Vec<Edge>,
+    pub(super) router: KeyRouter,
+}
+
+impl Blueprint {
+    /// Returns the edge's index.
+    pub(super) fn add_edge<T: Send + 'static>(
+        &mut self,
+        groups: [&str; 2],
+        route: Route<T>,
+    ) -> usize {
+        self.edges.push(Edge {
+            number: self.edges.iter().filter(|edge| edge.groups == groups).count() + 1,
+            groups: groups.map(str::to_owned),
+            is_forward: matches!(route.way, Way::Forward),
+            connect: Box::new(move |counts, router| connect(&route, counts, router)),
+        });
+        self.edges.len() - 1
+    }
+
+    fn ends_of(&self, edge: &Edge) -> Result<[usize; 2], String> {
+        let [from, to] = edge.groups.each_ref().map(|name| {
+            self.groups.iter().position(|group| group.name == *name).ok_or_else(|| {
+                format!("the exchange `{edge}` has a loose end; add tasks named `{name}`")
+            })
+        });
+        Ok([from?, to?])
+    }
+
+    pub(super) fn check(&self) -> Result<(), String> {
+        if self.groups.is_empty() {
+            return Err("it has no tasks; add some with `Job::tasks`".to_owned());
+        }
+        let key_groups = usize::from(self.router.groups());
+        for (index, Group { name, count, .. }) in self.groups.iter().enumerate() {
+            if self.groups[..index].iter().any(|other| other.name == *name) {
+                return Err(format!(
+                    "two groups of tasks are named `{name}`; give each its own name"
+                ));
+            } else if !(1..=key_groups).contains(count) {
+                return Err(format!(
+                    "`{name}` has {count} tasks, but needs from 1 to as many as there are key groups, \
+                     which is {key_groups}; change that number, or `Job::key_groups`"
+                ));
+            }
+        }
+        let mut left = Vec::new();
+        for edge in &self.edges {
+            let [from, to] = self.ends_of(edge)?;
+            if edge.is_forward && self.groups[from].count != self.groups[to].count {
+                return Err(format!(
+                    "the exchange `{edge}` is forward, but its groups differ in size; make them \
+                     equal, or use `Route::round_robin`"
+                ));
+            }
+            left.push((from, to, edge.to_string()));
+        }
+        // An edge that nothing leads to, or that leads to nothing, is on no cycle.
+        let is_loose = |left: &[(usize, usize, String)], (from, to, _): &(_, _, _)| {
+            left.iter().all(|it| it.1 != *from) || left.iter().all(|it| it.0 != *to)
+        };
+        while let Some(place) = left.iter().position(|edge| is_loose(&left, edge)) {
+            left.remove(place);
+        }
+        match Vec::from_iter(left.into_iter().map(|(.., name)| name)).join("`, `") {
+            cycle if cycle.is_empty() => Ok(()),
+            cycle => Err(format!(
+                "barriers could never get round the cycle `{cycle}`; remove an exchange"
+            )),
+        }
+    }
+
+    /// Makes new lanes between all the tasks. It must have been [checked](Self::check).
+    pub(super) fn wire(&self) -> Vec<Post> {
+        let mut posts = Vec::new();
+        for (group, Group { name, count, .. }) in self.groups.iter().enumerate() {
+            let is_root = self.edges.iter().all(|edge| edge.groups[1] != *name);
+            posts.extend((0..*count).filter_map(|index| Share::new(index, *count)).map(|share| {
+                let name =
+                    if *count > 1 { format!("{name}[{}]", share.index()) } else { name.clone() };
+                Post { group, name, is_root, wiring: Wiring::new(share) }
+            }));
+        }
+        for (index, edge) in self.edges.iter().enumerate() {
+            let groups = self.ends_of(edge).expect("the job was checked");
+            let ends = (edge.connect)(groups.map(|group| self.groups[group].count), &self.router);
+            for (group, ends) in groups.into_iter().zip(ends) {
+                let tasks = posts.iter_mut().filter(|post| post.group == group);
+                tasks.zip(ends).for_each(|(post, end)| post.wiring.add(index, edge, end));
+            }
+        }
+        posts
+    }
+}

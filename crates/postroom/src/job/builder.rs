@@ -1,0 +1,168 @@
+//! Describes a job, and starts its threads.
+
+use std::convert::Infallible;
+use std::marker::PhantomData;
+use std::num::NonZeroU16;
+use std::sync::Arc;
+use std::{fmt, io, thread};
+
+use postroom_mailbox::{BoxError, Clock, reply};
+
+use super::blueprint::{Blueprint, Group};
+use super::supervisor::Supervisor;
+use super::{Exchange, JobHandle, Restarts, Route, Wiring};
+use crate::checkpoint::Checkpoints;
+use crate::operator::{Chain, TaskError};
+use crate::state::KeyRouter;
+use crate::stream::Pipeline;
+use crate::task::Report;
+
+/// Groups of tasks, each task on a thread of its own, that send each other records and are
+/// checkpointed together.
+///
+/// The first failure stops them all. A checkpoint can be restored with other numbers of tasks, and
+/// that of a single task by a job with the same operators.
+///
+/// ```
+/// use std::time::Duration;
+/// use postroom::{EventTime, IterSource, Job, Route, Stream, Timestamp, Tumbling};
+///
+/// let mut job = Job::new("sums");
+/// let numbers = job.exchange("read", "sum", Route::by_key(|n: &i64| n % 10));
+/// job.tasks("read", 1, move |task| {
+///     let time = EventTime::of(|n: &i64| Timestamp::from_millis(*n));
+///     Ok(Stream::from_source(IterSource::new(0..2000), time).send_to(task.output(numbers)))
+/// });
+/// job.tasks("sum", 4, move |task| {
+///     let windows = task.input(numbers).key_by(|n| n % 10).window(Tumbling::of(Duration::from_secs(1)));
+///     Ok(windows.reduce("sums", |a, b| a + b).for_each("print", |sum| Ok(println!("{sum:?}"))))
+/// });
+/// assert_eq!(job.run()?.records(), 2000);
+/// # Ok::<(), postroom::TaskError>(())
+/// ```
+#[must_use = "a job does nothing until it is run"]
+pub struct Job {
+    pub(super) name: String,
+    pub(super) blueprint: Blueprint,
+    pub(super) checkpoints: Option<Checkpoints>,
+    pub(super) restarts: Option<Restarts>,
+    pub(super) clock: Clock,
+}
+
+impl Job {
+    /// A job with no tasks yet.
+    pub fn new(name: impl Into<String>) -> Self {
+        let (name, blueprint) = (name.into(), Blueprint::default());
+        Self { name, blueprint, checkpoints: None, restarts: None, clock: Clock::system() }
+    }
+
+    /// Adds a way for records to get from the [tasks](Self::tasks) named `from` to those named `to`.
+    pub fn exchange<T: Send + 'static>(
+        &mut self,
+        from: &str,
+        to: &str,
+        route: Route<T>,
+    ) -> Exchange<T> {
+        Exchange { index: self.blueprint.add_edge([from, to], route), record: PhantomData }
+    }
+
+    /// Adds a group of `count` alike tasks. `build` is called on each one's thread, and again at each
+    /// restart. The names of operators and sources must differ from those of the other groups.
+    ///
+    /// A source in a group of several must read only its own [share](Wiring::share) of the input.
+    pub fn tasks<C: Chain<Infallible, In = Infallible>>(
+        &mut self,
+        name: &str,
+        count: usize,
+        build: impl Fn(&mut Wiring) -> Result<Pipeline<C>, BoxError> + Send + Sync + 'static,
+    ) -> &mut Self {
+        let build = Arc::new(move |wiring: &mut Wiring| build(wiring).map(Pipeline::boxed));
+        self.blueprint.groups.push(Group { name: name.to_owned(), count, build });
+        self
+    }
+
+    /// Has the job take durable checkpoints, and start from one.
+    pub fn checkpoints(&mut self, checkpoints: Checkpoints) -> &mut Self {
+        self.checkpoints = Some(checkpoints);
+        self
+    }
+
+    /// Has the job start again from its last checkpoint when it fails. It does not if it never ran, or
+    /// has been asked to stop.
+    pub fn restarts(&mut self, restarts: Restarts) -> &mut Self {
+        self.restarts = Some(restarts);
+        self
+    }
+
+    /// See [`Pipeline::key_groups`]. It holds for every task, whatever their pipelines say.
+    pub fn key_groups(&mut self, groups: NonZeroU16) -> &mut Self {
+        self.blueprint.router = KeyRouter::new(groups);
+        self
+    }
+
+    /// See [`Pipeline::clock`]. It holds for every task, whatever their pipelines say.
+    pub fn clock(&mut self, clock: Clock) -> &mut Self {
+        self.clock = clock;
+        self
+    }
+
+    /// Starts the job, and returns once all its tasks are built, restored and open.
+    ///
+    /// # Errors
+    /// If it is wired wrongly (a cycle, a loose end, a name used twice, more tasks than key groups),
+    /// or a task cannot be built, restored or opened.
+    pub fn spawn(self) -> Result<JobHandle, TaskError> {
+        let (name, (made, handle), (on_running, running)) = (self.name.clone(), reply(), reply());
+        let supervise = move || {
+            let launcher = |name: &str, launch: super::crew::Launch| {
+                // The outcome goes to the supervisor.
+                start_thread(name, move || drop(launch().map(|task| task.run())))
+            };
+            let (mut supervisor, on_exit) =
+                match Supervisor::new(self, Box::new(launcher), on_running) {
+                    Ok((supervisor, handle, on_exit)) => {
+                        made.send(Ok(handle));
+                        (supervisor, on_exit)
+                    }
+                    Err(error) => return made.send(Err(error)),
+                };
+            let exit = loop {
+                match supervisor.turn() {
+                    Some(exit) => break exit,
+                    None => supervisor.mailbox.wait(),
+                }
+            };
+            drop(supervisor);
+            on_exit.send(exit);
+        };
+        start_thread(&name, supervise).map_err(|error| TaskError::new(&name, None, error))?;
+        let handle: JobHandle =
+            handle.wait().map_err(|error| TaskError::new(&name, None, error))??;
+        if running.wait().is_err() {
+            handle.join()?;
+        }
+        Ok(handle)
+    }
+
+    /// Runs the job until it ends.
+    ///
+    /// # Errors
+    /// As [`spawn`](Self::spawn) and [`JobHandle::join`].
+    pub fn run(self) -> Result<Report, TaskError> {
+        self.spawn()?.join()
+    }
+}
+
+fn start_thread(name: &str, run: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    thread::Builder::new().name(name.replace('\0', "")).spawn(run).map(drop)
+}
+
+impl fmt::Debug for Job {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let groups = self.blueprint.groups.iter().map(|group| (&group.name, group.count));
+        f.debug_struct("Job")
+            .field("name", &self.name)
+            .field("tasks", &Vec::from_iter(groups))
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,229 @@
+//! The tasks of one run of a job, as its supervisor knows them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::task::Waker;
+
+use postroom_mailbox::{BoxError, Panicked};
+
+use super::blueprint::{Build, Post};
+use crate::checkpoint::format::Manifest;
+use crate::checkpoint::{Barrier, CheckpointError, CheckpointId};
+use crate::operator::{Settings, TaskError};
+use crate::task::{
+    Handle, Mail, Member, News, Order, Outcome, Participants, Report, Reporter, Task, Upload,
+};
+
+/// Builds a task on the thread that will run it, and tells the job how that went.
+pub(crate) type Launch = Box<dyn FnOnce() -> Option<Task> + Send>;
+
+struct Hand {
+    group: usize,
+    name: String,
+    is_root: bool,
+    /// Once it is built, with the names of its states.
+    built: Option<(Handle, Vec<String>)>,
+    opened: bool,
+    drained: Option<Outcome>,
+    captured: Option<Manifest>,
+    ended: bool,
+    report: Option<Report>,
+}
+
+impl Hand {
+    fn states(&self) -> &[String] {
+        self.built.as_ref().map_or(&[], |(_, states)| states)
+    }
+}
+
+pub(super) struct Crew {
+    job: String,
+    waker: Waker,
+    hands: Vec<Hand>,
+    checkpoint: Option<CheckpointId>,
+    /// The first, which cancels every task.
+    pub(super) failure: Option<TaskError>,
+    pub(super) cancelled: bool,
+}
+
+impl Crew {
+    pub(super) fn new(job: &str, waker: Waker) -> Self {
+        let job = job.to_owned();
+        Self { job, waker, hands: Vec::new(), checkpoint: None, failure: None, cancelled: false }
+    }
+
+    /// Adds a task, whose position in [`hear`](Self::hear) is the number of those before it.
+    pub(super) fn hire(
+        &mut self,
+        Post { group, name, is_root, mut wiring }: Post,
+        build: Build,
+        settings: Settings,
+        (report, upload): (Reporter, Option<Upload>),
+    ) -> Launch {
+        self.hands.push(Hand {
+            group,
+            name: name.clone(),
+            is_root,
+            built: None,
+            opened: false,
+            drained: None,
+            captured: None,
+            ended: false,
+            report: None,
+        });
+        Box::new(move || {
+            let failed = |cause: BoxError| TaskError::new(&name, None, cause);
+            let make = || {
+                let pipeline = build(&mut wiring).map_err(failed)?;
+                wiring.check(&pipeline.stage_names()).map_err(|it| failed(it.into()))?;
+                pipeline.join_job(&name, settings, Member::new(Arc::clone(&report), upload))
+            };
+            match Panicked::catch(make).unwrap_or_else(|panic| Err(failed(panic.into()))) {
+                Ok((task, states)) => {
+                    report(News::Built(task.handle(), states));
+                    Some(task)
+                }
+                Err(error) => {
+                    report(News::Ended(Err(error)));
+                    None
+                }
+            }
+        })
+    }
+
+    pub(super) fn hear(&mut self, position: usize, news: News) {
+        let hand = &mut self.hands[position];
+        match news {
+            News::Built(handle, _) if self.cancelled => handle.cancel(),
+            News::Built(handle, states) => hand.built = Some((handle, states)),
+            News::Opened => hand.opened = true,
+            News::Drained(outcome) => hand.drained = Some(outcome),
+            News::Captured(manifest) if Some(manifest.id) == self.checkpoint => {
+                hand.captured = Some(manifest)
+            }
+            News::Captured(_) => {}
+            News::Ended(Ok(report)) => (hand.ended, hand.report) = (true, Some(report)),
+            News::Ended(Err(error)) => {
+                hand.ended = true;
+                self.give_up(error);
+            }
+        }
+    }
+
+    /// Stops every task. Only the first error counts, since the others may follow from it.
+    pub(super) fn give_up(&mut self, error: TaskError) {
+        self.failure.get_or_insert(error);
+        self.cancel();
+    }
+
+    pub(super) fn refuse(&mut self, cause: impl Into<BoxError>) {
+        self.give_up(TaskError::new(&self.job, None, cause));
+    }
+
+    pub(super) fn cancel(&mut self) {
+        if !std::mem::replace(&mut self.cancelled, true) {
+            self.handles().for_each(|(_, handle)| handle.cancel());
+        }
+    }
+
+    /// Each with the index of its group.
+    pub(super) fn handles(&self) -> impl Iterator<Item = (usize, &Handle)> {
+        self.hands.iter().filter_map(|hand| Some((hand.group, &hand.built.as_ref()?.0)))
+    }
+
+    pub(super) fn post(&self, mail: impl Fn() -> Mail) {
+        self.handles().for_each(|(_, handle)| handle.post(mail()));
+    }
+
+    pub(super) fn is_built(&self) -> bool {
+        self.hands.iter().all(|hand| hand.built.is_some())
+    }
+
+    /// State is matched by name alone, so that an operator can move from one group to another.
+    pub(super) fn check_names(&self) -> Result<(), String> {
+        let mut owners = BTreeMap::new();
+        for group in self.hands.chunk_by(|a, b| a.group == b.group) {
+            let first = &group[0].name;
+            if let Some(Hand { name, .. }) =
+                group.iter().find(|it| it.states() != group[0].states())
+            {
+                return Err(format!(
+                    "`{first}` and `{name}` have different operators; build a group's tasks alike"
+                ));
+            }
+            for state in group[0].states() {
+                if let Some(other) = owners.insert(state, first) {
+                    return Err(format!(
+                        "the name `{state}` is used in both `{other}` and `{first}`, but state is matched \
+                         by name; give each operator its own, and a source with `named`"
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn is_open(&self) -> bool {
+        self.hands.iter().all(|hand| hand.opened)
+    }
+
+    pub(super) fn is_drained(&self) -> bool {
+        self.hands.iter().all(|hand| hand.drained.is_some())
+    }
+
+    /// Whether no more input will come, though not all of it has ended for good.
+    pub(super) fn is_starved(&self) -> bool {
+        self.hands.iter().all(|hand| !hand.is_root || hand.drained.is_some())
+            && self.hands.iter().any(|hand| hand.drained == Some(Outcome::Suspended))
+    }
+
+    pub(super) fn has_ended(&self) -> bool {
+        self.hands.iter().all(|hand| hand.ended)
+    }
+
+    pub(super) fn reports(&self) -> impl Iterator<Item = Report> {
+        self.hands.iter().filter_map(|hand| hand.report.clone())
+    }
+}
+
+impl Participants for Crew {
+    fn waker(&self) -> &Waker {
+        &self.waker
+    }
+
+    fn begin(&mut self, barrier: Barrier) {
+        self.checkpoint = Some(barrier.id());
+        self.post(|| Mail::Order(Order::Expect(barrier)));
+    }
+
+    fn poll_captured(&mut self) -> Option<Manifest> {
+        if self.hands.iter().any(|hand| hand.captured.is_none()) {
+            return None;
+        }
+        self.checkpoint = None;
+        Manifest::join(self.hands.iter_mut().filter_map(|hand| hand.captured.take()))
+    }
+
+    fn barrier_waits_at(&self) -> Option<String> {
+        let waiting = self.hands.iter().find(|hand| hand.captured.is_none());
+        self.checkpoint.and(waiting).map(|hand| hand.name.clone())
+    }
+
+    fn complete(&mut self, id: CheckpointId) {
+        self.post(|| Mail::Complete(id));
+    }
+
+    fn abort(&mut self, id: CheckpointId) {
+        self.checkpoint = None;
+        self.hands.iter_mut().for_each(|hand| hand.captured = None);
+        self.post(|| Mail::Abort(id));
+    }
+
+    fn fail(&mut self, error: CheckpointError) {
+        self.refuse(error);
+    }
+
+    fn has_failed(&self) -> bool {
+        self.failure.is_some()
+    }
+}

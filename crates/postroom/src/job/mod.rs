@@ -1,0 +1,29 @@
+//! Jobs: tasks on threads of one process, joined by exchanges, with one coordinator.
+
+mod blueprint;
+mod builder;
+mod crew;
+mod handle;
+mod output;
+mod restarts;
+mod route;
+mod supervisor;
+mod wiring;
+
+pub use builder::Job;
+pub use handle::JobHandle;
+pub use output::Output;
+pub use restarts::Restarts;
+pub use route::{Exchange, Route};
+pub use wiring::Wiring;
+
+use crate::task::{News, Outcome, Requester};
+
+/// What travels in a job's own mailbox.
+pub(crate) enum Event {
+    /// From the task at this position.
+    News(usize, News),
+    /// With the savepoint's name, if it is one.
+    Checkpoint(Option<String>, Requester),
+    Stop(Outcome),
+}

@@ -1,0 +1,246 @@
+//! Takes a job through its runs: building, opening, checkpoints, stopping and restarting.
+//!
+//! It is a mailbox loop like a task's, and runs no operator. Invariant: no sink acts on a checkpoint
+//! until every task has accepted it, and a run begins only when every task of the last has ended.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use postroom_mailbox::{
+    Clock, Mailbox, ReplyError, Responder, Schedule, TimerId, TimerService, reply,
+};
+
+use super::blueprint::Blueprint;
+use super::crew::{Crew, Launch};
+use super::{Event, Job, JobHandle, Restarts};
+use crate::checkpoint::RestorePoint;
+use crate::operator::{Settings, TaskError};
+use crate::task::{Checkpointer, Exit, Mail, News, Order, Outcome, Report};
+
+/// Has a task of this name built and run.
+pub(crate) type Launcher = Box<dyn FnMut(&str, Launch) -> io::Result<()>>;
+
+enum Phase {
+    /// Until this time on the monotonic clock.
+    Pausing(Duration),
+    Building(Option<RestorePoint>),
+    Opening(Option<RestorePoint>),
+    /// With the way to end, once the tasks have been told of one.
+    Running(Option<Outcome>),
+}
+
+pub(crate) struct Supervisor {
+    pub(crate) mailbox: Mailbox<Event>,
+    handle: JobHandle,
+    blueprint: Blueprint,
+    launcher: Launcher,
+    checkpointer: Option<Checkpointer>,
+    clock: Clock,
+    timers: TimerService<()>,
+    alarm: Option<(TimerId, Duration)>,
+    crew: Crew,
+    phase: Phase,
+    stop: Option<Outcome>,
+    policy: Option<Restarts>,
+    restarts: u32,
+    failures_in_a_row: u32,
+    run_began: Duration,
+    /// Until the tasks first run. A failure before that would only be repeated by a restart.
+    on_running: Option<Responder<()>>,
+}
+
+impl Supervisor {
+    /// Returns the job's handle too, and what answers its [`exit`](JobHandle::exit).
+    pub(crate) fn new(
+        Job { name, blueprint, checkpoints, restarts, clock }: Job,
+        launcher: Launcher,
+        on_running: Responder<()>,
+    ) -> Result<(Self, JobHandle, Responder<Exit>), TaskError> {
+        let failed = |mistake: String| TaskError::new(&name, None, mistake);
+        blueprint.check().map_err(failed)?;
+        if restarts.is_some() && checkpoints.is_none() {
+            return Err(failed(
+                "it has nothing to restart from; give it `checkpoints` too".to_owned(),
+            ));
+        }
+        let checkpointer = checkpoints.map(Checkpointer::new).transpose();
+        let (mailbox, (on_exit, exit)) = (Mailbox::new(), reply());
+        let handle = JobHandle::new(&name, mailbox.poster(), blueprint.router.clone(), exit);
+        let supervisor = Self {
+            checkpointer: checkpointer.map_err(|error| TaskError::new(&name, None, error))?,
+            timers: TimerService::new(clock.clone(), mailbox.waker()),
+            crew: Crew::new(&name, mailbox.waker()),
+            handle: handle.clone(),
+            mailbox,
+            blueprint,
+            launcher,
+            clock,
+            alarm: None,
+            phase: Phase::Pausing(Duration::ZERO),
+            stop: None,
+            policy: restarts,
+            restarts: 0,
+            failures_in_a_row: 0,
+            run_began: Duration::ZERO,
+            on_running: Some(on_running),
+        };
+        Ok((supervisor, handle, on_exit))
+    }
+
+    /// Does all that can be done now. Returns how the job ended, once it has.
+    pub(crate) fn turn(&mut self) -> Option<Exit> {
+        self.mailbox.begin_turn();
+        while let Some(event) = self.mailbox.next_in_turn() {
+            self.hear(event);
+        }
+        while self.timers.next_firing().is_some() {
+            self.alarm = None;
+        }
+        let now = self.clock.monotonic();
+        match &self.phase {
+            Phase::Pausing(_) if self.stop == Some(Outcome::Cancelled) => {
+                return Some(self.report());
+            }
+            // A stop needs a run too, so that what the last checkpoint covers is committed.
+            Phase::Pausing(until) if now < *until && self.stop.is_none() => self.wake_at(*until),
+            Phase::Pausing(_) => self.begin_run(now),
+            _ if self.crew.cancelled => {}
+            Phase::Building(_) if self.crew.is_built() => self.open(),
+            Phase::Opening(_) if self.crew.is_open() => self.start(),
+            Phase::Building(_) | Phase::Opening(_) => {}
+            Phase::Running(told) => self.supervise(*told, now),
+        }
+        let is_over = self.crew.has_ended() && !matches!(self.phase, Phase::Pausing(_));
+        if is_over { self.end_run(now) } else { None }
+    }
+
+    fn hear(&mut self, event: Event) {
+        match (event, &mut self.checkpointer) {
+            (Event::News(position, news), _) => self.crew.hear(position, news),
+            (Event::Checkpoint(savepoint, requester), Some(checkpointer))
+                if matches!(self.phase, Phase::Running(_)) =>
+            {
+                checkpointer.request(savepoint, requester);
+            }
+            (Event::Checkpoint(_, requester), checkpointer) => {
+                let reason = match checkpointer {
+                    Some(_) => "the job is restarting; ask again later",
+                    None => "the job takes no checkpoints; build it with `checkpoints`",
+                };
+                requester.fail(ReplyError::Refused(reason.to_owned()));
+            }
+            (Event::Stop(Outcome::Cancelled), _) => {
+                self.stop = Some(Outcome::Cancelled);
+                self.crew.cancel();
+            }
+            (Event::Stop(outcome), _) => _ = self.stop.get_or_insert(outcome),
+        }
+    }
+
+    fn begin_run(&mut self, now: Duration) {
+        self.crew = Crew::new(&self.handle.name, self.mailbox.waker());
+        (self.phase, self.run_began) = (Phase::Building(None), now);
+        let restore = match self.checkpointer.as_mut().map_or(Ok(None), |it| it.open(now)) {
+            Ok(restore) => restore,
+            Err(error) => return self.crew.refuse(error),
+        };
+        for (position, post) in self.blueprint.wire().into_iter().enumerate() {
+            let settings = Settings {
+                clock: self.clock.clone(),
+                key_groups: self.blueprint.router.groups(),
+                checkpointed: self.checkpointer.is_some(),
+                restore: restore.clone(),
+                share: post.wiring.share(),
+                alone: false,
+            };
+            let poster = self.mailbox.poster();
+            let report = Arc::new(move |news| drop(poster.post(Event::News(position, news))));
+            let upload = self.checkpointer.as_ref().map(|it| it.upload(position));
+            let (name, build) =
+                (post.name.clone(), Arc::clone(&self.blueprint.groups[post.group].build));
+            let launch = self.crew.hire(post, build, settings, (report, upload));
+            if let Err(error) = (self.launcher)(&name, launch) {
+                let cause = format!("cannot start its thread ({error}); run fewer tasks");
+                self.crew.hear(position, News::Ended(Err(TaskError::new(&name, None, cause))));
+                break;
+            }
+        }
+        self.phase = Phase::Building(restore);
+    }
+
+    fn open(&mut self) {
+        if let Err(mistake) = self.crew.check_names() {
+            return self.crew.refuse(mistake);
+        }
+        self.crew.post(|| Mail::Order(Order::Open));
+        if let Phase::Building(restore) = &mut self.phase {
+            self.phase = Phase::Opening(restore.take());
+        }
+    }
+
+    fn start(&mut self) {
+        let checked = match &self.phase {
+            Phase::Opening(Some(restore)) => restore.check_restored(),
+            _ => Ok(()),
+        };
+        if let Err(error) =
+            checked.and_then(|()| self.checkpointer.as_mut().map_or(Ok(()), Checkpointer::start))
+        {
+            return self.crew.refuse(error);
+        }
+        self.crew.post(|| Mail::Order(Order::Start));
+        self.handle.set_tasks(self.crew.handles());
+        self.on_running.take().into_iter().for_each(|running| running.send(()));
+        self.phase = Phase::Running(None);
+        self.mailbox.waker().wake();
+    }
+
+    fn supervise(&mut self, told: Option<Outcome>, now: Duration) {
+        let stop = told.or(self.stop).or(self.crew.is_starved().then_some(Outcome::Suspended));
+        if let (None, Some(outcome)) = (told, stop) {
+            self.crew.post(|| Mail::Stop(outcome));
+            self.phase = Phase::Running(stop);
+        }
+        if let Some(checkpointer) = &mut self.checkpointer {
+            if stop == Some(Outcome::Suspended) || self.crew.is_starved() || self.crew.is_drained()
+            {
+                checkpointer.request_last();
+            }
+            checkpointer.advance(&mut self.crew, now).into_iter().for_each(|due| self.wake_at(due));
+        }
+    }
+
+    fn end_run(&mut self, now: Duration) -> Option<Exit> {
+        let Some(error) = self.crew.failure.take() else { return Some(self.report()) };
+        let policy = self.policy.filter(|_| self.on_running.is_none() && self.stop.is_none());
+        let run = now.saturating_sub(self.run_began);
+        let Some(pause) = policy.and_then(|it| it.after_failure(&mut self.failures_in_a_row, run))
+        else {
+            return Some(Err(error));
+        };
+        tracing::warn!(job = &*self.handle.name, %error, ?pause, "the job will restart");
+        self.checkpointer.iter_mut().for_each(Checkpointer::abandon);
+        (self.phase, self.restarts) =
+            (Phase::Pausing(now.saturating_add(pause)), self.restarts + 1);
+        self.mailbox.waker().wake();
+        None
+    }
+
+    fn report(&self) -> Exit {
+        let at_best = if self.crew.cancelled { Outcome::Cancelled } else { Outcome::Finished };
+        Ok(Report::of_job(self.crew.reports(), at_best, self.restarts))
+    }
+
+    fn wake_at(&mut self, due: Duration) {
+        if let Some((later, _)) = self.alarm.take_if(|(_, set_for)| due < *set_for) {
+            self.timers.cancel(later);
+        }
+        if self.alarm.is_none() {
+            match self.timers.set(Schedule::after(due.saturating_sub(self.clock.monotonic())), ()) {
+                Ok(id) => self.alarm = Some((id, due)),
+                Err(error) => self.crew.refuse(error),
+            }
+        }
+    }
+}

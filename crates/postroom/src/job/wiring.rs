@@ -1,0 +1,97 @@
+//! What one task of a job is built with.
+
+use std::any::Any;
+use std::convert::Infallible;
+use std::fmt;
+
+use super::blueprint::Edge;
+use super::output::Dispatch;
+use super::route::Way;
+use super::{Exchange, Output};
+use crate::checkpoint::Share;
+use crate::operator::Chain;
+use crate::state::KeyRouter;
+use crate::stream::Stream;
+use crate::task::Input;
+
+/// One end of an exchange: a `Vec<Input<T>>` or a `Dispatch<T>`.
+pub(super) type End = Box<dyn Any + Send>;
+
+/// One task's place in its [`Job`](crate::Job), and its ends of the job's exchanges. It must use
+/// each of those once.
+pub struct Wiring {
+    share: Share,
+    /// Each with the index and name of its exchange.
+    ends: Vec<(usize, String, Option<End>)>,
+    mistake: Option<&'static str>,
+}
+
+impl Wiring {
+    pub(super) fn new(share: Share) -> Self {
+        Self { share, ends: Vec::new(), mistake: None }
+    }
+
+    pub(super) fn add(&mut self, index: usize, edge: &Edge, end: End) {
+        self.ends.push((index, edge.to_string(), Some(end)));
+    }
+
+    /// Which task of its group this is.
+    pub fn share(&self) -> Share {
+        self.share
+    }
+
+    /// The records that an exchange brings to this task. Its watermark is the least of the senders'.
+    pub fn input<T: Send + 'static>(
+        &mut self,
+        exchange: Exchange<T>,
+    ) -> Stream<T, impl Chain<T, In = Infallible> + use<T>> {
+        let (name, inputs) = self.take::<Vec<Input<T>>>(exchange.index).unwrap_or_default();
+        Stream::from_exchange(&name, inputs)
+    }
+
+    /// Where this task's records go into an exchange.
+    pub fn output<T: Send + 'static>(&mut self, exchange: Exchange<T>) -> Output<T> {
+        let nowhere = || Dispatch::new(Vec::new(), Way::Forward, KeyRouter::default(), 0);
+        let (name, dispatch) =
+            self.take(exchange.index).unwrap_or_else(|| (String::new(), nowhere()));
+        Output { name, dispatch }
+    }
+
+    /// A builder cannot fail, so a mistake waits for [`check`](Self::check).
+    fn take<E: 'static>(&mut self, exchange: usize) -> Option<(String, E)> {
+        let own = self.ends.iter_mut().find(|(index, ..)| *index == exchange);
+        let Some((name, end)) =
+            own.and_then(|(_, name, end)| Some((name, end.take_if(|it| it.is::<E>())?)))
+        else {
+            self.mistake = Some(
+                "it uses an end of an exchange twice, or one that is not its own; \
+                 check the names given to `Job::exchange`",
+            );
+            return None;
+        };
+        Some((name.clone(), *end.downcast().ok()?))
+    }
+
+    /// An end that was taken may still have been dropped, so this looks at the chain's `stages`.
+    pub(super) fn check(&self, stages: &[&str]) -> Result<(), String> {
+        self.mistake.map_or(Ok(()), Err)?;
+        match self
+            .ends
+            .iter()
+            .map(|(_, name, _)| name)
+            .find(|name| !stages.contains(&name.as_str()))
+        {
+            Some(name) => Err(format!(
+                "its end of the exchange `{name}` is loose; read it with `Wiring::input`, or \
+                 `send_to` its `Wiring::output`"
+            )),
+            None => Ok(()),
+        }
+    }
+}
+
+impl fmt::Debug for Wiring {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Wiring").field("share", &self.share).finish_non_exhaustive()
+    }
+}

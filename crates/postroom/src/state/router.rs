@@ -1,0 +1,86 @@
+//! Which task a key belongs to.
+
+use std::num::NonZeroU16;
+
+use serde::Serialize;
+
+use super::encoding::{encode_key, key_group};
+use super::error::Problem;
+use super::{Namespace, StateError};
+
+/// Finds a key's group, and the task that owns it, for a host that routes records itself.
+///
+/// The answers are the same in every process and release. A borrowed key, such as a `str`, has the
+/// group of the owned one.
+///
+/// ```
+/// let mut router = postroom::KeyRouter::default();
+/// assert!(router.group_of("EWR")? < 128);
+/// assert_eq!(router.task_of("EWR", 3)?, router.task_of(&"EWR".to_owned(), 3)?);
+/// # Ok::<(), postroom::StateError>(())
+/// ```
+#[derive(Debug, Clone)]
+pub struct KeyRouter {
+    groups: u16,
+    scratch: Vec<u8>,
+}
+
+impl KeyRouter {
+    /// A router over this many [key groups](crate::Pipeline::key_groups). The default has 128.
+    pub fn new(groups: NonZeroU16) -> Self {
+        Self { groups: groups.get(), scratch: Vec::new() }
+    }
+
+    /// The group of `key`.
+    ///
+    /// # Errors
+    /// If it cannot be a [key](crate::Key), because it holds a float or a map.
+    #[inline]
+    pub fn group_of<K: Serialize + ?Sized>(&mut self, key: &K) -> Result<u16, StateError> {
+        self.scratch.clear();
+        let refused = |error| StateError::new(<()>::STATE_NAME, Problem::Encode(Box::new(error)));
+        encode_key(key, &mut self.scratch).map_err(refused)?;
+        Ok(key_group(&self.scratch, self.groups))
+    }
+
+    /// The [index](crate::Share::index) of the one among `tasks` that owns `key`. Each owns a range
+    /// of groups, as in Flink.
+    ///
+    /// # Errors
+    /// As [`group_of`](Self::group_of).
+    #[inline]
+    pub fn task_of<K: Serialize + ?Sized>(
+        &mut self,
+        key: &K,
+        tasks: usize,
+    ) -> Result<usize, StateError> {
+        Ok(usize::from(self.group_of(key)?) * tasks / usize::from(self.groups))
+    }
+
+    pub(crate) fn groups(&self) -> u16 {
+        self.groups
+    }
+}
+
+impl Default for KeyRouter {
+    fn default() -> Self {
+        Self { groups: 128, scratch: Vec::new() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::checkpoint::Share;
+
+    #[test]
+    fn a_key_goes_to_the_task_that_restores_its_group() {
+        let share = |index, count| Share::new(index, count).unwrap().key_groups(128);
+        assert_eq!([0, 1, 2].map(|index| share(index, 3)), [0..43, 43..86, 86..128]);
+        let mut router = KeyRouter::default();
+        for (tasks, key) in (1..=128).flat_map(|tasks| (0..500).map(move |key| (tasks, key))) {
+            let task = router.task_of(&key, tasks).unwrap();
+            assert!(share(task, tasks).contains(&router.group_of(&key).unwrap()));
+        }
+    }
+}

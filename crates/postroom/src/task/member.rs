@@ -1,0 +1,85 @@
+//! A task's side of being in a job.
+//!
+//! It opens and starts when the job says so. When its input is over it stays, since later
+//! checkpoints need its state, until the job's last one is complete.
+
+use std::sync::Arc;
+
+use super::{Exit, Handle, Outcome, TaskExecutor, Upload};
+use crate::checkpoint::format::Manifest;
+use crate::checkpoint::{Barrier, CheckpointId};
+
+/// What a job tells its tasks.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Order {
+    Open,
+    Start,
+    /// Every task is told of every barrier, since those that would pass it on may have finished.
+    Expect(Barrier),
+}
+
+/// What a task tells its job.
+pub(crate) enum News {
+    /// With the names of its states.
+    Built(Handle, Vec<String>),
+    Opened,
+    /// Its input is over, and it has done all that follows from that.
+    Drained(Outcome),
+    Captured(Manifest),
+    Ended(Exit),
+}
+
+pub(crate) type Reporter = Arc<dyn Fn(News) + Send + Sync>;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Last {
+    NotYet,
+    Expected(Barrier),
+    Begun(CheckpointId),
+    Complete,
+}
+
+pub(crate) struct Member {
+    pub(super) report: Reporter,
+    /// If the job takes checkpoints.
+    pub(super) upload: Option<Upload>,
+    last: Last,
+    drained: bool,
+}
+
+impl Member {
+    pub(crate) fn new(report: Reporter, upload: Option<Upload>) -> Self {
+        Self { report, upload, last: Last::NotYet, drained: false }
+    }
+
+    /// The last barrier is not aligned: it ends each lane, and is taken when all else is done.
+    pub(super) fn expect_last(&mut self, barrier: Barrier) {
+        self.last = Last::Expected(barrier);
+    }
+
+    pub(super) fn drain(&mut self, outcome: Outcome) {
+        self.drained = true;
+        (self.report)(News::Drained(outcome));
+    }
+
+    pub(super) fn complete(&mut self, id: CheckpointId) {
+        if self.last == Last::Begun(id) {
+            self.last = Last::Complete;
+        }
+    }
+
+    pub(super) fn is_done(&self) -> bool {
+        self.upload.is_none() || self.last == Last::Complete
+    }
+
+    pub(super) fn advance(&mut self, executor: &mut TaskExecutor) {
+        let Some(upload) = &self.upload else { return };
+        if let (Last::Expected(barrier), true) = (self.last, self.drained) {
+            self.last = Last::Begun(barrier.id());
+            executor.barrier(barrier);
+            executor.advance_barrier();
+        }
+        upload.advance(executor).into_iter().for_each(|it| (self.report)(News::Captured(it)));
+        upload.push_back(executor);
+    }
+}

@@ -1,0 +1,163 @@
+//! How records, time and barriers get between tasks.
+
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Mutex};
+
+use postroom::{
+    Checkpoints, Either, EventTime, IterSource, Job, MemoryStore, Outcome, Route, Stream, Tumbling,
+};
+use postroom_tests::*;
+
+use crate::support::*;
+
+/// Two tasks send 0..6 and 10..16. Returns what each of `tasks` got.
+fn deliveries(route: Route<i64>, tasks: usize) -> Vec<Vec<i64>> {
+    let (mut job, log) = (Job::new("routes"), Log::default());
+    let (numbers, got) = (job.exchange("read", "take", route), log.clone());
+    job.tasks("read", 2, move |task| {
+        let first = task.share().index() as i64 * 10;
+        Ok(Stream::from_source(IterSource::new(first..first + 6), EventTime::given())
+            .send_to(task.output(numbers)))
+    });
+    job.tasks("take", tasks, move |task| {
+        let (got, index) = (got.clone(), task.share().index());
+        Ok(task.input(numbers).for_each("log", move |n| {
+            got.push((index, n));
+            Ok(())
+        }))
+    });
+    assert_eq!(run(job).unwrap().records(), 12);
+    let mut all = log.take();
+    all.sort_by_key(|(_, n)| n / 10);
+    Vec::from_iter(
+        (0..tasks).map(|task| Vec::from_iter(all.iter().filter(|it| it.0 == task).map(|it| it.1))),
+    )
+}
+
+#[test]
+fn each_route_picks_its_tasks_and_keeps_the_order_of_each_sender() {
+    assert_eq!(deliveries(Route::forward(), 2), [Vec::from_iter(0..6), Vec::from_iter(10..16)]);
+    assert_eq!(
+        deliveries(Route::round_robin(), 3),
+        [[2, 5, 11, 14], [0, 3, 12, 15], [1, 4, 10, 13]]
+    );
+    assert_eq!(deliveries(Route::broadcast(), 2), vec![Vec::from_iter((0..6).chain(10..16)); 2]);
+    let mut router = postroom::KeyRouter::default();
+    for (task, got) in deliveries(Route::by_key(|n| n % 10), 3).into_iter().enumerate() {
+        let own = (0..6).chain(10..16).filter(|n| router.task_of(&(n % 10), 3).unwrap() == task);
+        assert_eq!(got, Vec::from_iter(own));
+    }
+}
+
+#[test]
+fn tiny_lanes_a_slow_consumer_and_constant_checkpoints_neither_deadlock_nor_grow() {
+    let (mut job, store, ledger) = (Job::new("diamond"), MemoryStore::new(), Ledger::default());
+    let (on_their_way, most) = (Arc::new(AtomicI64::new(0)), Arc::new(AtomicI64::new(0)));
+    let by_key = || Route::by_key(|n: &i64| n % KEYS).capacity(1);
+    let direct = job.exchange("read", "sum", by_key());
+    let detour = job.exchange("read", "relay", Route::round_robin().capacity(1));
+    let relayed = job.exchange("relay", "sum", by_key());
+    let (sent, highest, out) = (Arc::clone(&on_their_way), Arc::clone(&most), ledger.clone());
+    job.tasks("read", 2, move |task| {
+        let (sent, highest, share) = (Arc::clone(&sent), Arc::clone(&highest), task.share());
+        let numbers = IterSource::new((0..3000).filter(move |n| share.is_dealt(*n as usize)));
+        Ok(Stream::from_source(numbers, EventTime::of(|n: &i64| at(*n)))
+            .inspect(move |_| _ = highest.fetch_max(sent.fetch_add(1, SeqCst), SeqCst))
+            .map(|n| if n % 3 == 0 { Either::Left(n) } else { Either::Right(n) })
+            .divert(|others| others.send_to(task.output(detour)))
+            .send_to(task.output(direct)))
+    });
+    job.tasks("relay", 2, move |task| Ok(task.input(detour).send_to(task.output(relayed))));
+    job.tasks("sum", 3, move |task| {
+        let sent = Arc::clone(&on_their_way);
+        let slowly = task.input(direct).union(task.input(relayed)).inspect(move |_| {
+            std::thread::yield_now();
+            sent.fetch_sub(1, SeqCst);
+        });
+        let windows = slowly.key_by(|n| n % KEYS).window(Tumbling::of(ms(1)));
+        Ok(windows.aggregate("windows", Total).map(|it| it.value).sink("ledger", out.clone()))
+    });
+    job.checkpoints(Checkpoints::in_store(store).every(ms(0)));
+
+    let report = run(job).unwrap();
+    assert_eq!((report.outcome(), report.late_records()), (Outcome::Finished, 0));
+    assert_eq!(ledger.sorted(), Vec::from_iter(0..3000));
+    // One in each of 16 lanes, and one in the hands of each of 7 tasks.
+    assert!(most.load(SeqCst) < 16 + 7, "{most:?}");
+}
+
+#[test]
+fn checkpoints_go_on_after_some_tasks_have_finished_and_a_dropped_sender_suspends() {
+    let (store, ledger) = (MemoryStore::new(), Ledger::default());
+    let start = || {
+        let (mut job, (sender, input), ledger) =
+            (Job::new("mixed"), postroom::input(8), ledger.clone());
+        let [short, long] =
+            ["short", "long"].map(|from| job.exchange(from, "sum", Route::by_key(|_: &i64| 0_i64)));
+        let input = Mutex::new(Some(input));
+        job.tasks("short", 1, move |task| {
+            Ok(Stream::from_source(IterSource::new([1]), EventTime::given())
+                .send_to(task.output(short)))
+        });
+        job.tasks("long", 1, move |task| {
+            let pushed = Stream::from_inputs(input.lock().unwrap().take(), EventTime::given());
+            Ok(pushed.named("pushed").send_to(task.output(long)))
+        });
+        job.tasks("sum", 2, move |task| {
+            let both = task.input(short).union(task.input(long));
+            Ok(both.key_by(|_| 0).process("sums", Sum).sink("ledger", ledger.clone()))
+        });
+        job.checkpoints(Checkpoints::in_store(store.clone()));
+        (job.spawn().unwrap(), sender)
+    };
+    let (job, sender) = start();
+    while ledger.sorted().is_empty() {
+        answer_to(job.checkpoint());
+    }
+    let receipt = sender.send_tracked(10).unwrap();
+    while !receipt.is_ready() {
+        answer_to(job.checkpoint());
+    }
+    assert_eq!(
+        answer_to(job.keyed::<Sum>("sums", &0).unwrap().query(0, |it| it.copied())),
+        Some(11)
+    );
+    drop(sender);
+    assert_eq!(join(&job).unwrap().outcome(), Outcome::Suspended);
+
+    let (job, sender) = start();
+    sender.send(100).unwrap();
+    job.finish();
+    assert_eq!(join(&job).unwrap().outcome(), Outcome::Finished);
+    assert_eq!(ledger.sorted(), [1, 11, 111]);
+    assert_eq!(join(&start().0).unwrap().records(), 3);
+}
+
+fn answer_to<T>(mut reply: postroom::Reply<T>) -> T {
+    reply.wait_timeout(PATIENCE).unwrap()
+}
+
+#[test]
+fn a_job_with_no_checkpoints_runs_what_is_on_its_way_when_it_stops() {
+    for stop in [postroom::JobHandle::suspend, postroom::JobHandle::finish] {
+        let (mut job, taken) = (Job::new("endless"), Arc::new(AtomicI64::new(0)));
+        let (numbers, count) =
+            (job.exchange("read", "take", Route::round_robin()), Arc::clone(&taken));
+        job.tasks("read", 1, move |task| {
+            Ok(Stream::from_source(IterSource::new(0..), EventTime::given())
+                .send_to(task.output(numbers)))
+        });
+        job.tasks("take", 2, move |task| {
+            let count = Arc::clone(&count);
+            Ok(task
+                .input(numbers)
+                .inspect(move |_: &i64| _ = count.fetch_add(1, SeqCst))
+                .for_each("out", |_| Ok(())))
+        });
+        let job = job.spawn().unwrap();
+        assert_says(&job.checkpoint().wait().unwrap_err(), "takes no checkpoints");
+        stop(&job);
+        assert_eq!(join(&job).unwrap().records(), taken.load(SeqCst) as u64);
+    }
+}

@@ -1,0 +1,70 @@
+//! Failures and restarts.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::SeqCst;
+
+use postroom::{Job, ManualClock, MemoryStore, Outcome, Restarts};
+use postroom_tests::*;
+
+use crate::support::*;
+
+/// A job that fails the first `times` times that it meets record 5,000.
+fn failing(times: u32, ledger: &Ledger) -> Job {
+    let met = Arc::new(AtomicU32::new(0));
+    sums((20_000, 3, 16), (&MemoryStore::new(), ledger), move |n| {
+        if n == 5000 && met.fetch_add(1, SeqCst) < times {
+            drop(Fault::Panic.strike::<()>());
+        }
+    })
+}
+
+#[test]
+fn the_first_failure_stops_every_task_and_is_the_one_reported() {
+    for _ in 0..10 {
+        let error = run(failing(1, &Ledger::default())).unwrap_err();
+        assert!(error.task().starts_with("sum["), "{error}");
+        assert_says(&error, "in `inspect #1`: panicked: boom");
+    }
+}
+
+#[test]
+fn a_restart_resumes_from_the_last_checkpoint_exactly_once() {
+    let ledger = Ledger::default();
+    let mut job = failing(3, &ledger);
+    job.restarts(Restarts::up_to(3).back_off(ms(0), ms(0)));
+    let report = run(job).unwrap();
+    assert_eq!(
+        (report.outcome(), report.restarts(), report.records()),
+        (Outcome::Finished, 3, 20_000)
+    );
+    assert_eq!(ledger.sorted(), expected_sums(20_000));
+}
+
+#[test]
+fn pauses_double_up_to_the_longest_and_then_the_job_fails() {
+    let (mut job, clock) = (failing(u32::MAX, &Ledger::default()), ManualClock::new());
+    job.restarts(Restarts::up_to(3).back_off(ms(10), ms(25))).clock(clock.clock());
+    let job = job.spawn().unwrap();
+    for pause in [10, 20, 25] {
+        // All else that is set is a checkpoint's timeout, which is far off.
+        while clock.until_next_firing() != Some(ms(pause)) {
+            assert!(!job.exit().is_ready());
+            std::thread::yield_now();
+        }
+        clock.advance(ms(pause));
+    }
+    assert_says(&join(&job).unwrap_err(), "boom");
+}
+
+#[test]
+fn a_cancel_ends_a_job_that_waits_to_restart() {
+    let (mut job, clock) = (failing(1, &Ledger::default()), ManualClock::new());
+    job.restarts(Restarts::up_to(1)).clock(clock.clock());
+    let job = job.spawn().unwrap();
+    while clock.until_next_firing() != Some(ms(1000)) {
+        std::thread::yield_now();
+    }
+    job.cancel();
+    assert_eq!(join(&job).unwrap().outcome(), Outcome::Cancelled);
+}

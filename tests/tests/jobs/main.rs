@@ -1,0 +1,7 @@
+//! Jobs: tasks on threads, with one coordinator.
+
+mod exchanges;
+mod failures;
+mod rescaling;
+mod support;
+mod wiring;
