@@ -252,3 +252,22 @@ fn settings_that_could_never_work_are_refused() {
         assert_says(&stream.driver().open().unwrap_err(), mistake);
     }
 }
+
+#[test]
+fn a_suspension_does_not_wait_for_a_call_that_the_end_of_input_waits_for() {
+    for ends_first in [true, false] {
+        let (mut first, _service) = rig(Setup::default().snapshots(), AsyncCalls::ordered(8));
+        first.send(0, [record(1)]).inputs[0].end();
+        if ends_first {
+            first.run();
+        }
+        first.handle.suspend();
+        assert_eq!(first.report().outcome(), Outcome::Suspended);
+
+        let (mut second, service) =
+            rig(Setup::default().restore(first.snapshot()), AsyncCalls::ordered(8));
+        second.run();
+        service.answer(1);
+        assert_eq!((second.report().outcome(), second.records()), (Outcome::Finished, vec![10]));
+    }
+}

@@ -88,3 +88,12 @@ fn updates_that_never_pause_do_not_starve_the_records() {
     ));
     assert!((0..100).any(|_| rig.step().is_ok() && !rig.records().is_empty()));
 }
+
+#[test]
+fn a_waiting_update_comes_first_however_many_records_went_before() {
+    let mut rig = rig(Setup::default());
+    for factor in 2..80 {
+        rig.send(0, [record(1)].into_iter().chain((0..1000).map(|_| record(2))));
+        assert_eq!(rig.send(1, [record(factor)]).run().records()[0], (factor - 1) * factor);
+    }
+}

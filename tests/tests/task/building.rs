@@ -48,7 +48,8 @@ fn a_task_needs_an_input_and_a_driver_must_have_none() {
         &build(Stream::<i64>::from_inputs([], EventTime::given())).unwrap_err(),
         "no input",
     );
-    assert_says(&source(EventTime::given()).driver().open().unwrap_err(), "Stream::pushed");
+    let pushed = Stream::from_inputs([postroom::input::<i64>(1).1], EventTime::given());
+    assert_says(&pushed.driver().open().unwrap_err(), "Stream::pushed");
 }
 
 #[test]

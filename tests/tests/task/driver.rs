@@ -168,3 +168,17 @@ fn the_harness_reads_state_and_goes_back_to_a_snapshot() {
     harness.restore(snapshot.into_bytes()).unwrap();
     assert_eq!(harness.state::<Sum>("sum", &0).unwrap(), Some(1));
 }
+
+#[test]
+fn a_driver_reads_a_source_as_far_as_its_host_takes_the_outputs() {
+    let source =
+        Stream::from_source(postroom::IterSource::new(0..5000), postroom::EventTime::given());
+    let (mut driver, mut records) = (source.driver().open().unwrap(), Vec::new());
+    while !driver.has_finished() {
+        driver.read().unwrap();
+        let outputs = Vec::from_iter(std::iter::from_fn(|| driver.next_output().unwrap()));
+        assert!(outputs.len() <= 2048);
+        records.extend(outputs.into_iter().filter_map(postroom::Element::into_record));
+    }
+    assert_eq!(records, Vec::from_iter(0..5000));
+}

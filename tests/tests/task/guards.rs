@@ -67,3 +67,13 @@ fn a_reset_on_restore_recovers_from_a_watermark_that_ran_ahead() {
     sender.end();
     assert_eq!((rig.report().late_records(), out.records()), (0, vec![1, 1]));
 }
+
+#[test]
+fn an_input_whose_clock_stays_wrong_goes_idle_and_holds_back_no_other() {
+    let time = own_time().max_ahead(ms(100)).idle_after(ms(10));
+    let mut rig = Setup::default().inputs(2).build_timed(time, |s| s.filter(|_| false));
+    for _ in 0..10 {
+        rig.send(0, [record(YEAR)]).send(1, [record(8)]).run().pass(5);
+    }
+    assert_eq!(rig.outputs(), [watermark(7)]);
+}

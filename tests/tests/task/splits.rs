@@ -95,3 +95,14 @@ fn a_split_gets_its_watermark_back_by_name_and_one_that_is_gone_holds_nothing() 
     assert_eq!(run(&mut second, &[]), [watermark(20)]);
     assert_eq!(run(&mut second, &[Record("b", 99)]), [watermark(30)]);
 }
+
+#[test]
+fn splits_that_do_not_come_back_leave_time_where_it_was() {
+    let (mut first, run) = rig(Setup::default(), &["behind", "ahead"]);
+    assert_eq!(run(&mut first, &[Record("behind", 11), Record("ahead", 91)]), [watermark(10)]);
+    first.handle.barrier(Barrier::new(id(1)));
+
+    let (mut second, run) = rig(Setup::default().restore(first.run().snapshot()), &[]);
+    assert_eq!(run(&mut second, &[]), [Idle]);
+    assert_eq!(run(&mut second, &[Open("new"), Record("new", 21)]), [Active, watermark(20)]);
+}

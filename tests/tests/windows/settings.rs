@@ -91,3 +91,38 @@ fn the_allowed_lateness_may_change_across_a_restore() {
         }
     }
 }
+
+#[test]
+fn lowering_the_allowed_lateness_fires_no_session_again() {
+    let mut harness = totals(Session::with_gap(ms(10)), ms(50)).unwrap();
+    harness.record_at(1, at(0)).unwrap().record_at(2, at(20)).unwrap().watermark(at(35)).unwrap();
+    let snapshot = harness.snapshot().unwrap().into_bytes();
+
+    let mut harness = totals(Session::with_gap(ms(10)), ms(0)).unwrap();
+    harness.restore(snapshot).unwrap().record_at(4, at(0)).unwrap().finish().unwrap();
+    assert_eq!((harness.take_records(), harness.driver().late_records()), (vec![], 1));
+}
+
+#[test]
+fn a_record_for_a_window_that_fired_before_the_watermark_was_reset_fires_it_again() {
+    let sliding = Sliding::of(ms(10)).every(ms(5));
+    for (windows, expected) in
+        [(Windows::from(Tumbling::of(ms(10))), vec![3]), (sliding.into(), vec![3, 3])]
+    {
+        let mut harness = totals(windows, ms(50)).unwrap();
+        harness.record_at(1, at(0)).unwrap().watermark(at(30)).unwrap();
+        let windowed = postroom::Stream::<i64>::pushed()
+            .key_by(|_| ())
+            .window(windows)
+            .allowed_lateness(ms(50));
+        let driver = windowed.aggregate("total", Total).driver().reset_watermarks();
+        let mut driver = driver.restore(harness.snapshot().unwrap().into_bytes()).open().unwrap();
+        let std::task::Poll::Ready(reset) = driver.snapshot().unwrap() else {
+            panic!("the barrier waits")
+        };
+
+        harness.take_records();
+        harness.restore(reset.into_bytes()).unwrap().record_at(2, at(1)).unwrap().finish().unwrap();
+        assert_eq!(harness.take_records(), expected);
+    }
+}

@@ -71,9 +71,13 @@ impl Splits {
         }
     }
 
-    /// Closes the restored splits that the source did not open again.
-    pub(crate) fn close_unclaimed(&mut self) {
-        self.closing.extend(std::mem::take(&mut self.unclaimed).into_values().flatten());
+    /// Closes the restored splits that the source did not open again. They may come back under other
+    /// names, as connections do, so time does not move on to the furthest of them.
+    pub(crate) fn close_unclaimed(&mut self, watermarks: &mut Watermarks) {
+        for input in std::mem::take(&mut self.unclaimed).into_values().flatten() {
+            watermarks.forget(input);
+            self.closing.push(input);
+        }
     }
 
     pub(crate) fn set_backlog(&mut self, input: InputId, waiting: bool) {

@@ -62,7 +62,7 @@ pub struct EventTime<F> {
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Rules {
     /// `None` when the source alone gives watermarks.
-    pub(super) disorder: Option<Duration>,
+    pub(crate) disorder: Option<Duration>,
     pub(super) period: Option<Duration>,
     pub(super) idle_after: Option<Duration>,
     pub(super) advance_after: Option<Duration>,
@@ -141,8 +141,9 @@ impl<F> EventTime<F> {
     /// Guards against a wrong clock: a timestamp or watermark that is more than `limit` ahead of
     /// processing time does not move the watermark, and so makes no other record late.
     ///
-    /// Such a record still goes on, and is [counted](crate::Report::records_ahead). There is no
-    /// limit by default, since with one, results depend on when the task runs.
+    /// Such a record still goes on, and is [counted](crate::Report::records_ahead). An input that gives
+    /// only those is silent, so with several inputs set [`idle_after`](Self::idle_after) too. There is
+    /// no limit by default, since with one, results depend on when the task runs.
     #[must_use]
     pub fn max_ahead(mut self, limit: Duration) -> Self {
         self.rules.max_ahead = Some(limit);

@@ -118,6 +118,10 @@ impl Valve {
         self.idle(input)
     }
 
+    pub(super) fn forget(&mut self, input: InputId) {
+        (self.inputs[input.index()].watermark, self.left) = (Timestamp::MIN, None);
+    }
+
     /// Raises the output whatever the inputs say. An idle stream is active for just that long,
     /// since its watermark would else be ignored.
     pub(super) fn force(&mut self, time: Timestamp) -> impl Iterator<Item = TimeSignal> + use<> {

@@ -229,16 +229,24 @@ impl Watermarks {
         });
         self.generators[input.index()].greatest = Timestamp::MIN;
         self.activate(input, emit);
+        self.generators[input.index()].activity = Activity::Quiet;
         input
     }
 
     /// Removes an input, though others may yet join.
     pub(crate) fn leave(&mut self, input: InputId, mut emit: impl FnMut(TimeSignal)) {
         self.generate(input, &mut emit);
-        self.generators[input.index()] = Generator::new(Activity::Gone);
-        // It may have come and gone between two probes.
-        self.silence = None;
+        let gone = Generator::new(Activity::Gone);
+        if std::mem::replace(&mut self.generators[input.index()], gone).activity == Activity::Busy {
+            self.silence = None;
+        }
         self.valve.leave(input).for_each(emit);
+    }
+
+    /// Forgets how far an input had come, so that it raises no watermark when it leaves.
+    pub(crate) fn forget(&mut self, input: InputId) {
+        self.generators[input.index()].greatest = Timestamp::MIN;
+        self.valve.forget(input);
     }
 
     /// Ends an input for good. The last to end gives the final watermark.

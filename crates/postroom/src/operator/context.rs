@@ -229,7 +229,7 @@ impl<'a, Out> Context<'a, Out> {
         }
     }
 
-    /// Counts a record that was dropped for being late, for [`Report`](crate::Report).
+    /// Counts a record that was late, for [`Report`](crate::Report).
     #[inline]
     pub fn count_late_record(&mut self) {
         self.task.state_mut().progress.late_records += 1;

@@ -50,6 +50,10 @@ impl<K: Key, N: Namespace, V: 'static> KeyedStore<K, N, V> {
         self.look_for_due();
     }
 
+    pub(crate) fn watermark(&self) -> Timestamp {
+        self.watermark
+    }
+
     /// Makes due the event-time timers that the watermark has reached.
     #[inline]
     pub(crate) fn look_for_due(&mut self) {

@@ -36,6 +36,8 @@ pub(crate) struct Merge<L, R> {
     turn: usize,
     /// The lesser watermark, and how many records had been read when it last rose.
     last_rise: (Timestamp, u64),
+    /// How many records the right side has given without a pause.
+    streak: u64,
 }
 
 impl<L, R> Merge<L, R> {
@@ -46,7 +48,7 @@ impl<L, R> Merge<L, R> {
         precedence: Precedence,
     ) -> Self {
         let last_rise = (Timestamp::MIN, 0);
-        Self { left, right, stages, left_lanes, precedence, turn: 0, last_rise }
+        Self { left, right, stages, left_lanes, precedence, turn: 0, last_rise, streak: 0 }
     }
 
     fn records_read(&self, rt: &Runtime) -> u64 {
@@ -59,11 +61,8 @@ impl<L, R> Merge<L, R> {
         let (watermarks, read) = (watermarks(self.stages[1].end, rt), self.records_read(rt));
         let lagging = laggard(watermarks);
         match self.precedence {
-            Precedence::Right if read - self.last_rise.1 < PATIENCE => return (1, false),
-            Precedence::Right => {
-                self.last_rise.1 = read;
-                return (0, false);
-            }
+            Precedence::Right if self.streak < PATIENCE => return (1, false),
+            Precedence::Right => return (0, false),
             Precedence::Laggard if watermarks != [Timestamp::MIN; 2] => {}
             precedence => {
                 self.turn ^= 1;
@@ -143,11 +142,17 @@ where
             let read = self.read_side(choice, request, down, rt);
             let used = u32::try_from(self.records_read(rt) - before).unwrap_or(u32::MAX);
             request.budget = request.budget.saturating_sub(used);
+            let goes_on = choice.0 == 1 && matches!(read, Read::More);
+            self.streak = if goes_on { self.streak + u64::from(used) } else { 0 };
             match read {
                 Read::More
                     if used > 0 && request.budget > 0 && !rt.must_stop_reading() && !rt.yielded => {
                 }
-                Read::Fetching if choice.1 => return read,
+                Read::Fetching
+                    if choice.1 || (self.precedence, choice.0) == (Precedence::Right, 1) =>
+                {
+                    return read;
+                }
                 Read::CaughtUp | Read::Fetching | Read::Ended | Read::Interrupted => {
                     break (choice.0, read);
                 }

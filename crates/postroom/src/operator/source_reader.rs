@@ -131,7 +131,7 @@ impl<S: Source, F: TimeOf<S::Out>> Operator for SourceReader<S, F> {
         let task = TaskContext { rt: cx.task.rt, stage: cx.task.stage };
         let (splits, stamper) = (&mut self.splits, &mut self.stamper);
         self.source.open(&mut SourceContext { task, splits, stamper })?;
-        self.splits.close_unclaimed();
+        self.splits.close_unclaimed(&mut self.stamper.watermarks);
         self.other_answer(Next::Pending, cx);
         Ok(())
     }

@@ -47,13 +47,15 @@ impl Stamper {
         (record, timestamp): (T, Option<Timestamp>),
         out: &mut Outflow<'_, impl Downstream<T>>,
     ) {
+        let ahead = timestamp.is_some_and(|time| self.is_ahead(time, &out.context().task));
+        let believed = timestamp.filter(|_| !ahead);
+        if ahead || believed.is_none() && self.watermarks.rules().disorder.is_some() {
+            // It cannot move its input's watermark, so it must not keep that input from going idle.
+            out.rt.stages[out.stage].progress.records_ahead += u64::from(ahead);
+            return out.down.record(record, timestamp, out.rt);
+        }
         self.watermarks.before_record(input, |signal| out.context().originate(signal));
         out.down.record(record, timestamp, out.rt);
-        let ahead = timestamp.is_some_and(|time| self.is_ahead(time, &out.context().task));
-        if ahead {
-            out.rt.stages[out.stage].progress.records_ahead += 1;
-        }
-        let believed = timestamp.filter(|_| !ahead);
         let routine_below =
             self.watermarks.after_record(input, believed, |it| out.context().originate(it));
         self.routine_below = routine_below.min(self.horizon);

@@ -124,6 +124,8 @@ pub struct RestoreContext<'a> {
     saved_by: usize,
     /// The operator's restored watermark.
     pub(crate) watermark: Timestamp,
+    /// The highest that any task had.
+    pub(crate) furthest: Timestamp,
     /// Each with the index of the task that saved it, in that order.
     unclaimed: Vec<(usize, &'a StateInfo)>,
 }
@@ -139,7 +141,8 @@ impl<'a> RestoreContext<'a> {
             task.states.iter().zip(std::iter::repeat(task.share.index()))
         };
         let unclaimed = tasks.iter().flat_map(states).map(|(state, task)| (task, state)).collect();
-        Self { point, share, saved_by: tasks.len(), watermark, unclaimed }
+        let furthest = tasks.iter().map(|task| task.progress.watermark).fold(watermark, Ord::max);
+        Self { point, share, saved_by: tasks.len(), watermark, furthest, unclaimed }
     }
 
     /// This task's place among those that run the operator now.

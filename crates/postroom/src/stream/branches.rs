@@ -12,7 +12,8 @@ impl<T: 'static, C: Chain<T, In = Infallible>> Stream<T, C> {
     ///
     /// The watermark is the lesser of theirs, leaving out a stream that is idle or has ended. Each
     /// stream's operators finish when its own input ends. Of two sources, the one that lags in event
-    /// time is read first, so that files are merged in the same order in every run.
+    /// time is read first. So with a watermark after each record, files are merged in the same
+    /// order in every run.
     ///
     /// ```
     /// use postroom::{EventTime, IterSource, Stream, Timestamp};
@@ -80,14 +81,10 @@ impl<T: 'static, S: 'static, C: Chain<Either<T, S>>> Stream<Either<T, S>, C> {
     ///     .run()?;
     /// # Ok::<(), postroom::TaskError>(())
     /// ```
-    pub fn divert<F, Side>(
+    pub fn divert<Side: Chain<Infallible, In = S>>(
         mut self,
-        side: F,
-    ) -> Stream<T, impl Chain<T, In = C::In> + use<T, S, C, F, Side>>
-    where
-        F: FnOnce(Stream<S, Pushed<S>>) -> Pipeline<Side>,
-        Side: Chain<Infallible, In = S>,
-    {
+        side: impl FnOnce(Stream<S, Pushed<S>>) -> Pipeline<Side>,
+    ) -> Stream<T, Divert<C, Side>> {
         let (mut side, plan) = side(Stream::new(Pushed(PhantomData), Plan::new())).into_parts();
         let stages = self.plan.append(plan);
         side.renumber(stages.start);

@@ -185,6 +185,8 @@ impl Loop {
             if outcome == Outcome::Suspended && self.snapshots.are_kept() {
                 self.executor.begin_suspending();
             }
+        } else if self.phase == Phase::Draining(Outcome::Finished) {
+            self.cut_ending_short(Some(outcome));
         }
         // Paused work may take long or never end. A checkpoint saves what is done, or times out.
         if outcome == Outcome::Suspended
@@ -192,6 +194,13 @@ impl Loop {
             && self.snapshots.is_idle(&self.executor)
         {
             self.snapshots.request(None, reply().0);
+        }
+    }
+
+    /// The end of input may wait long for a call or a timer. A suspension saves how far it has come.
+    fn cut_ending_short(&mut self, stop: Option<Outcome>) {
+        if stop == Some(Outcome::Suspended) && self.snapshots.are_kept() {
+            self.stop_reading(Outcome::Suspended);
         }
     }
 
@@ -215,7 +224,11 @@ impl Loop {
                 self.ordered_call = Some(call);
                 return Turn::Busy;
             }
-            Read::Ended => return self.stop_reading(Outcome::Finished),
+            Read::Ended => {
+                self.stop_reading(Outcome::Finished);
+                self.cut_ending_short(stop);
+                return Turn::Busy;
+            }
             Read::Interrupted => return self.stop_reading(stop.unwrap_or(Outcome::Suspended)),
             Read::Barrier(input, barrier)
                 if self.executor.plan().is_exchange_lane(input.index()) =>
@@ -281,6 +294,7 @@ impl Loop {
     }
 
     fn seal(&mut self, outcome: Outcome) -> Turn {
+        let outcome = if self.executor.has_finished() { Outcome::Finished } else { outcome };
         self.executor.refuse_changes();
         self.snapshots.begin_last(outcome, &mut self.executor);
         self.phase = Phase::Sealing(outcome);

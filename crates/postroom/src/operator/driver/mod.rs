@@ -240,7 +240,7 @@ impl<T, C: Chain<T>> Driver<T, C> {
         self.executor.check()
     }
 
-    /// How many records its operators have dropped for being late.
+    /// How many records its operators have found late.
     pub fn late_records(&self) -> u64 {
         self.executor.totals().late_records
     }

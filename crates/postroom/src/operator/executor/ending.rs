@@ -16,8 +16,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         // A head that reads its own input ignores these, and gives its own final watermark.
         self.push(Push::Signal(TimeSignal::Active));
         self.push(Push::Signal(TimeSignal::Watermark(Timestamp::MAX)));
-        // A suspension that finds the input at its end becomes a finish.
-        (self.input_ended, self.rt.suspending) = (true, false);
+        self.input_ended = true;
         self.rt.yielded = true;
     }
 

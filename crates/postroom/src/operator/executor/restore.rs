@@ -112,6 +112,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             };
             let starts_afresh =
                 self.rt.plan.resets_watermarks || is_rescaled && is_head && self.rt.plan.reads;
+            progress.reached.take_if(|_| self.rt.plan.resets_watermarks);
             if starts_afresh && progress.watermark < Timestamp::MAX {
                 (progress.watermark, progress.forwarded) = (Timestamp::MIN, Timestamp::MIN);
             } else {

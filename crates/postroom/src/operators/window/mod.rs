@@ -19,6 +19,7 @@ pub(crate) use operator::WindowOperator;
 use postroom_mailbox::Timestamp;
 pub(crate) use reduce::Reduce;
 pub(crate) use rules::Rules;
+use serde::{Deserialize, Serialize};
 
 /// All that the user has said about a window operator.
 struct Fold<S, A> {
@@ -31,7 +32,7 @@ struct Fold<S, A> {
 type Fired<K, V> = Option<(Windowed<K, V>, Timestamp)>;
 
 /// A span of time that includes its start but not its end.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Window {
     /// Its first millisecond.
@@ -41,7 +42,7 @@ pub struct Window {
 }
 
 /// The result of one key's window.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Windowed<K, V> {
     /// The key.

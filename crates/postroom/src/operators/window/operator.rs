@@ -11,7 +11,11 @@ use super::{Aggregate, Fired, Fold, Rules, Windowed};
 use crate::checkpoint::Barrier;
 use crate::operator::{Context, Floors, KeyedStore, Operator, Private};
 use crate::operators::Lateness;
-use crate::state::{AnyTable, KeySelector, RestoreContext, Sessions, SnapshotContext, TimeDomain};
+use crate::state::{
+    AnyTable, KeySelector, RestoreContext, Sessions, SnapshotContext, State, TimeDomain,
+};
+
+const HORIZON: &str = "postroom.window-horizon";
 
 pub(crate) struct WindowOperator<S: KeySelector<A::In>, A: Aggregate, L> {
     fold: Fold<S, A>,
@@ -146,6 +150,11 @@ where
 
     fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
         self.fold.rules.snapshot(cx)?;
+        if let Open::Panes(Panes { store, windows }) = &self.open
+            && windows.horizon > store.watermark()
+        {
+            cx.save_reserved(HORIZON, &windows.horizon)?;
+        }
         Ok(with_store!(self.open, store => store.snapshot(cx))?)
     }
 
@@ -153,6 +162,10 @@ where
         self.fold.rules.restore(cx)?;
         if let Open::Panes(panes) = &mut self.open {
             panes.reindex();
+            let saved = cx.load_all(HORIZON, &Timestamp::schema())?;
+            if self.fold.rules.domain() == TimeDomain::Event {
+                panes.windows.horizon = saved.into_iter().fold(cx.furthest, Ord::max);
+            }
         }
         Ok(with_store!(self.open, store => store.restore(cx))?)
     }

@@ -4,6 +4,8 @@
 //! expires. So state grows with the panes that have records, and a firing merges only those,
 //! however many windows overlap.
 
+use std::collections::VecDeque;
+
 use postroom_mailbox::Timestamp;
 
 use super::grid::{Grid, clamp};
@@ -18,7 +20,7 @@ pub(super) struct Overlap {
     schedule: Schedule,
     /// Each key's panes in order of time, by the slot of its holder. It is only an index, and is
     /// never saved.
-    panes: Vec<Vec<Slot>>,
+    panes: Vec<VecDeque<Slot>>,
 }
 
 struct Schedule {
@@ -44,14 +46,14 @@ impl Schedule {
     }
 }
 
-/// Leaves out the panes before `start`. Without allowed lateness there are none.
-fn starting_at(panes: &[Slot], start: Timestamp, pane_at: impl Fn(Slot) -> Timestamp) -> &[Slot] {
-    let is_before = |slot: &Slot| pane_at(*slot) < start;
-    if panes.first().is_some_and(is_before) {
-        &panes[panes.partition_point(is_before)..]
-    } else {
-        panes
+/// How many of the panes are before a time. That is mostly none, or all but one or two, unless the
+/// watermark lags far behind.
+fn count_before(panes: &VecDeque<Slot>, is_before: impl Fn(&Slot) -> bool) -> usize {
+    if !panes.front().is_some_and(&is_before) {
+        return 0;
     }
+    let near_the_end = panes.iter().rev().take(3).position(&is_before);
+    near_the_end.map_or_else(|| panes.partition_point(is_before), |after| panes.len() - after)
 }
 
 impl Overlap {
@@ -59,9 +61,9 @@ impl Overlap {
         Self { schedule: Schedule { grid, rules }, panes: Vec::new() }
     }
 
-    fn panes_of(&mut self, holder: Slot) -> &mut Vec<Slot> {
+    fn panes_of(&mut self, holder: Slot) -> &mut VecDeque<Slot> {
         if holder.index() >= self.panes.len() {
-            self.panes.resize_with(holder.index() + 1, Vec::new);
+            self.panes.resize_with(holder.index() + 1, VecDeque::new);
         }
         &mut self.panes[holder.index()]
     }
@@ -69,12 +71,28 @@ impl Overlap {
     pub(super) fn reindex<K: Key, V: 'static>(&mut self, table: &Table<K, Timestamp, V>) {
         for slot in table.slots_with_values() {
             if let Some(holder) = table.slot_of(table.key_at(slot).0, HOLDER) {
-                self.panes_of(holder).push(slot);
+                self.panes_of(holder).push_back(slot);
             }
         }
         for panes in &mut self.panes {
-            panes.sort_unstable_by_key(|slot| table.key_at(*slot).1);
+            panes.make_contiguous().sort_unstable_by_key(|slot| table.key_at(*slot).1);
         }
+    }
+
+    /// Has the pane's windows after `watermark` fire. Returns its key's holder.
+    pub(super) fn arm<K: Key, V: 'static>(
+        &self,
+        table: &mut Table<K, Timestamp, V>,
+        slot: Slot,
+        watermark: Timestamp,
+    ) -> Slot {
+        let (key, pane) = table.key_at(slot);
+        let firing = self.schedule.firing(pane, watermark.as_millis().into());
+        let timer = self.schedule.timer(firing.min(self.schedule.expiry(pane)));
+        table.access(key.clone(), &Itself, HOLDER, |_, holder| {
+            holder.keep_earlier_timer(timer);
+            holder.slot()
+        })
     }
 
     /// Takes note of a pane that has got its first record.
@@ -85,19 +103,12 @@ impl Overlap {
         slot: Slot,
         watermark: Timestamp,
     ) {
-        let (key, pane) = table.key_at(slot);
-        let firing = self.schedule.firing(pane, watermark.as_millis().into());
-        let timer = self.schedule.timer(firing.min(self.schedule.expiry(pane)));
-        let holder = table.access(key.clone(), &Itself, HOLDER, |_, holder| {
-            holder.keep_earlier_timer(timer);
-            holder.slot()
-        });
+        let (pane, holder) = (table.key_at(slot).1, self.arm(table, slot, watermark));
         let panes = self.panes_of(holder);
         if panes.is_empty() {
             table.shelve(holder);
         }
-        let earlier = panes.iter().rposition(|other| table.key_at(*other).1 < pane);
-        panes.insert(earlier.map_or(0, |place| place + 1), slot);
+        panes.insert(count_before(panes, |other| table.key_at(*other).1 < pane), slot);
     }
 
     pub(super) fn fire<K: Key, A: Aggregate>(
@@ -137,7 +148,8 @@ impl Overlap {
     ) -> Option<A::Out> {
         let (start, last) = (self.schedule.grid.bounds(window).start, clamp(window));
         let pane_at = |slot| table.key_at(slot).1;
-        let panes = starting_at(self.panes.get(holder.index())?, start, pane_at).iter().copied();
+        let panes = self.panes.get(holder.index())?;
+        let panes = panes.range(count_before(panes, |slot| pane_at(*slot) < start)..).copied();
         let mut merged = None;
         for slot in panes.take_while(|slot| pane_at(*slot) <= last) {
             aggregate
@@ -163,12 +175,14 @@ impl Overlap {
         panes.drain(..alive).for_each(|slot| table.clear_at(slot));
 
         // Only stragglers will still look for a pane whose time is up. At most two end in a slide.
-        let ahead = panes.iter().rev().take_while(|slot| table.key_at(**slot).1 > clamp(time));
-        panes.iter().rev().skip(ahead.count()).take(2).for_each(|slot| table.shelve(*slot));
+        let over = count_before(panes, |slot| table.key_at(*slot).1 <= clamp(time));
+        panes.range(over.saturating_sub(2)..over).for_each(|slot| table.shelve(*slot));
 
         let pane_at = |slot| table.key_at(slot).1;
         let start = schedule.grid.bounds(schedule.grid.window_after(time)).start;
-        let next = starting_at(panes, start, pane_at).first().map(|slot| pane_at(*slot));
+        let next = panes
+            .get(count_before(panes, |slot| pane_at(*slot) < start))
+            .map(|slot| pane_at(*slot));
         Some(next.map_or(expiry, |pane| schedule.firing(pane, time).min(expiry)))
     }
 }

@@ -14,7 +14,7 @@ use super::grid::{Grid, Pane, clamp};
 use super::overlap::Overlap;
 use super::{Aggregate, Fired, Fold, Rules, Windowed};
 use crate::operator::KeyedStore;
-use crate::state::{Due, Key, KeySelector, Schema, Table, Timer};
+use crate::state::{Due, Key, KeySelector, Schema, Slot, Table, Timer};
 
 const NEVER: Range<Timestamp> = Timestamp::MAX..Timestamp::MIN;
 
@@ -31,6 +31,9 @@ pub(super) struct PaneWindows {
     /// The timestamps that go to the recent pane with no more ado: none, in processing time or
     /// once a window of the pane is due. It is all that most records check.
     timely: Range<Timestamp>,
+    /// Windows up to this may have fired, though the watermark is lower: it was reset, or their keys
+    /// came from a task that was further on.
+    pub(super) horizon: Timestamp,
     overlap: Option<Box<Overlap>>,
 }
 
@@ -38,8 +41,13 @@ impl<K: Key, V: 'static> Panes<K, V> {
     pub(super) fn new(rules: &Rules, schema: Schema<V>) -> Self {
         let grid = Grid::new(rules);
         let overlap = grid.overlaps().then(|| Box::new(Overlap::new(grid, *rules)));
-        let windows =
-            PaneWindows { grid, recent: grid.pane_of(Timestamp::MIN), timely: NEVER, overlap };
+        let windows = PaneWindows {
+            grid,
+            recent: grid.pane_of(Timestamp::MIN),
+            timely: NEVER,
+            horizon: Timestamp::MIN,
+            overlap,
+        };
         Self { store: KeyedStore::new(schema), windows }
     }
 
@@ -65,7 +73,7 @@ impl<K: Key, V: 'static> Panes<K, V> {
         time: Timestamp,
         watermark: Timestamp,
     ) -> Option<A::In> {
-        let PaneWindows { grid, recent, timely, .. } = &mut self.windows;
+        let PaneWindows { grid, recent, timely, horizon, .. } = &mut self.windows;
         if !(recent.first..=recent.last).contains(&time) {
             *recent = grid.pane_of(time);
         }
@@ -73,11 +81,32 @@ impl<K: Key, V: 'static> Panes<K, V> {
             *timely = NEVER;
             return self.add_behind(fold, record, time, watermark);
         }
+        if recent.fires <= *horizon {
+            *timely = NEVER;
+            self.add_and_rearm(fold, record, watermark);
+            return None;
+        }
         if !fold.rules.layout.processing_time {
             *timely = recent.first..recent.last + Duration::from_millis(1);
         }
         self.insert(fold, record, || watermark, None);
         None
+    }
+
+    /// Takes a record that is on time for a pane whose timers may be spent.
+    #[inline(never)]
+    fn add_and_rearm<S: KeySelector<A::In, Key = K>, A: Aggregate<Accumulator = V>>(
+        &mut self,
+        fold: &Fold<S, A>,
+        record: A::In,
+        watermark: Timestamp,
+    ) {
+        let firing = self.windows.overlap.is_none().then_some(self.windows.recent.last);
+        let slot = self.insert(fold, record, || watermark, firing);
+        self.windows
+            .overlap
+            .iter()
+            .for_each(|it| _ = it.arm(&mut self.store.table, slot, watermark));
     }
 
     /// Takes a record that is in a window that is due already, or in none.
@@ -109,16 +138,16 @@ impl<K: Key, V: 'static> Panes<K, V> {
         record: A::In,
         watermark: impl FnOnce() -> Timestamp,
         refire: Option<Timestamp>,
-    ) {
+    ) -> Slot {
         let PaneWindows { recent: Pane { last, .. }, overlap, .. } = &mut self.windows;
-        let opened = self.store.table.access(
+        let (slot, opened) = self.store.table.access(
             record,
             selector,
             *last,
             #[inline(always)]
             |record, pane| {
-                let opened = pane.get().is_none().then(|| pane.slot());
-                if opened.is_some() && overlap.is_none() {
+                let opened = pane.get().is_none();
+                if opened && overlap.is_none() {
                     std::hint::cold_path();
                     pane.set_timer(rules.timer(*last));
                 }
@@ -126,13 +155,14 @@ impl<K: Key, V: 'static> Panes<K, V> {
                     pane.set_timer(Timer::event(window));
                 }
                 aggregate.add(pane.or_insert_with(|| aggregate.create()), record);
-                opened
+                (pane.slot(), opened)
             },
         );
-        if let (Some(slot), Some(overlap)) = (opened, overlap) {
+        if let (true, Some(overlap)) = (opened, overlap) {
             std::hint::cold_path();
             overlap.open(&mut self.store.table, slot, watermark());
         }
+        slot
     }
 
     /// Follows the restore of the table.

@@ -32,8 +32,11 @@ pub(super) fn add<S: KeySelector<A::In>, A: Aggregate>(
     let own_last = after(time, rules.size - 1);
     let late = store.table.access(record, selector, Sessions, |record, state| {
         let touched = state.get().map_or(0..0, |list| {
-            list.partition_point(|it| after(it.last, 1) < time)
-                ..list.partition_point(|it| it.start <= after(own_last, 1))
+            // A session is past its expiry only if the allowed lateness has been lowered.
+            let is_before =
+                |it: &Session<_>| after(it.last, 1) < time || rules.expiry(it.last) <= watermark;
+            let first = list.partition_point(is_before);
+            first..first.max(list.partition_point(|it| it.start <= after(own_last, 1)))
         });
         if touched.is_empty() && rules.expiry(own_last) <= watermark {
             return Some(record);

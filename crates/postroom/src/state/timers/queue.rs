@@ -16,6 +16,9 @@ use crate::state::slot::Slot;
 /// Stale entries are cleared out when they outnumber the live timers by this many.
 pub(super) const STALE_ALLOWANCE: usize = 1024;
 
+/// Room for more timers than this is given back once they have fired.
+const KEPT_DUE: usize = 1 << 16;
+
 #[derive(Debug, Default)]
 pub(super) struct Queue {
     pub(super) sets: Sets,
@@ -65,7 +68,10 @@ impl Queue {
                     }
                     self.due.pop();
                 }
-                None if bucket.is_none() => return None,
+                None if bucket.is_none() => {
+                    self.due.shrink_to(KEPT_DUE);
+                    return None;
+                }
                 _ => self.take_bucket(),
             }
         }
