@@ -4,14 +4,14 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Parser, ValueEnum};
+use clap::ValueEnum;
 use postroom::Checkpoints;
 
 const WEEK: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/data/departures-week1.csv");
 
 /// What `flights` computes.
 #[derive(Debug, Clone, Copy, ValueEnum)]
-pub enum Query {
+pub enum QueryName {
     /// Flights and their total delay, by airport and hour.
     Hourly,
     /// Each carrier's runs of flights that are at most 30 minutes apart. Needs the columns
@@ -19,8 +19,9 @@ pub enum Query {
     Sessions,
 }
 
-#[derive(Debug, Parser)]
-pub(crate) struct Args {
+/// The options of a program that runs a query over departures.
+#[derive(Debug, clap::Args)]
+pub struct Args {
     /// Departures as CSV, plain or gzip, with the columns scheduled, origin and delay_min. Several
     /// files are merged by time, and - is standard input
     #[arg(default_value = WEEK, value_name = "FILE")]
@@ -28,7 +29,7 @@ pub(crate) struct Args {
 
     /// What to compute
     #[arg(long, default_value = "hourly")]
-    pub(crate) query: Query,
+    pub(crate) query: QueryName,
 
     /// Write the results to CSV files in this folder instead of printing them
     #[arg(long, value_name = "DIR")]

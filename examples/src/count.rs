@@ -4,16 +4,25 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use postroom::{BoxError, Context, Operator, RestoreContext, SnapshotContext};
+use postroom::{BoxError, Context, Operator, RestoreContext, SnapshotContext, State};
 
 const COUNT: &str = "count";
 
-/// Passes records on. Other threads can read how many, those of earlier runs included.
-pub(crate) struct Count<T>(Arc<AtomicU64>, PhantomData<T>);
+/// Passes records on. Other threads can read how many all tasks have, in earlier runs too.
+pub(crate) struct Count<T> {
+    own: u64,
+    total: Arc<AtomicU64>,
+    record: PhantomData<T>,
+}
 
 impl<T> Count<T> {
-    pub(crate) fn new(count: Arc<AtomicU64>) -> Self {
-        Self(count, PhantomData)
+    pub(crate) fn new(total: Arc<AtomicU64>) -> Self {
+        Self { own: 0, total, record: PhantomData }
+    }
+
+    fn add(&mut self, records: u64) {
+        self.own += records;
+        self.total.fetch_add(records, Relaxed);
     }
 }
 
@@ -22,17 +31,17 @@ impl<T: 'static> Operator for Count<T> {
     type Out = T;
 
     fn on_record(&mut self, record: T, cx: &mut Context<'_, T>) -> Result<(), BoxError> {
-        self.0.fetch_add(1, Relaxed);
+        self.add(1);
         cx.emit(record);
         Ok(())
     }
 
     fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
-        Ok(cx.save(COUNT, &self.0.load(Relaxed))?)
+        Ok(cx.save(COUNT, &self.own)?)
     }
 
     fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
-        self.0.store(cx.load(COUNT)?.unwrap_or(0), Relaxed);
+        self.add(cx.load_dealt(COUNT, &u64::schema())?.into_iter().sum());
         Ok(())
     }
 }

@@ -8,7 +8,9 @@ mod paced;
 mod print;
 mod program;
 mod progress;
+mod queries;
 mod signals;
 
-pub use args::Query;
+pub use args::{Args, QueryName};
 pub use program::Program;
+pub use queries::{Hourly, Query, Sessions};

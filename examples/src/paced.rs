@@ -1,8 +1,8 @@
 //! Slows a source down without blocking its task.
 
-use std::cell::Cell;
 use std::num::NonZeroU32;
-use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use postroom::{
@@ -23,11 +23,11 @@ pub(crate) struct Paced<S> {
     /// When the next record may go, on the monotonic clock.
     due: Option<Duration>,
     /// How many records have gone in this run.
-    given: Rc<Cell<u64>>,
+    given: Arc<AtomicU64>,
 }
 
 impl<S> Paced<S> {
-    pub(crate) fn new(source: S, per_second: Option<NonZeroU32>, given: Rc<Cell<u64>>) -> Self {
+    pub(crate) fn new(source: S, per_second: Option<NonZeroU32>, given: Arc<AtomicU64>) -> Self {
         let interval = per_second.map(|rate| Duration::from_secs(1) / rate.get());
         Self { source, interval, due: None, given }
     }
@@ -48,7 +48,7 @@ impl<S: Source> Source for Paced<S> {
         }
         let next = self.source.poll_next(cx)?;
         if let Next::Record(_) | Next::RecordAt(..) = next {
-            self.given.update(|given| given + 1);
+            self.given.fetch_add(1, Relaxed);
         }
         Ok(next)
     }
@@ -99,14 +99,14 @@ mod tests {
 
     #[test]
     fn it_keeps_the_rate_and_bursts_neither_at_the_start_nor_after_a_stall() {
-        let (clock, given) = (ManualClock::new(), Rc::default());
-        let source = Paced::new(IterSource::new(0..), NonZeroU32::new(1000), Rc::clone(&given));
+        let (clock, given) = (ManualClock::new(), Arc::default());
+        let source = Paced::new(IterSource::new(0..), NonZeroU32::new(1000), Arc::clone(&given));
         let pipeline = Stream::from_source(source, EventTime::given()).for_each("drop", |_| Ok(()));
         let mut task = pipeline.clock(clock.clock()).build().unwrap();
         let mut given_in = |millis| {
             clock.advance(Duration::from_millis(millis));
             assert!(run_until_idle(&mut task).unwrap().is_idle());
-            given.take()
+            given.swap(0, Relaxed)
         };
 
         assert_eq!(given_in(60_000), 0);

@@ -36,8 +36,10 @@ impl<T: Serialize + 'static> Operator for Print<T> {
     type In = T;
     type Out = Infallible;
 
-    fn open(&mut self, _: &mut Context<'_, Infallible>) -> Result<(), BoxError> {
-        self.out.write_record(self.header.split(','))?;
+    fn open(&mut self, cx: &mut Context<'_, Infallible>) -> Result<(), BoxError> {
+        if cx.task().share().index() == 0 {
+            self.out.write_record(self.header.split(','))?;
+        }
         Ok(self.flush()?)
     }
 

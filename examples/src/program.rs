@@ -1,26 +1,23 @@
-//! Runs a pipeline as a command-line program.
+//! Runs a pipeline or a job as a command-line program.
 
-use std::cell::Cell;
 use std::convert::Infallible;
 use std::io::{self, Write};
-use std::path::Path;
 use std::process::ExitCode;
-use std::rc::Rc;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use clap::{CommandFactory, FromArgMatches};
 use indicatif::ProgressBar;
 use postroom::{
-    BoxError, Chain, Handle, Operator, Outcome, Pipeline, Report, Source, Task, TaskError,
+    BoxError, Boxed, Chain, Checkpoints, Job, Outcome, Pipeline, Reply, ReplyError, Report, Source,
+    Stream, TaskError,
 };
-use postroom_io::{CsvSource, Progress};
+use postroom_io::{CsvSource, FileSink, Progress};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::args::{Args, Query};
+use crate::args::{Args, QueryName};
 use crate::count::Count;
 use crate::paced::Paced;
 use crate::print::Print;
@@ -30,31 +27,27 @@ use crate::signals::Signals;
 /// How often signals and progress are looked at.
 const TICK: Duration = Duration::from_millis(20);
 
-/// One run of an example: its arguments, its progress bar, and what it says at the end.
-#[derive(Debug)]
+/// One run of an example: its arguments, its progress bar, and what it says at the end. Clones share
+/// all that.
+#[derive(Debug, Clone)]
 pub struct Program {
-    name: &'static str,
-    args: Args,
+    args: Arc<Args>,
+    started: Instant,
     bar: ProgressBar,
-    input: Option<Progress>,
-    records_this_run: Rc<Cell<u64>>,
+    input: Arc<OnceLock<Progress>>,
+    records_this_run: Arc<AtomicU64>,
     windows: Arc<AtomicU64>,
 }
 
 impl Program {
-    /// Parses the command line, calls `run`, and prints its error if it has one.
-    pub fn main(
-        name: &'static str,
-        about: &'static str,
-        run: impl FnOnce(Self) -> Result<(), BoxError>,
-    ) -> ExitCode {
-        let matches = Args::command().name(name).about(about).get_matches();
-        let program = Self {
-            name,
-            args: Args::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()),
+    /// Calls `run`, and prints its error if it has one.
+    pub fn main(args: Args, run: impl FnOnce(&Self) -> Result<(), BoxError>) -> ExitCode {
+        let program = &Self {
+            args: Arc::new(args),
+            started: Instant::now(),
             bar: progress::bar(),
-            input: None,
-            records_this_run: Rc::default(),
+            input: Arc::default(),
+            records_this_run: Arc::default(),
             windows: Arc::default(),
         };
         let Err(error) = run(program) else { return ExitCode::SUCCESS };
@@ -72,84 +65,92 @@ impl Program {
     /// # Errors
     /// If a file cannot be opened.
     pub fn input<T: DeserializeOwned + 'static>(
-        &mut self,
+        &self,
     ) -> Result<impl Source<Out = T> + use<T>, BoxError> {
         let rows = CsvSource::open_all(&self.args.files)?;
-        self.input = Some(rows.progress());
-        Ok(Paced::new(rows, self.args.rate, Rc::clone(&self.records_this_run)))
+        let progress = self.input.get_or_init(|| rows.progress());
+        if self.args.checkpoints.is_some() && progress.bytes_total().is_none() {
+            note("a pipe cannot replay; a restart counts all that it is sent as new rows")?;
+        }
+        Ok(Paced::new(rows, self.args.rate, Arc::clone(&self.records_this_run)))
     }
 
     /// The choice of `--query`.
-    pub fn query(&self) -> Query {
+    pub fn query(&self) -> QueryName {
         self.args.query
     }
 
-    /// The folder given with `--out`.
-    pub fn out(&self) -> Option<&Path> {
-        self.args.out.as_deref()
-    }
-
-    /// Counts the windows that pass through it, for the progress bar and the summary.
-    pub fn counter<T: 'static>(&self) -> impl Operator<In = T, Out = T> + use<T> {
-        Count::new(Arc::clone(&self.windows))
-    }
-
-    /// A sink that prints CSV under this header.
-    pub fn printer<T: Serialize + 'static>(
+    /// Counts the results, and writes them to `--out` or else prints them under `header`.
+    pub fn output<T: Serialize + 'static, C: Chain<T>>(
         &self,
+        results: Stream<T, C>,
         header: &'static str,
-    ) -> impl Operator<In = T, Out = Infallible> + use<T> {
-        Print::new(header, &self.bar)
+    ) -> Pipeline<Boxed<Infallible, C::In>> {
+        let results = results.process("count", Count::new(Arc::clone(&self.windows)));
+        match &self.args.out {
+            Some(dir) => results.sink("files", FileSink::csv(dir).roll_on_checkpoint()).boxed(),
+            None => results.sink("print", Print::new(header, &self.bar)).boxed(),
+        }
     }
 
-    /// Runs a pipeline, with `--checkpoints` if given, until it finishes or a signal suspends it.
+    fn checkpoints(&self) -> io::Result<Option<Checkpoints>> {
+        if self.args.checkpoints.is_some() && self.args.out.is_none() {
+            note("printed rows can repeat after a crash; --out DIR writes each once")?;
+        }
+        Ok(self.args.checkpoints())
+    }
+
+    /// Runs a pipeline on this thread, with `--checkpoints` if given, until it finishes or a signal
+    /// suspends it.
     ///
     /// # Errors
     /// If the task fails, or is stopped with no checkpoint to continue from.
-    pub fn run(
-        &self,
-        mut pipeline: Pipeline<impl Chain<Infallible, In = Infallible>>,
-    ) -> Result<(), BoxError> {
-        let (started, signals) = (Instant::now(), Signals::catch()?);
-        if let Some(checkpoints) = self.args.checkpoints() {
-            pipeline = pipeline.checkpoints(checkpoints);
-            if self.out().is_none() {
-                let note = "printed rows can repeat after a crash; --out DIR writes each once";
-                writeln!(io::stderr(), "note: {note}")?;
+    pub fn run(&self, pipeline: Pipeline) -> Result<(), BoxError> {
+        let signals = Signals::catch()?;
+        let task = self.checkpoints()?.into_iter().fold(pipeline, Pipeline::checkpoints).build()?;
+        let handle = task.handle();
+        let stop = |suspend| if suspend { handle.suspend() } else { handle.cancel() };
+        let report = thread::scope(|scope| {
+            scope.spawn(|| self.watch(handle.exit(), stop, &signals));
+            task.run()
+        });
+        self.summarise(&report?)
+    }
+
+    /// Like [`run`](Self::run), for a job.
+    ///
+    /// # Errors
+    /// As there.
+    pub fn run_job(&self, mut job: Job) -> Result<(), BoxError> {
+        let signals = Signals::catch()?;
+        self.checkpoints()?.into_iter().for_each(|it| _ = job.checkpoints(it));
+        let job = job.spawn()?;
+        self.watch(
+            job.exit(),
+            |suspend| if suspend { job.suspend() } else { job.cancel() },
+            &signals,
+        );
+        self.summarise(&job.join()?)
+    }
+
+    /// Minds signals and the progress bar until `exit`. `stop` is told whether to suspend.
+    fn watch<T>(&self, mut exit: Reply<T>, stop: impl Fn(bool), signals: &Signals) {
+        while exit.wait_timeout(TICK).is_err_and(|error| error == ReplyError::TimedOut) {
+            if signals.take_request() {
+                stop(self.args.checkpoints.is_some());
             }
-            if self.input.as_ref().is_some_and(|input| input.bytes_total().is_none()) {
-                let note = "a pipe cannot replay; a restart counts all that it is sent as new rows";
-                writeln!(io::stderr(), "note: {note}")?;
+            if let Some(input) = self.input.get() {
+                progress::show(&self.bar, input, self.windows.load(Relaxed));
             }
         }
-        let report = self.watch(pipeline.name(self.name).build()?, &signals)?;
-        self.summarise(&report, started.elapsed())
+        self.bar.finish_and_clear();
     }
 
-    /// Runs the task on this thread, while another minds signals and the progress bar.
-    fn watch(&self, task: Task, signals: &Signals) -> Result<Report, TaskError> {
-        let (Self { bar, input, windows, .. }, handle) = (self, task.handle());
-        let stop = if self.args.checkpoints().is_some() { Handle::suspend } else { Handle::cancel };
-        thread::scope(|scope| {
-            scope.spawn(|| {
-                while handle.exit().wait_timeout(TICK).is_err() {
-                    if signals.take_request() {
-                        stop(&handle);
-                    }
-                    if let Some(input) = input {
-                        progress::show(bar, input, windows.load(Relaxed));
-                    }
-                }
-                bar.finish_and_clear();
-            });
-            task.run()
-        })
-    }
-
-    fn summarise(&self, report: &Report, elapsed: Duration) -> Result<(), BoxError> {
+    fn summarise(&self, report: &Report) -> Result<(), BoxError> {
         let (records, late) = (report.records(), report.late_records());
         let windows = self.windows.load(Relaxed);
-        let speed = self.records_this_run.get() as f64 / elapsed.as_secs_f64();
+        let speed =
+            self.records_this_run.load(Relaxed) as f64 / self.started.elapsed().as_secs_f64();
         let mut stderr = io::stderr();
         writeln!(
             stderr,
@@ -168,4 +169,8 @@ impl Program {
             }
         }
     }
+}
+
+fn note(text: &str) -> io::Result<()> {
+    writeln!(io::stderr(), "note: {text}")
 }

@@ -18,33 +18,53 @@ const LONGEST_LIFE: Duration = Duration::from_millis(200);
 /// With the short ones, most of a run is spent in the middle of a checkpoint or a commit.
 const INTERVALS: [&str; 3] = ["1ms", "10ms", "50ms"];
 
+const SIZES: [u32; 4] = [1, 2, 3, 8];
+
 fn setting(name: &str, default: u32) -> u32 {
     env::var(name).map_or(default, |value| value.parse().expect("a setting is a whole number"))
 }
 
 #[test]
 fn the_week_survives_kills() {
-    kill_until_finished(Flink::week(), 20);
+    kill_until_finished(Flink::week(), 20, &[1]);
 }
 
 #[test]
 #[ignore = "takes about five minutes"]
 fn the_year_survives_kills() {
-    kill_until_finished(Flink::year(), setting("KILLS", 200));
+    kill_until_finished(Flink::year(), setting("KILLS", 200), &SIZES);
 }
 
 #[test]
 fn the_weeks_sessions_survive_kills() {
-    kill_until_finished(Flink::new("sessions", "week1"), 20);
+    kill_until_finished(Flink::new("sessions", "week1"), 20, &[1]);
 }
 
 #[test]
 #[ignore = "takes about five minutes"]
 fn the_years_sessions_survive_kills() {
-    kill_until_finished(Flink::new("sessions", "2013"), setting("KILLS", 200));
+    kill_until_finished(Flink::new("sessions", "2013"), setting("KILLS", 200), &SIZES);
 }
 
-fn kill_until_finished(flink: Flink, least_kills: u32) {
+#[test]
+fn both_queries_survive_kills_with_another_parallelism_each_time() {
+    kill_until_finished(Flink::week(), 20, &SIZES);
+    kill_until_finished(Flink::new("sessions", "week1"), 20, &SIZES);
+}
+
+#[test]
+fn both_queries_give_flinks_rows_at_every_parallelism() {
+    for (query, tasks) in ["hourly", "sessions"].into_iter().flat_map(|it| SIZES.map(|n| (it, n))) {
+        let job = Job::new(Flink::new(query, "week1"));
+        let args = format!("--parallelism {tasks} {}", job.flink.args);
+        let printed = job.command(&job.flink.input, &args).output().unwrap();
+        job.flink.assert_counts(&printed);
+        job.flink
+            .assert_rows(text(&printed.stdout).strip_prefix(job.flink.header).unwrap().lines());
+    }
+}
+
+fn kill_until_finished(flink: Flink, least_kills: u32, sizes: &[u32]) {
     let seed = setting("KILL_SEED", 1);
     println!("KILL_SEED={seed}");
     let mut random = fastrand::Rng::with_seed(seed.into());
@@ -53,10 +73,13 @@ fn kill_until_finished(flink: Flink, least_kills: u32) {
     let job = Job::new(flink);
 
     let (mut committed, mut tally) = (Files::new(), Tally::default());
-    let (mut kills, mut fruitless) = (0, 0);
+    let (mut kills, mut fruitless, mut size) = (0, 0, 0);
     let last = loop {
         let every = random.choice(INTERVALS).unwrap();
-        let process = job.start(&format!("--checkpoint-every {every} --rate {}", rate.max(1)));
+        size = (size + random.usize(1..sizes.len().max(2))) % sizes.len();
+        let (rate, tasks) = (rate.max(1), sizes[size]);
+        let process =
+            job.start(&format!("--checkpoint-every {every} --rate {rate} --parallelism {tasks}"));
         // A slow machine needs longer lives to get anywhere.
         thread::sleep(LONGEST_LIFE.mul_f64(random.f64()) * (1 + fruitless / 10));
         let output = process.kill();
@@ -82,7 +105,10 @@ fn kill_until_finished(flink: Flink, least_kills: u32) {
 
 /// A reader must be able to trust the folder at any moment.
 fn assert_only_grew(before: &Files, after: &Files, flink: &Flink) {
-    assert!(before.iter().eq(after.iter().take(before.len())), "a committed file has changed");
+    assert!(
+        before.iter().all(|(name, text)| after.get(name) == Some(text)),
+        "a committed file has changed"
+    );
     let mut seen = HashSet::new();
     for row in rows(after, flink) {
         assert!(flink.rows.binary_search_by(|it| it.as_str().cmp(row)).is_ok(), "{row} is wrong");

@@ -2,6 +2,7 @@
 
 mod exchanges;
 mod failures;
+mod files;
 mod rescaling;
 mod support;
 mod wiring;

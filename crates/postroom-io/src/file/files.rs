@@ -27,13 +27,21 @@ pub(super) struct Files<F> {
     pub(super) settings: Settings,
     /// One for each origin.
     states: Vec<State<F>>,
+    /// The task that each file was with at a snapshot.
+    owners: Vec<Option<usize>>,
     turns: Turns,
 }
 
 impl<F> Files<F> {
     pub(super) fn new(origins: Vec<Origin>) -> Self {
         let states = origins.iter().map(|_| State::Closed(None)).collect();
-        Self { origins, settings: Settings::default(), states, turns: Turns::default() }
+        Self {
+            origins,
+            settings: Settings::default(),
+            states,
+            owners: Vec::new(),
+            turns: Turns::default(),
+        }
     }
 }
 
@@ -42,6 +50,12 @@ impl<F: Format> Files<F> {
         &mut self,
         cx: &mut SourceContext<'_>,
     ) -> Result<(), BoxError> {
+        let share = cx.share();
+        let owner = |index| self.owners.get(index).copied().flatten().unwrap_or(index);
+        let own = Vec::from_iter((0..self.origins.len()).map(|index| share.is_dealt(owner(index))));
+        let all = self.origins.drain(..).zip(self.states.drain(..)).zip(own);
+        (self.origins, self.states) = all.filter(|(_, own)| *own).map(|(file, _)| file).unzip();
+
         let settings = &self.settings;
         for (origin, state) in self.origins.iter_mut().zip(&mut self.states) {
             let State::Closed(saved) = state else { continue };
@@ -124,7 +138,9 @@ impl<F: Format> Files<F> {
     }
 
     pub(super) fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
-        self.states = saved::load(&self.origins, cx)?.into_iter().map(State::Closed).collect();
+        let restored = saved::load(&self.origins, cx)?.into_iter().map(Option::unzip);
+        (self.states, self.owners) =
+            restored.map(|(saved, owner)| (State::Closed(saved), owner.flatten())).unzip();
         Ok(())
     }
 }

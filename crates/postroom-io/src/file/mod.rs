@@ -42,6 +42,11 @@ const MAX_OPEN: usize = 64;
 /// was read has changed. Once that part is over 16 MiB of a plain file, only its first and last
 /// 4 KiB are compared.
 ///
+/// # Several tasks
+///
+/// Give every task of a [group](postroom::Job::tasks) all the paths. They deal the files out among
+/// them, and again when their number changes.
+///
 /// # Pipes
 ///
 /// Standard input, and any path that is not a regular file, is read by a thread, at most 400 KiB

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use postroom::{BoxError, RestoreContext, SnapshotContext};
+use postroom::{BoxError, RestoreContext, SnapshotContext, State};
 use serde::{Deserialize, Serialize};
 
 use super::origin::Origin;
@@ -37,15 +37,24 @@ pub(super) fn save(
     Ok(cx.save(FILES, &files.collect::<BTreeMap<_, _>>())?)
 }
 
-/// What was saved for each of `origins`.
+/// With the task that is to go on with the file, unless the number of tasks has changed.
+pub(super) type Restored = (Saved, Option<usize>);
+
+/// What any task saved for each of `origins`.
 pub(super) fn load(
     origins: &[Origin],
     cx: &mut RestoreContext<'_>,
-) -> Result<Vec<Option<Saved>>, BoxError> {
-    let mut files: BTreeMap<String, Saved> = cx.load(FILES)?.unwrap_or_default();
-    if let Some(position) = cx.load(ONLY_POSITION)? {
+) -> Result<Vec<Option<Restored>>, BoxError> {
+    let mut files = BTreeMap::new();
+    for (task, saved) in
+        cx.load_all(FILES, &BTreeMap::<String, Saved>::schema())?.into_iter().enumerate()
+    {
+        let task = (!cx.is_rescaled()).then_some(task);
+        files.extend(saved.into_iter().map(|(name, saved)| (name, (saved, task))));
+    }
+    if let Some(position) = cx.load_all(ONLY_POSITION, &Position::schema())?.pop() {
         let name = origins.first().map(Origin::name).unwrap_or_default();
-        files.insert(name, Saved { position, dialect: Dialect::FIRST, ..Saved::default() });
+        files.insert(name, (Saved { position, dialect: Dialect::FIRST, ..Saved::default() }, None));
     }
     // A lone file needs no name to be matched by, so it may move.
     if matches!(origins, [only] if only.is_file()) && files.len() == 1 {
@@ -55,7 +64,7 @@ pub(super) fn load(
     let claim = |origin: &Origin| origin.is_file().then(|| files.remove(&origin.name()))?;
     let claimed = origins.iter().map(claim).collect();
     // One that is still there may have been given in another spelling, and would be read twice.
-    match files.iter().find(|(name, saved)| !saved.finished || Path::new(name).exists()) {
+    match files.iter().find(|(name, (saved, _))| !saved.finished || Path::new(name).exists()) {
         Some((name, _)) => Err(ReadError::new(name.as_ref(), ReadErrorKind::NotGiven).into()),
         None => Ok(claimed),
     }
