@@ -66,4 +66,5 @@ pub fn assert_says(error: &impl std::fmt::Display, text: &str) {
 #[doc = include_str!("../../docs/inputs.md")]
 #[doc = include_str!("../../docs/streams.md")]
 #[doc = include_str!("../../docs/windows.md")]
+#[doc = include_str!("../../docs/jobs.md")]
 struct Docs;
