@@ -235,3 +235,10 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_format_outlives_the_name_of_its_zone() {
+    let format = PLAIN.zone(&String::from("Europe/Berlin"));
+    reads(&format, "2013-01-31T09:00:00Z", &["2013-01-31 10:00"]);
+    refuses(&PLAIN.zone(&"€".repeat(30)), &["€€", "tzdata"], &["2013-01-31 10:00"]);
+}

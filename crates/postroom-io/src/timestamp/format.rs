@@ -10,6 +10,7 @@ use super::error::{Cause, ParseError};
 use super::field::Field;
 use super::number::{self, Unit};
 use super::spelling::{self, Order, Zone};
+use super::zone_name::ZoneName;
 
 /// The settings for values that have more than one reading.
 ///
@@ -30,7 +31,7 @@ pub struct Format {
     order: Option<Order>,
     pub(super) unit: Option<Unit>,
     compact: bool,
-    zone: Option<&'static str>,
+    zone: Option<ZoneName>,
     choice: Option<Choice>,
 }
 
@@ -88,8 +89,8 @@ impl Format {
 
     /// Takes a time without an offset as local to this zone of the system's database, such as
     /// `America/New_York`. The zone's own abbreviations, such as `EDT`, are then read too.
-    pub const fn zone(self, name: &'static str) -> Self {
-        Self { zone: Some(name), ..self }
+    pub const fn zone(self, name: &str) -> Self {
+        Self { zone: Some(ZoneName::new(name)), ..self }
     }
 
     /// Takes the earlier reading of a local time that a change of the clocks repeats or skips.
@@ -134,7 +135,7 @@ impl Format {
         }
         let (local, zone) = spelling::read(text, self.order)?;
         match zone {
-            None => self.in_zone(local, self.zone),
+            None => self.in_zone(local, self.zone_name()),
             Some(Zone::Offset(offset)) => at_offset(local, offset),
             Some(Zone::Abbreviation { name, standard }) => {
                 let offset = self.abbreviated(local, name)?.or(standard);
@@ -157,11 +158,15 @@ impl Format {
             return at_offset(local, offset);
         }
         match pieces.time_zone_annotation().map(|zone| zone.kind()) {
-            None => self.in_zone(local, self.zone),
+            None => self.in_zone(local, self.zone_name()),
             Some(TimeZoneAnnotationKind::Named(name)) => self.in_zone(local, Some(name.as_str())),
             Some(TimeZoneAnnotationKind::Offset(offset)) => at_offset(local, *offset),
             Some(_) => Err(Cause::Unrecognized),
         }
+    }
+
+    fn zone_name(&self) -> Option<&str> {
+        self.zone.as_ref().map(ZoneName::as_str)
     }
 
     fn in_zone(&self, local: DateTime, zone: Option<&str>) -> Result<Timestamp, Cause> {
@@ -180,7 +185,7 @@ impl Format {
 
     /// The offset that the zone, if one is set, calls `name` at this time.
     fn abbreviated(&self, local: DateTime, name: &str) -> Result<Option<Offset>, Cause> {
-        let Some(zone) = self.zone.map(look_up).transpose()? else { return Ok(None) };
+        let Some(zone) = self.zone_name().map(look_up).transpose()? else { return Ok(None) };
         let readings = zone.to_ambiguous_timestamp(local);
         Ok([readings.earlier(), readings.later()].into_iter().flatten().find_map(|instant| {
             let info = zone.to_offset_info(instant);

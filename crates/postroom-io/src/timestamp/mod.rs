@@ -52,6 +52,7 @@ mod format;
 mod number;
 mod preset;
 mod spelling;
+mod zone_name;
 
 #[cfg(doc)]
 use postroom::Timestamp;
