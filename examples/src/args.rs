@@ -7,6 +7,8 @@ use std::time::Duration;
 use clap::ValueEnum;
 use postroom::Checkpoints;
 
+use crate::reading::Reading;
+
 const WEEK: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/data/departures-week1.csv");
 
 /// What `flights` computes.
@@ -47,6 +49,9 @@ pub struct Args {
     /// Read no faster than this
     #[arg(long, value_name = "ROWS_PER_SECOND", value_parser = rate)]
     pub(crate) rate: Option<NonZeroU32>,
+
+    #[command(flatten)]
+    pub(crate) reading: Reading,
 }
 
 impl Args {

@@ -9,6 +9,7 @@ mod print;
 mod program;
 mod progress;
 mod queries;
+mod reading;
 mod signals;
 
 pub use args::{Args, QueryName};

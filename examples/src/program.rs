@@ -13,7 +13,7 @@ use postroom::{
     BoxError, Boxed, Chain, Checkpoints, Job, Outcome, Pipeline, Reply, ReplyError, Report, Source,
     Stream, TaskError,
 };
-use postroom_io::{CsvSource, FileSink, Progress};
+use postroom_io::{FileSink, Progress};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -67,7 +67,7 @@ impl Program {
     pub fn input<T: DeserializeOwned + 'static>(
         &self,
     ) -> Result<impl Source<Out = T> + use<T>, BoxError> {
-        let rows = CsvSource::open_all(&self.args.files)?;
+        let rows = self.args.reading.open(&self.args.files)?;
         let progress = self.input.get_or_init(|| rows.progress());
         if self.args.checkpoints.is_some() && progress.bytes_total().is_none() {
             note("a pipe cannot replay; a restart counts all that it is sent as new rows")?;

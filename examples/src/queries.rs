@@ -9,6 +9,8 @@ use postroom_io::timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::reading;
+
 const HOUR: Duration = Duration::from_secs(3600);
 
 /// A keyed, windowed computation over departures.
@@ -43,7 +45,7 @@ pub struct Hourly;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Departure {
-    #[serde(with = "timestamp")]
+    #[serde(serialize_with = "timestamp::serialize", deserialize_with = "reading::time")]
     scheduled: Timestamp,
     origin: String,
     delay_min: i32,
@@ -125,7 +127,7 @@ pub struct Sessions;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Flight {
-    #[serde(with = "timestamp")]
+    #[serde(serialize_with = "timestamp::serialize", deserialize_with = "reading::time")]
     scheduled: Timestamp,
     carrier: String,
 }

@@ -68,3 +68,25 @@ fn files_that_follow_each_other_in_time_may_be_given_in_any_order() {
     });
     assert_equals(&flink, &flights().args(paths).output().unwrap());
 }
+
+#[test]
+fn each_setting_that_an_error_names_is_an_option() {
+    let dir = TempDir::new_in(SCRATCH).unwrap();
+    let path = dir.path().join("export.csv");
+    let export = b"scheduled;origin;delay_min\n02.01.2013 10:30;\xc4\xd6\xdc\xdf;1.250\n";
+    fs::write(&path, export).unwrap();
+
+    let mut command = flights();
+    command.arg(path).args(["--zone", "Europe/Berlin", "--delimiter", ";", "--header-line", "1"]);
+    for (setting, option) in [
+        ("`encoding`", "--encoding=windows-1252"),
+        ("`timestamp::DayFirst`", "--timestamp=DayFirst"),
+        ("`decimal_mark`", "--decimal-mark=comma"),
+    ] {
+        let error = command.output().unwrap().stderr;
+        assert!(text(&error).contains(setting), "{}", text(&error));
+        command.arg(option);
+    }
+    let results = command.output().unwrap().stdout;
+    assert_eq!(text(&results), format!("{HEADER}2013-01-02T09:00:00Z,ÄÖÜß,1,1250\n"));
+}
