@@ -1,9 +1,11 @@
 //! Runs the real `flights` program, and compares its results with Apache Flink's. Runs
-//! `weather_join` too, which reads the same flights.
+//! `weather_join` too, which reads the same flights, and the `payments` service.
 
 mod inputs;
 mod job;
 mod kills;
+#[cfg(unix)]
+mod payments;
 mod printing;
 mod restarts;
 #[cfg(unix)]
