@@ -17,6 +17,7 @@ pub mod report;
 pub mod run;
 pub mod workload;
 
+mod handoff;
 mod handwritten;
 mod lateness;
 mod memory;

@@ -182,6 +182,7 @@ const TICK: Duration = Duration::from_millis(1);
 /// Folds outputs into a checksum and counts [`TICK`]s, and sends both when the input has ended.
 pub(crate) struct Digest {
     checksum: Checksum,
+    ticking: bool,
     ticks: u64,
     result: mpsc::Sender<(Checksum, u64)>,
 }
@@ -189,7 +190,12 @@ pub(crate) struct Digest {
 impl Digest {
     pub(crate) fn new() -> (Self, mpsc::Receiver<(Checksum, u64)>) {
         let (result, receiver) = mpsc::channel();
-        (Self { checksum: Checksum::default(), ticks: 0, result }, receiver)
+        (Self { checksum: Checksum::default(), ticking: true, ticks: 0, result }, receiver)
+    }
+
+    pub(crate) fn without_timer() -> (Self, mpsc::Receiver<(Checksum, u64)>) {
+        let (digest, receiver) = Self::new();
+        (Self { ticking: false, ..digest }, receiver)
     }
 }
 
@@ -198,7 +204,9 @@ impl Operator for Digest {
     type Out = Infallible;
 
     fn open(&mut self, cx: &mut Context<'_, Infallible>) -> Result<(), BoxError> {
-        cx.set_timer(Schedule::fixed_rate(TICK, TICK), 0)?;
+        if self.ticking {
+            cx.set_timer(Schedule::fixed_rate(TICK, TICK), 0)?;
+        }
         Ok(())
     }
 

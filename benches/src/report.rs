@@ -5,9 +5,9 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use crate::lateness::FIGURES;
 use crate::measure::Measurement;
 use crate::workload::Workload;
+use crate::{handoff, lateness};
 
 /// The engine that ratios are taken to, if it ran.
 const BASELINE: &str = "postroom";
@@ -15,7 +15,7 @@ const BASELINE: &str = "postroom";
 /// Writes a table of one workload's measurements.
 ///
 /// The ratio is an engine's time over postroom's, or over the first engine's without postroom.
-/// `timer-lateness` has its percentiles instead.
+/// A paced workload has its percentiles instead.
 ///
 /// # Errors
 ///
@@ -23,8 +23,10 @@ const BASELINE: &str = "postroom";
 pub fn write_table(out: &mut impl Write, measurements: &[Measurement]) -> io::Result<()> {
     let baseline = measurements.iter().find(|m| m.engine == BASELINE);
     let Some(baseline) = baseline.or(measurements.first()) else { return Ok(()) };
-    if baseline.workload == Workload::TimerLateness {
-        return write_lateness(out, measurements);
+    match baseline.workload {
+        Workload::TimerLateness => return write_figures(out, measurements, &lateness::FIGURES, 0),
+        Workload::HandoffLatency => return write_figures(out, measurements, &handoff::FIGURES, 1),
+        _ => {}
     }
 
     let heading = format!("time / {}", baseline.engine);
@@ -39,14 +41,19 @@ pub fn write_table(out: &mut impl Write, measurements: &[Measurement]) -> io::Re
     writeln!(out)
 }
 
-fn write_lateness(out: &mut impl Write, measurements: &[Measurement]) -> io::Result<()> {
-    write!(out, "{:<16}", Workload::TimerLateness)?;
-    FIGURES.iter().try_for_each(|name| write!(out, "{name:>15}"))?;
+fn write_figures(
+    out: &mut impl Write,
+    measurements: &[Measurement],
+    names: &[&str],
+    decimals: usize,
+) -> io::Result<()> {
+    write!(out, "{:<16}", measurements[0].workload)?;
+    names.iter().try_for_each(|name| write!(out, "{name:>15}"))?;
     for Measurement { engine, median, .. } in measurements {
         write!(out, "\n  {engine:<14}")?;
-        for name in FIGURES {
+        for &name in names {
             match median.extras.get(name) {
-                Some(figure) => write!(out, "{figure:>15.0}")?,
+                Some(figure) => write!(out, "{figure:>15.decimals$}")?,
                 None => write!(out, "{:>15}", "-")?,
             }
         }

@@ -13,7 +13,7 @@ pub(crate) const TIMER_HZ: &str = "timer_hz";
 /// The figures of one run of a workload, or the medians of several.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Run {
-    /// Wall-clock time divided by the number of events. NaN for `timer-lateness`, whose pace is set.
+    /// Wall-clock time divided by the number of events. NaN for a workload whose pace is set.
     pub ns_per_event: f64,
     /// The digest of the outputs.
     pub checksum: Checksum,

@@ -42,6 +42,10 @@ pub enum Workload {
     Timers,
     /// Another thread posts mails that each add one to a counter. Outputs `(0, 0, counter)`.
     Mailbox,
+    /// `keyed-sum`, whose events another thread sends one at a time.
+    Handoff,
+    /// `handoff` at 10,000 and 1,000,000 events a second: one-way latency, and CPU use when idle.
+    HandoffLatency,
     /// `keyed-sum` over a large state, which is written to disk every second.
     Checkpoint,
     /// How late processing-time timers run, idle and under load. Timer `j` outputs `(j, 0, 0)`.
@@ -58,7 +62,8 @@ pub struct Size {
 }
 
 impl Workload {
-    /// The size that is measured, with Apache Flink's answer.
+    /// The size that is measured, with Apache Flink's answer to it. Flink runs no handoff, whose
+    /// answer is that of the first events of `keyed-sum`.
     pub fn full_size(self) -> Size {
         let (n, outputs, sum) = match self {
             Self::KeyedSum => (100_000_000, 100_000_000, 0x4e3c_83b3_6478_c225),
@@ -67,19 +72,26 @@ impl Workload {
             Self::Timers => (10_000_000, 2_755_720, 0x0084_cd3d_d5fe_2091),
             Self::Checkpoint => (15_000_000, 15_000_000, 0x69c6_542b_cb9c_e4e8),
             Self::Mailbox => (50_000_000, 1, 0x3313_16bf_e46f_b5ed),
+            Self::Handoff => (10_000_000, 10_000_000, 0x06c4_fd9a_fd19_7713),
+            Self::HandoffLatency => (2_000_000, 2_000_000, 0x8460_3258_793e_ae8e),
             Self::TimerLateness => (2_000, 2_000, 0x3a28_8700_0d63_7691),
         };
         Size { n, expected: Checksum { outputs, sum } }
     }
 
-    /// Measured runs for each engine. One of `timer-lateness` is long, and has a sample per timer.
+    /// Measured runs for each engine.
     pub fn runs(self) -> usize {
-        if self == Self::TimerLateness { 1 } else { 5 }
+        if self.is_paced() { 1 } else { 5 }
     }
 
     /// The size of the warm-up for runs of size `n`.
     pub(crate) fn warm_up(self, n: u64) -> u64 {
-        n.div_ceil(if self == Self::TimerLateness { 10 } else { 4 })
+        n.div_ceil(if self.is_paced() { 10 } else { 4 })
+    }
+
+    /// Whether a run is long whatever the engine, and has a sample for each timer or event.
+    fn is_paced(self) -> bool {
+        matches!(self, Self::TimerLateness | Self::HandoffLatency)
     }
 }
 

@@ -30,7 +30,7 @@ fn runner(workload: Workload) -> Option<Runner> {
         Workload::SlidingPanes => plain_loop::<SlidingPanes, WINDOW_KEYS>,
         Workload::Timers => plain_loop::<Timers, TIMERS_KEYS>,
         Workload::Mailbox => channel,
-        Workload::Checkpoint | Workload::TimerLateness => return None,
+        _ => return None,
     }))
 }
 

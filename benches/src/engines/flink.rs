@@ -15,8 +15,12 @@ use crate::checksum::Checksum;
 use crate::run::Run;
 use crate::workload::Workload;
 
-pub(super) const ENGINE: Engine =
-    Engine { name: "flink", by_default: false, runner: |_| Some(Runner::External(launch)) };
+pub(super) const ENGINE: Engine = Engine { name: "flink", by_default: false, runner };
+
+fn runner(workload: Workload) -> Option<Runner> {
+    (!matches!(workload, Workload::Handoff | Workload::HandoffLatency))
+        .then_some(Runner::External(launch))
+}
 
 const LAUNCHER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/flink/run.py");
 

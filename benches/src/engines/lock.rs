@@ -28,7 +28,7 @@ fn runner<L: Lock + Default>(workload: Workload) -> Option<Runner> {
         Workload::Window => |n| task::<L, WINDOW_KEYS>(n, WindowSum::apply(Stream::pushed())),
         Workload::Timers => |n| task::<L, TIMERS_KEYS>(n, Inactivity::apply(Stream::pushed())),
         Workload::TimerLateness => |n| lateness::run(n, timer_lateness::<L>),
-        Workload::SlidingPanes | Workload::Mailbox | Workload::Checkpoint => return None,
+        _ => return None,
     }))
 }
 

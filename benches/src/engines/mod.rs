@@ -1,6 +1,9 @@
 //! The contestants. To add one, write a module with an `ENGINE` and list it in [`ALL`].
 
+mod actix;
 mod bare;
+mod crossbeam;
+mod disruptor;
 mod flink;
 mod lock;
 mod postroom;
@@ -20,7 +23,10 @@ pub const ALL: &[Engine] = &[
     lock::STD,
     bare::ENGINE,
     timely::ENGINE,
+    crossbeam::ENGINE,
     tokio::ENGINE,
+    actix::ENGINE,
+    disruptor::ENGINE,
     flink::ENGINE,
 ];
 
@@ -63,11 +69,14 @@ mod tests {
         let mut checksum = Checksum::default();
         let mut emit = |key, time, value| checksum.add(Row { key, time, value });
         match workload {
-            Workload::KeyedSum | Workload::Checkpoint => {
-                let keys = if workload == Workload::KeyedSum {
-                    KEYED_SUM_KEYS
-                } else {
+            Workload::KeyedSum
+            | Workload::Checkpoint
+            | Workload::Handoff
+            | Workload::HandoffLatency => {
+                let keys = if workload == Workload::Checkpoint {
                     checkpoint_keys(n)
+                } else {
+                    KEYED_SUM_KEYS
                 };
                 let mut sums = BTreeMap::new();
                 for Row { key, value, .. } in (0..n).map(|index| event_among(keys, index)) {
@@ -121,6 +130,8 @@ mod tests {
             engines_match_the_model(workload, 1);
             let n = match workload {
                 Workload::TimerLateness => 4,
+                Workload::HandoffLatency => 400,
+                Workload::Handoff => 20_000,
                 // Laps the timer wheel, and ends between two watermarks.
                 _ => 300_500,
             };

@@ -31,10 +31,7 @@ fn runner(workload: Workload) -> Option<Runner> {
         Workload::KeyedSum => run::<KeyedSum, KEYED_SUM_KEYS>,
         Workload::Window => run::<Window, WINDOW_KEYS>,
         Workload::Timers => run::<Timers, TIMERS_KEYS>,
-        Workload::SlidingPanes
-        | Workload::Mailbox
-        | Workload::Checkpoint
-        | Workload::TimerLateness => return None,
+        _ => return None,
     }))
 }
 

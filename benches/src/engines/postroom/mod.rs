@@ -1,6 +1,7 @@
-//! postroom through its public API: one task on this thread, or for `mailbox` a plain actor.
+//! postroom through its public API: one task, or for `mailbox` a plain actor.
 
 mod checkpoint;
+mod input;
 
 use std::convert::Infallible;
 
@@ -11,6 +12,7 @@ use postroom_mailbox::{Actor, ActorContext, ActorOptions, spawn_actor};
 use super::{Engine, Runner};
 use crate::checksum::Checksum;
 use crate::events::Row;
+use crate::handoff;
 use crate::lateness::{self, Finished, Load, Probe, Samples};
 use crate::operators::{Digest, Events, Inactivity, Job, RunningSum, SlidingSum, WindowSum};
 use crate::run::Run;
@@ -25,6 +27,9 @@ fn runner(workload: Workload) -> Option<Runner> {
         Workload::SlidingPanes => task::<SlidingSum, WINDOW_KEYS>,
         Workload::Timers => task::<Inactivity, TIMERS_KEYS>,
         Workload::Mailbox => actor,
+        Workload::Handoff | Workload::HandoffLatency => {
+            return handoff::runner::<input::Spawned>(workload);
+        }
         Workload::Checkpoint => checkpoint::run,
         Workload::TimerLateness => |n| lateness::run(n, timer_lateness),
     }))
