@@ -201,9 +201,9 @@ impl<M> Mailbox<M> {
                 return true;
             }
             lane.arm();
-            let (sealed, empty) = (lane.is_sealed(), lane.queued() == 0);
-            news = sealed || !empty;
-            !(sealed && empty)
+            let (closed, empty) = (lane.is_closed(), lane.queued() == 0);
+            news = closed || !empty;
+            !(closed && empty)
         });
         news
     }

@@ -1,5 +1,6 @@
 //! Bounded lanes: every way to send, closing, and waking.
 
+use std::collections::VecDeque;
 use std::task::Poll;
 use std::thread;
 
@@ -182,4 +183,58 @@ fn no_wake_up_is_lost_when_both_sides_keep_falling_asleep() {
     }
     threads.into_iter().for_each(|thread| thread.join().unwrap());
     assert_eq!(mailbox.close(), 0);
+}
+
+#[test]
+fn a_lane_holds_exactly_its_capacity_whenever_its_reader_stops() {
+    for capacity in [1, 2, 5, 8, 100] {
+        let ((sender, mut receiver), mut model, mut values) =
+            (lane(capacity), VecDeque::new(), 0..);
+        let mut send = |model: &mut VecDeque<u32>| {
+            let value = values.next().unwrap();
+            assert_eq!(sender.try_send(value).is_ok(), model.len() < capacity);
+            model.extend((model.len() < capacity).then_some(value));
+        };
+        for round in 0..500 {
+            (0..round % 7).for_each(|_| send(&mut model));
+            for value in receiver.drain().take(round % 5) {
+                assert_eq!(Some(value), model.pop_front());
+                (0..round % 3).for_each(|_| send(&mut model));
+            }
+            assert_eq!(receiver.control().queued(), model.len());
+        }
+        assert_eq!(receiver.control().close(), model.len());
+    }
+}
+
+#[test]
+fn closing_during_a_drain_counts_all_that_the_drain_will_not_yield() {
+    let (sender, mut receiver) = lane(8);
+    let control = receiver.control();
+    sender.send_all([1, 2, 3]).unwrap();
+    let mut drain = receiver.drain();
+    assert_eq!(drain.next(), Some(1));
+    sender.send(4).unwrap();
+    assert_eq!((control.close(), drain.collect()), (1, vec![2, 3]));
+    assert!(receiver.is_exhausted());
+}
+
+#[test]
+fn many_senders_lose_nothing_and_each_keeps_its_order() {
+    let (mut mailbox, sender, mut receiver) = attached(16);
+    for first in 0..4 {
+        let sender = sender.clone();
+        thread::spawn(move || sender.send_all((first..40_000).step_by(4)));
+    }
+    drop(sender);
+    let mut expected = [0, 1, 2, 3];
+    while !receiver.is_exhausted() {
+        assert!(mailbox.wait_timeout(PATIENCE));
+        mailbox.begin_turn();
+        for value in receiver.drain() {
+            assert_eq!(value, expected[value as usize % 4]);
+            expected[value as usize % 4] += 4;
+        }
+    }
+    assert_eq!(expected, [40_000, 40_001, 40_002, 40_003]);
 }

@@ -10,6 +10,10 @@ use crate::sync::{MailFlag, lock};
 trait AnyLane: Send + Sync {
     fn state(&self) -> &State;
     fn queued(&self) -> usize;
+    fn capacity(&self) -> usize;
+    fn arm(&self);
+    fn is_closed(&self) -> bool;
+    fn refuse_more(&self);
     fn discard(&self) -> usize;
 }
 
@@ -19,7 +23,23 @@ impl<T: Send> AnyLane for Lane<T> {
     }
 
     fn queued(&self) -> usize {
-        self.pop.len()
+        self.queue.len()
+    }
+
+    fn capacity(&self) -> usize {
+        self.queue.capacity
+    }
+
+    fn arm(&self) {
+        self.queue.arm();
+    }
+
+    fn is_closed(&self) -> bool {
+        self.queue.is_closed()
+    }
+
+    fn refuse_more(&self) {
+        self.quiesce();
     }
 
     fn discard(&self) -> usize {
@@ -55,7 +75,7 @@ impl LaneControl {
 
     /// Refuses further values and wakes blocked senders. What was accepted can still be taken.
     pub fn quiesce(&self) {
-        self.0.state().quiesce();
+        self.0.refuse_more();
     }
 
     /// Quiesces the lane and drops what it holds. Returns how many values that was.
@@ -68,16 +88,16 @@ impl LaneControl {
     }
 
     pub(crate) fn is_half_full(&self) -> bool {
-        self.queued() >= self.0.state().capacity.div_ceil(2)
+        self.queued() >= self.0.capacity().div_ceil(2)
     }
 
     /// Has the next sender wake the task.
     pub(crate) fn arm(&self) {
-        self.0.state().gate.arm();
+        self.0.arm();
     }
 
-    pub(crate) fn is_sealed(&self) -> bool {
-        self.0.state().gate.is_sealed()
+    pub(crate) fn is_closed(&self) -> bool {
+        self.0.is_closed()
     }
 }
 

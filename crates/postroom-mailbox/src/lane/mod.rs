@@ -5,6 +5,7 @@
 
 mod control;
 mod error;
+mod queue;
 mod receiver;
 mod sender;
 
@@ -14,35 +15,31 @@ use std::thread::ThreadId;
 
 pub use control::LaneControl;
 pub use error::{SendError, SendTimeoutError, TrySendError};
+use queue::Queue;
 pub use receiver::{Drain, Receiver};
 pub use sender::Sender;
 pub(crate) use sender::WeakSender;
 
-use crate::sync::{Gate, MailFlag, WaitList, lock};
+use crate::sync::{MailFlag, WaitList, lock};
 
 /// Makes a first-in, first-out lane that holds `capacity` values, or one if that is zero.
 ///
-/// [Attach](crate::Mailbox::attach) the receiver to a mailbox so that sending wakes its task. The
-/// memory for all `capacity` values is allocated now.
+/// [Attach](crate::Mailbox::attach) the receiver to a mailbox so that sending wakes its task. Memory
+/// is allocated as the lane fills: for up to twice `capacity` values while it is busy, and for
+/// `capacity` at most once its task is idle.
 pub fn lane<T: Send + 'static>(capacity: usize) -> (Sender<T>, Receiver<T>) {
-    let capacity = capacity.max(1);
-    let (push, pop) = crossbeam_channel::bounded(capacity);
-    let lane = Arc::new(Lane { state: State::new(capacity), push, pop });
+    let lane = Arc::new(Lane { state: State::default(), queue: Queue::new(capacity.max(1)) });
     (Sender::new(Arc::clone(&lane)), Receiver::new(lane))
 }
 
-/// Holds both ends of the channel, which so never disconnects: the gate alone decides closing.
 struct Lane<T> {
     state: State,
-    push: crossbeam_channel::Sender<T>,
-    pop: crossbeam_channel::Receiver<T>,
+    queue: Queue<T>,
 }
 
 /// All of a lane that does not depend on the type of its values.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct State {
-    gate: Gate,
-    capacity: usize,
     senders: AtomicUsize,
     waiting_for_room: WaitList,
     reader: Mutex<Option<(MailFlag, ThreadId)>>,
@@ -50,17 +47,6 @@ struct State {
 }
 
 impl State {
-    fn new(capacity: usize) -> Self {
-        Self {
-            gate: Gate::default(),
-            capacity,
-            senders: AtomicUsize::new(0),
-            waiting_for_room: WaitList::default(),
-            reader: Mutex::new(None),
-            paused: AtomicBool::new(false),
-        }
-    }
-
     #[cold]
     fn wake_reader(&self) {
         let flag = lock(&self.reader).as_ref().map(|(flag, _)| flag.clone());
@@ -71,20 +57,19 @@ impl State {
         let this = std::thread::current().id();
         lock(&self.reader).as_ref().is_some_and(|(_, thread)| *thread == this)
     }
-
-    fn quiesce(&self) {
-        if self.gate.close() {
-            self.waiting_for_room.wake_all();
-            self.wake_reader();
-        }
-    }
 }
 
 impl<T> Lane<T> {
+    fn quiesce(&self) {
+        if self.queue.close() {
+            self.state.waiting_for_room.wake_all();
+            self.state.wake_reader();
+        }
+    }
+
     /// Refuses further values and drops the queued ones. Returns how many those were.
     fn close(&self) -> usize {
-        self.state.quiesce();
-        self.state.gate.seal();
-        self.pop.try_iter().count()
+        self.quiesce();
+        self.queue.discard()
     }
 }

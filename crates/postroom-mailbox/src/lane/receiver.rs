@@ -1,8 +1,9 @@
 //! The receiving end of a lane.
 
-use std::fmt;
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::{fmt, mem};
 
 use super::{Lane, LaneControl};
 
@@ -20,17 +21,19 @@ impl<T: Send + 'static> Receiver<T> {
 
     /// The values queued now, in order; none while the lane is paused. Those not taken stay.
     ///
-    /// Counting up front keeps the reader away from the slot being written, and bounds a turn.
+    /// Counting up front bounds a turn, however fast the senders are.
     /// Senders that wait for room are woken when the iterator is dropped.
     #[inline]
     pub fn drain(&mut self) -> Drain<'_, T> {
-        let queued = if self.lane.state.paused.load(Relaxed) { 0 } else { self.lane.pop.len() };
-        Drain { lane: &self.lane, queued, left: queued }
+        let Lane { state, queue } = &*self.lane;
+        let queued = if state.paused.load(Relaxed) { 0 } else { queue.len() };
+        let front = if queued == 0 { VecDeque::new() } else { queue.borrow_front() };
+        Drain { lane: &self.lane, front, queued, left: queued }
     }
 
     /// Whether the lane is closed, and all that it accepted has been taken.
     pub fn is_exhausted(&self) -> bool {
-        self.lane.state.gate.is_sealed() && self.lane.pop.is_empty()
+        self.lane.queue.is_closed() && self.lane.queue.len() == 0
     }
 
     /// A handle that pauses and closes this lane, and that a mailbox can watch.
@@ -47,13 +50,14 @@ impl<T> Drop for Receiver<T> {
 
 impl<T> fmt::Debug for Receiver<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Receiver").field("queued", &self.lane.pop.len()).finish_non_exhaustive()
+        f.debug_struct("Receiver").field("queued", &self.lane.queue.len()).finish_non_exhaustive()
     }
 }
 
 /// The iterator of [`Receiver::drain`].
 pub struct Drain<'a, T> {
     lane: &'a Lane<T>,
+    front: VecDeque<T>,
     queued: usize,
     left: usize,
 }
@@ -61,16 +65,19 @@ pub struct Drain<'a, T> {
 impl<T> Iterator for Drain<'_, T> {
     type Item = T;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<T> {
         self.left = self.left.checked_sub(1)?;
-        self.lane.pop.try_recv().ok()
+        self.lane.queue.pop(&mut self.front)
     }
 }
 
 impl<T> Drop for Drain<'_, T> {
     #[inline]
     fn drop(&mut self) {
+        if self.queued > 0 {
+            self.lane.queue.return_front(mem::take(&mut self.front));
+        }
         if self.left < self.queued {
             self.lane.state.waiting_for_room.wake_all();
         }

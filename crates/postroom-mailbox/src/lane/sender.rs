@@ -29,26 +29,24 @@ impl<T> Sender<T> {
     ///
     /// # Errors
     /// If the lane is full or closed.
-    #[inline]
+    #[inline(always)]
     pub fn try_send(&self, value: T) -> Result<(), TrySendError<T>> {
-        let state = &self.lane.state;
-        if !state.gate.enter() {
-            return Err(TrySendError::Closed(value));
+        if self.lane.queue.push(value)? {
+            self.lane.state.wake_reader();
         }
-        let pushed = self.lane.push.try_send(value);
-        if state.gate.leave() {
-            state.wake_reader();
-        }
-        pushed.map_err(|full| TrySendError::Full(full.into_inner()))
+        Ok(())
     }
 
     /// Sends, blocking while the lane is full.
     ///
     /// # Errors
     /// If the lane is or becomes closed, or if it is full and this thread is its reader.
-    #[inline]
+    #[inline(always)]
     pub fn send(&self, value: T) -> Result<(), SendError<T>> {
-        self.try_send(value).or_else(|refused| self.send_when_room(refused.into_inner()))
+        match self.try_send(value) {
+            Ok(()) => Ok(()),
+            Err(refused) => self.send_when_room(refused.into_inner()),
+        }
     }
 
     #[cold]
@@ -129,12 +127,12 @@ impl<T> Sender<T> {
 
     /// Closes the lane to every sender. What was sent is still received.
     pub fn close(&self) {
-        self.lane.state.quiesce();
+        self.lane.quiesce();
     }
 
     /// Whether the lane refuses values for good.
     pub fn is_closed(&self) -> bool {
-        self.lane.state.gate.is_closed()
+        self.lane.queue.is_closed()
     }
 
     pub(crate) fn downgrade(&self) -> WeakSender<T> {
@@ -153,7 +151,7 @@ impl<T> Drop for Sender<T> {
         let state = &self.lane.state;
         state.waiting_for_room.withdraw(&mut self.ticket);
         if state.senders.fetch_sub(1, AcqRel) == 1 {
-            state.quiesce();
+            self.lane.quiesce();
         }
     }
 }

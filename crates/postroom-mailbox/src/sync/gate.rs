@@ -7,10 +7,8 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
 const CLOSED: usize = 1;
-/// The reader is about to sleep, and the next sender to leave must wake it.
-const ARMED: usize = 2;
 /// The remaining bits count the senders inside.
-const SENDER: usize = 4;
+const SENDER: usize = 2;
 
 /// Aligned so that senders do not share a cache line with the reader's data.
 #[derive(Debug, Default)]
@@ -25,25 +23,13 @@ impl Gate {
         self.0.fetch_update(AcqRel, Acquire, admit).is_ok()
     }
 
-    /// Returns whether the reader must be woken.
     #[inline]
-    pub(crate) fn leave(&self) -> bool {
-        self.0.fetch_sub(SENDER, AcqRel) & ARMED != 0 && self.disarm()
+    pub(crate) fn leave(&self) {
+        self.0.fetch_sub(SENDER, AcqRel);
     }
 
-    #[cold]
-    fn disarm(&self) -> bool {
-        self.0.fetch_and(!ARMED, AcqRel) & ARMED != 0
-    }
-
-    /// Asks for a wake-up. The reader must look at the queue again afterwards.
-    pub(crate) fn arm(&self) {
-        self.0.fetch_or(ARMED, AcqRel);
-    }
-
-    /// Returns whether the gate was open until now.
-    pub(crate) fn close(&self) -> bool {
-        self.0.fetch_or(CLOSED, AcqRel) & CLOSED == 0
+    fn close(&self) {
+        self.0.fetch_or(CLOSED, AcqRel);
     }
 
     /// Closes the gate and waits out the senders inside, which are never blocked.
@@ -58,8 +44,8 @@ impl Gate {
         self.0.load(Acquire) & CLOSED != 0
     }
 
-    pub(crate) fn is_sealed(&self) -> bool {
-        self.0.load(Acquire) & !ARMED == CLOSED
+    fn is_sealed(&self) -> bool {
+        self.0.load(Acquire) == CLOSED
     }
 }
 
@@ -76,13 +62,5 @@ mod tests {
         assert!(!gate.is_sealed());
         gate.leave();
         assert!(gate.is_sealed());
-    }
-
-    #[test]
-    fn one_sender_wakes_an_armed_reader() {
-        let gate = Gate::default();
-        assert!(gate.enter() && gate.enter());
-        gate.arm();
-        assert_eq!([gate.leave(), gate.leave()], [true, false]);
     }
 }

@@ -16,6 +16,7 @@ pub use signal::MailFlag;
 pub(crate) use wait_list::{Ticket, WaitList};
 
 /// No update under one of this crate's locks can stop halfway, so poison means nothing.
+#[inline(always)]
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -49,8 +49,8 @@ pub(crate) fn block_on<T>(poll: impl FnMut(&Waker) -> Poll<T>) -> T {
     block_until(None, poll).expect("a wait with no deadline cannot time out")
 }
 
-/// Spins for a moment without touching a lane, so that the peer can fill or empty many slots
-/// instead of the two trading one cache line for each.
+/// Spins for a moment without touching a lane, so that the peer can send or take many values
+/// instead of the two trading cache lines for each.
 pub(crate) fn pause_unless(interrupted: impl Fn() -> bool) {
     let start = Instant::now();
     while !interrupted() && start.elapsed() < PAUSE {
