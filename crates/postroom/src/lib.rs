@@ -71,8 +71,8 @@ pub use event_time::{EventTime, Given, InputId, Split, TimeOf, TimeSignal, Valve
 pub use job::{Exchange, Job, JobHandle, Output, Restarts, Route, Wiring};
 pub use operator::{
     AddressError, Boxed, BroadcastOperator, Chain, Context, Driver, DriverBuilder, Either, Element,
-    KeyedAddress, KeyedOperator, Next, Operator, OperatorAddress, Source, SourceContext,
-    TaskContext, TaskError, TimersAtEnd,
+    KeyedAddress, KeyedOperator, KeyedTable, LentTable, Next, Operator, OperatorAddress, SendBoxed,
+    Source, SourceContext, TaskContext, TaskError, TimersAtEnd,
 };
 pub use operators::{
     Aggregate, AsyncCalls, Commit, Completer, Completion, FailedCall, IntoSink, IterSource, Offset,

@@ -7,3 +7,4 @@ mod holder;
 mod inspect;
 mod support;
 mod time_to_live;
+mod transactions;

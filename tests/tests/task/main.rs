@@ -12,6 +12,7 @@ mod event_time;
 mod failures;
 mod forward;
 mod guards;
+mod keyed_table;
 mod large_state;
 mod lifecycle;
 mod restore;

@@ -94,6 +94,19 @@ fn a_full_input_hands_records_back() {
 }
 
 #[test]
+fn an_element_sent_asynchronously_waits_for_room() {
+    let mut rig = Setup::default().capacity(1).build(|s| s);
+    let sender = rig.inputs[0].clone();
+    sender.send(1).unwrap();
+    let mut sending = std::pin::pin!(sender.send_element_async(record(2)));
+    let mut cx = std::task::Context::from_waker(std::task::Waker::noop());
+    assert!(sending.as_mut().poll(&mut cx).is_pending());
+    rig.step().unwrap();
+    block_on(sending).unwrap();
+    assert_eq!(rig.run().records(), [1, 2]);
+}
+
+#[test]
 fn a_busy_input_does_not_starve_the_others() {
     let mut rig = Setup::default().inputs(2).build(|s| s);
     rig.send(0, (0..10_000).map(record)).send(1, [record(-1)]);

@@ -57,38 +57,60 @@ impl<T, In> Boxed<T, In> {
     }
 }
 
-impl<T: 'static, In: 'static> Chain<T> for Boxed<T, In> {
-    type In = In;
+/// Like [`Boxed`], for operators that are all `Send`. See
+/// [`Stream::boxed_send`](crate::Stream::boxed_send).
+pub struct SendBoxed<T, In = Infallible>(Box<dyn DynChain<T, In> + Send>);
 
-    fn push(&mut self, item: Push<In>, down: &mut impl Downstream<T>, rt: &mut Runtime) {
-        (*self.0).push(item, down, rt);
-    }
-
-    fn read(
-        &mut self,
-        request: ReadRequest,
-        down: &mut impl Downstream<T>,
-        rt: &mut Runtime,
-    ) -> Read {
-        (*self.0).read(request, down, rt)
-    }
-
-    fn with_stage(&mut self, index: usize, down: &mut impl Downstream<T>, visit: Visit<'_>) {
-        (*self.0).with_stage(index, down, visit);
-    }
-
-    #[inline]
-    fn has_room(&self) -> bool {
-        (*self.0).has_room()
-    }
-
-    fn renumber(&mut self, offset: usize) {
-        (*self.0).renumber(offset);
+impl<T, In> SendBoxed<T, In> {
+    pub(crate) fn new(chain: impl Chain<T, In = In> + Send) -> Self {
+        Self(Box::new(chain))
     }
 }
 
-impl<T, In> fmt::Debug for Boxed<T, In> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Boxed").finish_non_exhaustive()
-    }
+macro_rules! forwards_to_its_box {
+    ($boxed:ident) => {
+        impl<T: 'static, In: 'static> Chain<T> for $boxed<T, In> {
+            type In = In;
+
+            fn push(&mut self, item: Push<In>, down: &mut impl Downstream<T>, rt: &mut Runtime) {
+                (*self.0).push(item, down, rt);
+            }
+
+            fn read(
+                &mut self,
+                request: ReadRequest,
+                down: &mut impl Downstream<T>,
+                rt: &mut Runtime,
+            ) -> Read {
+                (*self.0).read(request, down, rt)
+            }
+
+            fn with_stage(
+                &mut self,
+                index: usize,
+                down: &mut impl Downstream<T>,
+                visit: Visit<'_>,
+            ) {
+                (*self.0).with_stage(index, down, visit);
+            }
+
+            #[inline]
+            fn has_room(&self) -> bool {
+                (*self.0).has_room()
+            }
+
+            fn renumber(&mut self, offset: usize) {
+                (*self.0).renumber(offset);
+            }
+        }
+
+        impl<T, In> fmt::Debug for $boxed<T, In> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.debug_struct(stringify!($boxed)).finish_non_exhaustive()
+            }
+        }
+    };
 }
+
+forwards_to_its_box!(Boxed);
+forwards_to_its_box!(SendBoxed);

@@ -1,12 +1,14 @@
 //! What travels in a stream.
 
 use postroom_mailbox::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use crate::checkpoint::{Barrier, CheckpointId};
 use crate::event_time::TimeSignal;
 
 /// One item of a stream, as it goes into an input or comes out of a [`Driver`](crate::Driver).
-#[derive(Debug, Clone, PartialEq, Eq)]
+/// A host can serialise it, and so carry watermarks and barriers in order with its records.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Element<T> {
     /// A record, and its timestamp if it has one.

@@ -117,6 +117,14 @@ impl<K: Key, N: Namespace, V: 'static> KeyedStore<K, N, V> {
         self.table.needs_attention()
     }
 
+    /// Whether a timer may be waiting to be [fired](Self::fire).
+    pub(super) fn has_due(&self) -> bool {
+        let mut due = [TimeDomain::Processing, TimeDomain::Event].into_iter().zip(self.due);
+        due.any(|(domain, limit)| {
+            self.table.earliest_timer(domain).is_some_and(|time| Some(time) <= limit)
+        })
+    }
+
     /// Fires the timers that are due, while there is room and `on_timer` stays ready.
     #[inline(always)]
     pub(crate) fn fire<Out>(
@@ -174,7 +182,7 @@ impl<K: Key, N: Namespace, V: 'static> KeyedStore<K, N, V> {
 
     /// An earlier timer moves the alarm. A deletion does not, so it may ring for nothing.
     #[inline]
-    fn set_alarm<Out>(&mut self, cx: &mut Context<'_, Out>) -> Result<(), BoxError> {
+    pub(super) fn set_alarm<Out>(&mut self, cx: &mut Context<'_, Out>) -> Result<(), BoxError> {
         let Some(time) = self.table.earliest_timer(TimeDomain::Processing) else { return Ok(()) };
         if let Some((later, _)) = self.alarm.take_if(|(_, set_for)| time < *set_for) {
             cx.cancel_timer(later);

@@ -12,6 +12,7 @@ use std::task::Poll;
 
 use postroom_mailbox::{BoxError, Timestamp};
 
+use super::keyed_table::Driven;
 use super::{Context, Downstream, Operator, Private, Push, Runtime};
 use crate::event_time::TimeSignal;
 use crate::state::PREFETCH;
@@ -73,6 +74,12 @@ impl<O: Operator> Node<O> {
         }
     }
 
+    /// Acts on the operator's table, if it lends one. For any other operator this compiles to nothing.
+    #[inline(always)]
+    pub(super) fn with_table<R>(&mut self, act: impl FnOnce(&mut dyn Driven) -> R) -> Option<R> {
+        self.run(|operator| operator.keyed_table().map(|table| act(table.0)))
+    }
+
     /// Takes a hook's outcome, and returns whether it succeeded.
     #[inline(always)]
     pub(super) fn check(&mut self, outcome: Result<(), BoxError>, rt: &mut Runtime) -> bool {
@@ -132,7 +139,12 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
     /// Like `poll_ready`, and a ready operator's watermark is passed on.
     #[inline]
     fn poll_settled(&mut self, rt: &mut Runtime) -> bool {
-        let ready = self.poll_ready(rt) && !rt.has_failed();
+        let ready = self.poll_ready(rt)
+            && self
+                .node
+                .with_table(|table| table.check_fired())
+                .is_none_or(|fired| self.node.check(fired, rt))
+            && !rt.has_failed();
         if ready {
             let state = &mut rt.stages[self.node.index];
             state.settled = state.progress.watermark;
@@ -183,6 +195,7 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
         let outcome = match signal {
             TimeSignal::Watermark(time) if time > state.progress.watermark => {
                 state.progress.watermark = time;
+                self.node.with_table(|table| table.on_watermark(time));
                 self.hook(rt, None, O::on_watermark)
             }
             TimeSignal::Watermark(_) => Ok(()),

@@ -3,7 +3,7 @@
 //! No method returns an error: a failure is latched in the runtime, like one on the record path.
 
 use std::any::Any;
-use std::task::Poll;
+use std::task::{Poll, ready};
 
 use postroom_mailbox::{BoxError, Timestamp};
 
@@ -85,6 +85,19 @@ impl<T> Downstream<T> for Sealed {
     }
 }
 
+/// The last timers of a lent table fire first.
+fn end_input<O: Operator>(
+    operator: &mut O,
+    cx: &mut Context<'_, O::Out>,
+) -> Poll<Result<(), BoxError>> {
+    if let Some(waited) = operator.keyed_table().map(|table| table.0.end_input(cx.task())) {
+        ready!(operator.poll_ready(cx))?;
+        operator.keyed_table().map_or(Ok(()), |table| table.0.check_fired())?;
+        ready!(waited);
+    }
+    operator.end_input(cx)
+}
+
 impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
     fn has_finished(&self, rt: &Runtime) -> bool {
         rt.stages[self.node.index].progress.phase == Phase::Finished
@@ -113,7 +126,10 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
                 rt.stages[index].timers_due = false;
                 return rt.refuel();
             };
-            let outcome = self.hook(rt, None, |operator, cx| operator.on_timer(&firing, cx));
+            let outcome = match self.node.with_table(|table| table.on_timer(&firing)) {
+                Some(true) => Ok(()),
+                _ => self.hook(rt, None, |operator, cx| operator.on_timer(&firing, cx)),
+            };
             rt.stages[index].timers.complete(firing);
             if self.node.check(outcome, rt) {
                 self.settle(rt);
@@ -125,6 +141,7 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
 
 impl<O: Operator, D: Downstream<O::Out>> Stage for Link<'_, O, D> {
     fn open(&mut self, rt: &mut Runtime) {
+        self.node.with_table(|table| table.attach());
         let (index, is_keyed) = (self.node.index, self.table().is_some());
         rt.stages[index].floors.take_if(|_| !is_keyed);
         self.node.gathering = rt.stages[index].floors.is_some();
@@ -186,7 +203,7 @@ impl<O: Operator, D: Downstream<O::Out>> Stage for Link<'_, O, D> {
         }
         let outcome = self.rare_hook(rt, |operator, cx| match hook {
             Wait::BeforeBarrier(barrier) => operator.before_barrier(&barrier, cx),
-            Wait::EndInput => operator.end_input(cx),
+            Wait::EndInput => end_input(operator, cx),
             Wait::Finish => operator.finish(cx),
         });
         self.is_done(outcome, rt)

@@ -5,7 +5,7 @@ use std::task::Poll;
 
 use postroom_mailbox::{BoxError, Firing, Timestamp};
 
-use super::{Context, Floors, TaskContext};
+use super::{Context, Floors, LentTable, TaskContext};
 use crate::checkpoint::{Barrier, CheckpointNotice};
 use crate::state::{AnyTable, RestoreContext, SnapshotContext};
 
@@ -162,6 +162,13 @@ pub trait Operator: Sized + 'static {
         Ok(())
     }
 
+    /// Lends the operator's [`KeyedTable`](crate::KeyedTable), if it has one, for the runtime to save,
+    /// restore and keep in time. It must always give the same answer.
+    #[inline]
+    fn keyed_table(&mut self) -> Option<LentTable<'_>> {
+        None
+    }
+
     /// Sends a barrier on to other tasks, now that no hook can keep its snapshot waiting any more.
     /// Returns whether it is left waiting for room.
     #[doc(hidden)]
@@ -172,7 +179,7 @@ pub trait Operator: Sized + 'static {
     /// The keyed state that the runtime sweeps into snapshots.
     #[doc(hidden)]
     fn table(&mut self) -> Option<&mut dyn AnyTable> {
-        None
+        Some(self.keyed_table()?.0)
     }
 
     /// Brings the state that these records will need into the cache.

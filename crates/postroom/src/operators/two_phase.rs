@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 
 use crate::checkpoint::{Barrier, CheckpointId, CheckpointNotice};
 use crate::operator::{Context, Operator, TaskContext};
-use crate::state::{RestoreContext, SnapshotContext, State};
+use crate::state::{RestoreContext, Schema, SnapshotContext, State};
 
 const UNCOMMITTED: &str = "postroom.uncommitted";
 const RETRIES: u32 = 10;
@@ -141,6 +141,12 @@ pub trait TwoPhaseSink: 'static {
     /// See [`Operator::on_timer`].
     fn on_timer(&mut self, timer: &Firing<u64>, cx: &mut TaskContext<'_>) -> Result<(), BoxError> {
         Ok(())
+    }
+
+    /// How a snapshot stores the list of uncommitted transactions: override it to give a version,
+    /// migrations or a codec.
+    fn schema(&self) -> Schema<Vec<Self::Transaction>> {
+        Vec::schema()
     }
 
     /// Saves its own state. Prepared transactions are saved without this.
@@ -327,13 +333,16 @@ lost; use `on_snapshot`, or `checkpointed` on a driver";
             self.snapshots.push_back((cx.id(), self.prepared()));
         }
         if !self.uncommitted.is_empty() {
-            cx.save_reserved(UNCOMMITTED, &self.uncommitted)?;
+            let list = Vec::from(std::mem::take(&mut self.uncommitted));
+            let saved = cx.write(UNCOMMITTED, &list, &self.sink.schema());
+            self.uncommitted = list.into();
+            saved?;
         }
         self.sink.snapshot(cx)
     }
 
     fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
-        let dealt = cx.load_dealt(UNCOMMITTED, &VecDeque::schema())?;
+        let dealt = cx.load_dealt(UNCOMMITTED, &self.sink.schema())?;
         self.uncommitted = dealt.into_iter().flatten().collect();
         self.covered = self.prepared();
         self.sink.restore(cx)

@@ -64,7 +64,7 @@ impl<'a> SnapshotContext<'a> {
         self.write(name, value, &T::schema())
     }
 
-    fn write<T: 'static>(
+    pub(crate) fn write<T: 'static>(
         &mut self,
         name: &str,
         value: &T,

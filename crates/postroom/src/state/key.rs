@@ -91,3 +91,21 @@ impl<K: Key> KeySelector<K> for Itself {
         key
     }
 }
+
+/// For a record that is a reference to its key, or to a borrowed form of it.
+pub(crate) struct Lent;
+
+impl Sealed for Lent {}
+
+impl<Q: ?Sized + Eq + Hash + ToOwned<Owned: Key> + 'static> KeySelector<&Q> for Lent {
+    type Key = Q::Owned;
+    type Borrowed = Q;
+
+    fn key<'a>(&self, record: &'a &Q) -> Cow<'a, Q> {
+        Cow::Borrowed(*record)
+    }
+
+    fn borrow(key: &Q::Owned) -> &Q {
+        key.borrow()
+    }
+}

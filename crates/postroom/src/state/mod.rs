@@ -18,7 +18,7 @@ pub(crate) use context::{RESERVED, check_kind};
 pub use context::{RestoreContext, SnapshotContext};
 pub(crate) use error::Problem;
 pub use error::StateError;
-pub(crate) use key::{ByRef, ByValue, Itself};
+pub(crate) use key::{ByRef, ByValue, Itself, Lent};
 pub use key::{Key, KeySelector};
 pub use key_state::KeyState;
 pub(crate) use lease::Lease;

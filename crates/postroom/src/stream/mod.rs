@@ -19,8 +19,8 @@ pub use windowed::WindowedStream;
 
 use crate::event_time::{EventTime, TimeOf};
 use crate::operator::{
-    Boxed, Chain, DriverBuilder, Head, Operator, Plan, Pushed, Source, SourceReader, StagePlan,
-    Terminal, Then, TimersAtEnd,
+    Boxed, Chain, DriverBuilder, Head, Operator, Plan, Pushed, SendBoxed, Source, SourceReader,
+    StagePlan, Terminal, Then, TimersAtEnd,
 };
 use crate::operators::{Filter, FlatMap, ForEach, Inspect, IntoSink, Map};
 use crate::state::{ByRef, ByValue, Key, KeySelector};
@@ -236,6 +236,28 @@ impl<T: 'static, C: Chain<T>> Stream<T, C> {
     /// virtual call here, and a driver of the chain is not `Send`.
     pub fn boxed(self) -> Stream<T, Boxed<T, C::In>> {
         Stream::new(Boxed::new(self.chain), self.plan)
+    }
+
+    /// Like [`boxed`](Self::boxed), for a [`Driver`](crate::Driver) that moves between threads.
+    ///
+    /// ```
+    /// use postroom::{Element, Stream};
+    ///
+    /// let mut stream = Stream::<u32>::pushed().boxed_send();
+    /// for factor in [2, 3, 7] {
+    ///     stream = stream.map(move |n| n * factor).boxed_send();
+    /// }
+    /// let mut driver = stream.driver().open()?;
+    /// driver.push(Element::Record(1, None))?;
+    /// let output = std::thread::spawn(move || driver.next_output()).join().unwrap()?;
+    /// assert_eq!(output, Some(Element::Record(42, None)));
+    /// # Ok::<(), postroom::TaskError>(())
+    /// ```
+    pub fn boxed_send(self) -> Stream<T, SendBoxed<T, C::In>>
+    where
+        C: Send,
+    {
+        Stream::new(SendBoxed::new(self.chain), self.plan)
     }
 
     /// Sets up a [`Driver`](crate::Driver) whose outputs are this stream, which must have started

@@ -17,7 +17,8 @@ use crate::operator::{Call, Element, KeyedAddress, OperatorAddress, Route};
 pub(super) enum Item<T> {
     Element(Element<T>),
     Tracked(T, Responder<CheckpointId>),
-    Call(Call),
+    /// Boxed, since it would make every item as large as itself.
+    Call(Box<Call>),
 }
 
 impl<T> Item<T> {
@@ -113,7 +114,7 @@ impl<T: Send + 'static> InputSender<T> {
     ///
     /// # Errors
     /// If the task takes no more input, or if the input is full and this thread runs the task.
-    #[inline]
+    #[inline(always)]
     pub fn send(&self, record: T) -> Result<(), SendError<T>> {
         self.lane.send(Item::record(record)).map_err(|error| error.map(Item::into_record))
     }
@@ -193,6 +194,18 @@ impl<T: Send + 'static> InputSender<T> {
         self.lane.try_send(Item::Element(element)).map_err(|error| error.map(Item::into_element))
     }
 
+    /// Like [`send_element`](Self::send_element), waiting on any executor while the input is full.
+    ///
+    /// # Errors
+    /// As [`send_async`](Self::send_async).
+    pub async fn send_element_async(
+        &self,
+        element: Element<T>,
+    ) -> Result<(), SendError<Element<T>>> {
+        let sent = self.lane.send_async(Item::Element(element)).await;
+        sent.map_err(|error| error.map(Item::into_element))
+    }
+
     /// Ends the input for good, for every clone, after what has been sent.
     pub fn end(&self) {
         // An input that the task has closed already may have refused records, so it has not ended.
@@ -216,7 +229,9 @@ impl<T: Send + 'static> InputSender<T> {
     fn route(&self) -> Route {
         let lane = self.lane.clone();
         Arc::new(move |call| {
-            if let Err(SendError::OwnThread(Item::Call(call))) = lane.send(Item::Call(call)) {
+            if let Err(SendError::OwnThread(Item::Call(call))) =
+                lane.send(Item::Call(Box::new(call)))
+            {
                 call.refuse("the input is full and this thread runs its task; step the task first");
             }
         })

@@ -77,7 +77,7 @@ impl<T: Send + 'static, F: TimeOf<T>> InputReader<T, F> {
                     records += 1;
                     out.rt.track(receipt);
                 }
-                Item::Call(call) => read = Some(Read::Call(call)),
+                Item::Call(call) => read = Some(Read::Call(*call)),
             }
             *left -= 1;
             if read.is_some() || *left == 0 || out.rt.must_stop_reading() {
