@@ -1,0 +1,131 @@
+//! What an idle stepped task costs, by the allocator's count.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::rc::Rc;
+use std::time::Duration;
+
+use postroom::testing::run_until_idle;
+use postroom::{
+    Barrier, BoxError, CheckpointId, Context, Element, EventTime, InputSender, KeyState,
+    KeyedOperator, ManualClock, Stream, Task, Timer,
+};
+
+const BUDGET: usize = 16 * 1024;
+
+thread_local! {
+    /// For each thread, since tests run side by side.
+    static LIVE_BYTES: Cell<usize> = const { Cell::new(0) };
+}
+
+struct Counting;
+
+// SAFETY: every request goes to the system's allocator unchanged, and counting does not allocate.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        LIVE_BYTES.set(LIVE_BYTES.get().wrapping_add(layout.size()));
+        // SAFETY: the caller's guarantees are passed on.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        LIVE_BYTES.set(LIVE_BYTES.get().wrapping_sub(layout.size()));
+        // SAFETY: the caller's guarantees are passed on.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+/// Emits a key's count a second after each of its records.
+struct Count;
+
+impl KeyedOperator for Count {
+    type Key = u64;
+    type In = u64;
+    type Out = u64;
+    type State = u64;
+
+    fn on_record(
+        &mut self,
+        _: u64,
+        count: &mut KeyState<'_, u64, u64>,
+        cx: &mut Context<'_, u64>,
+    ) -> Result<(), BoxError> {
+        *count.or_default() += 1;
+        count.set_timer(Timer::processing(cx.now() + Duration::from_secs(1)));
+        Ok(())
+    }
+
+    fn on_timer(
+        &mut self,
+        _: Timer,
+        count: &mut KeyState<'_, u64, u64>,
+        cx: &mut Context<'_, u64>,
+    ) -> Result<(), BoxError> {
+        cx.emit(*count.or_default());
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+struct Host {
+    clock: ManualClock,
+    total: Rc<Cell<u64>>,
+}
+
+impl Host {
+    fn task(&self, capacity: usize) -> (InputSender<u64>, Task) {
+        let ((sender, input), total) = (postroom::input(capacity), Rc::clone(&self.total));
+        let pipeline = Stream::from_inputs([input], EventTime::given())
+            .key_by(|key| *key)
+            .process("count", Count)
+            .for_each("add", move |count| {
+                total.set(total.get() + count);
+                Ok(())
+            });
+        (sender, pipeline.clock(self.clock.clock()).on_snapshot(|_| Ok(())).build().unwrap())
+    }
+}
+
+fn settle(task: &mut Task) {
+    assert!(run_until_idle(task).unwrap().is_idle());
+}
+
+#[test]
+fn ten_thousand_tasks_run_on_one_thread_in_under_16_kib_each() {
+    const TASKS: usize = 10_000;
+    let (host, before) = (Host::default(), LIVE_BYTES.get());
+    let mut tasks: Vec<_> = (0..TASKS).map(|_| host.task(4)).collect();
+    // Each has had records, mail, a snapshot and a timer, so nothing is left to be allocated lazily.
+    for (sender, task) in &mut tasks {
+        let id = CheckpointId::new(1);
+        sender.send_all([7, 7, 8]).unwrap();
+        sender.send_element(Element::Barrier(Barrier::new(id))).unwrap();
+        settle(task);
+        task.handle().checkpoint_complete(id);
+    }
+    host.clock.advance(Duration::from_secs(2));
+    tasks.iter_mut().for_each(|(_, task)| settle(task));
+
+    assert_eq!(host.total.get(), 3 * TASKS as u64);
+    let each = LIVE_BYTES.get().wrapping_sub(before) / TASKS;
+    println!("{each} bytes for each task");
+    assert!(each < BUDGET, "{each} bytes for each task, its lane included");
+}
+
+#[test]
+fn an_idle_input_keeps_no_more_than_its_capacity_however_full_it_has_been() {
+    const CAPACITY: usize = 3000;
+    /// A `u64` with its timestamp.
+    const SLOT: usize = size_of::<Element<u64>>();
+    let (host, before) = (Host::default(), LIVE_BYTES.get());
+    let (sender, mut task) = host.task(CAPACITY);
+    for _ in 0..3 {
+        sender.send_all([7; CAPACITY]).unwrap();
+        settle(&mut task);
+    }
+    let bytes = LIVE_BYTES.get().wrapping_sub(before);
+    assert!(bytes < BUDGET + CAPACITY * SLOT, "{bytes} bytes");
+}
