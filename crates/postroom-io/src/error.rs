@@ -101,7 +101,7 @@ pub enum ReadErrorKind {
     /// The path is a directory.
     #[error("this is a directory; give the paths of the files in it")]
     NotAFile,
-    /// The same path was given twice.
+    /// The same file was given twice, by one path or by two.
     #[error("this input is given twice, so its rows would count twice; give it once")]
     GivenTwice,
     /// The gzip data is cut short or corrupt.
@@ -145,18 +145,21 @@ pub enum ReadErrorKind {
         /// The most that it may have.
         limit: usize,
     },
-    /// A row has more or fewer fields than the header.
+    /// A row has more or fewer fields than the header, or than the first row if there is none.
     #[error(
-        "expected {expected} fields, as in the header, but found {found}; \
+        "expected {expected} fields, as in the {model}, but found {found}; \
          fill in every field and quote any that has the delimiter, \
-         or set `header_line` or `delimiter` if the header was misread"
+         or set `header_line` or `delimiter` if the {model} was misread",
+        model = if *has_header { "header" } else { "first row" }
     )]
     #[non_exhaustive]
     FieldCount {
-        /// How many the header has.
+        /// How many it should have.
         expected: usize,
-        /// How many the row has.
+        /// How many it has.
         found: usize,
+        /// Whether the file has a header.
+        has_header: bool,
     },
     /// A quoted field has no closing quote.
     #[error("the quote that opens this field is never closed")]
@@ -239,6 +242,24 @@ pub enum ReadErrorKind {
     RowsMissed {
         /// What happened.
         cause: &'static str,
+    },
+    /// The last row of a followed file had no line break when another file took its place.
+    #[error(
+        "the file was rotated before this row got its line break, so it may be incomplete; \
+         use `with_bad_rows` to set it aside"
+    )]
+    CutShort,
+    /// The names and times of a followed file's generations do not show which comes next.
+    #[error(
+        "it is unclear whether {} was written before or after the other rotated files; \
+         correct its modification time, move it away if it has been read, \
+         or set `tolerate_changes` to go on without it",
+        other.display()
+    )]
+    #[non_exhaustive]
+    UnclearOrder {
+        /// The generation that is out of place.
+        other: PathBuf,
     },
 }
 

@@ -1,6 +1,6 @@
 //! The JSON Lines source.
 
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 use crate::bad_row::Fault;
 use crate::dialect::Dialect;
@@ -67,16 +67,21 @@ impl Format for JsonLines {
             Ok(text) => json_line::decode_text(&text, settings.max_nesting).map(Some),
             Err(kind) => Err(Fault::new(kind)),
         };
-        record.inspect(|_| rows.advance()).map_err(|fault| refuse(rows, fault))
+        record.inspect(|_| rows.advance()).map_err(|fault| rows.refuse(fault))
     }
-}
 
-#[cold]
-fn refuse(rows: &mut Rows, fault: Fault) -> Halt {
-    let in_array = rows.bytes().trim_ascii().strip_prefix(b"[").map(<[u8]>::trim_ascii_start);
-    if rows.line() == 1 && matches!(in_array, Some([] | [b'{', ..])) {
-        let (found, remedy) = ("one JSON array", "put each of its values on a line of its own");
-        return rows.refuse(Fault::new(ReadErrorKind::Unsupported { found, remedy }));
+    fn blame_file(first: &str, after: &[u8]) -> Option<ReadErrorKind> {
+        if serde_json::from_str::<IgnoredAny>(first).is_ok() && !after.trim_ascii().is_empty() {
+            return None;
+        }
+        let mut marks = first.bytes().filter(|byte| !byte.is_ascii_whitespace());
+        let (found, remedy) = match (marks.next()?, marks.next()) {
+            (b'[', None | Some(b'{' | b'[' | b']')) => {
+                ("one JSON array", "put each of its values on a line of its own")
+            }
+            (b'{', None) => ("JSON with values of several lines", "put each value on one line"),
+            _ => return None,
+        };
+        Some(ReadErrorKind::Unsupported { found, remedy })
     }
-    rows.refuse(fault)
 }

@@ -3,7 +3,7 @@
 //! The header and delimiter do not depend on how the bytes arrived: it asks for more until more
 //! could not change them, and no longer, since a live input may be slow.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::iter;
 use std::task::{Poll, ready};
 
@@ -33,10 +33,12 @@ pub(super) struct Lead<'a> {
 }
 
 /// Fills in what `given` lacks, for a record type with these `fields`. If the header's line is
-/// given, the lead must start there. It is pending if it needs more bytes.
+/// given, the lead must start there. With no header, the first row takes its place. It is pending
+/// if it needs more bytes.
 pub(super) fn detect(
     lead: &Lead<'_>,
     fields: &[&str],
+    has_header: bool,
     mut given: Dialect,
 ) -> Poll<Result<Dialect, ReadErrorKind>> {
     let bytes = &lead.bytes[..lead.bytes.len().min(LEAD)];
@@ -52,6 +54,7 @@ pub(super) fn detect(
     let search = Search {
         fields: fields.iter().map(|field| fold(field)).collect(),
         given,
+        has_header,
         is_all: lead.is_whole_file || bytes.len() == LEAD,
     };
     let rows = lines.take(MAX_LINES).map(|(rest, line)| search.best_reading(rest, line));
@@ -59,13 +62,17 @@ pub(super) fn detect(
         return Poll::Ready(Err(ReadErrorKind::Empty));
     };
     if header.is_tied {
-        let doubt = "the header splits equally well at two different characters";
+        let doubt = if has_header {
+            "the header splits equally well at two different characters"
+        } else {
+            "the first row splits at two different characters"
+        };
         return Poll::Ready(Err(ReadErrorKind::Ambiguous { doubt, setting: "delimiter" }));
     }
     let found = Dialect {
         encoding: None,
         delimiter: Some(header.delimiter),
-        decimal_mark: decimal_mark(&header),
+        decimal_mark: None,
         header_line: Some(header.line),
         trim: Some(header.is_padded),
     };
@@ -76,13 +83,14 @@ struct Search {
     /// Folded.
     fields: HashSet<String>,
     given: Dialect,
+    has_header: bool,
     /// No more bytes will be looked at.
     is_all: bool,
 }
 
 /// A row as one delimiter splits it.
 #[derive(Clone, Copy, Default)]
-struct Reading<'a> {
+struct Reading {
     line: u64,
     delimiter: u8,
     /// How many cells it has, how many of those are not blank, and how many fields they name.
@@ -93,23 +101,18 @@ struct Reading<'a> {
     is_padded: bool,
     /// Another delimiter does as well.
     is_tied: bool,
-    /// The bytes after it.
-    rest: &'a [u8],
 }
 
 impl Search {
     /// A title is skipped only on good evidence, since skipping a row of data would go unnoticed.
-    fn choose_header<'a>(
-        &self,
-        rows: impl Iterator<Item = Poll<Reading<'a>>>,
-    ) -> Poll<Option<Reading<'a>>> {
-        let (mut top, mut above) = (None, Vec::<Reading<'_>>::new());
+    fn choose_header(&self, rows: impl Iterator<Item = Poll<Reading>>) -> Poll<Option<Reading>> {
+        let (mut top, mut above) = (None, Vec::<Reading>::new());
         for row in rows {
             let row = ready!(row);
             top.get_or_insert(row);
             let header = match above.first() {
                 _ if row.filled == 0 => None,
-                _ if self.given.header_line.is_some() => Some(row),
+                _ if self.given.header_line.is_some() || !self.has_header => Some(row),
                 _ if !self.fields.is_empty() => {
                     (row.named >= self.fields.len().min(2)).then_some(row)
                 }
@@ -127,10 +130,12 @@ impl Search {
     }
 
     /// The row that starts `bytes`, split so as to name the most fields, or else the most cells.
-    fn best_reading<'a>(&self, bytes: &'a [u8], line: u64) -> Poll<Reading<'a>> {
+    fn best_reading(&self, bytes: &[u8], line: u64) -> Poll<Reading> {
         let delimiters =
             self.given.delimiter.as_ref().map_or(&DELIMITERS[..], std::slice::from_ref);
-        let score = |reading: &Reading<'_>| (reading.named, reading.width);
+        // In a row of data the most cells prove nothing: `1,5;2,5` has more commas than semicolons.
+        let widest = if self.has_header { usize::MAX } else { 2 };
+        let score = |reading: &Reading| (reading.named, reading.width.min(widest));
         let mut best = ready!(self.reading(bytes, line, delimiters[0]));
         for &delimiter in &delimiters[1..] {
             let other = ready!(self.reading(bytes, line, delimiter));
@@ -143,14 +148,14 @@ impl Search {
         Poll::Ready(best)
     }
 
-    fn reading<'a>(&self, bytes: &'a [u8], line: u64, delimiter: u8) -> Poll<Reading<'a>> {
+    fn reading(&self, bytes: &[u8], line: u64, delimiter: u8) -> Poll<Reading> {
         let quoting = Quoting { delimiter, trim: true };
-        let (row, rest) = match Scan::default().find_end(bytes, Some(quoting), 0) {
-            Some(len) => bytes.split_at(len),
-            None if self.is_all => (bytes, &[][..]),
+        let row = match Scan::default().find_end(bytes, Some(quoting), 0) {
+            Some(len) => &bytes[..len],
+            None if self.is_all => bytes,
             None => return Poll::Pending,
         };
-        let mut reading = Reading { line, delimiter, filled: 1, rest, ..Reading::default() };
+        let mut reading = Reading { line, delimiter, filled: 1, ..Reading::default() };
         if let Ok(cells) = Splitter::default().split(&guess_text(row), quoting, MAX_COLUMNS) {
             let names: HashSet<_> = cells.iter().map(fold).collect();
             let mut after_delimiters = row.split(|&byte| byte == delimiter).skip(1);
@@ -163,28 +168,35 @@ impl Search {
     }
 }
 
-/// The mark, if a column has a number such as `1,234` and its other numbers say how to read that.
-/// Otherwise it is left to the first number that shows it, as only then is a column's type known.
-fn decimal_mark(header: &Reading<'_>) -> Option<DecimalMark> {
-    let quoting = Quoting { delimiter: header.delimiter, trim: true };
-    let (mut splitter, mut columns) = (Splitter::default(), BTreeMap::<_, Vec<_>>::new());
-    for rest in after_line_breaks(header.rest) {
+/// For each column that has a number such as `1,234`, the mark that its other numbers show in the
+/// first `rows`. It counts only if the column turns out to be read as numbers.
+pub(super) fn column_marks(
+    rows: &[u8],
+    quoting: Quoting,
+    width: usize,
+) -> Vec<Option<DecimalMark>> {
+    let (mut splitter, mut columns) = (Splitter::default(), vec![Vec::new(); width]);
+    let rows = &rows[..rows.len().min(LEAD)];
+    for rest in iter::once(rows).chain(after_line_breaks(rows)) {
         let Some(len) = Scan::default().find_end(rest, None, 0) else { break };
         let row = guess_text(&rest[..len]);
-        let Ok(cells) = splitter.split(&row, quoting, header.width) else { continue };
-        for (index, cell) in cells.iter().enumerate().filter(|(_, it)| it.contains(['.', ','])) {
-            let (seen, evidence) = (columns.entry(index).or_default(), number::evidence(cell));
+        let cells = splitter.split(&row, Quoting { trim: true, ..quoting }, width);
+        let Some(cells) = cells.ok().filter(|it| it.count == width) else { continue };
+        for (cell, seen) in cells.iter().zip(&mut columns).filter(|it| it.0.contains(['.', ','])) {
+            let evidence = number::evidence(cell);
             if !seen.contains(&evidence) {
                 seen.push(evidence);
             }
         }
     }
-    let doubtful = columns.values().filter(|seen| seen.contains(&Evidence::Either));
-    let mut marks = doubtful.flatten().filter_map(|evidence| match evidence {
-        Evidence::Only(mark) => Some(*mark),
-        Evidence::None | Evidence::Either => None,
-    });
-    marks.next().filter(|&first| marks.all(|mark| mark == first))
+    let mark = |seen: Vec<Evidence>| {
+        let mut marks = seen.iter().filter_map(|evidence| match evidence {
+            Evidence::Only(mark) => Some(*mark),
+            Evidence::None | Evidence::Either => None,
+        });
+        marks.next().filter(|_| marks.next().is_none() && seen.contains(&Evidence::Either))
+    };
+    columns.into_iter().map(mark).collect()
 }
 
 #[cfg(test)]
@@ -207,7 +219,7 @@ mod tests {
         ) {
             let text = pieces.concat();
             let layout = |bytes, is_whole_file| {
-                detect(&Lead { bytes, line: 1, is_whole_file }, fields, Dialect::default())
+                detect(&Lead { bytes, line: 1, is_whole_file }, fields, true, Dialect::default())
                     .map(|found| found.ok().map(|it| (it.header_line, it.delimiter, it.trim)))
             };
             let whole = layout(text.as_bytes(), true);

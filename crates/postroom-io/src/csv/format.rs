@@ -4,8 +4,8 @@ use std::task::Poll;
 
 use serde::de::DeserializeOwned;
 
-use super::cells::Splitter;
-use super::detect::{Lead, detect};
+use super::cells::{Cells, Splitter};
+use super::detect::{Lead, column_marks, detect};
 use super::header::{Header, MAX_COLUMNS, fields_of};
 use super::record::Record;
 use super::value::Mismatch;
@@ -49,9 +49,11 @@ impl Format for Csv {
         settings: &Settings,
     ) -> Result<Option<T>, Halt> {
         let Phase::Rows(header) = &self.phase else {
-            return match self.begin(rows, dialect, fields_of::<T>()) {
+            return match self.begin(rows, dialect, settings.has_header.then(fields_of::<T>)) {
                 // A file that is rotated before anything was written to it lacks nothing.
-                Err(Halt::Ended) if !settings.follows => Err(ReadErrorKind::Empty.into()),
+                Err(Halt::Ended) if settings.has_header && !settings.follows => {
+                    Err(ReadErrorKind::Empty.into())
+                }
                 result => result.map(|()| None).map_err(Halt::fatal),
             };
         };
@@ -81,16 +83,19 @@ impl Format for Csv {
 }
 
 impl Csv {
-    /// Takes one step towards the first record.
+    /// Takes one step towards the first record. There are `fields` to look for if there is a header.
     #[cold]
     fn begin(
         &mut self,
         rows: &mut Rows,
         dialect: &mut Dialect,
-        fields: &[&str],
+        fields: Option<&[&str]>,
     ) -> Result<(), Halt> {
         if matches!(self.phase, Phase::Header) {
-            self.phase = Phase::Rows(self.read_header(rows, quoting(dialect), fields)?);
+            self.phase = Phase::Rows(match fields {
+                Some(fields) => self.read_header(rows, quoting(dialect), fields)?,
+                None => self.number_columns(rows, quoting(dialect))?,
+            });
             return Ok(());
         }
         rows.find(None)?;
@@ -101,7 +106,8 @@ impl Csv {
             self.phase = Phase::Header;
         } else {
             let (line, is_whole_file) = (rows.line(), rows.input.has_ended());
-            match detect(&Lead { bytes: rows.ahead(), line, is_whole_file }, fields, *dialect)? {
+            let lead = Lead { bytes: rows.ahead(), line, is_whole_file };
+            match detect(&lead, fields.unwrap_or_default(), fields.is_some(), *dialect)? {
                 Poll::Ready(found) => (*dialect, self.phase) = (found, Phase::Title),
                 Poll::Pending => rows.input.fill()?,
             }
@@ -118,15 +124,30 @@ impl Csv {
         let quoting = Quoting { trim: true, ..quoting };
         rows.find(Some(quoting))?;
         let line = rows.line();
+        let text = rows.text().map_err(|kind| Halt::Failed(Fault::new(kind), Some(line)))?;
+        let names = Vec::from_iter(
+            self.columns(&text, quoting, line)?.iter().map(|name| name.trim().to_owned()),
+        );
+        let marks = column_marks(rows.after(), quoting, names.len());
+        rows.advance();
+        Ok(Header { marks, ..Header::new(names, line, fields)? })
+    }
+
+    /// Counts the cells of the first row, and stays before it.
+    fn number_columns(&mut self, rows: &mut Rows, quoting: Quoting) -> Result<Header, Halt> {
+        rows.find(Some(quoting))?;
+        let width = self.columns(&rows.lossy_text(), quoting, rows.line())?.count;
+        Ok(Header { marks: column_marks(rows.ahead(), quoting, width), ..Header::numbered(width) })
+    }
+
+    /// Splits the row that says which columns the file has.
+    fn columns(&mut self, text: &str, quoting: Quoting, line: u64) -> Result<Cells<'_>, Halt> {
         let failed = |kind| Halt::Failed(Fault::new(kind), Some(line));
-        let text = rows.text().map_err(failed)?;
-        let cells = self.splitter.split(&text, quoting, MAX_COLUMNS).map_err(|it| failed(it.0))?;
+        let cells = self.splitter.split(text, quoting, MAX_COLUMNS).map_err(|it| failed(it.0))?;
         if cells.count > MAX_COLUMNS {
             return Err(failed(ReadErrorKind::TooManyColumns { limit: MAX_COLUMNS }));
         }
-        let names = cells.iter().map(|name| name.trim().to_owned()).collect();
-        rows.advance();
-        Header::new(names, line, fields)
+        Ok(cells)
     }
 }
 
@@ -154,10 +175,14 @@ fn decode<T: DeserializeOwned>(
         cells.map_err(|(kind, index)| Problem::Row(header.blame(kind, index, None)))?
     };
     if cells.count != expected {
-        let kind = ReadErrorKind::FieldCount { expected, found: cells.count };
+        let kind = ReadErrorKind::FieldCount {
+            expected,
+            found: cells.count,
+            has_header: header.is_in_file,
+        };
         return Err(Problem::Row(Fault::new(kind)));
     }
-    T::deserialize(Record::new(&header.keys, &cells, dialect)).map_err(|mismatch| match mismatch {
+    T::deserialize(Record::new(header, &cells, dialect)).map_err(|mismatch| match mismatch {
         Mismatch::Row(kind, Some(index)) => {
             Problem::Row(header.blame(*kind, index, cells.get(index)))
         }

@@ -7,9 +7,9 @@ use std::collections::HashSet;
 
 use serde::de::{self, DeserializeOwned, Deserializer, Visitor};
 
-use crate::ReadErrorKind;
 use crate::bad_row::Fault;
 use crate::input::Halt;
+use crate::{DecimalMark, ReadErrorKind};
 
 /// A cell costs memory even when empty, so the limit on a row's bytes is not enough.
 pub(super) const MAX_COLUMNS: usize = 1 << 16;
@@ -20,9 +20,19 @@ pub(super) struct Header {
     pub(super) names: Vec<String>,
     /// The same, as the record type has them.
     pub(super) keys: Vec<String>,
+    /// The decimal mark that a column's first rows suggest.
+    pub(super) marks: Vec<Option<DecimalMark>>,
+    /// If not, the names are the columns' numbers.
+    pub(super) is_in_file: bool,
 }
 
 impl Header {
+    /// Stands in for the header of a file that has none.
+    pub(super) fn numbered(width: usize) -> Self {
+        let names = Vec::from_iter((1..=width).map(|number| number.to_string()));
+        Self { keys: names.clone(), names, marks: Vec::new(), is_in_file: false }
+    }
+
     /// Matches the `names` on this `line` to `fields`.
     pub(super) fn new(names: Vec<String>, line: u64, fields: &[&str]) -> Result<Self, Halt> {
         let is_field = |name: &String| fields.contains(&name.as_str());
@@ -36,7 +46,8 @@ impl Header {
             let field = unmatched.iter().find(|(field, _)| *field == folded);
             field.map_or(name.as_str(), |(_, field)| field).to_owned()
         };
-        let header = Self { keys: names.iter().map(key).collect(), names };
+        let keys = names.iter().map(key).collect();
+        let header = Self { keys, names, marks: Vec::new(), is_in_file: true };
 
         let mut seen = HashSet::new();
         let is_read =

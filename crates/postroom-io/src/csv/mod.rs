@@ -37,9 +37,10 @@ use crate::{DecimalMark, FileSource};
 ///
 /// # Format
 ///
-/// A file has a header and RFC 4180 quoting. Its delimiter, its decimal mark and any title above
-/// the header are detected, and what could be read in two ways is an error that names the setting
-/// for it. See [`FileSource`] for encodings, several files, pipes, bad rows and snapshots.
+/// A file has RFC 4180 quoting, and a header unless [`no_header`](CsvSource::no_header) is set. Its
+/// delimiter, its decimal mark and any title above the header are detected, and what could be read
+/// in two ways is an error that names the setting for it. See [`FileSource`] for encodings, several
+/// files, pipes, bad rows and snapshots.
 ///
 /// A struct's fields are matched to columns by name, whatever their case, spaces and punctuation,
 /// and other columns are ignored. A map takes every column, and a tuple takes them in order. Text is
@@ -72,6 +73,16 @@ impl<T, const BAD_ROWS: bool> CsvSource<T, BAD_ROWS> {
     #[must_use]
     pub fn header_line(self, line: u64) -> Self {
         self.with(|it| it.dialect.header_line = Some(line))
+    }
+
+    /// Reads files that have no header. A struct then takes the columns in order, as a tuple does,
+    /// and maps and errors call them `1`, `2` and so on.
+    ///
+    /// Every row must have as many cells as the first, whose line [`header_line`](Self::header_line)
+    /// can set. If that row has more than one possible delimiter, set the right one.
+    #[must_use]
+    pub fn no_header(self) -> Self {
+        self.with(|it| it.has_header = false)
     }
 
     /// Sets whether spaces around a cell, outside its quotes, are dropped. By default they are if

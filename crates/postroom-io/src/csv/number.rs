@@ -3,7 +3,7 @@
 use crate::{DecimalMark, ReadErrorKind};
 
 /// What a cell says about the decimal mark of its file.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Evidence {
     /// It is no number, or the same one with either mark.
     None,

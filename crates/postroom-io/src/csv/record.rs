@@ -1,4 +1,5 @@
 //! Turns a row into a record: a struct or map by its columns' names, and a tuple by their order.
+//! With no header, a struct goes by their order too.
 //!
 //! The `csv` crate's deserializer cannot do this, since only a field's type tells whether `1,5` is
 //! a number with a decimal comma or text to be left alone.
@@ -6,12 +7,13 @@
 use serde::de::{self, DeserializeSeed, Deserializer, IntoDeserializer, Visitor};
 
 use super::cells::Cells;
+use super::header::Header;
 use super::value::{Mismatch, Value};
 use crate::dialect::Dialect;
 
 pub(super) struct Record<'a> {
-    /// One for each cell.
-    keys: &'a [String],
+    /// It has a column for each cell.
+    header: &'a Header,
     cells: &'a Cells<'a>,
     dialect: &'a mut Dialect,
     next: usize,
@@ -19,8 +21,8 @@ pub(super) struct Record<'a> {
 
 impl<'a> Record<'a> {
     #[inline]
-    pub(super) fn new(keys: &'a [String], cells: &'a Cells<'a>, dialect: &'a mut Dialect) -> Self {
-        Self { keys, cells, dialect, next: 0 }
+    pub(super) fn new(header: &'a Header, cells: &'a Cells<'a>, dialect: &'a mut Dialect) -> Self {
+        Self { header, cells, dialect, next: 0 }
     }
 
     /// Hands the next cell to `read`, and blames it for any error.
@@ -33,7 +35,8 @@ impl<'a> Record<'a> {
         self.next += 1;
         let text = self.cells.get(index).unwrap_or_default();
         let doubts_points = self.dialect.delimiter == Some(b';');
-        let value = Value { text, mark: &mut self.dialect.decimal_mark, doubts_points };
+        let suggested = self.header.marks.get(index).copied().flatten();
+        let value = Value { text, mark: &mut self.dialect.decimal_mark, suggested, doubts_points };
         read(value).map_err(|mismatch| mismatch.in_cell(index))
     }
 }
@@ -46,7 +49,7 @@ impl<'de> de::MapAccess<'de> for Record<'_> {
         &mut self,
         seed: K,
     ) -> Result<Option<K::Value>, Mismatch> {
-        while let Some(key) = self.keys.get(self.next) {
+        while let Some(key) = self.header.keys.get(self.next) {
             // A delimiter at the end of every line makes a column of nothing.
             if !key.is_empty() || self.cells.get(self.next) != Some("") {
                 return seed.deserialize(key.as_str().into_deserializer()).map(Some);
@@ -70,7 +73,7 @@ impl<'de> de::SeqAccess<'de> for Record<'_> {
         &mut self,
         seed: V,
     ) -> Result<Option<V::Value>, Mismatch> {
-        (self.next < self.keys.len())
+        (self.next < self.header.keys.len())
             .then(|| self.take(|value| seed.deserialize(value)))
             .transpose()
     }
@@ -91,6 +94,16 @@ impl<'de> Deserializer<'de> for Record<'_> {
     #[inline]
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
         visitor.visit_map(self)
+    }
+
+    #[inline]
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        _: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Mismatch> {
+        if self.header.is_in_file { visitor.visit_map(self) } else { visitor.visit_seq(self) }
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
@@ -138,5 +151,5 @@ impl<'de> Deserializer<'de> for Record<'_> {
         deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128
     }
 
-    serde::forward_to_deserialize_any! { unit_struct map struct identifier ignored_any }
+    serde::forward_to_deserialize_any! { unit_struct map identifier ignored_any }
 }

@@ -59,6 +59,8 @@ impl de::Error for Mismatch {
 pub(super) struct Value<'a> {
     pub(super) text: &'a str,
     pub(super) mark: &'a mut Option<DecimalMark>,
+    /// What other numbers in this column show. It settles the mark once this is read as a number.
+    pub(super) suggested: Option<DecimalMark>,
     /// Semicolons go with decimal commas, so in such a file `1.234` is no sign of a decimal point.
     pub(super) doubts_points: bool,
 }
@@ -75,6 +77,7 @@ impl Value<'_> {
         parse: fn(&str, u32) -> Result<N, ParseIntError>,
     ) -> Result<N, Mismatch> {
         let text = Self::trimmed_number(self.text)?;
+        *self.mark = self.mark.or(self.suggested);
         let number = match (text.strip_prefix("0x"), number::read(text, self.mark)?) {
             (Some(digits), _) => parse(digits, 16),
             (None, Some(plain)) => parse(number::without_zero_fraction(&plain), 10),
@@ -95,6 +98,7 @@ impl Value<'_> {
 
     fn untidy_float<N: FromStr<Err = ParseFloatError>>(self) -> Result<N, Mismatch> {
         let text = Self::trimmed_number(self.text)?;
+        *self.mark = self.mark.or(self.suggested);
         if !self.doubts_points && text.contains('.') && text.parse::<N>().is_ok() {
             self.mark.get_or_insert(DecimalMark::Point);
         }
@@ -131,7 +135,7 @@ impl<'de> Deserializer<'de> for Value<'_> {
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
         let respelled;
         let mut plain = self.text;
-        if *self.mark == Some(DecimalMark::Comma) {
+        if self.mark.or(self.suggested) == Some(DecimalMark::Comma) {
             respelled = number::respell(plain, DecimalMark::Comma);
             plain = respelled.as_deref().unwrap_or_default();
         }

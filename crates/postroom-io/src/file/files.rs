@@ -11,14 +11,14 @@ use super::saved::{self, Saved};
 use super::turns::Turns;
 use super::{Format, Settings};
 use crate::ReadError;
-use crate::input::{Halt, Refused};
+use crate::input::{Disk, Halt, Refused};
 
 /// How soon a followed file is looked at again when it has nothing.
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(50);
 
 enum State<F> {
     /// Not yet opened, or read to its end.
-    Closed(Option<Saved>),
+    Closed(Option<Box<Saved>>),
     Open(Box<Feed<F>>),
 }
 
@@ -59,12 +59,18 @@ impl<F: Format> Files<F> {
         let settings = &self.settings;
         for (origin, state) in self.origins.iter_mut().zip(&mut self.states) {
             let State::Closed(saved) = state else { continue };
+            self.turns.add(&origin.name(), settings.follows || !origin.is_file(), cx);
             let feed = match origin.opened.take() {
-                Some(disk) => Feed::of_file::<T>(origin, disk, saved.take(), settings),
+                Some(disk) if !settings.follows && is_done(saved.as_deref(), &disk) => {
+                    origin.meter.set_read(origin.meter.size());
+                    continue;
+                }
+                Some(disk) => {
+                    Feed::of_file::<T>(origin, disk, saved.take().map(|it| *it), settings)
+                }
                 None => Feed::of_pipe(origin, cx.waker(), settings),
             };
             *state = State::Open(Box::new(feed.map_err(|halt| origin.error(halt))?));
-            self.turns.add(&origin.name(), settings.follows || !origin.is_file(), cx);
         }
         Ok(())
     }
@@ -85,7 +91,10 @@ impl<F: Format> Files<F> {
                 }
             };
             let (origin, state) = (&self.origins[index], &mut self.states[index]);
-            let State::Open(feed) = state else { unreachable!("a closed file has no turn") };
+            let State::Open(feed) = state else {
+                self.turns.end(index, cx);
+                continue;
+            };
             let answer = match feed.next(origin, &self.settings) {
                 Ok(record) => Next::Record(good(record)),
                 Err(Halt::Bad(row)) => {
@@ -102,7 +111,7 @@ impl<F: Format> Files<F> {
                     continue;
                 }
                 Err(Halt::Ended) => {
-                    *state = State::Closed(Some(Saved { finished: true, ..feed.save() }));
+                    *state = State::Closed(Some(Box::new(feed.finish())));
                     self.turns.end(index, cx);
                     continue;
                 }
@@ -131,7 +140,7 @@ impl<F: Format> Files<F> {
     pub(super) fn snapshot(&self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
         let files = self.origins.iter().zip(&self.states).filter(|(origin, _)| origin.is_file());
         let saved = files.filter_map(|(origin, state)| match state {
-            State::Closed(saved) => Some((origin.name(), saved.clone()?)),
+            State::Closed(saved) => Some((origin.name(), saved.as_deref()?.clone())),
             State::Open(feed) => Some((origin.name(), feed.save())),
         });
         saved::save(saved, cx)
@@ -139,8 +148,14 @@ impl<F: Format> Files<F> {
 
     pub(super) fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
         let restored = saved::load(&self.origins, cx)?.into_iter().map(Option::unzip);
-        (self.states, self.owners) =
-            restored.map(|(saved, owner)| (State::Closed(saved), owner.flatten())).unzip();
+        (self.states, self.owners) = restored
+            .map(|(saved, owner)| (State::Closed(saved.map(Box::new)), owner.flatten()))
+            .unzip();
         Ok(())
     }
+}
+
+/// Whether the file was finished, and by its size and its ends is still the same.
+fn is_done(saved: Option<&Saved>, disk: &Disk) -> bool {
+    saved.is_some_and(|it| it.sample.is_some() && it.sample == disk.sample(it.position.file_size()))
 }

@@ -2,6 +2,7 @@
 
 use serde::de::DeserializeOwned;
 
+use crate::ReadErrorKind;
 use crate::dialect::Dialect;
 use crate::input::{Halt, Rows};
 use crate::limits::{MAX_NESTING, MAX_ROW_BYTES};
@@ -12,6 +13,7 @@ pub(crate) struct Settings {
     pub(crate) dialect: Dialect,
     pub(crate) max_row_bytes: usize,
     pub(crate) max_nesting: usize,
+    pub(crate) has_header: bool,
     pub(crate) keeps_empty_rows: bool,
     pub(crate) follows: bool,
     pub(crate) tolerates_changes: bool,
@@ -23,6 +25,7 @@ impl Default for Settings {
             dialect: Dialect::default(),
             max_row_bytes: MAX_ROW_BYTES,
             max_nesting: MAX_NESTING,
+            has_header: true,
             keeps_empty_rows: false,
             follows: false,
             tolerates_changes: false,
@@ -43,4 +46,9 @@ pub(crate) trait Format: Default + 'static {
         dialect: &mut Dialect,
         settings: &Settings,
     ) -> Result<Option<T>, Halt>;
+
+    /// What is wrong with the whole file, if its bad `first` row and the bytes after it show that.
+    fn blame_file(_first: &str, _after: &[u8]) -> Option<ReadErrorKind> {
+        None
+    }
 }

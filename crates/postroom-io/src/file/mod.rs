@@ -37,10 +37,11 @@ const MAX_OPEN: usize = 64;
 /// # Snapshots
 ///
 /// A restore goes on with each file's next row, in the dialect that it had. It seeks in a plain
-/// file, but must decode gzip and UTF-16 from the start. A file may have been appended to, and
-/// moved if it is the only one. The restore fails if a file has become smaller, or if the part that
-/// was read has changed. Once that part is over 16 MiB of a plain file, only its first and last
-/// 4 KiB are compared.
+/// file, but must decode gzip and UTF-16 from the start, which holds up neither mail nor snapshots.
+/// A file may have been appended to, and moved if it is the only one. The task fails, before it
+/// gives any row of the file, if that has become smaller or the part that was read has changed. Only
+/// the first and last 4 KiB of that part are compared if it is over 16 MiB of a plain file, or if
+/// the file was finished and has kept its size.
 ///
 /// # Several tasks
 ///
@@ -79,13 +80,13 @@ impl<T, F> FileSource<T, F> {
     /// further files, and need not be given those that were finished and have been deleted.
     ///
     /// # Errors
-    /// As for [`open`](Self::open), or if a path is given twice.
+    /// As for [`open`](Self::open), or if a file is given twice, by one path or by two.
     pub fn open_all(paths: impl IntoIterator<Item: AsRef<Path>>) -> Result<Self, ReadError> {
-        let mut names = HashSet::new();
+        let (mut names, mut keys) = (HashSet::new(), HashSet::new());
         let origins = paths.into_iter().map(|path| {
             let access = if names.len() < MAX_OPEN { Access::Open } else { Access::Closed };
             let origin = Origin::at(path.as_ref(), access)?;
-            if !names.insert(origin.name()) {
+            if !names.insert(origin.name()) || origin.key().is_some_and(|key| !keys.insert(key)) {
                 return Err(ReadError::new(&origin.path, ReadErrorKind::GivenTwice));
             }
             Ok(origin)
@@ -135,7 +136,7 @@ impl<T, F, const BAD_ROWS: bool> FileSource<T, F, BAD_ROWS> {
     }
 
     /// Waits for more at the end of each file, and looks every 50 ms. A row is given only once its
-    /// line break has been written.
+    /// line break has been written, and is bad if the file is rotated before then.
     ///
     /// A file that is rotated, by renaming it and making a new one, is read to its end and then
     /// left for the new one. That works across a restore too, while the old file is in the same

@@ -48,8 +48,24 @@ impl Origin {
         let disk = origin.open_file(path, access).map_err(error)?;
         // This refuses archives and the like. It presumes an encoding, since one may yet be set.
         let mut input = Input::of_file(disk.clone(), Charset::new(Some(Encoding::Utf8), None));
-        input.has_unread().map_err(|halt| origin.error(halt))?;
-        Ok(Self { opened: Some(disk), ..origin })
+        match input.has_unread() {
+            Ok(_) | Err(Halt::Busy) => Ok(Self { opened: Some(disk), ..origin }),
+            Err(failure) => Err(origin.error(failure)),
+        }
+    }
+
+    /// What is the same for every path to one file or pipe.
+    #[cfg(unix)]
+    pub(super) fn key(&self) -> Option<(u64, u64)> {
+        use std::os::unix::fs::MetadataExt;
+
+        let metadata = (self.kind != Kind::Stdin).then(|| fs::metadata(&self.path).ok())??;
+        Some((metadata.dev(), metadata.ino()))
+    }
+
+    #[cfg(not(unix))]
+    pub(super) fn key(&self) -> Option<PathBuf> {
+        (self.kind != Kind::Stdin).then(|| fs::canonicalize(&self.path).ok())?
     }
 
     /// What its split and its position are called.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::origin::Origin;
 use crate::dialect::Dialect;
-use crate::input::{Mark, Position};
+use crate::input::{Mark, Position, Torn};
 use crate::{ReadError, ReadErrorKind};
 
 const FILES: &str = "files";
@@ -28,6 +28,37 @@ pub(super) struct Saved {
     pub(super) identity: Option<u64>,
     /// It was read to its end.
     pub(super) finished: bool,
+    /// The [`sample`](crate::input::Disk::sample) of a finished file, which spares reading it again.
+    #[serde(default)]
+    pub(super) sample: Option<u32>,
+    #[serde(default)]
+    pub(super) original: Option<Original>,
+    /// What earlier generations ended in, and is yet to be given as bad rows.
+    #[serde(default)]
+    pub(super) torn: Vec<Torn>,
+}
+
+/// A generation that has gone from the folder, so that the next may be a longer copy of it.
+///
+/// Snapshots hold this by field name: never change a field, and give new ones a default.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Original {
+    /// After its last whole row, or if it had none, after its torn one.
+    pub(super) position: Position,
+    pub(super) dialect: Dialect,
+    pub(super) opening: Option<Mark>,
+}
+
+impl Saved {
+    pub(super) fn into_original(self) -> Original {
+        Original { position: self.position, dialect: self.dialect, opening: self.opening }
+    }
+}
+
+impl From<Original> for Saved {
+    fn from(Original { position, dialect, opening }: Original) -> Self {
+        Self { position, dialect, opening, ..Self::default() }
+    }
 }
 
 pub(super) fn save(

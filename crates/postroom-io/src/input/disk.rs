@@ -5,11 +5,13 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::Meter;
+use crc32fast::Hasher;
+
 use super::halt::Interruption;
+use super::{Meter, SAMPLE};
 use crate::ReadErrorKind;
 
-/// How many of the bytes last read from a followed file must still be there at the next read.
+/// How many of the bytes last read must still be there at the next read.
 const WATCHED: usize = 1024;
 
 /// What stays the same when a file is renamed, and differs for the one that takes its name.
@@ -44,7 +46,7 @@ pub(crate) struct Disk {
     identity: u64,
     size_at_open: u64,
     offset: u64,
-    /// What a followed file had just before `offset`.
+    /// What the file had just before `offset`.
     watched: Vec<u8>,
     pub(super) meter: Meter,
 }
@@ -73,10 +75,26 @@ impl Disk {
         self.file.as_ref().map_or_else(|| fs::metadata(&self.path), |file| file.metadata())
     }
 
-    /// The same file, with the size that it has now.
+    pub(super) fn is_followed(&self) -> bool {
+        matches!(self.access, Access::Followed(_))
+    }
+
+    /// The CRC-32 of the first and last [`SAMPLE`] bytes as they are stored, if there are `size`.
+    pub(crate) fn sample(&self, size: u64) -> Option<u32> {
+        self.metadata().ok().filter(|it| it.len() == size)?;
+        let (mut checksum, len) = (Hasher::new(), size.min(SAMPLE as u64));
+        for offset in [0, size - len] {
+            let bytes = &mut [0; SAMPLE][..len as usize];
+            self.read_at(offset, bytes).ok().filter(|&count| count == bytes.len())?;
+            checksum.update(bytes);
+        }
+        Some(checksum.finalize())
+    }
+
+    /// The same file from its start, with the size that it has now.
     pub(crate) fn refreshed(&self) -> Result<Self, ReadErrorKind> {
         let size_at_open = self.metadata().map_err(ReadErrorKind::Io)?.len();
-        Ok(Self { size_at_open, ..self.clone() })
+        Ok(Self { size_at_open, ..self.at(0) })
     }
 
     /// Makes the meter, which a file's generations share, show this one from its start.
@@ -111,20 +129,29 @@ impl Disk {
     /// Returns `None` if there is nothing yet.
     fn read_next(&mut self, buffer: &mut [u8]) -> Result<Option<usize>, ReadErrorKind> {
         let mut count = self.read_at(self.offset, buffer)?;
-        if let Access::Followed(name) = &self.access {
-            let is_superseded = count == 0 && self.is_superseded(name);
-            if is_superseded {
-                // The writer may have added to this file just before it moved on.
-                count = self.read_at(self.offset, buffer)?;
-            }
-            self.watch(&buffer[..count])?;
-            if count == 0 && !is_superseded {
-                return Ok(None);
-            }
+        let is_final = match &self.access {
+            Access::Followed(name) => count == 0 && self.is_superseded(name),
+            Access::Open | Access::Closed => true,
+        };
+        if is_final && self.is_followed() {
+            // The writer may have added to this file just before it moved on.
+            count = self.read_at(self.offset, buffer)?;
+        }
+        self.watch(&buffer[..count])?;
+        if count == 0 && self.has_shrunk() {
+            return Err(ReadErrorKind::Overwritten);
+        }
+        if count == 0 && !is_final {
+            return Ok(None);
         }
         self.offset += count as u64;
         self.meter.set_read(self.offset);
         Ok(Some(count))
+    }
+
+    fn has_shrunk(&self) -> bool {
+        self.offset < self.size_at_open
+            && self.metadata().is_ok_and(|it| it.len() < self.size_at_open)
     }
 
     /// While the new file is empty, the writer may not have left the old one.

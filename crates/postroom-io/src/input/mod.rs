@@ -32,7 +32,7 @@ use self::pipe::Pipe;
 pub(crate) use self::position::{Mark, Position};
 pub(crate) use self::progress::Meter;
 pub use self::progress::Progress;
-pub(crate) use self::rows::Rows;
+pub(crate) use self::rows::{Rows, Torn};
 pub(crate) use self::scan::{Quoting, Scan, after_line_breaks};
 use crate::{Encoding, ReadErrorKind};
 
@@ -122,7 +122,7 @@ impl Input {
     }
 
     #[inline]
-    fn unread(&self) -> &[u8] {
+    pub(crate) fn unread(&self) -> &[u8] {
         if self.is_sniffed { &self.buffer[self.start..self.end] } else { &[] }
     }
 

@@ -40,6 +40,10 @@ impl Position {
     pub(crate) fn mark(&self) -> Mark {
         (self.offset, self.checksum)
     }
+
+    pub(crate) fn file_size(&self) -> u64 {
+        self.file_size
+    }
 }
 
 impl Input {
@@ -67,17 +71,21 @@ impl Input {
         self.disk.as_ref().map_or(0, |disk| disk.meter.size())
     }
 
-    /// Moves on to `saved`, from the first rows of a file.
-    pub(crate) fn resume(&mut self, saved: &Position) -> Result<(), Halt> {
-        let found = self.file_size();
-        if found < saved.file_size {
-            return Err(ReadErrorKind::Shortened { saved: saved.file_size, found }.into());
-        }
+    /// Fails if the file is too small to be the one that `saved` is in.
+    pub(crate) fn check_size(&self, saved: &Position) -> Result<(), ReadErrorKind> {
+        let (saved, found) = (saved.file_size, self.file_size());
+        if found < saved { Err(ReadErrorKind::Shortened { saved, found }) } else { Ok(()) }
+    }
 
+    /// Moves on to `saved`, from the first rows of a file. After [`Halt::Busy`], call it again.
+    pub(crate) fn resume(&mut self, saved: &Position) -> Result<(), Halt> {
         self.skip_to(saved.offset.min(SAMPLE as u64))?;
-        let jumped = saved.offset > CHECK_ALL_UP_TO && self.jump_to(saved.offset - SAMPLE as u64);
+        let jumps = saved.offset > CHECK_ALL_UP_TO && !self.is_gzip && !self.is_transcoded;
+        if jumps {
+            self.jump_to(saved.offset - SAMPLE as u64);
+        }
         self.skip_to(saved.offset)?;
-        if jumped {
+        if jumps {
             // Taken on trust, so that later positions still cover the whole file.
             (self.checksum, self.checked) = (Hasher::new_with_initial(saved.checksum), self.start);
         }
@@ -93,16 +101,15 @@ impl Input {
         }
     }
 
-    /// Empties the buffer and seeks, if the content is stored as it is. Returns whether it did.
-    fn jump_to(&mut self, offset: u64) -> bool {
-        let can_seek = !self.is_gzip && !self.is_transcoded && self.start >= SAMPLE;
-        let Some(disk) = self.disk.as_ref().filter(|_| can_seek) else { return false };
+    /// Empties the buffer and seeks, unless it is past `offset` or has not seen a whole sample.
+    fn jump_to(&mut self, offset: u64) {
+        let can_seek = self.offset() < offset && self.start >= SAMPLE;
+        let Some(disk) = self.disk.as_ref().filter(|_| can_seek) else { return };
         self.bytes = Box::new(disk.at(offset));
         if self.base == 0 {
             self.head = self.buffer[..SAMPLE].to_vec();
         }
         (self.base, self.start, self.end, self.checked, self.ended) = (offset, 0, 0, 0, false);
-        true
     }
 
     /// Consumes up to `offset`, or to the end if that comes first.
@@ -113,13 +120,13 @@ impl Input {
         Ok(())
     }
 
-    /// Reads, with no pause, until there is a byte to consume or the file has no more for now.
+    /// Reads until there is a byte to consume, the file has no more for now, or a pause is due.
     pub(crate) fn has_unread(&mut self) -> Result<bool, Halt> {
         while self.unread().is_empty() && !self.ended {
             match self.fill() {
-                Ok(()) | Err(Halt::Busy) => {}
+                Ok(()) => {}
                 Err(Halt::Waiting) => break,
-                Err(failure) => return Err(failure),
+                Err(halt) => return Err(halt),
             }
         }
         Ok(!self.unread().is_empty())

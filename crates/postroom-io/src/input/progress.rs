@@ -45,7 +45,7 @@ impl Meter {
         self.set_read(0);
     }
 
-    pub(super) fn set_read(&self, read: u64) {
+    pub(crate) fn set_read(&self, read: u64) {
         self.0.read.store(read, Relaxed);
     }
 
@@ -53,7 +53,7 @@ impl Meter {
         self.0.read.load(Relaxed)
     }
 
-    pub(super) fn size(&self) -> u64 {
+    pub(crate) fn size(&self) -> u64 {
         self.0.size_at_open.load(Relaxed).max(self.read())
     }
 }

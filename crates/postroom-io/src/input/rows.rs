@@ -6,11 +6,27 @@
 use std::borrow::Cow;
 
 use memchr::memchr2;
+use serde::{Deserialize, Serialize};
 
 use super::scan::{Quoting, Scan, after_line_breaks, line_break_len};
-use super::{Halt, Input, Refused};
+use super::{Disk, Halt, Input, Refused};
 use crate::bad_row::Fault;
 use crate::{Encoding, ReadErrorKind};
+
+/// The last row of a followed file, which never got its line break.
+///
+/// Snapshots hold this by field name: never change a field, and give new ones a default.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Torn {
+    line: u64,
+    text: String,
+}
+
+impl From<Torn> for Halt {
+    fn from(Torn { line, text }: Torn) -> Self {
+        Self::Bad(Box::new(Refused { fault: Fault::new(ReadErrorKind::CutShort), line, text }))
+    }
+}
 
 pub(crate) struct Rows {
     pub(crate) input: Input,
@@ -31,7 +47,7 @@ impl Rows {
         Self { input, max_bytes, scan, gap: 0, len: 0, has_quotes: false, stray_until: 0 }
     }
 
-    /// Finds the next row, and stays before it.
+    /// Finds the next row, and stays before it. A followed file ends before a [`Torn`] row.
     #[inline]
     pub(crate) fn find(&mut self, quoting: Option<Quoting>) -> Result<(), Halt> {
         if self.input.is_mid_row {
@@ -51,12 +67,31 @@ impl Rows {
                 self.has_quotes = std::mem::take(&mut self.scan).has_quotes;
                 return if self.len > self.max_bytes {
                     Err(self.refuse_long_row())
+                } else if end.is_none() && self.input.disk().is_some_and(Disk::is_followed) {
+                    Err(Halt::Ended)
                 } else {
                     Ok(())
                 };
             }
             self.input.fill()?;
         }
+    }
+
+    /// Moves past what is left once the input has ended, and returns it unless it is blank.
+    pub(crate) fn take_torn(&mut self) -> Option<Torn> {
+        self.len = self.ahead().len();
+        if self.bytes().trim_ascii().is_empty() {
+            return None;
+        }
+        let torn = Torn { line: self.line(), text: self.lossy_text().into_owned() };
+        self.advance();
+        self.input.is_mid_row = true;
+        Some(torn)
+    }
+
+    /// All that has been read after the row.
+    pub(crate) fn after(&self) -> &[u8] {
+        &self.ahead()[self.len..]
     }
 
     /// The row, and all that has been read after it.

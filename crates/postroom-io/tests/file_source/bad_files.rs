@@ -1,9 +1,10 @@
 //! Files that are refused as a whole.
 
 use std::collections::HashMap;
-use std::io;
+use std::{fs, io};
 
-use postroom_io::{CsvSource, ReadErrorKind};
+use postroom::{EventTime, Stream};
+use postroom_io::{CsvSource, ReadError, ReadErrorKind};
 use serde::Deserialize;
 
 use crate::support::*;
@@ -98,4 +99,20 @@ fn gzip_with_a_wrong_checksum_is_an_error() {
     let checksum = bytes.len() - 8;
     bytes[checksum] ^= 1;
     assert!(matches!(read(&file(bytes)).error().kind(), ReadErrorKind::Gzip(_)));
+}
+
+#[test]
+fn a_file_that_is_truncated_or_overwritten_during_a_run_is_an_error() {
+    let text = table(20_000, 10);
+    let cut = |row| &text[..=text.find(&format!("\n{row},")).unwrap()];
+    for changed in ["", cut(15_000), &text.replace('x', "y")].map(str::to_owned) {
+        let path = file(&text);
+        let task = Stream::from_source(CsvSource::<Row>::open(&path).unwrap(), EventTime::given())
+            .filter(|row| row.id == 1)
+            .for_each("change", move |_| Ok(fs::write(&path, &changed)?))
+            .build();
+        let failure = task.unwrap().run().unwrap_err();
+        let error: &ReadError = failure.cause().downcast_ref().unwrap();
+        assert!(matches!(error.kind(), ReadErrorKind::Overwritten), "{error}");
+    }
 }

@@ -157,3 +157,27 @@ fn trimming_can_be_set_either_way() {
         assert_eq!(run(source, None).finished(), [row(1, name)]);
     }
 }
+
+#[test]
+fn only_a_column_that_is_read_as_numbers_shows_the_decimal_mark() {
+    for other in ["version", "item_name"] {
+        let path = file(format!("name;price;{other}\na;2,000;1.5\nb;1;1.250\n"));
+        #[derive(Debug, Deserialize)]
+        struct Priced {
+            price: i32,
+            #[expect(dead_code, reason = "it only has to be read as text")]
+            item_name: Option<String>,
+        }
+        let failed = read_as::<Priced>(&path);
+        assert_eq!((setting(failed.error()), failed.records.len()), ("decimal_mark", 0));
+
+        let source = CsvSource::<Priced>::open(&path).unwrap().decimal_mark(DecimalMark::Comma);
+        assert_eq!(run(source, None).finished().iter().map(|it| it.price).sum::<i32>(), 3);
+    }
+}
+
+#[test]
+fn a_row_with_the_wrong_number_of_cells_does_not_show_the_decimal_mark() {
+    let path = file("price;item_name\n2,000;a\n1.5\n");
+    assert_eq!(setting(read_as::<Item>(&path).error()), "decimal_mark");
+}

@@ -39,10 +39,20 @@ impl Folder {
 
     /// Renames `log`, as last written at this second, and starts it again with `text`.
     fn rotate(&self, to: &str, second: u64, text: &str) {
-        let time = SystemTime::UNIX_EPOCH + Duration::from_secs(second);
-        self.append("log", "").set_modified(time).unwrap();
+        self.touch("log", second);
         self.rename("log", to);
         self.append("log", text);
+    }
+
+    /// Gives the name `log` to a new file, as rsync does.
+    fn replace(&self, text: &str) {
+        self.append("new", text);
+        self.rename("new", "log");
+    }
+
+    fn touch(&self, name: &str, second: u64) {
+        let time = SystemTime::UNIX_EPOCH + Duration::from_secs(second);
+        self.append(name, "").set_modified(time).unwrap();
     }
 
     fn source(&self) -> CsvSource<Row> {
@@ -102,6 +112,7 @@ fn a_rotated_file_is_read_until_its_writer_moves_on() {
     assert_eq!(live.ids(), NONE);
     folder.append("log.1", "2,b\n3,c");
     assert_eq!(live.ids(), [2]);
+    folder.append("log.1", "\n");
     folder.append("log", "name;id\nd;4\n");
     assert_eq!(live.ids(), [3, 4]);
 }
@@ -180,4 +191,87 @@ fn a_longer_copy_goes_on_at_the_same_row_and_an_edited_one_fails() {
     folder.append("new", "id,name\n1,a\n2,edited\n3,c\n");
     folder.rename("new", "log");
     live.assert_fails(|it| matches!(it, ReadErrorKind::Overwritten));
+}
+
+#[test]
+fn half_a_line_is_completed_by_a_longer_copy() {
+    for (before, is_restored) in [("", false), ("", true), ("a,1\n", false), ("a,1\n", true)] {
+        let folder = Folder::new(format!("name,id\n{before}b,12"));
+        let mut live = Live::start(folder.source(), None);
+        assert_eq!(live.ids().len(), before.lines().count());
+        folder.replace("name,id\n");
+        assert_eq!(live.ids(), NONE);
+        if is_restored {
+            live = Live::start(folder.source(), Some(&live.suspend()));
+        }
+        folder.append("log", format!("{before}b,1250\n"));
+        assert_eq!(live.ids(), [1250]);
+    }
+}
+
+#[test]
+fn half_a_line_that_nothing_completes_is_a_bad_row_even_after_a_restore() {
+    for (before, is_kept) in [("", false), ("", true), ("a,1\n", false), ("a,1\n", true)] {
+        let folder = Folder::new(format!("name,id\n{before}b,12"));
+        let start = |snapshot| Live::with_bad_rows(folder.source().with_bad_rows(), snapshot);
+        let (mut live, mut strict) = (start(None), Live::start(folder.source(), None));
+        assert_eq!(live.ids(), strict.ids());
+        if is_kept {
+            folder.rotate("log.1", 1, "name,id\n");
+        } else {
+            folder.replace("name,id\n");
+        }
+        assert_eq!(live.ids(), NONE);
+        let (mut bad_rows, snapshot) = (live.bad_rows(), live.suspend());
+
+        folder.append("log", "c,3000\n");
+        let mut live = start(Some(&snapshot));
+        assert_eq!(live.ids(), [3000]);
+        bad_rows.extend(live.bad_rows());
+        assert_eq!(bad_rows, [(2 + before.lines().count() as u64, "b,12".to_owned())]);
+        strict.assert_fails(|it| matches!(it, ReadErrorKind::CutShort));
+    }
+}
+
+#[test]
+fn a_file_that_had_no_row_at_the_snapshot_is_found_after_it_is_rotated() {
+    for (start, is_kept) in [("id,", false), ("id,name\n", false), ("id,name\n", true)] {
+        let (folder, mut live) = Folder::with_task();
+        if is_kept {
+            folder.rotate("log.2", 1, start);
+        } else {
+            folder.replace(start);
+        }
+        assert_eq!(live.ids(), NONE);
+        let snapshot = live.suspend();
+        folder.append("log", &"id,name\n2,b\n"[start.len()..]);
+        folder.rotate("log.1", 2, "id,name\n3,c\n");
+        if is_kept {
+            fs::remove_file(folder.path("log.2")).unwrap();
+        }
+        assert_eq!(Live::start(folder.source(), Some(&snapshot)).ids(), [2, 3]);
+    }
+}
+
+#[test]
+fn generations_whose_order_is_unclear_fail_the_task() {
+    let is_unclear = |kind: &_| matches!(kind, ReadErrorKind::UnclearOrder { .. });
+    let (folder, live) = Folder::with_task();
+    folder.append("log.2", "id,name\n0,old\n");
+    folder.touch("log.2", 9);
+    folder.rotate("log.1", 2, "id,name\n2,b\n");
+    live.assert_fails(is_unclear);
+
+    let (folder, live) = Folder::with_task();
+    folder.rotate("log.2", 1, "id,name\n2,b\n");
+    folder.rotate("log.1", 1, "id,name\n3,c\n");
+    live.assert_fails(is_unclear);
+}
+
+#[test]
+fn a_rotated_file_and_its_successor_may_begin_alike() {
+    let (folder, mut live) = Folder::with_task();
+    folder.append("log", "2,b\n");
+    folder.rotate("log.1", 1, "id,name\n1,a\n3,c\n");
+    assert_eq!(live.ids(), [2, 1, 3]);
 }

@@ -53,3 +53,27 @@ fn the_limit_on_nesting_covers_ignored_keys_and_can_be_raised() {
     assert!(matches!(refused.error().kind(), ReadErrorKind::TooDeep { limit: 64, .. }));
     assert_eq!(run(open(&path).max_nesting(65), None).finished(), [row(1, "a")]);
 }
+
+#[test]
+fn a_file_that_is_one_json_value_fails_even_if_bad_rows_are_set_aside() {
+    let value = r#"{"id":1,"name":"a"}"#;
+    for text in [
+        format!("[{value}]\n"),
+        format!("\n[\n{value}\n]\n"),
+        format!("[{value},\n{value}]"),
+        format!("[{}]", [value; 10].join(",")),
+        "[[1,\"a\"],[2,\"b\"]]".to_owned(),
+        "{\n\"id\":1,\n\"name\":\"a\"\n}\n".to_owned(),
+    ] {
+        let run = run(open(&file(&text)).max_row_bytes(100).with_bad_rows(), None);
+        assert!(matches!(run.error().kind(), ReadErrorKind::Unsupported { .. }), "{text}");
+    }
+}
+
+#[test]
+fn a_first_line_that_only_looks_like_a_whole_file_is_a_bad_row() {
+    for first in ["[{}]", "[INFO] started"] {
+        let path = file(format!("{first}\n{{\"id\":1,\"name\":\"a\"}}\n"));
+        assert_eq!(run(open(&path).with_bad_rows(), None).finished().len(), 2);
+    }
+}

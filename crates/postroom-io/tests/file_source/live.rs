@@ -7,8 +7,8 @@ use std::thread::{self, Thread};
 use std::time::Duration;
 
 use postroom::testing::run_until_idle;
-use postroom::{EventTime, ManualClock, Source, Stream, Task, TaskError};
-use postroom_io::{ReadError, ReadErrorKind};
+use postroom::{Either, EventTime, ManualClock, Source, Stream, Task, TaskError};
+use postroom_io::{BadRow, CsvSource, ReadError, ReadErrorKind};
 
 use crate::support::Row;
 
@@ -16,21 +16,37 @@ pub(crate) struct Live {
     pub(crate) task: Task,
     clock: ManualClock,
     ids: Receiver<u32>,
+    bad_rows: Receiver<BadRow>,
     snapshots: Receiver<Vec<u8>>,
 }
 
 impl Live {
     pub(crate) fn start(source: impl Source<Out = Row>, snapshot: Option<&[u8]>) -> Self {
+        Self::new(source, Either::Left, snapshot)
+    }
+
+    pub(crate) fn with_bad_rows(source: CsvSource<Row, true>, snapshot: Option<&[u8]>) -> Self {
+        Self::new(source, |row| row, snapshot)
+    }
+
+    fn new<S: Source>(
+        source: S,
+        sort: fn(S::Out) -> Either<Row, BadRow>,
+        snapshot: Option<&[u8]>,
+    ) -> Self {
         let ((send_id, ids), (keep, snapshots)) = (mpsc::channel(), mpsc::channel());
-        let clock = ManualClock::new();
+        let ((set_aside, bad_rows), clock) = (mpsc::channel(), ManualClock::new());
         let mut pipeline = Stream::from_source(source, EventTime::given())
-            .for_each("collect", move |row| Ok(send_id.send(row.id)?))
+            .for_each("collect", move |row| match sort(row) {
+                Either::Left(row) => Ok(send_id.send(row.id)?),
+                Either::Right(row) => Ok(set_aside.send(row)?),
+            })
             .on_snapshot(move |snapshot| Ok(keep.send(snapshot.into_bytes())?))
             .clock(clock.clock());
         if let Some(snapshot) = snapshot {
             pipeline = pipeline.restore(snapshot.to_vec());
         }
-        Self { task: pipeline.build().unwrap(), clock, ids, snapshots }
+        Self { task: pipeline.build().unwrap(), clock, ids, bad_rows, snapshots }
     }
 
     fn catch_up(&mut self) -> Result<(), TaskError> {
@@ -43,6 +59,11 @@ impl Live {
     pub(crate) fn ids(&mut self) -> Vec<u32> {
         self.catch_up().unwrap();
         self.ids.try_iter().collect()
+    }
+
+    /// The line and text of each bad row that has come since it was last asked.
+    pub(crate) fn bad_rows(&self) -> Vec<(u64, String)> {
+        self.bad_rows.try_iter().map(|row| (row.line(), row.text().to_owned())).collect()
     }
 
     /// Steps the task only when it is woken, until it gives a row.

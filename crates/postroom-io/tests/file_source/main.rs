@@ -9,6 +9,7 @@ mod following;
 mod json_lines;
 #[cfg(unix)]
 mod live;
+mod no_header;
 #[cfg(unix)]
 mod pipes;
 mod reading;

@@ -1,7 +1,7 @@
 //! Going on from a snapshot.
 
 use postroom::{BoxError, EventTime, Next, SnapshotContext, Source, SourceContext, Stream};
-use postroom_io::ReadErrorKind;
+use postroom_io::{CsvSource, ReadErrorKind};
 use serde::{Deserialize, Serialize};
 
 use crate::support::*;
@@ -105,6 +105,50 @@ fn snapshots_taken_after_a_restore_of_a_large_file_restore_too() {
         let third = resume(path, &second.snapshots[1]);
         assert_eq!((third.records.len(), third.error().line()), (1, Some(21)));
     }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_long_way_back_to_the_position_holds_up_no_snapshot() {
+    let path = file(table(9, 1 << 20));
+    let (source, first) = (CsvSource::<Row>::open(&path).unwrap(), read(&path));
+    let progress = source.progress();
+    let snapshot = crate::live::Live::start(source, Some(&first.snapshots[8])).suspend();
+    assert!(progress.bytes_read() < 4 << 20);
+    assert_eq!(resume(&path, &snapshot).finished(), first.records[8..]);
+}
+
+#[test]
+fn a_finished_file_is_checked_by_its_size_and_its_ends() {
+    let text = table(50, 4001);
+    let paths = [file(&text), file(table(1, 1))];
+    let first = run(CsvSource::<Row>::open_all(&paths).unwrap(), None);
+    let resume_with = |text: String| {
+        std::fs::write(&paths[0], text).unwrap();
+        run(CsvSource::<Row>::open_all(&paths).unwrap(), Some(&first.snapshots[51]))
+    };
+
+    assert_eq!(resume_with(text.replace("\n20,x", "\n20,y")).finished(), []);
+    for (from, to) in [("\n1,x", "\n1,y"), ("\n50,x", "\n50,y")] {
+        let run = resume_with(text.replace(from, to));
+        assert!(matches!(run.error().kind(), ReadErrorKind::Replaced));
+    }
+    assert_eq!(resume_with(text + "51,z\n").finished(), [row(51, "z")]);
+}
+
+#[test]
+fn a_change_far_into_gzip_is_found_before_any_row_and_may_be_tolerated() {
+    let text = table(4, 1 << 20);
+    let snapshot = &read(&file(gzip(&text))).snapshots[3];
+    let changed =
+        file(gzip(text.replace("\n3,x", "\n3,y") + &format!("5,{}\n", "ab".repeat(9000))));
+
+    let refused = resume(&changed, snapshot);
+    assert!(
+        matches!(refused.error().kind(), ReadErrorKind::Replaced) && refused.records.is_empty()
+    );
+    let source = CsvSource::<Row>::open(&changed).unwrap().tolerate_changes();
+    assert_eq!(run(source, Some(snapshot)).finished().len(), 5);
 }
 
 /// Saves a position as version 0.1 did. Never change it: users' snapshots hold the same.

@@ -88,3 +88,17 @@ fn a_file_given_twice_is_an_error() {
     let error = CsvSource::<Row>::open_all([&path, &path]).unwrap_err();
     assert!(matches!(error.kind(), ReadErrorKind::GivenTwice));
 }
+
+#[cfg(unix)]
+#[test]
+fn a_file_is_known_under_any_other_name() {
+    let dir = tempfile::tempdir().unwrap();
+    let [path, dotted, soft, hard] = ["b.csv", "./b.csv", "s", "h"].map(|it| dir.path().join(it));
+    fs::write(&path, "id,name\n").unwrap();
+    std::os::unix::fs::symlink(&path, &soft).unwrap();
+    fs::hard_link(&path, &hard).unwrap();
+    for other in [dotted, soft, hard] {
+        let error = CsvSource::<Row>::open_all([&path, &other]).unwrap_err();
+        assert!(matches!(error.kind(), ReadErrorKind::GivenTwice));
+    }
+}
