@@ -65,7 +65,7 @@ pub mod testing;
 pub use checkpoint::{
     AbortReason, Aligner, Alignment, Barrier, CheckpointError, CheckpointId, CheckpointName,
     CheckpointNotice, CheckpointStore, Checkpoints, FolderStore, FormatError, MemoryStore,
-    RestoreFrom, RestorePoint, Share, Snapshot, StoreWriter,
+    PartStore, Publisher, RestoreFrom, RestorePoint, Share, Snapshot, StoreWriter, StoredPart,
 };
 pub use event_time::{EventTime, Given, InputId, Split, TimeOf, TimeSignal, Valve};
 pub use job::{Exchange, Job, JobHandle, Output, Restarts, Route, Wiring};

@@ -102,6 +102,13 @@ pub enum CheckpointError {
         /// The name that it was saved under.
         operator: String,
     },
+    /// What was given to a [`Publisher`](crate::Publisher) could not have been restored.
+    #[error("the checkpoint was not published, because {problem}")]
+    #[non_exhaustive]
+    Parts {
+        /// What is wrong, and what to do.
+        problem: String,
+    },
     /// A file is damaged, or too new.
     #[error(transparent)]
     Format(#[from] FormatError),

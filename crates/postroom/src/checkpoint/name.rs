@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use super::{CheckpointError, CheckpointId};
 
 const MANIFEST: &str = ".manifest";
@@ -9,7 +11,7 @@ const DATA: &str = ".data";
 const RESERVED: &str = "reserved-";
 
 /// One of the checkpoints in a store.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum CheckpointName {
     /// An ordinary checkpoint.

@@ -94,7 +94,13 @@ impl RestorePoint {
         store: impl CheckpointStore,
         name: CheckpointName,
     ) -> Result<Self, CheckpointError> {
-        let mut storage = Storage::new(Box::new(store));
+        Self::in_storage(Storage::new(Box::new(store)), name)
+    }
+
+    pub(super) fn in_storage(
+        mut storage: Storage,
+        name: CheckpointName,
+    ) -> Result<Self, CheckpointError> {
         Ok(Self::new(storage.manifest(&name)?, InStore(Mutex::new(storage), name)))
     }
 

@@ -138,7 +138,27 @@ impl Storage {
         self.location.attempt("write", Some(file), || self.store.create(file))
     }
 
-    /// Reserves the id before any operator sees it, so that a crash cannot lead to its reuse.
+    /// Writes a whole file, durably.
+    pub(super) fn put(&mut self, file: &str, bytes: &[u8]) -> Result<(), CheckpointError> {
+        let mut writer = self.create(file)?;
+        self.location
+            .attempt("write", Some(file), || writer.write_all(bytes).and_then(|()| writer.finish()))
+    }
+
+    /// Comes before any operator sees the id, so that a crash cannot lead to its reuse.
+    pub(super) fn reserve(&mut self, id: CheckpointId) -> Result<(), CheckpointError> {
+        let files = self.files()?;
+        self.reserve_among(id, &files)
+    }
+
+    fn reserve_among(&mut self, id: CheckpointId, files: &[String]) -> Result<(), CheckpointError> {
+        self.put(&reservation_file(id), &[])?;
+        let older = files.iter().filter(|file| of_reservation_file(file).is_some());
+        older.for_each(|file| _ = self.delete(file));
+        Ok(())
+    }
+
+    /// Reserves the id, and starts a draft.
     pub(crate) fn begin(
         &mut self,
         id: CheckpointId,
@@ -150,13 +170,7 @@ impl Storage {
                 file: self.location.of(Some(&name.manifest_file())),
             });
         }
-        let reservation = reservation_file(id);
-        let file = self.create(&reservation)?;
-        self.location.attempt("write", Some(&reservation), || file.finish())?;
-        files
-            .iter()
-            .filter(|file| of_reservation_file(file).is_some())
-            .for_each(|older| _ = self.delete(older));
+        self.reserve_among(id, &files)?;
         let files = BTreeMap::from([(0, self.create(&name.data_file(0))?)]);
         self.draft = Some(Draft { id, name, files, error: None });
         Ok(())

@@ -1,6 +1,8 @@
 //! How a task ended, when it did not fail.
 
-use crate::operator::Totals;
+use std::iter::Sum;
+
+use crate::operator::{Chain, Driver, Totals};
 
 /// The way in which a task ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -75,5 +77,19 @@ impl Report {
     /// or was restored from a snapshot taken after its input had ended.
     pub fn dropped(&self) -> usize {
         self.dropped
+    }
+}
+
+/// The counts are added up. It has finished only if they all have.
+impl Sum for Report {
+    fn sum<I: Iterator<Item = Self>>(reports: I) -> Self {
+        Self::of_job(reports, Outcome::Finished, 0)
+    }
+}
+
+impl<T, C: Chain<T>> Driver<T, C> {
+    /// Its counts so far, with the way in which its host says that it ended.
+    pub fn report(&self, outcome: Outcome) -> Report {
+        Report { outcome, totals: self.totals(), dropped: 0, restarts: 0 }
     }
 }

@@ -76,7 +76,7 @@ impl<T, C: Chain<T>> DriverBuilder<T, C> {
     }
 
     /// Like [`restore`](Self::restore), from a checkpoint of several drivers. The host must send the
-    /// watermark, idleness and end of its input again, and
+    /// watermark, idleness and end of its input again, as its own first outputs do, and
     /// [check](RestorePoint::check_restored) that no state is left over.
     pub fn restore_part_of(mut self, point: &RestorePoint) -> Self {
         (self.settings.restore, self.settings.alone) = (Some(point.clone()), false);

@@ -12,7 +12,7 @@ use outlet::Outlet;
 
 use super::{
     AddressError, Call, Chain, Downstream, Element, Executor, KeyedAddress, KeyedCore,
-    KeyedOperator, Operator, OperatorAddress, Push, Read, TaskError,
+    KeyedOperator, Operator, OperatorAddress, Push, Read, TaskError, Totals,
 };
 use crate::checkpoint::format::SnapshotWriter;
 use crate::checkpoint::{Barrier, CheckpointId, Snapshot};
@@ -228,6 +228,28 @@ impl<T, C: Chain<T>> Driver<T, C> {
     /// Whether every operator has finished. It can still take snapshots and notices.
     pub fn has_finished(&self) -> bool {
         self.executor.has_finished() && self.executor.is_settled()
+    }
+
+    /// Whether no work is paused: no barrier waits, and sinks have committed all that they may.
+    pub fn is_settled(&self) -> bool {
+        self.executor.is_settled()
+    }
+
+    /// Readies it for a [last](Barrier::last) barrier, to be pushed once it [is settled](Self::is_settled):
+    /// later timers, the end of input and calls that could change state are left for the next run.
+    ///
+    /// # Errors
+    /// If an operator fails.
+    pub fn suspend(&mut self) -> Result<(), TaskError> {
+        self.run(|executor| {
+            executor.begin_suspending();
+            executor.quiesce_timers();
+            executor.refuse_changes();
+        })
+    }
+
+    pub(crate) fn totals(&self) -> Totals {
+        self.executor.totals()
     }
 
     /// Closes every operator, unless that has been done.

@@ -7,7 +7,7 @@ use postroom_mailbox::{BoxError, Timestamp};
 use super::{Executor, Tail};
 use crate::checkpoint::format::{Manifest, OperatorState, Phase, Progress, StateInfo};
 use crate::checkpoint::{RestorePoint, Share};
-use crate::operator::{Chain, Floors, StagePlan};
+use crate::operator::{Chain, Element, Floors, StagePlan};
 use crate::state::{RESERVED, RestoreContext};
 
 #[derive(Debug, thiserror::Error)]
@@ -96,6 +96,20 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             }
         }
         self.restored_finished = self.has_finished();
+        if let (Some(tail), false) = (self.plan().tail, self.alone) {
+            self.repeat_time(tail);
+        }
+    }
+
+    /// The chains that it feeds save nothing of how far each sender had come.
+    fn repeat_time(&mut self, tail: usize) {
+        let stage = &self.rt.stages[tail];
+        if stage.progress.forwarded > Timestamp::MIN {
+            self.tail.mark(Element::Watermark(stage.progress.forwarded));
+        }
+        if stage.forwarded_idle {
+            self.tail.mark(Element::Idle);
+        }
     }
 
     /// A stage that is not in the snapshot is where its inputs are, since nothing is in flight.

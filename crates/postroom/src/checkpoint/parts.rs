@@ -1,0 +1,73 @@
+//! One process's side of a checkpoint that several write: its drivers' snapshots, stored as parts.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::format::Manifest;
+use super::{CheckpointError, CheckpointName, Checkpoints, RestorePoint, Snapshot, Storage};
+
+/// Writes snapshots into a store that a [`Publisher`](crate::Publisher) has locked, perhaps in
+/// another process. Its methods block.
+pub struct PartStore(Storage);
+
+/// Says what a durable part holds, for the [`Publisher`](crate::Publisher). Any serde format can
+/// carry it.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct StoredPart {
+    pub(super) number: u64,
+    pub(super) manifest: Vec<u8>,
+}
+
+impl PartStore {
+    /// Uses the store of `checkpoints`, and none of its settings.
+    pub fn new(checkpoints: Checkpoints) -> Self {
+        Self(Storage::new(checkpoints.store))
+    }
+
+    /// Reads the manifest of the checkpoint that the publisher [chose](crate::Publisher::restored).
+    ///
+    /// # Errors
+    /// As [`RestorePoint::in_store`].
+    pub fn into_restore_point(self, name: CheckpointName) -> Result<RestorePoint, CheckpointError> {
+        RestorePoint::in_storage(self.0, name)
+    }
+
+    /// Makes a snapshot durable. The drivers of a checkpoint are numbered from zero.
+    ///
+    /// # Errors
+    /// If the store fails.
+    pub fn store(
+        &mut self,
+        number: usize,
+        snapshot: Snapshot,
+    ) -> Result<StoredPart, CheckpointError> {
+        let (name, number) = (CheckpointName::Id(snapshot.id()), number as u64);
+        let bytes = snapshot.into_bytes();
+        let (manifest, data) = bytes.split_at(Manifest::decode(&bytes, "the snapshot")?.1);
+        // As in a job, only the first part has a file even when it is empty.
+        if number == 0 || !data.is_empty() {
+            self.0.put(&name.data_file(number), data)?;
+        }
+        Ok(StoredPart { number, manifest: manifest.to_vec() })
+    }
+}
+
+impl StoredPart {
+    /// The number that it was stored under.
+    pub fn number(&self) -> usize {
+        self.number as usize
+    }
+}
+
+impl fmt::Debug for PartStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("PartStore").field(&self.0.location.of(None)).finish()
+    }
+}
+
+impl fmt::Debug for StoredPart {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("StoredPart").field("number", &self.number).finish_non_exhaustive()
+    }
+}
