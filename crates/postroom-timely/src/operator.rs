@@ -1,0 +1,136 @@
+//! The timely operator that hosts a worker's chains. Each of its two outputs is exchanged, and comes
+//! back as an input.
+//!
+//! Batches go on the first, and their timestamp is the checkpoint epoch. A reader moves its capability
+//! on when it has captured, so the frontier says when a writer has had all of an epoch. That a
+//! snapshot is durable is said on the second, so that no record waits for a disk.
+//!
+//! Invariant: a reader keeps its capability until the leader has ended the run, even after a failure.
+//! Otherwise the frontier would pass an epoch whose records were never sent.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::task::{Wake, Waker};
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::Receiver;
+use postroom::Report;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use timely::dataflow::Scope;
+use timely::dataflow::channels::pact::Exchange;
+use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
+use timely::dataflow::operators::{ConnectLoop, Feedback};
+use timely::scheduling::{Activator, SyncActivator};
+
+use crate::ClusterError;
+use crate::batch::Batch;
+use crate::member::Member;
+use crate::note::Note;
+use crate::plan::Plan;
+
+/// Returns where the worker's outcome will be put.
+pub(crate) fn install<T: Serialize + DeserializeOwned + 'static>(
+    plan: Plan<T>,
+    scope: Scope<'_, u64>,
+) -> Receiver<Result<Report, ClusterError>> {
+    let (batch_loop, batches) = scope.feedback::<Vec<Batch>>(0);
+    let (note_loop, notes) = scope.feedback::<Vec<(usize, Note)>>(0);
+    let mut builder = OperatorBuilder::new("Postroom".to_owned(), scope);
+    // No input holds an output back, so to timely's progress tracking these are no cycles.
+    let mut batches_in =
+        builder.new_input_connection(batches, Exchange::new(|it: &Batch| it.to as u64), []);
+    let mut notes_in =
+        builder.new_input_connection(notes, Exchange::new(|it: &(usize, Note)| it.0 as u64), []);
+    let (mut batches_out, batches) = builder.new_output_connection([]);
+    let (mut notes_out, notes) = builder.new_output_connection([]);
+
+    let address = builder.operator_info().address;
+    let activator = scope.worker().sync_activator_for(address.to_vec());
+    let bell = Arc::new(Bell { activator, has_rung: AtomicBool::new(false) });
+    let mut alarm = Alarm { activator: scope.activator_for(address), due: None };
+    let member = Member::new(plan, scope.index(), scope.peers(), Waker::from(Arc::clone(&bell)));
+    let (on_exit, exit) = crossbeam_channel::bounded(1);
+
+    builder.build(move |mut capabilities| {
+        let for_notes = capabilities.pop().expect("there is one for each output");
+        let for_batches = capabilities.pop().filter(|_| member.reads());
+        let mut running = Some((member, for_batches, for_notes));
+        move |frontiers| {
+            let Some((member, for_batches, for_notes)) = &mut running else {
+                batches_in.for_each(|_, _| {});
+                return notes_in.for_each(|_, _| {});
+            };
+            bell.has_rung.store(false, SeqCst);
+            batches_in.for_each(|time, batches| {
+                let epoch = *time.least().expect("a batch is sent in an epoch");
+                batches.drain(..).for_each(|batch| member.receive(epoch, batch));
+            });
+            notes_in.for_each(|_, notes| notes.drain(..).for_each(|(_, note)| member.hear(note)));
+            if let Some(exit) = member.exit.take() {
+                running = None;
+                return drop(on_exit.send(exit));
+            }
+
+            // Readers are gone only when the run is over, which completes no epoch.
+            let frontier = frontiers[0].frontier().first().copied().unwrap_or(0);
+            member.turn(frontier).into_iter().for_each(|wait| alarm.set(wait));
+
+            if let (Some(outbound), Some(capability)) = (&mut member.outbound, for_batches) {
+                let mut output = batches_out.activate();
+                for (epoch, batch) in outbound.outbox.drain(..) {
+                    capability.downgrade(&epoch);
+                    output.give(&*capability, &mut vec![batch]);
+                }
+                capability.downgrade(&outbound.epoch);
+            }
+            notes_out.activate().give(&*for_notes, &mut std::mem::take(&mut member.notes));
+        }
+    });
+    batches.connect_loop(batch_loop);
+    notes.connect_loop(note_loop);
+    exit
+}
+
+/// Wakes the operator from any thread, once however often it is rung.
+struct Bell {
+    activator: SyncActivator,
+    has_rung: AtomicBool,
+}
+
+impl Wake for Bell {
+    fn wake(self: Arc<Self>) {
+        self.wake_by_ref();
+    }
+
+    fn wake_by_ref(self: &Arc<Self>) {
+        if !self.has_rung.swap(true, SeqCst) {
+            // It fails only when the worker has gone.
+            _ = self.activator.activate();
+        }
+    }
+}
+
+/// timely keeps every delayed activation until its time, so only earlier ones are passed on.
+struct Alarm {
+    activator: Activator,
+    due: Option<Instant>,
+}
+
+impl Alarm {
+    fn set(&mut self, wait: Duration) {
+        /// Two readings of one timer differ a little, and must not count as an earlier one.
+        const SLACK: Duration = Duration::from_millis(1);
+        /// So that sums of times cannot overflow.
+        const LONGEST: Duration = Duration::from_secs(3600);
+
+        if wait.is_zero() {
+            return self.activator.activate();
+        }
+        let (now, wait) = (Instant::now(), wait.min(LONGEST));
+        if self.due.is_none_or(|due| due <= now || now + wait + SLACK < due) {
+            self.due = Some(now + wait);
+            self.activator.activate_after(wait);
+        }
+    }
+}

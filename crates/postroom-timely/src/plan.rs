@@ -1,0 +1,46 @@
+//! What every worker is built from.
+
+use std::convert::Infallible;
+use std::num::NonZeroU16;
+use std::sync::Arc;
+
+use postroom::{BoxError, Boxed, Checkpoints, DriverBuilder, KeyRouter, Share, StateError};
+
+use crate::Stopper;
+use crate::note::Shape;
+
+type Build<T, In> = dyn Fn(Share) -> Result<DriverBuilder<T, Boxed<T, In>>, BoxError> + Send + Sync;
+/// Finds the worker, out of so many, that owns a record.
+pub(crate) type Route<T> =
+    Arc<dyn Fn(&T, &mut KeyRouter, usize) -> Result<usize, StateError> + Send + Sync>;
+pub(crate) type MakeCheckpoints = Arc<dyn Fn() -> Checkpoints + Send + Sync>;
+
+pub(crate) struct Plan<T> {
+    pub(crate) read: Arc<Build<T, Infallible>>,
+    pub(crate) route: Route<T>,
+    pub(crate) write: Arc<Build<Infallible, T>>,
+    pub(crate) checkpoints: Option<MakeCheckpoints>,
+    pub(crate) readers: usize,
+    pub(crate) key_groups: NonZeroU16,
+    pub(crate) stopper: Stopper,
+}
+
+impl<T> Plan<T> {
+    pub(crate) fn shape(&self, workers: usize) -> Shape {
+        let (readers, checkpointed) = (self.readers.clamp(1, workers), self.checkpoints.is_some());
+        Shape { workers, readers, key_groups: self.key_groups, checkpointed }
+    }
+}
+
+impl<T> Clone for Plan<T> {
+    fn clone(&self) -> Self {
+        Self {
+            read: Arc::clone(&self.read),
+            route: Arc::clone(&self.route),
+            write: Arc::clone(&self.write),
+            checkpoints: self.checkpoints.clone(),
+            stopper: self.stopper.clone(),
+            ..*self
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! Dataflows on several workers of one process. The tests of `flights_cluster` use several processes.
+
+mod backpressure;
+mod checkpoints;
+mod event_time;
+mod failures;
+mod support;
