@@ -15,3 +15,7 @@ mod signals;
 pub use args::{Args, QueryName};
 pub use program::Program;
 pub use queries::{Hourly, Query, Sessions};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/cluster.md")]
+struct ClusterPage;

@@ -1,4 +1,4 @@
-//! Runs a pipeline or a job as a command-line program.
+//! Runs a pipeline, a job or a process of a cluster as a command-line program.
 
 use std::convert::Infallible;
 use std::io::{self, Write};
@@ -14,6 +14,7 @@ use postroom::{
     Stream, TaskError,
 };
 use postroom_io::{FileSink, Progress};
+use postroom_timely::{Cluster, ClusterError, Dataflow};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -51,7 +52,11 @@ impl Program {
             windows: Arc::default(),
         };
         let Err(error) = run(program) else { return ExitCode::SUCCESS };
-        let cause = error.downcast_ref().map_or(&*error, TaskError::cause);
+        let cause = match error.downcast_ref() {
+            Some(ClusterError::Failed { cause, .. }) if cause.is::<TaskError>() => cause,
+            _ => &error,
+        };
+        let cause = cause.downcast_ref().map_or(&**cause, TaskError::cause);
         // A reader such as `head` closes the pipe once it has seen enough.
         if cause.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) {
             return ExitCode::SUCCESS;
@@ -131,6 +136,29 @@ impl Program {
             &signals,
         );
         self.summarise(&job.join()?)
+    }
+
+    /// Like [`run`](Self::run), as one process of a cluster. A signal to any of them stops them all.
+    ///
+    /// # Errors
+    /// As there, and if a process is missing or lost.
+    pub fn run_cluster<T: Serialize + DeserializeOwned + 'static>(
+        &self,
+        cluster: Cluster,
+        mut dataflow: Dataflow<T>,
+    ) -> Result<(), BoxError> {
+        let (signals, args) = (Signals::catch()?, Arc::clone(&self.args));
+        if self.checkpoints()?.is_some() {
+            dataflow =
+                dataflow.checkpoints(move || args.checkpoints().expect("it had some just now"));
+        }
+        let (stopper, (running, exit)) = (dataflow.stopper(), postroom_mailbox::reply::<()>());
+        let report = thread::scope(|scope| {
+            scope.spawn(|| self.watch(exit, |_| stopper.stop(), &signals));
+            let _until_it_returns = running;
+            cluster.run(dataflow)
+        });
+        self.summarise(&report?)
     }
 
     /// Minds signals and the progress bar until `exit`. `stop` is told whether to suspend.

@@ -1,6 +1,8 @@
 //! Runs the real `flights` program, and compares its results with Apache Flink's. Runs
-//! `weather_join` too, which reads the same flights, and the hosts `payments` and `embed`.
+//! `flights_cluster` and `weather_join` too, which read the same flights, and the hosts `payments`
+//! and `embed`.
 
+mod cluster;
 mod embed;
 mod inputs;
 mod job;
