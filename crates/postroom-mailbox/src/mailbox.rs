@@ -6,14 +6,14 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
 use crate::lane::LaneControl;
 use crate::poster::{ControlLane, Poster};
-use crate::sync::{Gate, MailFlag, PAUSES, block_until, pause_unless};
+use crate::sync::atomic::AtomicU64;
+use crate::sync::{Gate, MailFlag, PAUSES, block_until, channel, pause_unless};
 
 /// One task's control lane of mail of type `M`, and the input lanes that it sleeps on.
 ///
@@ -52,8 +52,8 @@ use crate::sync::{Gate, MailFlag, PAUSES, block_until, pause_unless};
 pub struct Mailbox<M> {
     poster: Poster<M>,
     flag: MailFlag,
-    ordinary: crossbeam_channel::Receiver<M>,
-    urgent: crossbeam_channel::Receiver<M>,
+    ordinary: channel::Receiver<M>,
+    urgent: channel::Receiver<M>,
     left_in_turn: usize,
     lanes: Vec<LaneControl>,
     /// Counts suspensions and resumptions, so it is odd while input is suspended.
@@ -64,8 +64,8 @@ pub struct Mailbox<M> {
 impl<M> Mailbox<M> {
     /// An open mailbox, whose task thread is this one.
     pub fn new() -> Self {
-        let (post, ordinary) = crossbeam_channel::unbounded();
-        let (post_urgent, urgent) = crossbeam_channel::unbounded();
+        let (post, ordinary) = channel::unbounded();
+        let (post_urgent, urgent) = channel::unbounded();
         let flag = MailFlag::default();
         let lane = ControlLane {
             gate: Gate::default(),

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::task::{Wake, Waker};
 
 use crate::lane::SendError;
-use crate::sync::{Gate, MailFlag};
+use crate::sync::{Gate, MailFlag, channel};
 
 pub(crate) struct ControlLane<M> {
     pub(crate) gate: Gate,
     pub(crate) flag: MailFlag,
-    pub(crate) ordinary: crossbeam_channel::Sender<M>,
-    pub(crate) urgent: crossbeam_channel::Sender<M>,
+    pub(crate) ordinary: channel::Sender<M>,
+    pub(crate) urgent: channel::Sender<M>,
 }
 
 /// Posts mail to a [`Mailbox`](crate::Mailbox), from any thread. Dropping it does nothing.
@@ -37,7 +37,7 @@ impl<M> Poster<M> {
         self.push(&self.0.urgent, mail)
     }
 
-    fn push(&self, queue: &crossbeam_channel::Sender<M>, mail: M) -> Result<(), SendError<M>> {
+    fn push(&self, queue: &channel::Sender<M>, mail: M) -> Result<(), SendError<M>> {
         if !self.0.gate.enter() {
             return Err(SendError::Closed(mail));
         }

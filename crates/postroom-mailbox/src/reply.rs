@@ -2,12 +2,12 @@
 
 use std::fmt;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::thread::ThreadId;
 use std::time::{Duration, Instant};
 
-use crate::sync::{Ticket, WaitList, block_on, block_until, lock};
+use crate::sync::{Mutex, Ticket, WaitList, block_on, block_until, lock};
 
 /// Why a [`Reply`] has no answer.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Lane, State};
-use crate::sync::{MailFlag, lock};
+use crate::sync::{MailFlag, lock, thread};
 
 trait AnyLane: Send + Sync {
     fn state(&self) -> &State;
@@ -84,7 +84,7 @@ impl LaneControl {
     }
 
     pub(crate) fn bind(&self, flag: MailFlag) {
-        *lock(&self.0.state().reader) = Some((flag, std::thread::current().id()));
+        *lock(&self.0.state().reader) = Some((flag, thread::current().id()));
     }
 
     pub(crate) fn is_half_full(&self) -> bool {

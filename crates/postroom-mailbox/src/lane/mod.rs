@@ -9,9 +9,7 @@ mod queue;
 mod receiver;
 mod sender;
 
-use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, Mutex};
-use std::thread::ThreadId;
+use std::sync::Arc;
 
 pub use control::LaneControl;
 pub use error::{SendError, SendTimeoutError, TrySendError};
@@ -20,7 +18,9 @@ pub use receiver::{Drain, Receiver};
 pub use sender::Sender;
 pub(crate) use sender::WeakSender;
 
-use crate::sync::{MailFlag, WaitList, lock};
+use crate::sync::atomic::{AtomicBool, AtomicUsize};
+use crate::sync::thread::{self, ThreadId};
+use crate::sync::{MailFlag, Mutex, WaitList, lock};
 
 /// Makes a first-in, first-out lane that holds `capacity` values, or one if that is zero.
 ///
@@ -54,7 +54,7 @@ impl State {
     }
 
     fn is_read_on_this_thread(&self) -> bool {
-        let this = std::thread::current().id();
+        let this = thread::current().id();
         lock(&self.reader).as_ref().is_some_and(|(_, thread)| *thread == this)
     }
 }

@@ -6,16 +6,15 @@
 
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Mutex, MutexGuard};
 use std::{hint, mem};
 
 use super::TrySendError;
-use crate::sync::lock;
+use crate::sync::atomic::{AtomicBool, AtomicUsize};
+use crate::sync::{Mutex, MutexGuard, lock};
 
 /// A busy sender holds the lock about half of the time, for nanoseconds. `Mutex::lock` tries once
 /// and then goes to the kernel, so the reader first tries this often by itself.
-const TRIES: usize = 64;
+const TRIES: usize = if cfg!(loom) { 1 } else { 64 };
 
 pub(super) struct Queue<T> {
     pub(super) capacity: usize,

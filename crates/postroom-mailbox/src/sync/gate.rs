@@ -3,8 +3,9 @@
 //! Invariant: a sender pushes only between `enter` and `leave`, and never blocks there. So once
 //! the gate is sealed (closed, with nobody inside) the queue holds all that was ever accepted.
 
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
+
+use super::primitives::{atomic::AtomicUsize, thread};
 
 const CLOSED: usize = 1;
 /// The remaining bits count the senders inside.
@@ -36,7 +37,7 @@ impl Gate {
     pub(crate) fn seal(&self) {
         self.close();
         while !self.is_sealed() {
-            std::thread::yield_now();
+            thread::yield_now();
         }
     }
 

@@ -5,13 +5,15 @@
 
 mod gate;
 mod park;
+mod primitives;
 mod signal;
 mod wait_list;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::PoisonError;
 
 pub(crate) use gate::Gate;
 pub(crate) use park::{PAUSES, block_on, block_until, pause_unless};
+pub(crate) use primitives::{Condvar, Mutex, MutexGuard, atomic, channel, thread};
 pub use signal::MailFlag;
 pub(crate) use wait_list::{Ticket, WaitList};
 

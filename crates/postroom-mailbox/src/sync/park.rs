@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 use std::task::{Poll, Wake, Waker};
-use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-/// How often a thread that has caught up with its peer pauses before it sleeps.
-pub(crate) const PAUSES: usize = 5;
+use super::primitives::thread::{self, Thread};
+use super::primitives::thread_local;
+
+/// How often a thread that has caught up with its peer pauses before it sleeps. Pauses last
+/// for a real time, which a model cannot replay.
+pub(crate) const PAUSES: usize = if cfg!(loom) { 0 } else { 5 };
 const PAUSE: Duration = Duration::from_micros(2);
 
 struct Unpark(Thread);

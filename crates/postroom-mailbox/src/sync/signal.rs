@@ -3,12 +3,12 @@
 //! The task clears the flag, drains its queues, rechecks them, and sleeps only if the flag is
 //! still clear. Whoever adds work does so before raising the flag.
 
-use std::sync::atomic::AtomicU8;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
-use std::sync::{Arc, Mutex};
 use std::task::{Wake, Waker};
 
-use super::lock;
+use super::atomic::AtomicU8;
+use super::{Mutex, lock};
 
 const RAISED: u8 = 1;
 const ASLEEP: u8 = 2;

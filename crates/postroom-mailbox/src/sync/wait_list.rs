@@ -4,12 +4,11 @@
 //! `wake_all`.
 
 use std::collections::VecDeque;
-use std::sync::Mutex;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::AcqRel;
 use std::task::Waker;
 
-use super::lock;
+use super::atomic::AtomicBool;
+use super::{Mutex, lock};
 
 #[derive(Debug, Default)]
 pub(crate) struct WaitList {

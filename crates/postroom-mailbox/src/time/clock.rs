@@ -2,7 +2,7 @@
 
 use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Condvar, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, PoisonError};
 use std::task::Waker;
 use std::time::{Duration, Instant, SystemTime};
 use std::{io, thread};
@@ -11,7 +11,7 @@ use super::Timestamp;
 use super::deadlines::{Deadlines, Reading};
 use super::timestamp::nanos_since_epoch;
 use crate::failure::Panicked;
-use crate::sync::lock;
+use crate::sync::{Condvar, Mutex, lock};
 
 /// How soon a forward step of the wall clock is noticed.
 const WALL_CHECK: Duration = Duration::from_millis(500);

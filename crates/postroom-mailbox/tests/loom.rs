@@ -1,0 +1,190 @@
+//! The wake-up and close protocols, under each interleaving and each stale read that loom finds.
+//!
+//! A lost wake-up shows as a deadlock. Run with `RUSTFLAGS="--cfg loom"`.
+
+#![cfg(loom)]
+
+use std::iter;
+
+use loom::thread::{JoinHandle, spawn};
+use postroom_mailbox::{Mailbox, Receiver, ReplyError, SendError, Sender, lane, reply};
+
+/// Explores runs with up to this many preemptions, unless `LOOM_MAX_PREEMPTIONS` says otherwise.
+fn model(preemptions: usize, run: fn()) {
+    let mut model = loom::model::Builder::new();
+    model.preemption_bound.get_or_insert(preemptions);
+    model.check(run);
+}
+
+fn join<T>(thread: JoinHandle<T>) -> T {
+    thread.join().unwrap()
+}
+
+fn turn<M>(mailbox: &mut Mailbox<M>) -> Vec<M> {
+    mailbox.begin_turn();
+    iter::from_fn(|| mailbox.next_in_turn()).collect()
+}
+
+fn attached(capacity: usize) -> (Mailbox<u8>, Sender<u8>, Receiver<u8>) {
+    let (mut mailbox, (sender, receiver)) = (Mailbox::new(), lane(capacity));
+    mailbox.attach(receiver.control());
+    (mailbox, sender, receiver)
+}
+
+/// Takes turns, and sleeps between them, until `done`.
+fn run_until<M>(mailbox: &mut Mailbox<M>, mut done: impl FnMut(&mut Mailbox<M>, Vec<M>) -> bool) {
+    loop {
+        let mail = turn(mailbox);
+        if done(mailbox, mail) {
+            return;
+        }
+        mailbox.wait();
+    }
+}
+
+/// Reads mail and input until there are `count` values, or the lane is exhausted.
+fn read(mailbox: &mut Mailbox<u8>, receiver: &mut Receiver<u8>, count: usize) -> Vec<u8> {
+    let mut values = Vec::new();
+    run_until(mailbox, |_, mail| {
+        values.extend(mail.into_iter().chain(receiver.drain()));
+        values.len() == count || receiver.is_exhausted()
+    });
+    values
+}
+
+fn sorted(mut values: Vec<u8>) -> Vec<u8> {
+    values.sort_unstable();
+    values
+}
+
+#[test]
+fn mail_from_two_threads_wakes_the_task() {
+    model(3, || {
+        let (mut mailbox, mut seen) = (Mailbox::new(), Vec::new());
+        let (ordinary, urgent) = (mailbox.poster(), mailbox.poster());
+        spawn(move || ordinary.post(1).unwrap());
+        spawn(move || urgent.post_urgent(2).unwrap());
+        run_until(&mut mailbox, |_, mail| {
+            seen.extend(mail);
+            seen.len() == 2
+        });
+        assert_eq!(sorted(seen), [1, 2]);
+    });
+}
+
+#[test]
+fn the_turn_after_quiescing_has_exactly_the_mail_that_was_accepted() {
+    model(3, || {
+        let mut mailbox = Mailbox::new();
+        let posts = [1, 2].map(|mail| {
+            let poster = mailbox.poster();
+            spawn(move || poster.post(mail).is_ok().then_some(mail))
+        });
+        mailbox.quiesce();
+        let seen = sorted(turn(&mut mailbox));
+        assert_eq!(seen, Vec::from_iter(posts.into_iter().filter_map(join)));
+    });
+}
+
+#[test]
+fn a_request_that_races_with_closing_fails_and_does_not_hang() {
+    model(4, || {
+        let mut mailbox = Mailbox::new();
+        let poster = mailbox.poster();
+        let asker = spawn(move || {
+            let (responder, answer) = reply::<u8>();
+            let accepted = poster.post(responder).is_ok();
+            assert_eq!(answer.wait(), Err(ReplyError::Dropped));
+            accepted
+        });
+        assert_eq!(mailbox.close(), usize::from(join(asker)));
+    });
+}
+
+#[test]
+fn resuming_from_another_thread_wakes_the_task() {
+    model(4, || {
+        let (mut mailbox, sender, mut receiver) = attached(4);
+        let (suspension, other) = (mailbox.suspend_input().unwrap(), sender.clone());
+        spawn(move || {
+            other.send(1).unwrap();
+            suspension.resume();
+        });
+        run_until(&mut mailbox, |mailbox, _| !mailbox.is_input_suspended());
+        assert_eq!(Vec::from_iter(receiver.drain()), [1]);
+    });
+}
+
+#[test]
+fn each_value_wakes_the_task_while_its_lane_stays_open() {
+    model(4, || {
+        let (mut mailbox, sender, mut receiver) = attached(8);
+        let other = sender.clone();
+        spawn(move || other.send_all([1, 2]).unwrap());
+        assert_eq!(read(&mut mailbox, &mut receiver, 2), [1, 2]);
+    });
+}
+
+#[test]
+fn mail_and_a_value_that_come_together_are_both_seen() {
+    model(2, || {
+        let (mut mailbox, sender, mut receiver) = attached(8);
+        let (poster, other) = (mailbox.poster(), sender.clone());
+        spawn(move || poster.post(1).unwrap());
+        spawn(move || other.send(2).unwrap());
+        assert_eq!(sorted(read(&mut mailbox, &mut receiver, 2)), [1, 2]);
+    });
+}
+
+#[test]
+fn a_lane_is_exhausted_only_after_all_that_its_last_sender_sent() {
+    model(3, || {
+        let (mut mailbox, sender, mut receiver) = attached(1);
+        spawn(move || sender.send_all([1, 2]).unwrap());
+        assert_eq!(read(&mut mailbox, &mut receiver, usize::MAX), [1, 2]);
+    });
+}
+
+#[test]
+fn every_sender_that_waits_for_room_gets_it() {
+    model(2, || {
+        let (mut mailbox, sender, mut receiver) = attached(1);
+        sender.send(0).unwrap();
+        for (value, sender) in [(1, sender.clone()), (2, sender.clone())] {
+            spawn(move || sender.send(value).unwrap());
+        }
+        assert_eq!(sorted(read(&mut mailbox, &mut receiver, 3)), [0, 1, 2]);
+    });
+}
+
+#[test]
+fn a_value_that_races_with_another_senders_close_is_received_or_handed_back() {
+    model(2, || {
+        let (mut mailbox, sender, mut receiver) = attached(8);
+        let closer = sender.clone();
+        let sent = spawn(move || sender.send(1).is_ok().then_some(1));
+        spawn(move || closer.close());
+        assert_eq!(read(&mut mailbox, &mut receiver, usize::MAX), Vec::from_iter(join(sent)));
+    });
+}
+
+#[test]
+fn closing_counts_what_was_accepted_and_frees_a_blocked_sender() {
+    model(4, || {
+        let (mut mailbox, sender, mut receiver) = attached(1);
+        let refused = spawn(move || sender.send_all(0..3).unwrap_err());
+        let accepted = receiver.drain().count() + mailbox.close();
+        assert_eq!(join(refused), SendError::Closed(accepted as u8));
+    });
+}
+
+#[test]
+fn an_answer_wakes_everyone_who_waits_for_it() {
+    model(3, || {
+        let (responder, answer) = reply();
+        let copy = answer.clone();
+        let other = spawn(move || copy.wait());
+        spawn(move || responder.send(7));
+        assert_eq!((answer.wait(), join(other)), (Ok(7), Ok(7)));
+    });
+}
