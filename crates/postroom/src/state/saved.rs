@@ -24,7 +24,7 @@ pub(crate) fn checked_entries<'a>(
         } else if entry.window.is_some() != (kind == StateKind::Windowed) {
             Err("a window is amiss")
         } else {
-            entry.timers.iter().try_for_each(check_stored)
+            check_stored(&entry.timers)
         }
     };
     let damaged = move |problem: &str| {

@@ -162,6 +162,14 @@ impl Manifest {
         })
     }
 
+    /// Whether its counts of records can be added up, and counted on from, without overflowing.
+    pub(crate) fn has_possible_counts(&self) -> bool {
+        let counts = self.operators.iter().flat_map(|OperatorState { progress: it, .. }| {
+            [it.records_read, it.late_records, it.bad_records, it.records_ahead]
+        });
+        counts.fold(0, u64::saturating_add) < 1 << 63
+    }
+
     pub(crate) fn blocks(&self) -> impl Iterator<Item = (&StateInfo, &Block)> {
         let states = self.operators.iter().flat_map(|operator| &operator.states);
         states.flat_map(|state| state.blocks.iter().map(move |block| (state, block)))

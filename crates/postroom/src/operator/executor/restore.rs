@@ -6,7 +6,7 @@ use postroom_mailbox::{BoxError, Timestamp};
 
 use super::{Executor, Tail};
 use crate::checkpoint::format::{Manifest, OperatorState, Phase, Progress, StateInfo};
-use crate::checkpoint::{RestorePoint, Share};
+use crate::checkpoint::{FormatError, RestorePoint, Share};
 use crate::operator::{Chain, Element, Floors, StagePlan};
 use crate::state::{RESERVED, RestoreContext};
 
@@ -157,6 +157,10 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         if manifest.key_groups != self.key_groups {
             let (saved, found) = (manifest.key_groups, self.key_groups);
             return Err(Mismatch::KeyGroups { saved, found }.into());
+        }
+        if !manifest.has_possible_counts() {
+            let problem = "it counts more records than there can have been";
+            return Err(FormatError::damaged("the snapshot", problem).into());
         }
         for tasks in plan.stages.iter().map(|stage| saved_for(stage, manifest)) {
             let shares = (0..tasks.len()).map(|index| Share::new(index, tasks.len()));

@@ -126,11 +126,14 @@ impl Timers {
 }
 
 #[inline]
-pub(super) fn check_stored(stored: &StoredTimer) -> Result<(), &'static str> {
-    if usize::from(stored.kind) > EXPIRY {
+pub(super) fn check_stored(timers: &[StoredTimer]) -> Result<(), &'static str> {
+    let mut expiries = timers.iter().filter(|it| usize::from(it.kind) == EXPIRY);
+    if timers.iter().any(|it| usize::from(it.kind) > EXPIRY) {
         Err("a timer is of no known kind")
-    } else if !(1..1 << 63).contains(&stored.order) {
+    } else if timers.iter().any(|it| !(1..1 << 63).contains(&it.order)) {
         Err("a timer's order is out of range")
+    } else if expiries.next().is_some_and(|it| it.tag != 0) || expiries.next().is_some() {
+        Err("a value's expiry is tagged or repeated")
     } else {
         Ok(())
     }
