@@ -68,6 +68,9 @@ pub(crate) struct Input {
     line: u64,
     /// The rest of this line belongs to a row that was refused for its length.
     is_mid_row: bool,
+    /// Where the last row with a stray quote seemed to end. Up to there each line is a row, since
+    /// looking for the end of every open quote again would take quadratic time.
+    stray_until: u64,
     /// The end is final, or the rest of a line that was being written would pass for a new one.
     ended: bool,
     reads: u32,
@@ -106,6 +109,7 @@ impl Input {
             head: Vec::new(),
             line: 1,
             is_mid_row: false,
+            stray_until: 0,
             ended: false,
             reads: 0,
         }

@@ -27,6 +27,9 @@ pub(crate) struct Position {
     /// It is instead within a line that was refused for its length.
     #[serde(default)]
     mid_row: bool,
+    /// Quotes hide no line break before this offset, if that is still ahead.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    stray_until: Option<u64>,
 }
 
 /// The length and CRC-32 of how a file begins.
@@ -64,6 +67,7 @@ impl Input {
             checksum: checksum.finalize(),
             sample_checksum: sample.finalize(),
             mid_row: self.is_mid_row,
+            stray_until: Some(self.stray_until).filter(|end| *end > self.offset()),
         }
     }
 
@@ -90,6 +94,7 @@ impl Input {
             (self.checksum, self.checked) = (Hasher::new_with_initial(saved.checksum), self.start);
         }
         (self.line, self.is_mid_row) = (saved.line, saved.mid_row);
+        self.stray_until = saved.stray_until.unwrap_or(0);
 
         let now = self.position();
         let same = (now.mark(), now.sample_checksum) == (saved.mark(), saved.sample_checksum);

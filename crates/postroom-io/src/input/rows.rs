@@ -36,15 +36,12 @@ pub(crate) struct Rows {
     gap: usize,
     len: usize,
     has_quotes: bool,
-    /// Where the last row with a stray quote seemed to end. A quote that is open at a line break
-    /// before there would end the same way, and looking again for each would take quadratic time.
-    stray_until: u64,
 }
 
 impl Rows {
     pub(crate) fn new(input: Input, max_bytes: usize) -> Self {
         let scan = Scan::default();
-        Self { input, max_bytes, scan, gap: 0, len: 0, has_quotes: false, stray_until: 0 }
+        Self { input, max_bytes, scan, gap: 0, len: 0, has_quotes: false }
     }
 
     /// Finds the next row, and stays before it. A followed file ends before a [`Torn`] row.
@@ -60,7 +57,7 @@ impl Rows {
             if row.is_empty() && ended {
                 return Err(Halt::Ended);
             }
-            let hidden_from = self.stray_until.saturating_sub(self.row_offset()) as usize;
+            let hidden_from = self.input.stray_until.saturating_sub(self.row_offset()) as usize;
             let end = self.scan.find_end(row, quoting, hidden_from);
             self.len = end.unwrap_or(row.len());
             if end.is_some() || ended || self.len > self.max_bytes {
@@ -152,7 +149,7 @@ impl Rows {
         if matches!(fault.kind(), RowTooLong { .. } | TextAfterQuote | UnclosedQuote)
             && let Some(first_line) = memchr2(b'\n', b'\r', self.bytes())
         {
-            self.stray_until = self.row_offset() + self.len as u64;
+            self.input.stray_until = self.row_offset() + self.len as u64;
             self.len = first_line;
         }
         let text = self.input.charset.lossy(fault.kept_of(self.bytes())).into_owned();

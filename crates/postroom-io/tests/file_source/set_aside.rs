@@ -124,3 +124,13 @@ fn records_in_are_those_on_time_and_late_and_bad() {
     assert_eq!((on_time.get(), report.late_records(), bad.get()), (4, 3, 2));
     assert_eq!((report.records(), report.bad_records()), (4 + 3 + 2, 2));
 }
+
+#[test]
+fn a_restore_among_the_lines_after_a_stray_quote_cuts_the_same_rows() {
+    let path = file("id,name\n1,\"a\nb\",\"c\n2,d\"\"\ne\",\"f\"g\n3,\"h\ni\"\n");
+    let Run { records, snapshots, .. } = run(open(&path), None);
+    assert_eq!(outline(&records), [Err(2), Err(3), Ok(2), Err(5), Ok(3)]);
+    for (given, snapshot) in snapshots.iter().enumerate().take(records.len()) {
+        assert_eq!(run(open(&path), Some(snapshot)).finished(), records[given..]);
+    }
+}
