@@ -196,7 +196,8 @@ fn a_failure_in_any_hook_stops_the_actor_once_and_reaches_everyone() {
 
             let error = stage.run().unwrap().expect_err(hook);
             assert_eq!(error.actor(), "diary");
-            assert_eq!(error.cause().is::<Panicked>(), fault == Fault::Panic);
+            let panic = error.cause().downcast_ref().map(Panicked::message);
+            assert_eq!(panic, (fault == Fault::Panic).then_some("boom"));
             assert_says(&diary.join().unwrap_err(), "boom");
             let ran = stage.log.take();
             assert_eq!(ran.iter().filter(|entry| *entry == "stop").count(), 1, "{hook}");
@@ -205,4 +206,11 @@ fn a_failure_in_any_hook_stops_the_actor_once_and_reaches_everyone() {
             assert_eq!(reply.wait().is_ok(), hook == "stop");
         }
     }
+}
+
+#[test]
+fn an_actor_can_stop_itself() {
+    let (mut stage, diary) = Stage::new(None);
+    drop(diary.call(|_, cx| cx.stop()));
+    assert_eq!(stage.run().unwrap().unwrap(), ActorExit::Stopped);
 }

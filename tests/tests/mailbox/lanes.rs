@@ -238,3 +238,11 @@ fn many_senders_lose_nothing_and_each_keeps_its_order() {
     }
     assert_eq!(expected, [40_000, 40_001, 40_002, 40_003]);
 }
+
+#[test]
+fn a_sender_tells_whether_its_lane_is_closed() {
+    let (sender, receiver) = lane::<u32>(1);
+    assert!(!sender.is_closed());
+    drop(receiver);
+    assert!(sender.is_closed());
+}

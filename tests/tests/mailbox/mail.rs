@@ -1,7 +1,9 @@
 //! The control lane: suspension, quiescing and closing. The conformance scenarios cover its order.
 
-use postroom_mailbox::{Mailbox, ReplyError, SendError, TrySendError, lane, reply};
-use postroom_tests::Wakes;
+use postroom_mailbox::{
+    Mailbox, Poster, ReplyError, SendError, Suspension, TrySendError, lane, reply,
+};
+use postroom_tests::{Wakes, ms};
 
 fn turn<M>(mailbox: &mut Mailbox<M>) -> Vec<M> {
     mailbox.begin_turn();
@@ -73,4 +75,43 @@ fn input_is_suspended_once_and_a_stale_resume_does_nothing() {
     mailbox.begin_turn();
     first.resume();
     assert!(mailbox.is_input_suspended() && !mailbox.has_mail());
+}
+
+#[test]
+fn resuming_on_the_task_thread_makes_the_suspension_stale() {
+    let mut mailbox = Mailbox::<()>::new();
+    let mut stale = Vec::new();
+    for _ in 0..3 {
+        let suspension = mailbox.suspend_input().unwrap();
+        stale.iter().for_each(Suspension::resume);
+        assert!(mailbox.is_input_suspended());
+        mailbox.resume_input();
+        assert!(!mailbox.is_input_suspended() && !mailbox.has_mail());
+        stale.push(suspension);
+    }
+}
+
+#[test]
+fn mail_that_a_turn_left_unread_keeps_the_task_awake() {
+    for post in [Poster::post, Poster::post_urgent] {
+        let mut mailbox = Mailbox::new();
+        post(&mailbox.poster(), 1).unwrap();
+        mailbox.begin_turn();
+        assert!(mailbox.poll_wait(&Wakes::default().waker()).is_ready());
+    }
+}
+
+#[test]
+fn a_full_lane_that_is_paused_or_suspended_lets_the_task_sleep() {
+    let (mut mailbox, (sender, receiver)) = (Mailbox::<()>::new(), lane(1));
+    mailbox.attach(receiver.control());
+    sender.send(1).unwrap();
+    for (paused, suspended) in [(true, false), (false, true), (true, true), (false, false)] {
+        receiver.control().set_paused(paused);
+        if suspended {
+            mailbox.suspend_input().unwrap();
+        }
+        assert_eq!(mailbox.wait_timeout(ms(0)), !paused && !suspended);
+        mailbox.resume_input();
+    }
 }

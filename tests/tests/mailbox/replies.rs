@@ -32,3 +32,22 @@ fn blocking_on_the_thread_that_must_answer_is_an_error_until_it_has() {
     responder.send(7);
     assert_eq!(reply.wait(), Ok(7));
 }
+
+#[test]
+fn an_answer_is_wanted_until_its_last_reply_is_dropped() {
+    let (responder, reply) = reply::<()>();
+    let copy = reply.clone();
+    drop(reply);
+    assert!(responder.is_wanted());
+    drop(copy);
+    assert!(!responder.is_wanted());
+}
+
+#[test]
+fn a_reply_that_is_dropped_is_no_longer_woken() {
+    let ((responder, mut reply), wakes) = (reply(), Wakes::default());
+    assert!(wakes.poll(&mut reply).is_pending());
+    drop(reply);
+    responder.send(7);
+    assert!(!wakes.take());
+}

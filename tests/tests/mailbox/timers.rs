@@ -277,3 +277,19 @@ fn the_timer_thread_posts_a_near_timer_set_after_a_far_one() {
     }
     assert!(timers.shutdown_timeout(PATIENCE));
 }
+
+#[test]
+fn a_manual_clock_is_told_from_the_systems() {
+    assert!(Clock::system().is_system() && !ManualClock::new().clock().is_system());
+}
+
+#[test]
+fn no_timer_is_due_once_the_last_of_a_round_has_fired() {
+    let mut bench = Bench::new();
+    bench.set(Schedule::after(ms(1)), 'a');
+    bench.set(Schedule::after(ms(9)), 'b');
+    bench.clock.advance(ms(2));
+    let firing = bench.timers.next_firing().unwrap();
+    bench.timers.complete(firing);
+    assert_eq!(bench.timers.until_next(), Some(ms(7)));
+}

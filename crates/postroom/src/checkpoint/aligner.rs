@@ -132,3 +132,34 @@ impl Aligner {
         self.aligning.take()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FIRST: InputId = InputId::new(0);
+
+    fn barrier(id: u64) -> Barrier {
+        Barrier::new(CheckpointId::new(id))
+    }
+
+    #[test]
+    fn skipping_ends_an_alignment_unless_that_is_newer_and_aborts_it_if_it_is_older() {
+        let subsumed = Some((barrier(5).id(), AbortReason::Subsumed));
+        for (id, is_blocked, abort) in [(4, true, None), (5, false, None), (6, false, subsumed)] {
+            let mut aligner = Aligner::new(2);
+            _ = aligner.barrier(FIRST, barrier(5));
+            assert_eq!(aligner.skip_to(barrier(id).id()), Alignment { abort, trigger: None });
+            _ = aligner.barrier(FIRST, barrier(id));
+            assert_eq!(aligner.is_blocked(FIRST), is_blocked, "{id}");
+        }
+    }
+
+    #[test]
+    fn an_expected_barrier_is_triggered_when_the_inputs_close_without_it() {
+        let mut aligner = Aligner::new(1);
+        assert_eq!(aligner.expect(barrier(1)), Alignment::default());
+        assert_eq!(aligner.close(FIRST).trigger, Some(barrier(1)));
+        assert_eq!(aligner.expect(barrier(2)).trigger, Some(barrier(2)));
+    }
+}

@@ -210,4 +210,35 @@ mod tests {
     fn an_input_that_resumes_ahead_raises_the_output_at_once() {
         assert_eq!(with_a_lagging_input().active(INPUTS[2]).collect::<Vec<_>>(), [at(10)]);
     }
+
+    #[test]
+    fn forcing_wakes_an_idle_stream_for_just_the_watermark() {
+        use TimeSignal::{Active, Idle};
+        let force =
+            |valve: &mut Valve, time| Vec::from_iter(valve.force(Timestamp::from_millis(time)));
+        let mut valve = Valve::new(1);
+        assert_eq!(force(&mut valve, 1), [at(1)]);
+        valve.idle(INPUTS[0]).count();
+        assert_eq!(force(&mut valve, 1), []);
+        assert_eq!(force(&mut valve, 2), [Active, at(2), Idle]);
+        assert_eq!(force(&mut valve, i64::MAX), [Active, at(i64::MAX)]);
+    }
+
+    #[test]
+    fn after_a_reset_an_input_that_lagged_counts_again_and_idle_ones_do_not() {
+        let mut valve = with_a_lagging_input();
+        valve.reset();
+        assert_eq!(Vec::from_iter(valve.watermark(INPUTS[0], Timestamp::from_millis(1))), [at(1)]);
+    }
+
+    #[test]
+    fn the_watermark_of_an_input_that_left_is_kept_until_it_is_forgotten() {
+        let (mut valve, time) = (Valve::new(1), Timestamp::from_millis(7));
+        valve.grow();
+        valve.watermark(INPUTS[0], time).count();
+        valve.leave(INPUTS[0]).count();
+        assert_eq!((valve.inputs(), valve.left()), (2, Some(time)));
+        valve.forget(INPUTS[0]);
+        assert_eq!(valve.left(), None);
+    }
 }
