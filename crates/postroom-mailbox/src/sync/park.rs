@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 use super::primitives::thread::{self, Thread};
 use super::primitives::thread_local;
 
-/// How often a thread that has caught up with its peer pauses before it sleeps. Pauses last
-/// for a real time, which a model cannot replay.
-pub(crate) const PAUSES: usize = if cfg!(loom) { 0 } else { 5 };
-const PAUSE: Duration = Duration::from_micros(2);
+/// How often a thread that has caught up with its peer pauses before it sleeps.
+pub(crate) const PAUSES: usize = if cfg!(loom) { 1 } else { 5 };
+/// A model cannot replay real time.
+const PAUSE: Duration = Duration::from_micros(if cfg!(loom) { 0 } else { 2 });
 
 struct Unpark(Thread);
 
