@@ -59,3 +59,12 @@ fn counts_that_would_overflow_are_refused() {
         }
     }
 }
+
+#[test]
+fn a_key_that_is_saved_twice_is_refused() {
+    let twice = restore(&[], |operator| {
+        let blocks = operator["states"][0]["blocks"].as_array_mut().unwrap();
+        blocks.push(blocks[0].clone());
+    });
+    assert_says(&twice.unwrap_err(), "two saved keys");
+}

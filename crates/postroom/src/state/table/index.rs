@@ -91,3 +91,36 @@ impl Index {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SLOTS: usize = 50 * SHARD;
+
+    fn hash_of(slot: &Slot) -> u64 {
+        twox_hash::XxHash3_64::oneshot(&(slot.index() as u64).to_le_bytes())
+    }
+
+    /// Inserts all the slots, checking after each how many shards there are.
+    fn fill(mut index: Index, shards_for: impl Fn(usize) -> usize) {
+        for slot in (0..SLOTS).map(Slot::new) {
+            index.insert(hash_of(&slot), slot, hash_of);
+            assert_eq!(index.shards.len().max(1), shards_for(index.len));
+        }
+        assert!(index.shards.iter().all(|shard| (1..3 * SHARD).contains(&shard.len())));
+    }
+
+    #[test]
+    fn shards_stay_small_as_the_index_grows() {
+        fill(Index::default(), |len| len.div_ceil(SHARD));
+    }
+
+    #[test]
+    fn a_reserved_index_never_splits() {
+        let mut index = Index::default();
+        index.reserve(SLOTS);
+        assert!(index.shards.iter().map(HashTable::capacity).sum::<usize>() < 3 * SLOTS);
+        fill(index, |_| SLOTS / SHARD);
+    }
+}

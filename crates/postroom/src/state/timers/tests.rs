@@ -86,3 +86,16 @@ fn stale_entries_stay_proportional_to_live_timers() {
     let due = timers.next_due(TimeDomain::Event, Timestamp::MAX).unwrap();
     assert_eq!((due.slot, due.timer), (kept, event(7)));
 }
+
+/// Clearing them out any sooner would make setting timers take quadratic time.
+#[test]
+fn stale_entries_are_left_until_they_outnumber_live_timers() {
+    let (mut timers, live) = (Timers::default(), 2 * STALE_ALLOWANCE);
+    for slot in (0..2 * live).map(Slot::new) {
+        timers.set(slot, event(7));
+        if slot.index() >= live {
+            timers.delete(slot, event(7));
+        }
+    }
+    assert_eq!(timers.queues[0].buckets.len(), 2 * live);
+}
