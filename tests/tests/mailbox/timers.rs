@@ -268,7 +268,8 @@ fn the_timer_thread_posts_a_near_timer_set_after_a_far_one() {
     let wakes = Wakes::default();
     let mut timers = TimerService::new(Clock::system(), wakes.waker());
     timers.set(Schedule::after(PATIENCE * 100), "far").unwrap();
-    for name in ["delay", "timestamp"] {
+    // After the first round the timer thread is asleep until the far one, and must be woken.
+    for name in ["delay", "timestamp"].repeat(3) {
         let soon = Schedule::at(timers.now() + ms(1));
         timers.set(if name == "delay" { Schedule::after(ms(1)) } else { soon }, name).unwrap();
         wakes.wait();
