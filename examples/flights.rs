@@ -9,11 +9,15 @@
 //! Kill the second at any moment and start it again, with any `--parallelism`: `out` ends up with
 //! each row exactly once.
 
+use std::fs::File;
+use std::io::{BufWriter, Write};
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use postroom::{BoxError, Job, Route, Stream};
+use postroom::status::Timeline;
+use postroom::{BoxError, Job, Pipeline, Route, Stream};
 use postroom_examples::{Args, Hourly, Program, Query, QueryName, Sessions};
 
 /// Counts flights and their total delay by airport and hour
@@ -26,25 +30,51 @@ struct Command {
     /// How many tasks keep the windows, each on a thread of its own
     #[arg(long, value_name = "TASKS", default_value = "1")]
     parallelism: NonZeroUsize,
+
+    /// Write the last million things that the tasks ran to this file, for Perfetto to open
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
 }
 
 fn main() -> ExitCode {
-    let Command { args, parallelism } = Command::parse();
-    Program::main(args, |program| match (program.query(), parallelism.get()) {
-        (QueryName::Hourly, 1) => as_one_task::<Hourly>(program),
-        (QueryName::Hourly, tasks) => as_a_job::<Hourly>(program, tasks),
-        (QueryName::Sessions, 1) => as_one_task::<Sessions>(program),
-        (QueryName::Sessions, tasks) => as_a_job::<Sessions>(program, tasks),
+    let Command { args, parallelism, trace } = Command::parse();
+    Program::main(args, |program| {
+        let create = |path: PathBuf| {
+            File::create(&path).map_err(|it| {
+                format!("cannot write {}: {it}; choose another --trace", path.display())
+            })
+        };
+        let trace = trace.map(create).transpose()?.map(|file| (Timeline::new(1_000_000), file));
+        let timeline = trace.as_ref().map(|(timeline, _)| timeline);
+        let ended = match (program.query(), parallelism.get()) {
+            (QueryName::Hourly, 1) => as_one_task::<Hourly>(program, timeline),
+            (QueryName::Hourly, tasks) => as_a_job::<Hourly>(program, tasks, timeline),
+            (QueryName::Sessions, 1) => as_one_task::<Sessions>(program, timeline),
+            (QueryName::Sessions, tasks) => as_a_job::<Sessions>(program, tasks, timeline),
+        };
+        // A run that has failed or was stopped is the one most worth looking at.
+        ended.and(trace.map_or(Ok(()), |(timeline, file)| write_trace(&timeline, file)))
     })
 }
 
-fn as_one_task<Q: Query>(program: &Program) -> Result<(), BoxError> {
+fn write_trace(timeline: &Timeline, file: File) -> Result<(), BoxError> {
+    let mut out = BufWriter::new(file);
+    serde_json::to_writer(&mut out, timeline)?;
+    Ok(out.flush()?)
+}
+
+fn as_one_task<Q: Query>(program: &Program, timeline: Option<&Timeline>) -> Result<(), BoxError> {
     let rows = Stream::from_source(program.input()?, Q::time());
-    program.run(program.output(Q::windows(rows), Q::HEADER))
+    let pipeline = program.output(Q::windows(rows), Q::HEADER).name("flights");
+    program.run(timeline.into_iter().fold(pipeline, Pipeline::timeline))
 }
 
 /// One task reads, so that which flights are late does not depend on timing.
-fn as_a_job<Q: Query>(program: &Program, tasks: usize) -> Result<(), BoxError> {
+fn as_a_job<Q: Query>(
+    program: &Program,
+    tasks: usize,
+    timeline: Option<&Timeline>,
+) -> Result<(), BoxError> {
     let (mut job, reader, writer) = (Job::new("flights"), program.clone(), program.clone());
     let rows = job.exchange("read", "windows", Route::by_key_ref(Q::key));
     job.tasks("read", 1, move |task| {
@@ -53,5 +83,6 @@ fn as_a_job<Q: Query>(program: &Program, tasks: usize) -> Result<(), BoxError> {
     job.tasks("windows", tasks, move |task| {
         Ok(writer.output(Q::windows(task.input(rows)), Q::HEADER))
     });
+    timeline.into_iter().fold(&mut job, Job::timeline);
     program.run_job(job)
 }

@@ -13,6 +13,7 @@ pub(crate) struct Checkpoint {
     pub(crate) snapshots: BTreeMap<usize, Vec<u8>>,
 }
 
+/// Outlives a crash, so that no id is given twice.
 pub(crate) struct Coordinator {
     tasks: usize,
     last_id: u64,
@@ -21,9 +22,12 @@ pub(crate) struct Coordinator {
 }
 
 impl Coordinator {
-    pub(crate) fn new(tasks: usize, latest: Option<Checkpoint>) -> Self {
-        let last_id = latest.as_ref().map_or(0, |checkpoint| checkpoint.id.get());
-        Self { tasks, last_id, under_way: None, latest }
+    pub(crate) fn new(tasks: usize) -> Self {
+        Self { tasks, last_id: 0, under_way: None, latest: None }
+    }
+
+    pub(crate) fn tasks(&self) -> usize {
+        self.tasks
     }
 
     /// Returns the barrier to send to every task, after the input of the ticks before `tick`.
@@ -42,7 +46,7 @@ impl Coordinator {
         Some(self.latest.insert(whole).id)
     }
 
-    pub(crate) fn into_latest(self) -> Option<Checkpoint> {
-        self.latest
+    pub(crate) fn latest(&self) -> Option<&Checkpoint> {
+        self.latest.as_ref()
     }
 }

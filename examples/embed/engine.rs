@@ -4,10 +4,11 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use postroom::{
-    BoxError, Element, EventTime, Handle, InputSender, KeyRouter, ManualClock, Snapshot, Stream,
+    BoxError, CheckpointId, Element, EventTime, Handle, InputSender, KeyRouter, ManualClock,
+    Snapshot, Stream,
 };
 
-use crate::coordinator::{Checkpoint, Coordinator};
+use crate::coordinator::Coordinator;
 use crate::operators::{Batch, Results};
 use crate::plan::{self, Step};
 use crate::scheduler::Scheduler;
@@ -25,21 +26,23 @@ pub(crate) struct Engine {
     snapshots: mpsc::Receiver<(usize, Snapshot)>,
     scheduler: Scheduler,
     coordinator: Coordinator,
+    /// Stored, but the tasks have not heard: notices take a tick to travel.
+    complete: Option<CheckpointId>,
 }
 
 impl Engine {
     pub(crate) fn start(
         plan: &[Step],
-        tasks: usize,
         results: &Results,
-        from: Option<Checkpoint>,
+        coordinator: Coordinator,
     ) -> Result<Self, BoxError> {
-        let (tick, clock) = (from.as_ref().map_or(0, |it| it.tick), ManualClock::new());
+        let from = coordinator.latest();
+        let (tick, clock) = (from.map_or(0, |it| it.tick), ManualClock::new());
         clock.advance(TICK * u32::try_from(tick)?);
 
         let (hand_in, snapshots) = mpsc::channel();
         let (mut inputs, mut built) = (Vec::new(), Vec::new());
-        for index in 0..tasks {
+        for index in 0..coordinator.tasks() {
             let ((sender, input), hand_in) = (postroom::input(16), hand_in.clone());
             let batches = Stream::from_inputs([input], EventTime::given()).boxed();
             let mut pipeline = plan::apply(plan, batches)
@@ -47,7 +50,7 @@ impl Engine {
                 .name(format!("task {index}"))
                 .clock(clock.clock())
                 .on_snapshot(move |snapshot| Ok(hand_in.send((index, snapshot))?));
-            if let Some(checkpoint) = &from {
+            if let Some(checkpoint) = from {
                 pipeline = pipeline.restore(checkpoint.snapshots[&index].clone());
             }
             inputs.push(sender);
@@ -61,7 +64,8 @@ impl Engine {
             handles: built.iter().map(|task| task.handle()).collect(),
             snapshots,
             scheduler: Scheduler::new(built),
-            coordinator: Coordinator::new(tasks, from),
+            coordinator,
+            complete: None,
         })
     }
 
@@ -71,6 +75,7 @@ impl Engine {
 
     /// Splits a batch among the tasks by key, and lets one tick pass.
     pub(crate) fn run_tick(&mut self, batch: Batch) -> Result<(), BoxError> {
+        self.announce()?;
         let mut parts = vec![Batch::new(); self.inputs.len()];
         for row in batch {
             parts[self.router.task_of(&row.0, self.inputs.len())?].push(row);
@@ -88,12 +93,13 @@ impl Engine {
         while let Some(time) = self.clock.until_next_firing() {
             self.let_pass(time)?;
         }
-        self.checkpoint()
+        self.checkpoint()?;
+        self.announce()
     }
 
-    /// Loses all but the latest checkpoint.
-    pub(crate) fn crash(self) -> Option<Checkpoint> {
-        self.coordinator.into_latest()
+    /// Loses the tasks, and any notice on its way to them.
+    pub(crate) fn crash(self) -> Coordinator {
+        self.coordinator
     }
 
     fn let_pass(&mut self, time: Duration) -> Result<(), BoxError> {
@@ -107,9 +113,14 @@ impl Engine {
         (0..self.inputs.len()).try_for_each(|task| self.carry(task, &barrier))?;
         self.scheduler.run_until_idle()?;
         for (task, snapshot) in self.snapshots.try_iter() {
-            if let Some(id) = self.coordinator.acknowledge(task, snapshot) {
-                self.handles.iter().for_each(|handle| handle.checkpoint_complete(id));
-            }
+            self.complete = self.coordinator.acknowledge(task, snapshot).or(self.complete);
+        }
+        Ok(())
+    }
+
+    fn announce(&mut self) -> Result<(), BoxError> {
+        if let Some(id) = self.complete.take() {
+            self.handles.iter().for_each(|handle| handle.checkpoint_complete(id));
         }
         Ok(self.scheduler.run_until_idle()?)
     }

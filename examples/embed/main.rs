@@ -18,6 +18,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, value_parser};
+use coordinator::Coordinator;
 use engine::Engine;
 use operators::{Batch, Results};
 use postroom::BoxError;
@@ -49,9 +50,9 @@ fn main() -> ExitCode {
 
 fn run(Args { plan, tasks, crash_at }: Args) -> Result<(), BoxError> {
     let (plan, results) = (plan::read(&plan)?, Results::default());
-    let start = |from| Engine::start(&plan, tasks.into(), &results, from);
+    let start = |coordinator| Engine::start(&plan, &results, coordinator);
 
-    let (mut engine, mut crash_at) = (start(None)?, Some(crash_at));
+    let (mut engine, mut crash_at) = (start(Coordinator::new(tasks.into()))?, Some(crash_at));
     while engine.tick() < TICKS {
         if let Some(tick) = crash_at.take_if(|tick| *tick == engine.tick()) {
             engine = start(engine.crash())?;

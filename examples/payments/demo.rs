@@ -38,7 +38,7 @@ pub(crate) async fn play() -> Result<(), BoxError> {
 
 /// Serves until `script` has run.
 async fn run(dir: &Path, script: fn(&Client) -> Result<(), BoxError>) -> Result<(), BoxError> {
-    let service = Service::start(dir, 0, CONFIRM_WITHIN).await?;
+    let service = Service::start("payments", dir, 0, CONFIRM_WITHIN).await?;
     let agent =
         ureq::config::Config::builder().proxy(None).http_status_as_error(false).build().into();
     let client = Client { agent, url: service.url() };

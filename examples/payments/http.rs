@@ -15,7 +15,8 @@ use serde_json::json;
 
 use crate::cards::{Action, Card, Cards, Command, Standing};
 
-const USAGE: &str = "use POST /payments, POST /cards/CARD/confirm or GET /cards/CARD";
+const USAGE: &str =
+    "use POST /payments, POST /cards/CARD/confirm, or GET /cards/CARD, /status or /metrics";
 
 /// The two ways into the task.
 #[derive(Clone)]

@@ -11,6 +11,7 @@
 mod cards;
 mod demo;
 mod http;
+mod monitor;
 mod service;
 
 use std::io;
@@ -35,6 +36,10 @@ struct Args {
     /// Flag a card that is not confirmed this long after a payment
     #[arg(long, value_name = "MILLISECONDS", default_value_t = 60_000, requires = "dir")]
     confirm_within: u32,
+
+    /// What to call the task in errors and metrics
+    #[arg(long, default_value = "payments", requires = "dir")]
+    name: String,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -44,10 +49,11 @@ async fn main() -> ExitCode {
     ExitCode::FAILURE
 }
 
-async fn run(Args { dir, port, confirm_within }: Args) -> Result<(), BoxError> {
+async fn run(Args { dir, port, confirm_within, name }: Args) -> Result<(), BoxError> {
     let Some(dir) = dir else { return demo::play().await };
     let stop = stop_signal()?;
-    let service = Service::start(&dir, port, Duration::from_millis(confirm_within.into())).await?;
+    let service =
+        Service::start(&name, &dir, port, Duration::from_millis(confirm_within.into())).await?;
     eprintln!("listening on {}", service.url());
     service.serve_until(stop).await?;
     eprintln!("suspended; the same command carries on");

@@ -26,6 +26,7 @@ pub(crate) struct Service {
 
 impl Service {
     pub(crate) async fn start(
+        name: &str,
         dir: &Path,
         port: u16,
         confirm_within: Duration,
@@ -36,7 +37,7 @@ impl Service {
 
         let (commands, input) = postroom::input::<Command>(1024);
         let checkpoints = Checkpoints::in_dir(dir).every(CHECKPOINT_EVERY);
-        let task = postroom::spawn("payments", move || {
+        let task = postroom::spawn(name, move || {
             Stream::from_inputs([input], EventTime::given())
                 .key_by_ref(|command| command.card.as_str())
                 .process("cards", Cards { confirm_within })
@@ -47,7 +48,9 @@ impl Service {
                 .checkpoints(checkpoints)
                 .build()
         })?;
-        let routes = Ledger { commands, cards: task.keyed("cards")? }.routes();
+        let routes = Ledger { commands, cards: task.keyed("cards")? }
+            .routes()
+            .merge(crate::monitor::routes(&task));
         Ok(Self { task, routes, address: listener.local_addr()?, listener })
     }
 

@@ -61,6 +61,10 @@ impl<S: Source> Source for Paced<S> {
         self.source.on_timer(timer, cx)
     }
 
+    fn last_position(&self) -> Option<String> {
+        self.source.last_position()
+    }
+
     fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
         self.source.snapshot(cx)
     }

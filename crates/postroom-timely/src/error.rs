@@ -6,7 +6,8 @@ use postroom::BoxError;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ClusterError {
-    /// The processes never got together. Nothing was read or written.
+    /// The processes never got together. Nothing was read or written. Exit afterwards: timely may
+    /// still hold the port and a thread that waits for the others.
     #[error("cannot form the cluster: {problem}")]
     #[non_exhaustive]
     NotFormed {

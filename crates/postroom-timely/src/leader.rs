@@ -76,7 +76,10 @@ impl Leader {
             self.shape,
             publisher.as_ref().and_then(Publisher::restored).cloned(),
         ));
-        self.wait(None, |it| it.opened == it.shape.workers)?;
+        self.wait(None, |it| it.opened == it.shape.workers || it.stopping)?;
+        if self.opened < self.shape.workers {
+            return Ok(Verdict::Cancelled);
+        }
         publisher.as_mut().map_or(Ok(()), Publisher::accept)?;
         self.order(Order::Start);
 
@@ -92,12 +95,17 @@ impl Leader {
         }
 
         self.order(Order::Close);
-        self.wait(None, |it| it.closed == it.shape.workers)?;
+        let deadline = publisher.as_ref().and_then(|it| Instant::now().checked_add(it.timeout()));
+        if !self.wait(deadline, |it| it.closed == it.shape.workers)? {
+            let cause = "some worker did not commit and close within `Checkpoints::timeout`; look for a stuck \
+                         process or sink, and run again to complete the commit";
+            return Err(Failure::Own(cause.into()));
+        }
         Ok(if self.has_finished() { Verdict::Finished } else { Verdict::Suspended })
     }
 
     fn checkpoint(&mut self, publisher: &mut Publisher, is_last: bool) -> Result<(), Failure> {
-        let barrier = publisher.begin()?;
+        let barrier = publisher.begin(self.shape.parts())?;
         self.order(Order::Checkpoint(if is_last { barrier.last() } else { barrier }));
         self.wait(publisher.deadline(), |it| it.parts.len() == it.shape.parts())?;
         let is_missing = |part: &usize| self.parts.iter().all(|it| it.number() != *part);

@@ -15,7 +15,7 @@ struct State {
 
 impl Stopper {
     /// With checkpoints, it suspends: what has been read is run, checkpointed and committed, and
-    /// windows stay open. Without them, it is cancelled.
+    /// windows stay open. Without them, or before every worker has opened, it is cancelled.
     pub fn stop(&self) {
         let mut state = self.state();
         state.requested = true;

@@ -12,6 +12,7 @@
 //! | Run it | [`Task`], [`spawn`], or [`Driver`] inside an engine of your own |
 //! | Use every core | [`Job`] |
 //! | Survive a crash | [`Checkpoints`], [`TwoPhaseSink`] |
+//! | See why nothing comes out | [`status`] |
 //! | Look inside a checkpoint | [`inspect`] |
 //! | Test it | [`testing`] |
 //!
@@ -58,6 +59,7 @@ mod job;
 mod operator;
 mod operators;
 mod state;
+pub mod status;
 mod stream;
 mod task;
 pub mod testing;
@@ -68,11 +70,11 @@ pub use checkpoint::{
     PartStore, Publisher, RestoreFrom, RestorePoint, Share, Snapshot, StoreWriter, StoredPart,
 };
 pub use event_time::{EventTime, Given, InputId, Split, TimeOf, TimeSignal, Valve};
-pub use job::{Exchange, Job, JobHandle, Output, Restarts, Route, Wiring};
+pub use job::{Exchange, Job, JobHandle, JobKeyedAddress, Output, Restarts, Route, Wiring};
 pub use operator::{
     AddressError, Boxed, BroadcastOperator, Chain, Context, Driver, DriverBuilder, Either, Element,
-    KeyedAddress, KeyedOperator, KeyedTable, LentTable, Next, Operator, OperatorAddress, SendBoxed,
-    Source, SourceContext, TaskContext, TaskError, TimersAtEnd,
+    KeyedAddress, KeyedOperator, KeyedTable, LentTable, Next, Operator, OperatorAddress,
+    RecordPlace, SendBoxed, Source, SourceContext, TaskContext, TaskError, TimersAtEnd,
 };
 pub use operators::{
     Aggregate, AsyncCalls, Commit, Completer, Completion, FailedCall, IntoSink, IterSource, Offset,

@@ -34,6 +34,7 @@ fn expected() -> String {
 
 #[test]
 fn the_results_are_the_same_on_any_number_of_tasks_and_after_any_crash() {
+    // At 90, a checkpoint is stored and the tasks have not heard.
     for (tasks, crash_at) in [("1", "100"), ("64", "57"), ("128", "3"), ("7", "90")] {
         let output = embed(&["--tasks", tasks, "--crash-at", crash_at]);
         let stdout = text(&output.stdout);

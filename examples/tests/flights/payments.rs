@@ -36,7 +36,11 @@ struct Server {
 
 impl Server {
     fn start(dir: &Path, confirm_within: &str) -> Self {
-        let mut process = Process::spawn(&mut command(dir, confirm_within));
+        Self::run(&mut command(dir, confirm_within))
+    }
+
+    fn run(command: &mut Command) -> Self {
+        let mut process = Process::spawn(command);
         let mut log = BufReader::new(process.child().stderr.take().unwrap()).lines();
         // An overdue alert can come first.
         let line =
@@ -197,4 +201,21 @@ fn a_second_server_is_kept_out_of_the_folder() {
     let second = Process::spawn(&mut command(dir.path(), AN_HOUR)).wait();
     assert_eq!(second.status.code(), Some(1));
     assert!(text(&second.stderr).contains("another"), "{}", text(&second.stderr));
+}
+
+#[test]
+fn prometheus_gets_the_figures_with_the_tasks_name_as_text() {
+    let dir = tempdir().unwrap();
+    let server =
+        Server::run(command(dir.path(), AN_HOUR).args(["--name", "a\"} 1\nforged\\\" \\n\\\\"]));
+    server.client.pay(1, "card", 5).unwrap();
+    let get = |path| {
+        let Client { agent, url } = &server.client;
+        agent.get(url.clone() + path).call().unwrap().body_mut().read_to_string().unwrap()
+    };
+    let label = r#"task="a\"} 1\nforged\\\" \\n\\\\""#;
+    wait_until("the figures", || get("/metrics").contains("operator=\"cards\"} 1\n"));
+    let metrics = get("/metrics");
+    assert!(metrics.contains(&format!("postroom_records_in_total{{{label}}} 1\n")), "{metrics}");
+    assert!(!metrics.lines().chain(get("/status").lines()).any(|line| line.starts_with("forged")));
 }

@@ -89,3 +89,18 @@ fn bad_options_are_usage_errors() {
         assert!(text(&output.stderr).contains(words), "{}", text(&output.stderr));
     }
 }
+
+#[test]
+fn a_trace_has_a_track_for_each_task_and_every_record_that_they_read() {
+    let job = crate::job::Job::new(Flink::week());
+    let output =
+        job.command(&job.flink.input, "--parallelism 2 --trace trace.json").output().unwrap();
+    job.flink.assert_counts(&output);
+    let trace = std::fs::read(job.path("trace.json")).unwrap();
+    let events: Vec<serde_json::Value> = serde_json::from_slice(&trace).unwrap();
+    let mut tracks = Vec::from_iter(events.iter().filter_map(|it| it["args"]["name"].as_str()));
+    tracks.sort_unstable();
+    assert_eq!(tracks, ["read", "windows[0]", "windows[1]"]);
+    let records: u64 = events.iter().filter_map(|it| it["args"]["records"].as_u64()).sum();
+    assert_eq!(records, 2 * u64::from(job.flink.records));
+}

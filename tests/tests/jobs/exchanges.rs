@@ -119,10 +119,7 @@ fn checkpoints_go_on_after_some_tasks_have_finished_and_a_dropped_sender_suspend
     while !receipt.is_ready() {
         answer_to(job.checkpoint());
     }
-    assert_eq!(
-        answer_to(job.keyed::<Sum>("sums", &0).unwrap().query(0, |it| it.copied())),
-        Some(11)
-    );
+    assert_eq!(answer_to(job.keyed::<Sum>("sums").unwrap().query(0, |it| it.copied())), Some(11));
     drop(sender);
     assert_eq!(join(&job).unwrap().outcome(), Outcome::Suspended);
 
@@ -160,4 +157,50 @@ fn a_job_with_no_checkpoints_runs_what_is_on_its_way_when_it_stops() {
         stop(&job);
         assert_eq!(join(&job).unwrap().records(), taken.load(SeqCst) as u64);
     }
+}
+
+#[test]
+fn a_suspension_cuts_short_a_finish_that_waits_for_a_call() {
+    let mut job = Job::new("waiting");
+    let numbers = job.exchange("read", "call", Route::forward());
+    job.tasks("read", 1, move |task| {
+        Ok(Stream::from_source(IterSource::new([1]), EventTime::given())
+            .send_to(task.output(numbers)))
+    });
+    job.tasks("call", 1, move |task| {
+        let never = |_: &i64| std::future::pending::<Result<(), postroom::BoxError>>();
+        Ok(task
+            .input(numbers)
+            .map_async("calls", postroom::AsyncCalls::ordered(8), never)
+            .for_each("out", |()| Ok(())))
+    });
+    job.checkpoints(Checkpoints::in_store(MemoryStore::new()));
+    let job = job.spawn().unwrap();
+    while job.status().tasks[1].records_in == 0 {
+        std::thread::yield_now();
+    }
+    job.finish();
+    answer_to(job.checkpoint());
+    job.suspend();
+    assert_eq!(join(&job).unwrap().outcome(), Outcome::Suspended);
+}
+
+#[test]
+fn a_job_reads_on_while_any_task_has_input_of_its_own() {
+    let (mut job, (sender, input)) = (Job::new("rules"), postroom::input::<i64>(1));
+    let (rules, input) =
+        (job.exchange("rules", "work", Route::broadcast()), Mutex::new(Some(input)));
+    job.tasks("rules", 1, move |task| {
+        Ok(Stream::from_inputs(input.lock().unwrap().take(), EventTime::given())
+            .named("rules")
+            .send_to(task.output(rules)))
+    });
+    job.tasks("work", 1, move |task| {
+        let own = Stream::from_source(IterSource::new(0..200_000), EventTime::given());
+        Ok(own.union(task.input(rules)).for_each("out", |_| Ok(())))
+    });
+    job.checkpoints(Checkpoints::in_store(MemoryStore::new()));
+    drop(sender);
+    let report = run(job).unwrap();
+    assert_eq!((report.outcome(), report.records()), (Outcome::Suspended, 200_000));
 }

@@ -58,3 +58,26 @@ fn files_are_dealt_out_again_and_parts_in_progress_are_kept_when_the_tasks_chang
     copied.sort_unstable();
     assert!(copied.into_iter().eq(0..100_000));
 }
+
+#[test]
+fn a_file_that_is_added_goes_to_a_task_that_has_not_finished() {
+    let (dir, store) = (tempfile::tempdir().unwrap(), MemoryStore::new());
+    let start = |files: usize| {
+        let paths = Vec::from_iter((0..files).map(|n| dir.path().join(format!("{n}.csv"))));
+        fs::write(&paths[files - 1], "n\n1\n").unwrap();
+        let mut job = Job::new("follow");
+        job.tasks("read", 2, move |_| {
+            let rows = CsvSource::<(u32,)>::open_all(&paths)?.follow();
+            Ok(Stream::from_source(rows, EventTime::given()).for_each("out", |_| Ok(())))
+        });
+        job.checkpoints(Checkpoints::in_store(store.clone()));
+        let (job, began) = (job.spawn().unwrap(), std::time::Instant::now());
+        while job.status().tasks.iter().all(|task| task.records_in == 0) {
+            assert!(began.elapsed() < postroom_tests::PATIENCE, "the file is not read");
+            std::thread::yield_now();
+        }
+        job.suspend();
+        join(&job).unwrap().records()
+    };
+    assert_eq!([start(1), start(2)], [1, 2]);
+}

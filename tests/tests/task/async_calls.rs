@@ -109,7 +109,7 @@ fn a_failed_call_is_retried_after_pauses_that_double() {
     for pause in [10, 20] {
         service.take(1).fail("busy");
         rig.run().pass(pause - 1);
-        assert_eq!(service.waiting(), []);
+        assert_eq!(service.waiting(), [0; 0]);
         rig.pass(1);
     }
     service.take(1).fail("still busy");

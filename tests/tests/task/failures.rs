@@ -49,7 +49,16 @@ fn a_failure_in_any_hook_is_blamed_on_its_operator_and_closes_each_once() {
         let log = Log::default();
         let error = fail_in(hook, fault, &log).expect_err(hook);
         let cause = if fault == Fault::Panic { "panicked: boom" } else { "boom" };
-        assert_eq!(error.to_string(), format!("task `rig` failed in `b`: {cause}"), "{hook}");
+        let place = if hook == "on_record" {
+            "; it was handling record 1 of `source` in task `rig`"
+        } else {
+            ""
+        };
+        assert_eq!(
+            error.to_string(),
+            format!("task `rig` failed in `b`: {cause}{place}"),
+            "{hook}"
+        );
         assert_eq!(error.cause().is::<Panicked>(), fault == Fault::Panic);
 
         let log = log.take();

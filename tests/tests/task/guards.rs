@@ -36,10 +36,10 @@ fn the_limit_moves_with_the_clock_and_holds_for_given_watermarks_too() {
 #[test]
 fn a_silent_stream_fires_its_last_window_only_if_asked_to() {
     let mut plain = Setup::default().build_timed(own_time(), counts);
-    assert_eq!(plain.send(0, [1, 2].map(record)).run().pass(500).records(), []);
+    assert_eq!(plain.send(0, [1, 2].map(record)).run().pass(500).records(), [0; 0]);
 
     let mut rig = Setup::default().build_timed(own_time().advance_when_silent(ms(50)), counts);
-    assert_eq!(rig.send(0, [1, 2].map(record)).run().pass(100).records(), []);
+    assert_eq!(rig.send(0, [1, 2].map(record)).run().pass(100).records(), [0; 0]);
     assert_eq!(rig.pass(50).records(), [2]);
 }
 

@@ -241,6 +241,10 @@ impl<F: Format> Feed<F> {
         self.reader.disk().expect("only files are followed or restored")
     }
 
+    pub(super) fn last_line(&self) -> u64 {
+        self.reader.last_line()
+    }
+
     pub(super) fn save(&self) -> Saved {
         let place = self.trial.clone().unwrap_or_else(|| self.reader.save());
         Saved { original: self.original.clone(), torn: self.torn.clone(), ..place }

@@ -1,5 +1,6 @@
 //! Reads a source's files as one stream.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use postroom::{BoxError, Next, RestoreContext, SnapshotContext, SourceContext};
@@ -51,7 +52,14 @@ impl<F: Format> Files<F> {
         cx: &mut SourceContext<'_>,
     ) -> Result<(), BoxError> {
         let share = cx.share();
-        let owner = |index| self.owners.get(index).copied().flatten().unwrap_or(index);
+        // A task that had no unfinished file may have finished for good, and would never read a new one.
+        let is_unfinished =
+            |state: &State<F>| matches!(state, State::Closed(Some(it)) if !it.finished);
+        let live = self.states.iter().zip(&self.owners).filter(|(state, _)| is_unfinished(state));
+        let live = Vec::from_iter(BTreeSet::from_iter(live.filter_map(|(_, owner)| *owner)));
+        let dealt = |index: usize| index.checked_rem(live.len()).map_or(index, |turn| live[turn]);
+        let owner =
+            |index| self.owners.get(index).copied().flatten().unwrap_or_else(|| dealt(index));
         let own = Vec::from_iter((0..self.origins.len()).map(|index| share.is_dealt(owner(index))));
         let all = self.origins.drain(..).zip(self.states.drain(..)).zip(own);
         (self.origins, self.states) = all.filter(|(_, own)| *own).map(|(file, _)| file).unzip();
@@ -135,6 +143,12 @@ impl<F: Format> Files<F> {
             cx.wake_after(FOLLOW_INTERVAL);
         }
         (!is_stale).then_some(Next::Pending)
+    }
+
+    pub(super) fn last_position(&self) -> Option<String> {
+        let index = self.turns.last()?;
+        let State::Open(feed) = &self.states[index] else { return None };
+        Some(format!("{}, line {}", self.origins[index].name(), feed.last_line()))
     }
 
     pub(super) fn snapshot(&self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {

@@ -191,6 +191,10 @@ impl<T: DeserializeOwned + 'static, F: Format> Source for FileSource<T, F> {
         self.files.open::<T>(cx)
     }
 
+    fn last_position(&self) -> Option<String> {
+        self.files.last_position()
+    }
+
     fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
         self.files.snapshot(cx)
     }
@@ -212,6 +216,10 @@ impl<T: DeserializeOwned + 'static, F: Format> Source for FileSource<T, F, true>
 
     fn open(&mut self, cx: &mut SourceContext<'_>) -> Result<(), BoxError> {
         self.files.open::<T>(cx)
+    }
+
+    fn last_position(&self) -> Option<String> {
+        self.files.last_position()
     }
 
     fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {

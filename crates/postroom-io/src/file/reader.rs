@@ -125,6 +125,10 @@ impl<F: Format> Reader<F> {
         self.opening
     }
 
+    pub(super) fn last_line(&self) -> u64 {
+        self.rows.last_line
+    }
+
     pub(super) fn disk(&self) -> Option<&Disk> {
         self.rows.input.disk()
     }

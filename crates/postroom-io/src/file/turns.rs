@@ -32,6 +32,8 @@ struct Entry {
 pub(super) struct Turns {
     entries: Vec<Entry>,
     current: Option<usize>,
+    /// The one that was selected last, even if the turn is open again.
+    last: Option<usize>,
     /// The best of the others, which do not move while they are not read.
     rival: Option<Priority>,
     rows: u32,
@@ -53,6 +55,10 @@ impl Turns {
         self.current.filter(leads).or_else(|| self.select_anew(cx))
     }
 
+    pub(super) fn last(&self) -> Option<usize> {
+        self.last
+    }
+
     fn select_anew(&mut self, cx: &mut SourceContext<'_>) -> Option<usize> {
         let (mut best, mut rival) = (None::<(Priority, usize)>, None::<Priority>);
         for index in (0..self.entries.len()).filter(|&it| self.entries[it].status == Status::Ready)
@@ -66,6 +72,7 @@ impl Turns {
         }
         (self.current, self.rival) = (best.map(|(_, index)| index), rival);
         let split = self.entries[self.current?].split;
+        self.last = self.current;
         cx.select(split);
         cx.set_backlog(split, true);
         self.current

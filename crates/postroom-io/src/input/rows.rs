@@ -32,6 +32,8 @@ pub(crate) struct Rows {
     pub(crate) input: Input,
     max_bytes: usize,
     scan: Scan,
+    /// The first line of the row that was consumed last.
+    pub(crate) last_line: u64,
     /// The row that was found last: the length of the line break before it, and its own.
     gap: usize,
     len: usize,
@@ -41,7 +43,7 @@ pub(crate) struct Rows {
 impl Rows {
     pub(crate) fn new(input: Input, max_bytes: usize) -> Self {
         let scan = Scan::default();
-        Self { input, max_bytes, scan, gap: 0, len: 0, has_quotes: false }
+        Self { input, last_line: 0, max_bytes, scan, gap: 0, len: 0, has_quotes: false }
     }
 
     /// Finds the next row, and stays before it. A followed file ends before a [`Torn`] row.
@@ -136,7 +138,8 @@ impl Rows {
     #[inline]
     pub(crate) fn advance(&mut self) {
         let inner = if self.has_quotes { after_line_breaks(self.bytes()).count() } else { 0 };
-        self.input.line = self.line() + inner as u64;
+        self.last_line = self.line();
+        self.input.line = self.last_line + inner as u64;
         self.input.consume(self.gap + self.len);
     }
 

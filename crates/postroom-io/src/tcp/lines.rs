@@ -19,7 +19,7 @@ pub(super) struct Lines {
     searched: usize,
     skipping: bool,
     /// The number of the line given last.
-    number: u64,
+    pub(super) number: u64,
 }
 
 impl Lines {

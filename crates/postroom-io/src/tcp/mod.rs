@@ -137,6 +137,10 @@ impl<T, const BAD_ROWS: bool> TcpSource<T, BAD_ROWS> {
 impl<T: 'static> Source for TcpSource<T> {
     type Out = T;
 
+    fn last_position(&self) -> Option<String> {
+        self.server.as_ref()?.last_position()
+    }
+
     fn open(&mut self, cx: &mut SourceContext<'_>) -> Result<(), BoxError> {
         self.listen(cx)
     }
@@ -148,6 +152,10 @@ impl<T: 'static> Source for TcpSource<T> {
 
 impl<T: 'static> Source for TcpSource<T, true> {
     type Out = Either<T, BadRow>;
+
+    fn last_position(&self) -> Option<String> {
+        self.server.as_ref()?.last_position()
+    }
 
     fn open(&mut self, cx: &mut SourceContext<'_>) -> Result<(), BoxError> {
         self.listen(cx)

@@ -110,6 +110,11 @@ impl Server {
         Next::Fetching
     }
 
+    pub(super) fn last_position(&self) -> Option<String> {
+        let Connection { peer, lines, .. } = self.connections.get(self.line.front()?)?;
+        Some(format!("{peer}, line {}", lines.number))
+    }
+
     fn take_news(&mut self, cx: &mut SourceContext<'_>) {
         // All are taken before any is acknowledged, which lets it be queued again.
         for token in self.woken.1.try_iter().collect::<Vec<_>>() {

@@ -127,12 +127,16 @@ impl<T> Queue<T> {
     pub(super) fn arm(&self) {
         let mut back = self.lock_back();
         back.armed = true;
-        let (is_idle, spare) =
-            (back.values.is_empty(), self.capacity.saturating_sub(back.values.capacity()));
-        drop(back);
         let mut front = lock(&self.front.buffer);
-        if is_idle && front.is_empty() && front.capacity() > spare {
-            *front = VecDeque::new();
+        if back.values.is_empty()
+            && front.is_empty()
+            && back.values.capacity() + front.capacity() > self.capacity
+        {
+            // The next burst needs no allocation if it finds the larger buffer.
+            let spare = Vec::from(mem::take(&mut *front));
+            if spare.capacity() > back.values.capacity() {
+                back.values = spare;
+            }
         }
     }
 

@@ -117,6 +117,15 @@ impl Aligner {
         Alignment { abort: older.map(|older| (older.id(), AbortReason::Subsumed)), trigger: None }
     }
 
+    pub(crate) fn aligning(&self) -> Option<CheckpointId> {
+        self.aligning.map(|barrier| barrier.id())
+    }
+
+    /// Whether the barrier that is being aligned has yet to come through `input`.
+    pub(crate) fn awaits(&self, input: InputId) -> bool {
+        self.aligning.is_some() && self.inputs[input.index()] == Input::Open
+    }
+
     fn is_aligning(&self, id: CheckpointId) -> bool {
         self.aligning.is_some_and(|barrier| barrier.id() == id)
     }

@@ -93,6 +93,10 @@ impl<R> Coordinator<R> {
         self.waiting() > 0 || self.last == Last::Requested
     }
 
+    pub(crate) fn latest(&self) -> Option<CheckpointId> {
+        self.latest
+    }
+
     pub(crate) fn current(&self) -> Option<&Attempt<R>> {
         self.current.as_ref()
     }

@@ -26,7 +26,7 @@ use super::{
 /// publisher.accept()?;
 /// driver.release()?;
 ///
-/// let barrier = publisher.begin()?;
+/// let barrier = publisher.begin(1)?;
 /// driver.push(Element::Barrier(barrier))?;
 /// let snapshot = driver.poll_snapshot()?.expect("a small one is whole at once");
 /// publisher.publish(vec![PartStore::new(checkpoints()).store(0, snapshot)?])?;
@@ -39,6 +39,8 @@ pub struct Publisher {
     coordinator: Coordinator<()>,
     policy: Policy,
     opened_at: Instant,
+    /// How many the checkpoint under way has.
+    parts: usize,
     restored: Option<CheckpointName>,
     /// The id for a copy of what is restored, if that is not the newest checkpoint.
     branch: Option<CheckpointId>,
@@ -57,7 +59,15 @@ impl Publisher {
         let is_branch = restored != opened.newest.map(CheckpointName::Id);
         let branch = is_branch.then(|| CheckpointId::after(opened.latest));
         let coordinator = Coordinator::new(policy, branch.or(opened.latest), Duration::ZERO);
-        Ok(Self { storage, coordinator, policy, opened_at: Instant::now(), restored, branch })
+        Ok(Self {
+            storage,
+            coordinator,
+            policy,
+            opened_at: Instant::now(),
+            restored,
+            branch,
+            parts: 0,
+        })
     }
 
     /// What every driver must [start from](crate::PartStore::into_restore_point).
@@ -81,11 +91,19 @@ impl Publisher {
         self.opened_at.checked_add(self.coordinator.deadline()?)
     }
 
-    /// Reserves an id, and returns the barrier for every driver. Any checkpoint under way is given up.
+    /// See [`Checkpoints::timeout`].
+    pub fn timeout(&self) -> std::time::Duration {
+        self.policy.timeout
+    }
+
+    /// Reserves an id, and returns the barrier for every driver, of which there are `parts`. Any
+    /// checkpoint under way is given up.
     ///
     /// # Errors
     /// If the store fails.
-    pub fn begin(&mut self) -> Result<Barrier, CheckpointError> {
+    pub fn begin(&mut self, parts: usize) -> Result<Barrier, CheckpointError> {
+        self.accept()?;
+        self.parts = parts;
         self.coordinator.fail();
         self.coordinator.request(None, ());
         let attempt = self.coordinator.start(self.opened_at.elapsed());
@@ -124,12 +142,23 @@ impl Publisher {
     fn join(&self, mut parts: Vec<StoredPart>) -> Result<Manifest, CheckpointError> {
         let id = self.coordinator.current().map(|attempt| attempt.barrier.id());
         parts.sort_by_key(StoredPart::number);
-        let mut manifests = Vec::new();
+        let mut manifests = Vec::<Manifest>::new();
+        if parts.len() != self.parts {
+            let (found, wanted) = (parts.len(), self.parts);
+            return Err(unfit(format!(
+                "there are {found} parts of {wanted}; store one for each driver and barrier"
+            )));
+        }
         for (number, part) in (0..).zip(&parts) {
             let (manifest, _) = Manifest::decode(&part.manifest, "a part")?;
             if (part.number, Some(manifest.id)) != (number, id) {
                 return Err(unfit(format!(
                     "part {number} is missing; store one for each driver and barrier"
+                )));
+            }
+            if manifests.first().is_some_and(|first| first.key_groups != manifest.key_groups) {
+                return Err(unfit(format!(
+                    "part {number} has other key groups than the first; give every driver the same"
                 )));
             }
             manifests.push(manifest);

@@ -59,6 +59,7 @@ struct Draft {
     name: CheckpointName,
     /// The data by part, then the manifest alone.
     files: BTreeMap<u64, Box<dyn StoreWriter>>,
+    written: u64,
     /// It stays here until the checkpoint is sealed.
     error: Option<CheckpointError>,
 }
@@ -172,7 +173,7 @@ impl Storage {
         }
         self.reserve_among(id, &files)?;
         let files = BTreeMap::from([(0, self.create(&name.data_file(0))?)]);
-        self.draft = Some(Draft { id, name, files, error: None });
+        self.draft = Some(Draft { id, name, files, written: 0, error: None });
         Ok(())
     }
 
@@ -182,6 +183,7 @@ impl Storage {
         let Some(draft) = draft.as_mut().filter(|it| it.id == id && it.error.is_none()) else {
             return;
         };
+        draft.written += bytes.len() as u64;
         let file = draft.name.data_file(part);
         let write = || match draft.files.entry(part) {
             Entry::Occupied(mut writer) => writer.get_mut().write_all(bytes),
@@ -194,6 +196,15 @@ impl Storage {
     pub(crate) fn seal(&mut self, manifest: &Manifest) -> Result<(), CheckpointError> {
         let mut draft = self.draft.take().expect("a checkpoint is begun before it is sealed");
         let sealed = draft.error.take().map_or(Ok(()), Err).and_then(|()| {
+            let listed = manifest.size();
+            if draft.written != listed {
+                let problem = format!("{listed} bytes are listed, but there are {}", draft.written);
+                return Err(FormatError::damaged(
+                    &self.location.of(Some(&draft.name.data_file(0))),
+                    problem,
+                )
+                .into());
+            }
             while let Some((part, data)) = draft.files.pop_first() {
                 self.location
                     .attempt("write", Some(&draft.name.data_file(part)), || data.finish())?;

@@ -156,6 +156,12 @@ impl Valve {
         self.output
     }
 
+    /// Whether an input is idle, and whether it is active but behind the output and not waited for.
+    pub(super) fn state_of(&self, input: InputId) -> (bool, bool) {
+        let status = self.inputs[input.index()].status;
+        (status == Status::Idle, status == Status::Lagging)
+    }
+
     fn is_idle(&self) -> bool {
         self.inputs.iter().all(|input| input.status == Status::Idle)
     }

@@ -97,6 +97,11 @@ impl Watermarks {
         self.valve.watermark_of(input).max(self.generated(input))
     }
 
+    /// The watermark that the valve has of an input, whether it is idle, and whether it lags.
+    pub(crate) fn state_of(&self, input: InputId) -> (Timestamp, (bool, bool)) {
+        (self.valve.watermark_of(input), self.valve.state_of(input))
+    }
+
     /// An input that timed out becomes active ahead of its record, which could else turn late.
     #[inline]
     pub(crate) fn before_record(&mut self, input: InputId, emit: impl FnMut(TimeSignal)) {

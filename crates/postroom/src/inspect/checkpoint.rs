@@ -70,7 +70,7 @@ impl SavedCheckpoint {
 
     /// The bytes of all its state.
     pub fn size(&self) -> u64 {
-        self.operators().map(|operator| operator.size()).fold(0, u64::saturating_add)
+        self.manifest.size()
     }
 
     /// The operators that can hold state, from source to sink.

@@ -23,7 +23,7 @@ pub(super) struct Group {
 }
 
 /// Makes an end for each of so many senders, and for each of so many receivers.
-type Connect = Box<dyn Fn([usize; 2], &KeyRouter) -> [Vec<End>; 2] + Send>;
+type Connect = Box<dyn Fn([usize; 2], &Blueprint) -> [Vec<End>; 2] + Send>;
 
 pub(super) struct Edge {
     /// The names of the groups that send and receive.
@@ -44,17 +44,17 @@ impl fmt::Display for Edge {
 fn connect<T: Send + 'static>(
     route: &Route<T>,
     [senders, receivers]: [usize; 2],
-    router: &KeyRouter,
+    job: &Blueprint,
 ) -> [Vec<End>; 2] {
     let mut inputs: Vec<Vec<Input<T>>> = (0..receivers).map(|_| Vec::new()).collect();
     let mut dispatch = |sender: usize| {
         let reached = if let Way::Forward = route.way { sender..sender + 1 } else { 0..receivers };
         let lanes = inputs[reached].iter_mut().map(|inputs| {
-            let (sender, lane) = input(route.capacity);
+            let (sender, lane) = input(route.capacity.min(job.longest_lane.unwrap_or(usize::MAX)));
             inputs.push(lane);
             Outbox::new(sender)
         });
-        Dispatch::new(lanes.collect(), route.way.clone(), router.clone(), sender)
+        Dispatch::new(lanes.collect(), route.way.clone(), job.router.clone(), sender)
     };
     let outputs = (0..senders).map(|sender| Box::new(dispatch(sender)) as End).collect();
     [outputs, inputs.into_iter().map(|inputs| Box::new(inputs) as End).collect()]
@@ -64,8 +64,8 @@ fn connect<T: Send + 'static>(
 pub(super) struct Post {
     pub(super) group: usize,
     pub(super) name: String,
-    /// No other task sends to it.
-    pub(super) is_root: bool,
+    /// The most exchanges that lie before it.
+    pub(super) depth: usize,
     pub(super) wiring: Wiring,
 }
 
@@ -74,6 +74,7 @@ pub(super) struct Blueprint {
     pub(super) groups: Vec<Group>,
     edges: Vec<Edge>,
     pub(super) router: KeyRouter,
+    pub(super) longest_lane: Option<usize>,
 }
 
 impl Blueprint {
@@ -87,7 +88,7 @@ impl Blueprint {
             number: self.edges.iter().filter(|edge| edge.groups == groups).count() + 1,
             groups: groups.map(str::to_owned),
             is_forward: matches!(route.way, Way::Forward),
-            connect: Box::new(move |counts, router| connect(&route, counts, router)),
+            connect: Box::new(move |counts, job| connect(&route, counts, job)),
         });
         self.edges.len() - 1
     }
@@ -144,20 +145,25 @@ impl Blueprint {
         }
     }
 
+    fn depth_of(&self, group: &str) -> usize {
+        let before = self.edges.iter().filter(|edge| edge.groups[1] == group);
+        before.map(|edge| self.depth_of(&edge.groups[0]) + 1).max().unwrap_or(0)
+    }
+
     /// Makes new lanes between all the tasks. It must have been [checked](Self::check).
     pub(super) fn wire(&self) -> Vec<Post> {
         let mut posts = Vec::new();
         for (group, Group { name, count, .. }) in self.groups.iter().enumerate() {
-            let is_root = self.edges.iter().all(|edge| edge.groups[1] != *name);
+            let depth = self.depth_of(name);
             posts.extend((0..*count).filter_map(|index| Share::new(index, *count)).map(|share| {
                 let name =
                     if *count > 1 { format!("{name}[{}]", share.index()) } else { name.clone() };
-                Post { group, name, is_root, wiring: Wiring::new(share) }
+                Post { group, name, depth, wiring: Wiring::new(share) }
             }));
         }
         for (index, edge) in self.edges.iter().enumerate() {
             let groups = self.ends_of(edge).expect("the job was checked");
-            let ends = (edge.connect)(groups.map(|group| self.groups[group].count), &self.router);
+            let ends = (edge.connect)(groups.map(|group| self.groups[group].count), self);
             for (group, ends) in groups.into_iter().zip(ends) {
                 let tasks = posts.iter_mut().filter(|post| post.group == group);
                 tasks.zip(ends).for_each(|(post, end)| post.wiring.add(index, edge, end));

@@ -14,6 +14,7 @@ use super::{Exchange, JobHandle, Restarts, Route, Wiring};
 use crate::checkpoint::Checkpoints;
 use crate::operator::{Chain, TaskError};
 use crate::state::KeyRouter;
+use crate::status::Timeline;
 use crate::stream::Pipeline;
 use crate::task::Report;
 
@@ -44,16 +45,24 @@ use crate::task::Report;
 pub struct Job {
     pub(super) name: String,
     pub(super) blueprint: Blueprint,
-    pub(super) checkpoints: Option<Checkpoints>,
-    pub(super) restarts: Option<Restarts>,
+    pub(crate) checkpoints: Option<Checkpoints>,
+    pub(crate) restarts: Option<Restarts>,
     pub(super) clock: Clock,
+    pub(super) timeline: Option<Timeline>,
 }
 
 impl Job {
     /// A job with no tasks yet.
     pub fn new(name: impl Into<String>) -> Self {
         let (name, blueprint) = (name.into(), Blueprint::default());
-        Self { name, blueprint, checkpoints: None, restarts: None, clock: Clock::system() }
+        Self {
+            name,
+            blueprint,
+            checkpoints: None,
+            restarts: None,
+            clock: Clock::system(),
+            timeline: None,
+        }
     }
 
     /// Adds a way for records to get from the [tasks](Self::tasks) named `from` to those named `to`.
@@ -106,6 +115,17 @@ impl Job {
         self
     }
 
+    /// Has every task draw what it runs on a timeline.
+    pub fn timeline(&mut self, timeline: &Timeline) -> &mut Self {
+        self.timeline = Some(timeline.clone());
+        self
+    }
+
+    /// Makes no lane longer than this, so that a simulation meets backpressure.
+    pub(crate) fn limit_lanes(&mut self, capacity: usize) {
+        self.blueprint.longest_lane = Some(capacity);
+    }
+
     /// Starts the job, and returns once all its tasks are built, restored and open.
     ///
     /// # Errors
@@ -119,7 +139,7 @@ impl Job {
                 start_thread(name, move || drop(launch().map(|task| task.run())))
             };
             let (mut supervisor, on_exit) =
-                match Supervisor::new(self, Box::new(launcher), on_running) {
+                match Supervisor::new(self, Box::new(launcher), true, on_running) {
                     Ok((supervisor, handle, on_exit)) => {
                         made.send(Ok(handle));
                         (supervisor, on_exit)

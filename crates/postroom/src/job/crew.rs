@@ -9,7 +9,7 @@ use postroom_mailbox::{BoxError, Panicked};
 use super::blueprint::{Build, Post};
 use crate::checkpoint::format::Manifest;
 use crate::checkpoint::{Barrier, CheckpointError, CheckpointId};
-use crate::operator::{Settings, TaskError};
+use crate::operator::{RecordPlace, Settings, TaskError};
 use crate::task::{
     Handle, Mail, Member, News, Order, Outcome, Participants, Report, Reporter, Task, Upload,
 };
@@ -20,10 +20,11 @@ pub(crate) type Launch = Box<dyn FnOnce() -> Option<Task> + Send>;
 struct Hand {
     group: usize,
     name: String,
-    is_root: bool,
+    depth: usize,
     /// Once it is built, with the names of its states.
     built: Option<(Handle, Vec<String>)>,
     opened: bool,
+    dry: bool,
     drained: Option<Outcome>,
     captured: Option<Manifest>,
     ended: bool,
@@ -41,6 +42,9 @@ pub(super) struct Crew {
     waker: Waker,
     hands: Vec<Hand>,
     checkpoint: Option<CheckpointId>,
+    is_last: bool,
+    /// In a simulation, a task that does not hear of the next checkpoint to complete.
+    pub(super) deaf: Option<usize>,
     /// The first, which cancels every task.
     pub(super) failure: Option<TaskError>,
     pub(super) cancelled: bool,
@@ -49,13 +53,22 @@ pub(super) struct Crew {
 impl Crew {
     pub(super) fn new(job: &str, waker: Waker) -> Self {
         let job = job.to_owned();
-        Self { job, waker, hands: Vec::new(), checkpoint: None, failure: None, cancelled: false }
+        Self {
+            job,
+            waker,
+            hands: Vec::new(),
+            checkpoint: None,
+            is_last: false,
+            deaf: None,
+            failure: None,
+            cancelled: false,
+        }
     }
 
     /// Adds a task, whose position in [`hear`](Self::hear) is the number of those before it.
     pub(super) fn hire(
         &mut self,
-        Post { group, name, is_root, mut wiring }: Post,
+        Post { group, name, depth, mut wiring }: Post,
         build: Build,
         settings: Settings,
         (report, upload): (Reporter, Option<Upload>),
@@ -63,9 +76,10 @@ impl Crew {
         self.hands.push(Hand {
             group,
             name: name.clone(),
-            is_root,
+            depth,
             built: None,
             opened: false,
+            dry: false,
             drained: None,
             captured: None,
             ended: false,
@@ -97,17 +111,35 @@ impl Crew {
             News::Built(handle, _) if self.cancelled => handle.cancel(),
             News::Built(handle, states) => hand.built = Some((handle, states)),
             News::Opened => hand.opened = true,
+            News::Dry => hand.dry = true,
             News::Drained(outcome) => hand.drained = Some(outcome),
             News::Captured(manifest) if Some(manifest.id) == self.checkpoint => {
                 hand.captured = Some(manifest)
             }
             News::Captured(_) => {}
+            News::Ended(Ok(report))
+                if report.outcome() == Outcome::Cancelled && !self.cancelled =>
+            {
+                let error =
+                    TaskError::new(&hand.name, None, "its thread panicked outside any operator");
+                self.hear(position, News::Ended(Err(error)));
+            }
             News::Ended(Ok(report)) => (hand.ended, hand.report) = (true, Some(report)),
-            News::Ended(Err(error)) => {
+            News::Ended(Err(mut error)) => {
                 hand.ended = true;
+                self.place(&mut error);
                 self.give_up(error);
             }
         }
+    }
+
+    /// Names the source of a record that another task has failed on.
+    fn place(&self, error: &mut TaskError) -> Option<()> {
+        let (task, stage, number) = error.unplaced()?.parts()?;
+        let Hand { name, built, .. } = self.hands.get(task)?;
+        let source = built.as_ref()?.0.directory.name_of(stage)?.to_owned();
+        error.place(RecordPlace { task: name.clone(), source, number, position: None });
+        Some(())
     }
 
     /// Stops every task. Only the first error counts, since the others may follow from it.
@@ -122,17 +154,27 @@ impl Crew {
 
     pub(super) fn cancel(&mut self) {
         if !std::mem::replace(&mut self.cancelled, true) {
-            self.handles().for_each(|(_, handle)| handle.cancel());
+            self.handles().for_each(Handle::cancel);
         }
     }
 
-    /// Each with the index of its group.
-    pub(super) fn handles(&self) -> impl Iterator<Item = (usize, &Handle)> {
-        self.hands.iter().filter_map(|hand| Some((hand.group, &hand.built.as_ref()?.0)))
+    fn handles(&self) -> impl Iterator<Item = &Handle> {
+        self.hands.iter().filter_map(|hand| Some(&hand.built.as_ref()?.0))
+    }
+
+    /// Each group's depth, and its tasks.
+    pub(super) fn groups(&self) -> Vec<(usize, Vec<Handle>)> {
+        let handles = |group: &[Hand]| {
+            group.iter().filter_map(|it| Some(it.built.as_ref()?.0.clone())).collect()
+        };
+        self.hands
+            .chunk_by(|a, b| a.group == b.group)
+            .map(|it| (it[0].depth, handles(it)))
+            .collect()
     }
 
     pub(super) fn post(&self, mail: impl Fn() -> Mail) {
-        self.handles().for_each(|(_, handle)| handle.post(mail()));
+        self.handles().for_each(|handle| handle.post(mail()));
     }
 
     pub(super) fn is_built(&self) -> bool {
@@ -173,7 +215,7 @@ impl Crew {
 
     /// Whether no more input will come, though not all of it has ended for good.
     pub(super) fn is_starved(&self) -> bool {
-        self.hands.iter().all(|hand| !hand.is_root || hand.drained.is_some())
+        self.hands.iter().all(|hand| hand.dry)
             && self.hands.iter().any(|hand| hand.drained == Some(Outcome::Suspended))
     }
 
@@ -192,7 +234,7 @@ impl Participants for Crew {
     }
 
     fn begin(&mut self, barrier: Barrier) {
-        self.checkpoint = Some(barrier.id());
+        (self.checkpoint, self.is_last) = (Some(barrier.id()), barrier.is_last());
         self.post(|| Mail::Order(Order::Expect(barrier)));
     }
 
@@ -210,7 +252,9 @@ impl Participants for Crew {
     }
 
     fn complete(&mut self, id: CheckpointId) {
-        self.post(|| Mail::Complete(id));
+        let deaf = self.deaf.take().filter(|_| !self.is_last);
+        let told = self.handles().enumerate().filter(|(position, _)| Some(*position) != deaf);
+        told.for_each(|(_, handle)| handle.post(Mail::Complete(id)));
     }
 
     fn abort(&mut self, id: CheckpointId) {

@@ -1,29 +1,38 @@
 //! How other threads reach a job.
 
 use std::fmt;
+use std::marker::PhantomData;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use postroom_mailbox::{Poster, Reply};
+use postroom_mailbox::{Poster, Reply, ReplyError, reply};
 
 use super::Event;
 use crate::checkpoint::CheckpointId;
 use crate::operator::{
-    AddressError, KeyedAddress, KeyedOperator, Operator, OperatorAddress, TaskError,
+    AddressError, Context, KeyedAddress, KeyedOperator, Operator, OperatorAddress, TaskError,
 };
-use crate::state::KeyRouter;
+use crate::state::{KeyRouter, KeyState};
+use crate::status::{JobStatus, Stall};
 use crate::task::{Exit, Handle, Outcome, Report, request_checkpoint};
+
+/// What the supervisor keeps up to date.
+#[derive(Clone, Default)]
+pub(super) struct Posted {
+    /// Without its tasks.
+    pub(super) status: JobStatus,
+    /// Those of the latest run: each group's depth, and its tasks.
+    pub(super) groups: Vec<(usize, Vec<Handle>)>,
+}
 
 /// Reaches a running [`Job`](crate::Job) from any thread. Dropping it leaves the job running.
 ///
-/// Its methods are as on a task's [`Handle`]. An address holds until the job restarts, and its calls
-/// fail from then on, so ask for one each time.
+/// Its methods are as on a task's [`Handle`].
 #[derive(Clone)]
 pub struct JobHandle {
     pub(super) name: Arc<str>,
     poster: Poster<Event>,
     router: KeyRouter,
-    /// Those of the latest run, by group.
-    tasks: Arc<Mutex<Vec<Vec<Handle>>>>,
+    posted: Arc<Mutex<Posted>>,
     exit: Reply<Exit>,
 }
 
@@ -34,17 +43,22 @@ impl JobHandle {
         router: KeyRouter,
         exit: Reply<Exit>,
     ) -> Self {
-        Self { name: name.into(), poster, router, tasks: Arc::default(), exit }
+        Self { name: name.into(), poster, router, posted: Arc::default(), exit }
     }
 
-    fn tasks(&self) -> MutexGuard<'_, Vec<Vec<Handle>>> {
-        self.tasks.lock().unwrap_or_else(PoisonError::into_inner)
+    pub(super) fn posted(&self) -> MutexGuard<'_, Posted> {
+        self.posted.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn set_tasks<'a>(&self, tasks: impl Iterator<Item = (usize, &'a Handle)>) {
-        let tasks = Vec::from_iter(tasks);
-        let handles = |group: &[(_, &Handle)]| group.iter().map(|it| it.1.clone()).collect();
-        *self.tasks() = tasks.chunk_by(|a, b| a.0 == b.0).map(handles).collect();
+    /// What the job and each of its tasks are doing. See [`Handle::status`].
+    pub fn status(&self) -> JobStatus {
+        let Posted { status, groups } = self.posted().clone();
+        let all = groups
+            .iter()
+            .flat_map(|(depth, tasks)| tasks.iter().map(move |it| (*depth, it.status())));
+        let (depths, tasks): (Vec<_>, Vec<_>) = all.unzip();
+        let stall = Stall::root_of(&tasks, |task| depths[task]);
+        JobStatus { name: self.name.to_string(), stall, tasks, ..status }
     }
 
     /// Gives `find` each group's tasks, until one has the operator.
@@ -54,7 +68,7 @@ impl JobHandle {
         find: impl Fn(&[Handle]) -> Result<A, AddressError>,
     ) -> Result<A, AddressError> {
         let mut all = Vec::new();
-        for group in self.tasks().iter() {
+        for (_, group) in &self.posted().groups {
             match find(group) {
                 Err(AddressError::NoSuchOperator { known, .. }) => all.extend(known),
                 found => return found,
@@ -63,7 +77,7 @@ impl JobHandle {
         Err(AddressError::NoSuchOperator { name: name.to_owned(), known: all })
     }
 
-    /// The address of an operator in each task that runs it.
+    /// The address of an operator in each task that runs it. They hold until the job restarts.
     ///
     /// # Errors
     /// If no operator has this name and type.
@@ -74,18 +88,13 @@ impl JobHandle {
         self.find(name, |group| group.iter().map(|task| task.operator(name)).collect())
     }
 
-    /// The address of a keyed operator in the task that owns `key`.
+    /// The address of a keyed operator, whose calls go to the task that owns their key.
     ///
     /// # Errors
     /// If no keyed operator has this name and type.
-    pub fn keyed<O: KeyedOperator>(
-        &self,
-        name: &str,
-        key: &O::Key,
-    ) -> Result<KeyedAddress<O>, AddressError> {
-        // A key that cannot be routed has no state in any task.
-        let owner = |tasks| self.router.clone().task_of(key, tasks).unwrap_or(0);
-        self.find(name, |group| group[owner(group.len())].keyed(name))
+    pub fn keyed<O: KeyedOperator>(&self, name: &str) -> Result<JobKeyedAddress<O>, AddressError> {
+        self.find(name, |group| group[0].keyed::<O>(name))?;
+        Ok(JobKeyedAddress { job: self.clone(), name: name.into(), operator: PhantomData })
     }
 
     /// Asks for a checkpoint of all the tasks.
@@ -134,5 +143,64 @@ impl JobHandle {
 impl fmt::Debug for JobHandle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("JobHandle").field("job", &self.name).finish_non_exhaustive()
+    }
+}
+
+/// Like a [`KeyedAddress`], for all the tasks that run an operator, in every run of their job. Calls
+/// fail while that restarts.
+pub struct JobKeyedAddress<O> {
+    job: JobHandle,
+    name: Arc<str>,
+    operator: PhantomData<fn() -> O>,
+}
+
+impl<O: KeyedOperator<Key: Send>> JobKeyedAddress<O> {
+    /// See [`KeyedAddress::call`].
+    pub fn call<R: Send + 'static>(
+        &self,
+        key: O::Key,
+        request: impl FnOnce(&mut O, &mut KeyState<'_, O::Key, O::State>, &mut Context<'_, O::Out>) -> R
+        + Send
+        + 'static,
+    ) -> Reply<R> {
+        self.ask(key, |owner, key| owner.call(key, request))
+    }
+
+    /// See [`KeyedAddress::query`].
+    pub fn query<R: Send + 'static>(
+        &self,
+        key: O::Key,
+        read: impl FnOnce(Option<&O::State>) -> R + Send + 'static,
+    ) -> Reply<R> {
+        self.ask(key, |owner, key| owner.query(key, read))
+    }
+
+    fn ask<R>(
+        &self,
+        key: O::Key,
+        ask: impl FnOnce(KeyedAddress<O>, O::Key) -> Reply<R>,
+    ) -> Reply<R> {
+        // A key that cannot be routed has no state in any task.
+        let owner = |tasks| self.job.router.clone().task_of(&key, tasks).unwrap_or(0);
+        match self.job.find(&self.name, |group| group[owner(group.len())].keyed(&self.name)) {
+            Ok(owner) => ask(owner, key),
+            Err(error) => {
+                let (responder, reply) = reply();
+                responder.fail(ReplyError::Refused(error.to_string()));
+                reply
+            }
+        }
+    }
+}
+
+impl<O> Clone for JobKeyedAddress<O> {
+    fn clone(&self) -> Self {
+        Self { job: self.job.clone(), name: Arc::clone(&self.name), operator: PhantomData }
+    }
+}
+
+impl<O> fmt::Debug for JobKeyedAddress<O> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("JobKeyedAddress").field(&self.name).finish()
     }
 }

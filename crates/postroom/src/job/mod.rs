@@ -11,10 +11,12 @@ mod supervisor;
 mod wiring;
 
 pub use builder::Job;
-pub use handle::JobHandle;
+pub(crate) use crew::Launch;
+pub use handle::{JobHandle, JobKeyedAddress};
 pub use output::Output;
 pub use restarts::Restarts;
 pub use route::{Exchange, Route};
+pub(crate) use supervisor::Supervisor;
 pub use wiring::Wiring;
 
 use crate::task::{News, Outcome, Requester};

@@ -82,13 +82,13 @@ impl<T: Send + 'static> Operator for Dispatch<T> {
 
     #[inline]
     fn on_record(&mut self, record: T, cx: &mut Context<'_, Infallible>) -> Result<(), BoxError> {
-        let (time, tasks) = (cx.timestamp(), self.lanes.len());
+        let tasks = self.lanes.len();
         let lane = match &self.way {
             _ if tasks == 1 => 0,
             Way::ByKey(find) => find(&record, &mut self.router, tasks)?,
             Way::Broadcast(copy) => {
                 for lane in &mut self.lanes[1..] {
-                    self.backlog |= !lane.send(Element::Record(copy(&record), time));
+                    self.backlog |= !lane.relay(copy(&record), cx);
                 }
                 0
             }
@@ -97,7 +97,7 @@ impl<T: Send + 'static> Operator for Dispatch<T> {
                 self.turn
             }
         };
-        self.backlog |= !self.lanes[lane].send(Element::Record(record, time));
+        self.backlog |= !self.lanes[lane].relay(record, cx);
         Ok(())
     }
 

@@ -16,7 +16,8 @@ use super::crew::{Crew, Launch};
 use super::{Event, Job, JobHandle, Restarts};
 use crate::checkpoint::RestorePoint;
 use crate::operator::{Settings, TaskError};
-use crate::task::{Checkpointer, Exit, Mail, News, Order, Outcome, Report};
+use crate::status::Timeline;
+use crate::task::{Checkpointer, Exit, Jobs, Mail, News, Order, Outcome, Report};
 
 /// Has a task of this name built and run.
 pub(crate) type Launcher = Box<dyn FnMut(&str, Launch) -> io::Result<()>>;
@@ -37,6 +38,7 @@ pub(crate) struct Supervisor {
     launcher: Launcher,
     checkpointer: Option<Checkpointer>,
     clock: Clock,
+    timeline: Option<Timeline>,
     timers: TimerService<()>,
     alarm: Option<(TimerId, Duration)>,
     crew: Crew,
@@ -44,6 +46,8 @@ pub(crate) struct Supervisor {
     stop: Option<Outcome>,
     policy: Option<Restarts>,
     restarts: u32,
+    /// The last failure that led to a restart.
+    pub(crate) recovered_from: Option<TaskError>,
     failures_in_a_row: u32,
     run_began: Duration,
     /// Until the tasks first run. A failure before that would only be repeated by a restart.
@@ -53,8 +57,9 @@ pub(crate) struct Supervisor {
 impl Supervisor {
     /// Returns the job's handle too, and what answers its [`exit`](JobHandle::exit).
     pub(crate) fn new(
-        Job { name, blueprint, checkpoints, restarts, clock }: Job,
+        Job { name, blueprint, checkpoints, restarts, clock, timeline }: Job,
         launcher: Launcher,
+        store_has_thread: bool,
         on_running: Responder<()>,
     ) -> Result<(Self, JobHandle, Responder<Exit>), TaskError> {
         let failed = |mistake: String| TaskError::new(&name, None, mistake);
@@ -64,7 +69,8 @@ impl Supervisor {
                 "it has nothing to restart from; give it `checkpoints` too".to_owned(),
             ));
         }
-        let checkpointer = checkpoints.map(Checkpointer::new).transpose();
+        let checkpointer =
+            checkpoints.map(|it| Checkpointer::new(it, store_has_thread)).transpose();
         let (mailbox, (on_exit, exit)) = (Mailbox::new(), reply());
         let handle = JobHandle::new(&name, mailbox.poster(), blueprint.router.clone(), exit);
         let supervisor = Self {
@@ -76,11 +82,13 @@ impl Supervisor {
             blueprint,
             launcher,
             clock,
+            timeline,
             alarm: None,
             phase: Phase::Pausing(Duration::ZERO),
             stop: None,
             policy: restarts,
             restarts: 0,
+            recovered_from: None,
             failures_in_a_row: 0,
             run_began: Duration::ZERO,
             on_running: Some(on_running),
@@ -115,6 +123,15 @@ impl Supervisor {
         if is_over { self.end_run(now) } else { None }
     }
 
+    pub(crate) fn store_jobs(&self) -> Option<&Jobs> {
+        self.checkpointer.as_ref().map(Checkpointer::jobs)
+    }
+
+    /// Keeps one task from hearing of the next checkpoint to complete, unless that is the last.
+    pub(crate) fn lose_notice(&mut self, task: usize) {
+        self.crew.deaf = Some(task);
+    }
+
     fn hear(&mut self, event: Event) {
         match (event, &mut self.checkpointer) {
             (Event::News(position, news), _) => self.crew.hear(position, news),
@@ -134,7 +151,10 @@ impl Supervisor {
                 self.stop = Some(Outcome::Cancelled);
                 self.crew.cancel();
             }
-            (Event::Stop(outcome), _) => _ = self.stop.get_or_insert(outcome),
+            // A suspension cuts a finish short.
+            (Event::Stop(outcome), _) => {
+                self.stop = self.stop.filter(|it| *it != Outcome::Finished).or(Some(outcome));
+            }
         }
     }
 
@@ -153,6 +173,8 @@ impl Supervisor {
                 restore: restore.clone(),
                 share: post.wiring.share(),
                 alone: false,
+                position,
+                timeline: self.timeline.clone(),
             };
             let poster = self.mailbox.poster();
             let report = Arc::new(move |news| drop(poster.post(Event::News(position, news))));
@@ -190,29 +212,32 @@ impl Supervisor {
             return self.crew.refuse(error);
         }
         self.crew.post(|| Mail::Order(Order::Start));
-        self.handle.set_tasks(self.crew.handles());
+        self.handle.posted().groups = self.crew.groups();
+        tracing::info!(job = &*self.handle.name, restarts = self.restarts, "running");
         self.on_running.take().into_iter().for_each(|running| running.send(()));
         self.phase = Phase::Running(None);
         self.mailbox.waker().wake();
     }
 
     fn supervise(&mut self, told: Option<Outcome>, now: Duration) {
-        let stop = told.or(self.stop).or(self.crew.is_starved().then_some(Outcome::Suspended));
-        if let (None, Some(outcome)) = (told, stop) {
+        let stop = self.crew.is_starved().then_some(Outcome::Suspended).or(self.stop);
+        if let Some(outcome) = stop.filter(|_| stop != told) {
             self.crew.post(|| Mail::Stop(outcome));
             self.phase = Phase::Running(stop);
         }
         if let Some(checkpointer) = &mut self.checkpointer {
-            if stop == Some(Outcome::Suspended) || self.crew.is_starved() || self.crew.is_drained()
-            {
+            if stop == Some(Outcome::Suspended) || self.crew.is_drained() {
                 checkpointer.request_last();
             }
             checkpointer.advance(&mut self.crew, now).into_iter().for_each(|due| self.wake_at(due));
         }
+        self.handle.posted().status.checkpoints =
+            self.checkpointer.as_ref().map(|it| it.status.clone());
     }
 
     fn end_run(&mut self, now: Duration) -> Option<Exit> {
         let Some(error) = self.crew.failure.take() else { return Some(self.report()) };
+        self.handle.posted().status.last_failure = Some(error.to_string());
         let policy = self.policy.filter(|_| self.on_running.is_none() && self.stop.is_none());
         let run = now.saturating_sub(self.run_began);
         let Some(pause) = policy.and_then(|it| it.after_failure(&mut self.failures_in_a_row, run))
@@ -223,6 +248,8 @@ impl Supervisor {
         self.checkpointer.iter_mut().for_each(Checkpointer::abandon);
         (self.phase, self.restarts) =
             (Phase::Pausing(now.saturating_add(pause)), self.restarts + 1);
+        self.handle.posted().status.restarts = self.restarts;
+        self.recovered_from = Some(error);
         self.mailbox.waker().wake();
         None
     }

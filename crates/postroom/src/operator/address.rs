@@ -61,6 +61,10 @@ impl Directory {
         Self { stages: plan.stages.clone(), route, thread, waiting: Arc::default() }
     }
 
+    pub(crate) fn name_of(&self, stage: usize) -> Option<&str> {
+        Some(&self.stages.get(stage)?.name)
+    }
+
     pub(crate) fn thread(&self) -> Option<ThreadId> {
         self.thread
     }

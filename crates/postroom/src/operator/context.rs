@@ -8,7 +8,8 @@ use postroom_mailbox::{Schedule, TimerError, TimerId, Timestamp};
 
 use super::runtime::{Intake, StageState};
 use super::{
-    AddressError, Downstream, KeyedAddress, KeyedOperator, Operator, OperatorAddress, Runtime,
+    AddressError, Downstream, KeyedAddress, KeyedOperator, Operator, OperatorAddress, Origin,
+    Runtime,
 };
 use crate::checkpoint::Share;
 use crate::checkpoint::format::Phase;
@@ -100,6 +101,11 @@ impl TaskContext<'_> {
             (true, false) => Intake::Drain,
             _ => Intake::Save { extra: rt.plan.overflow_limit },
         }
+    }
+
+    #[inline]
+    pub(crate) fn origin(&self) -> Origin {
+        self.rt.origin
     }
 
     pub(crate) fn is_chain_open(&self) -> bool {

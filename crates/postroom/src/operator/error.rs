@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use postroom_mailbox::BoxError;
 
+use super::{Origin, RecordPlace};
+
 /// Why a task or [`Driver`](crate::Driver) failed, or could not be built.
 ///
 /// Its message names the task, the operator and the cause.
@@ -19,6 +21,8 @@ struct Details {
     cause: Arc<dyn Error + Send + Sync>,
     later: Vec<TaskError>,
     dropped: usize,
+    origin: Origin,
+    record: Option<RecordPlace>,
 }
 
 impl TaskError {
@@ -29,6 +33,8 @@ impl TaskError {
             cause: cause.into().into(),
             later: Vec::new(),
             dropped: 0,
+            origin: Origin::NONE,
+            record: None,
         }))
     }
 
@@ -43,6 +49,20 @@ impl TaskError {
     pub(crate) fn with_dropped(mut self, dropped: usize) -> Self {
         self.0.dropped = dropped;
         self
+    }
+
+    pub(super) fn on_record(mut self, origin: Origin) -> Self {
+        self.0.origin = origin;
+        self
+    }
+
+    /// The record that it failed on, until that has been [placed](Self::place).
+    pub(crate) fn unplaced(&self) -> Option<Origin> {
+        self.0.record.is_none().then_some(self.0.origin)
+    }
+
+    pub(crate) fn place(&mut self, record: RecordPlace) {
+        self.0.record = Some(record);
     }
 
     pub(crate) fn in_task(mut self, task: &str) -> Self {
@@ -66,6 +86,12 @@ impl TaskError {
         &*self.0.cause
     }
 
+    /// Where the record came from that was being handled, if one was. A record that a timer or an async
+    /// call emits has no such place.
+    pub fn record(&self) -> Option<&RecordPlace> {
+        self.0.record.as_ref()
+    }
+
     /// The errors that followed this one, as operators were told of a checkpoint or closed.
     pub fn later_errors(&self) -> &[TaskError] {
         &self.0.later
@@ -84,6 +110,7 @@ impl fmt::Display for TaskError {
             write!(f, " in `{operator}`")?;
         }
         write!(f, ": {}", self.cause())?;
+        self.record().iter().try_for_each(|record| write!(f, "; it was handling {record}"))?;
         self.later_errors().iter().try_for_each(|later| match later.operator() {
             Some(operator) => write!(f, "; then `{operator}` failed: {}", later.cause()),
             None => write!(f, "; then: {}", later.cause()),

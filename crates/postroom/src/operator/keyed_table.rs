@@ -232,6 +232,10 @@ impl<K: Key, V: 'static> AnyTable for KeyedTable<K, V> {
         self.store.table.sweep(advance, cx)
     }
 
+    fn counts(&self) -> [usize; 3] {
+        self.store.table.counts()
+    }
+
     fn abort_snapshot(&mut self) {
         self.store.table.abort_snapshot();
     }

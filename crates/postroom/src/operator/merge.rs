@@ -99,6 +99,7 @@ impl<L, R> Merge<L, R> {
                 Read::Closed { input, cut_short } => {
                     Read::Closed { input: shift(input), cut_short }
                 }
+                Read::LastBarrier(input) => Read::LastBarrier(shift(input)),
                 read => read,
             },
         };

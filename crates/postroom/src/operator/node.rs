@@ -13,20 +13,21 @@ use std::task::Poll;
 use postroom_mailbox::{BoxError, Timestamp};
 
 use super::keyed_table::Driven;
-use super::{Context, Downstream, Operator, Private, Push, Runtime};
+use super::{Context, Downstream, Operator, Origin, Private, Push, Runtime};
 use crate::event_time::TimeSignal;
 use crate::state::PREFETCH;
 
 pub(crate) struct Node<O: Operator> {
     pub(super) operator: O,
     pub(super) index: usize,
+    pub(super) records: u64,
     pub(super) busy: bool,
     /// Records go through its overflow, to be gathered or to be given their key's floor.
     pub(super) gathering: bool,
     /// A panic unwound through this operator. The one furthest downstream is to blame.
     pub(super) unwound: bool,
     /// What was emitted to it while it was busy.
-    pub(super) overflow: VecDeque<Push<O::In>>,
+    pub(super) overflow: VecDeque<(Push<O::In>, Origin)>,
 }
 
 /// Sets a flag when a panic unwinds past it, at no cost to a call that returns.
@@ -51,6 +52,7 @@ impl<O: Operator> Node<O> {
         Self {
             operator,
             index,
+            records: 0,
             busy: false,
             gathering: false,
             unwound: false,
@@ -160,13 +162,17 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
         timestamp: Option<Timestamp>,
         rt: &mut Runtime,
     ) -> bool {
+        let outer = rt.enter(self.node.index);
+        self.node.records += 1;
         let outcome = self.hook(
             rt,
             timestamp,
             #[inline(always)]
             |operator, cx| operator.on_record(record, cx),
         );
-        self.node.check(outcome, rt) && self.poll_ready(rt)
+        let ready = self.node.check(outcome, rt) && self.poll_ready(rt);
+        rt.enter(outer);
+        ready
     }
 
     #[cold]
@@ -181,6 +187,7 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
         let floors = state.floors.as_mut();
         let floor =
             floors.and_then(|floors| self.node.run(|operator| operator.floor_of(&record, floors)));
+        self.node.records += 1;
         let watermark = state.progress.watermark;
         state.progress.watermark = watermark.max(floor.unwrap_or(watermark));
         let outcome = self.hook(rt, timestamp, |operator, cx| operator.on_record(record, cx));
@@ -190,6 +197,7 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
 
     #[inline]
     fn deliver_signal(&mut self, signal: TimeSignal, rt: &mut Runtime) -> bool {
+        let outer = rt.enter(self.node.index);
         let state = &mut rt.stages[self.node.index];
         let idle = signal == TimeSignal::Idle;
         let outcome = match signal {
@@ -208,7 +216,9 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
                 outcome
             }
         };
-        self.node.check(outcome, rt) && self.poll_settled(rt)
+        let ready = self.node.check(outcome, rt) && self.poll_settled(rt);
+        rt.enter(outer);
+        ready
     }
 
     /// Carries on with the operator's paused work, then feeds it its overflow while there is room.
@@ -218,20 +228,22 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
 
     #[inline]
     fn settle_while(&mut self, rt: &mut Runtime, mut go_on: impl FnMut(&mut Runtime) -> bool) {
+        let outer = rt.enter(self.node.index);
         let mut ready = !rt.has_failed() && self.poll_settled(rt);
         while ready && self.down.has_room() && !self.node.overflow.is_empty() && go_on(rt) {
-            ready = match self.node.overflow.pop_front() {
-                Some(Push::Record(record, timestamp))
-                    if rt.stages[self.node.index].floors.is_some() =>
-                {
+            let Some((item, origin)) = self.node.overflow.pop_front() else { break };
+            let outer = std::mem::replace(&mut rt.origin, origin);
+            ready = match item {
+                Push::Record(record, timestamp) if rt.stages[self.node.index].floors.is_some() => {
                     self.deliver_on_floor(record, timestamp, rt)
                 }
-                Some(Push::Record(record, timestamp)) => self.deliver_record(record, timestamp, rt),
-                Some(Push::Signal(signal)) => self.deliver_signal(signal, rt),
-                None => break,
+                Push::Record(record, timestamp) => self.deliver_record(record, timestamp, rt),
+                Push::Signal(signal) => self.deliver_signal(signal, rt),
             };
+            rt.origin = outer;
         }
         self.node.set_busy(!ready || !self.node.overflow.is_empty(), rt);
+        rt.enter(outer);
     }
 
     /// Handles the records that were gathered.
@@ -240,7 +252,7 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
             return;
         }
         let Node { operator, overflow, unwound, .. } = &mut *self.node;
-        let records = overflow.iter().filter_map(|item| match item {
+        let records = overflow.iter().filter_map(|(item, _)| match item {
             Push::Record(record, timestamp) => Some((record, *timestamp)),
             Push::Signal(_) => None,
         });
@@ -261,7 +273,7 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
         let is_last = matches!(item, Push::Signal(_))
             || rt.stages[self.node.index].floors.is_some()
             || self.node.overflow.len() + 1 >= PREFETCH.min(rt.plan.overflow_limit / 2);
-        self.node.overflow.push_back(item);
+        self.node.overflow.push_back((item, rt.origin.stale()));
         if is_last {
             self.scatter(rt);
         }
@@ -281,7 +293,7 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
         }
         match item {
             _ if rt.has_failed() => {}
-            item if self.node.busy => self.node.overflow.push_back(item),
+            item if self.node.busy => self.node.overflow.push_back((item, rt.origin.stale())),
             item => item.into(&mut self, rt),
         }
     }

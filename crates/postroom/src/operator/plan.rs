@@ -1,6 +1,7 @@
 //! What is known about a chain apart from its operators: names, settings and mistakes.
 
 use std::any::{TypeId, type_name};
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use postroom_mailbox::{BoxError, LaneControl};
@@ -25,8 +26,9 @@ pub enum TimersAtEnd {
     Wait,
 }
 
+/// Public only so that [`Operator`](super::Operator) can mention it.
 #[derive(Debug, Clone)]
-pub(crate) struct StagePlan {
+pub struct StagePlan {
     pub(crate) name: String,
     /// Whether it is in snapshots, where its name must be unique.
     pub(crate) stateful: bool,
@@ -37,6 +39,8 @@ pub(crate) struct StagePlan {
     pub(super) timed_inputs: usize,
     /// The lanes that it reads, among the plan's.
     pub(crate) lanes: Range<usize>,
+    /// For a source: the numbers of the records to drop.
+    pub(super) skips: BTreeSet<u64>,
     /// It saves records that are on their way, and a rescaling deals them out whatever their keys.
     pub(super) holds_records: bool,
     /// What calls to it are given.
@@ -55,6 +59,7 @@ impl StagePlan {
             timed_inputs: 1,
             lanes: 0..0,
             holds_records: false,
+            skips: BTreeSet::new(),
             target: TypeId::of::<Target>(),
             type_name: type_name::<Operator>(),
         }
@@ -169,6 +174,18 @@ impl Plan {
         stateful.flat_map(|stage| stage.former_names.iter().chain([&stage.name]))
     }
 
+    /// Whether what a stage emits has a say in the event time of all that follows.
+    pub(super) fn is_timed(&self, stage: usize) -> bool {
+        let mut after = self.stages.iter().enumerate().filter(|(_, it)| it.inputs.contains(&stage));
+        after.all(|(index, it)| {
+            it.inputs[..it.timed_inputs].contains(&stage) && self.is_timed(index)
+        })
+    }
+
+    pub(super) fn is_sink(&self, stage: usize) -> bool {
+        self.stages.iter().all(|other| !other.inputs.contains(&stage))
+    }
+
     pub(super) fn follows_held_records(&self, stage: usize) -> bool {
         let mut inputs = self.stages[stage].inputs.iter();
         inputs.any(|input| self.stages[*input].holds_records || self.follows_held_records(*input))
@@ -178,6 +195,16 @@ impl Plan {
         if let Some(tail) = self.tail.map(|it| &mut self.stages[it]).filter(|it| !it.is_exchange())
         {
             name.clone_into(&mut tail.name);
+        }
+    }
+
+    pub(crate) fn skip(&mut self, records: impl IntoIterator<Item = u64>) {
+        match &mut self.stages[..] {
+            [source] if self.reads && source.lanes.is_empty() => source.skips.extend(records),
+            _ => {
+                let mistake = "`skipping` must come straight after `from_source`";
+                self.mistake = self.mistake.or(self.tail.map(|tail| (tail, mistake)));
+            }
         }
     }
 

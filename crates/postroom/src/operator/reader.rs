@@ -6,7 +6,7 @@ use postroom_mailbox::BoxError;
 
 use super::chain::Visit;
 use super::node::{Link, Node};
-use super::{Call, Chain, Context, Downstream, Operator, Push, ReadRequest, Runtime};
+use super::{Call, Chain, Context, Downstream, Operator, Origin, Push, ReadRequest, Runtime};
 use crate::checkpoint::{Barrier, CheckpointId};
 use crate::event_time::{InputId, TimeSignal};
 
@@ -26,6 +26,8 @@ pub enum Read {
         input: InputId,
         cut_short: bool,
     },
+    /// The task that feeds this lane suspends, and this was its last barrier.
+    LastBarrier(InputId),
     Call(Call),
     /// The input has ended for good.
     Ended,
@@ -60,7 +62,9 @@ impl<D> Outflow<'_, D> {
     }
 
     pub(crate) fn count_records(&mut self, records: u32) {
-        self.rt.stages[self.stage].progress.records_read += u64::from(records);
+        let state = &mut self.rt.stages[self.stage];
+        state.progress.records_read += u64::from(records);
+        state.read_in_this_run += u64::from(records);
     }
 }
 
@@ -79,7 +83,9 @@ impl<T> Context<'_, T> {
                 state.forwarded_idle = state.idle;
             }
         }
+        let origin = std::mem::take(&mut self.task.rt.origin);
         self.down.signal(signal, self.task.rt);
+        self.task.rt.origin = origin;
     }
 }
 
@@ -107,15 +113,18 @@ impl<R: Reader> Chain<R::Out> for Head<R> {
         if rt.stages[stage].input_ended {
             return Read::Ended;
         }
-        self.0
-            .run(
-                #[inline(always)]
-                |reader| reader.read(request, Outflow { rt, stage, down }),
-            )
-            .unwrap_or_else(|cause| {
-                rt.fail(Some(stage), cause);
-                Read::More
-            })
+        rt.enter(stage);
+        rt.origin = Origin::new(rt.position, stage, rt.stages[stage].progress.records_read);
+        let read = self.0.run(
+            #[inline(always)]
+            |reader| reader.read(request, Outflow { rt, stage, down }),
+        );
+        rt.origin = Origin::NONE;
+        rt.stages[stage].is_dry = matches!(read, Ok(Read::Ended | Read::Interrupted));
+        read.unwrap_or_else(|cause| {
+            rt.fail(Some(stage), cause);
+            Read::More
+        })
     }
 
     fn with_stage(&mut self, index: usize, down: &mut impl Downstream<R::Out>, visit: Visit<'_>) {

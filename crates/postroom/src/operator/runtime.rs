@@ -1,6 +1,8 @@
 //! What a chain's operators share, and what is kept for each that does not depend on its types.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
 use std::time::Duration;
 
@@ -9,12 +11,12 @@ use postroom_mailbox::{
     Timestamp,
 };
 
-use super::{Directory, Floors, Plan, StagePlan, TaskError};
+use super::{Directory, Floors, Origin, Plan, Settings, StagePlan, TaskError};
 use crate::checkpoint::format::Progress;
 use crate::checkpoint::{CheckpointId, Receipts, Share};
+use crate::status::Board;
 
-/// How many records a turn reads, and how many steps of paused work each operator takes in it.
-pub(super) const TURN_BUDGET: u32 = 2048;
+const TURN_BUDGET: u32 = 2048;
 
 /// How a chain reaches whoever runs it.
 pub(crate) struct Host {
@@ -65,6 +67,9 @@ pub(super) struct StageState {
     pub(super) input_ended: bool,
     pub(super) timers: TimerService<u64>,
     pub(super) timers_due: bool,
+    pub(super) read_in_this_run: u64,
+    /// For a head: it has said that it has no more in this run.
+    pub(super) is_dry: bool,
     pub(super) floors: Option<Box<Floors>>,
 }
 
@@ -93,11 +98,18 @@ pub struct Runtime {
     fuel: u32,
     /// Work paused for want of fuel, not of room, so the chain must be run again unprompted.
     pub(super) yielded: bool,
+    /// How many records a turn reads, and how many steps of paused work each operator takes in it.
+    pub(super) budget: u32,
+    /// The stage whose code is running, for another thread to see if it never returns.
+    pub(super) running: Arc<AtomicUsize>,
     pub(super) failure: Option<TaskError>,
     pub(super) stages: Vec<StageState>,
     pub(super) plan: Plan,
     pub(super) clock: Clock,
     pub(super) share: Share,
+    pub(super) position: usize,
+    /// That of the record being handled.
+    pub(crate) origin: Origin,
     pub(super) host: Host,
     /// Whether snapshots are kept, so that a later run can carry on from this one.
     pub(crate) checkpointed: bool,
@@ -119,13 +131,9 @@ pub struct Runtime {
 }
 
 impl Runtime {
-    pub(super) fn new(
-        plan: Plan,
-        clock: Clock,
-        share: Share,
-        checkpointed: bool,
-        host: Host,
-    ) -> Self {
+    pub(super) fn new(plan: Plan, settings: &Settings, host: Host) -> Self {
+        let (clock, &Settings { share, checkpointed, position, .. }) =
+            (settings.clock.clone(), settings);
         let stage = |_| StageState {
             progress: Progress::default(),
             settled: Timestamp::MIN,
@@ -135,17 +143,23 @@ impl Runtime {
             input_ended: false,
             timers: host.timer_service(&clock),
             timers_due: false,
+            read_in_this_run: 0,
+            is_dry: false,
             floors: None,
         };
         Self {
             stalls: 0,
             stops: 0,
             fuel: TURN_BUDGET,
+            budget: TURN_BUDGET,
+            running: Arc::new(AtomicUsize::new(Board::NO_STAGE)),
             yielded: false,
             failure: None,
             stages: plan.stages.iter().map(stage).collect(),
             plan,
             share,
+            position,
+            origin: Origin::NONE,
             checkpointed,
 
             opened: false,
@@ -162,6 +176,14 @@ impl Runtime {
             stalled_since: Duration::ZERO,
             stalled_for: Duration::ZERO,
         }
+    }
+
+    /// Says whose code runs from now on. Returns whose did, to be entered again afterwards.
+    #[inline(always)]
+    pub(super) fn enter(&self, stage: usize) -> usize {
+        let outer = self.running.load(Relaxed);
+        self.running.store(stage, Relaxed);
+        outer
     }
 
     /// The one check between two input records.
@@ -247,7 +269,7 @@ impl Runtime {
 
     #[inline]
     pub(super) fn refuel(&mut self) {
-        self.fuel = if self.has_failed() { 0 } else { TURN_BUDGET };
+        self.fuel = if self.has_failed() { 0 } else { self.budget };
     }
 
     /// Whether one more step of pausable work may run. Waiting mail still allows one, so that
@@ -274,6 +296,9 @@ impl Runtime {
             self.stall();
             self.fuel = 0;
         }
-        self.plan.error(stage, cause).add_to(&mut self.failure);
+        // A head fails between two records.
+        let is_after_head = stage.is_some_and(|stage| !self.plan.stages[stage].inputs.is_empty());
+        let origin = if is_after_head { self.origin } else { Origin::NONE };
+        self.plan.error(stage, cause).on_record(origin).add_to(&mut self.failure);
     }
 }

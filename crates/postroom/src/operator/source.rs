@@ -80,6 +80,12 @@ pub trait Source: 'static {
         Ok(())
     }
 
+    /// Says for people where the record that was given last is, such as a file and a line. It is asked
+    /// only when that record has failed the task, or is [skipped](crate::Stream::skipping).
+    fn last_position(&self) -> Option<String> {
+        None
+    }
+
     /// Saves the position. It is called between two polls.
     fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
         Ok(())

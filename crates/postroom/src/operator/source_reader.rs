@@ -6,12 +6,14 @@ use std::task::Poll;
 use postroom_mailbox::{BoxError, Firing, Timestamp};
 
 use super::{
-    Context, Downstream, Next, Operator, Outflow, Read, ReadRequest, Reader, Source, SourceContext,
-    Stamper, TaskContext,
+    Context, Downstream, Next, Operator, Outflow, Private, Read, ReadRequest, Reader, Source,
+    SourceContext, StagePlan, Stamper, TaskContext,
 };
 use crate::checkpoint::CheckpointNotice;
-use crate::event_time::{EventTime, Splits, TimeOf, TimeSignal, Watermarks};
+use crate::event_time::{EventTime, InputId, Splits, TimeOf, TimeSignal, Watermarks};
 use crate::state::{RestoreContext, SnapshotContext};
+
+use crate::status::{InputState, Inputs};
 
 const SPLITS: &str = "postroom.splits";
 
@@ -22,12 +24,13 @@ pub(crate) struct SourceReader<S, F> {
     splits: Splits,
     /// It has been polled since the last probe, and was not only fetching.
     attended: bool,
+    has_ended: bool,
 }
 
 impl<S, F> SourceReader<S, F> {
     pub(crate) fn new(source: S, EventTime { time_of, rules }: EventTime<F>) -> Self {
         let stamper = Stamper::new(Watermarks::of_splits(rules));
-        Self { source, time_of, stamper, splits: Splits::new(), attended: true }
+        Self { source, time_of, stamper, splits: Splits::new(), attended: true, has_ended: false }
     }
 
     #[inline(never)]
@@ -68,6 +71,33 @@ impl<S, F> SourceReader<S, F> {
     }
 }
 
+impl<S: Source, F> SourceReader<S, F> {
+    /// Polls once, and drops the record if that gives one.
+    #[cold]
+    fn skip(
+        &mut self,
+        number: u64,
+        out: &mut Outflow<'_, impl Downstream<S::Out>>,
+    ) -> Result<Read, BoxError> {
+        let task = TaskContext { rt: out.rt, stage: out.stage };
+        let cx = &mut SourceContext { task, splits: &mut self.splits, stamper: &mut self.stamper };
+        let answer = self.source.poll_next(cx)?;
+        if let Next::Record(_) | Next::RecordAt(..) = answer {
+            tracing::warn!(
+                source = cx.name(),
+                number,
+                position = self.source.last_position(),
+                "a record is skipped"
+            );
+            cx.count_bad_record();
+            out.count_records(1);
+            self.other_answer(Next::Pending, &mut out.context());
+            return Ok(Read::More);
+        }
+        Ok(self.other_answer(answer, &mut out.context()).unwrap_or(Read::More))
+    }
+}
+
 impl<S: Source, F: TimeOf<S::Out>> Reader for SourceReader<S, F> {
     #[inline(always)]
     fn read(
@@ -79,7 +109,13 @@ impl<S: Source, F: TimeOf<S::Out>> Reader for SourceReader<S, F> {
             return Ok(Read::Interrupted);
         }
         self.stamper.begin_run();
-        let (mut left, mut signals) = (request.budget, 0);
+        let (state, skips) = (&out.rt.stages[out.stage], &out.rt.plan.stages[out.stage].skips);
+        let next = state.progress.records_read + 1;
+        let until_skip = skips.range(next..).next().map_or(u64::MAX, |skip| skip - next);
+        if until_skip == 0 {
+            return self.skip(next, &mut out);
+        }
+        let (mut left, first) = (until_skip.min(request.budget.into()), out.rt.origin);
         let read = loop {
             let task = TaskContext { rt: out.rt, stage: out.stage };
             let cx =
@@ -91,13 +127,14 @@ impl<S: Source, F: TimeOf<S::Out>> Reader for SourceReader<S, F> {
                     if let Some(read) = self.other_answer(other, &mut out.context()) {
                         break read;
                     }
-                    (left, signals) = (left - 1, signals + 1);
+                    left -= 1;
                     if left == 0 || out.rt.must_stop_reading() {
                         break Read::More;
                     }
                     continue;
                 }
             };
+            out.rt.origin.advance();
             if let Some(record) =
                 self.stamper.routine_record(record, &self.time_of, given, &mut out)
             {
@@ -108,7 +145,7 @@ impl<S: Source, F: TimeOf<S::Out>> Reader for SourceReader<S, F> {
                 break Read::More;
             }
         };
-        out.count_records(request.budget - left - signals);
+        out.count_records(out.rt.origin.since(first));
         self.attended |= !matches!(read, Read::Fetching);
         Ok(read)
     }
@@ -127,6 +164,7 @@ impl<S: Source, F: TimeOf<S::Out>> Operator for SourceReader<S, F> {
     }
 
     fn open(&mut self, cx: &mut Context<'_, S::Out>) -> Result<(), BoxError> {
+        self.has_ended = cx.task.state().input_ended;
         self.stamper.open(cx)?;
         let task = TaskContext { rt: cx.task.rt, stage: cx.task.stage };
         let (splits, stamper) = (&mut self.splits, &mut self.stamper);
@@ -186,7 +224,32 @@ impl<S: Source, F: TimeOf<S::Out>> Operator for SourceReader<S, F> {
         self.source.checkpoint_aborted(notice, cx)
     }
 
+    fn list_inputs(&self, StagePlan { name, .. }: &StagePlan, inputs: &mut Inputs<'_>) {
+        if self.splits.names.is_empty() {
+            let (state, watermark) = self.stamper.figures(self.splits.selected);
+            // A source that has closed all its splits may open others.
+            let waits = state == InputState::Ended && !self.has_ended;
+            inputs.add(
+                format_args!("{name}"),
+                if waits { (InputState::Idle, Timestamp::MIN) } else { (state, watermark) },
+                None,
+            );
+        }
+        for (index, split) in &self.splits.names {
+            inputs.add(
+                format_args!("{name}[{split}]"),
+                self.stamper.figures(InputId::new(*index)),
+                None,
+            );
+        }
+    }
+
+    fn source_position(&self, _: Private) -> Option<String> {
+        self.source.last_position()
+    }
+
     fn end_input(&mut self, cx: &mut Context<'_, S::Out>) -> Poll<Result<(), BoxError>> {
+        self.has_ended = true;
         self.stamper.end_input(cx);
         Poll::Ready(Ok(()))
     }

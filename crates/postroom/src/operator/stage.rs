@@ -4,6 +4,7 @@
 
 use std::any::Any;
 use std::task::{Poll, ready};
+use std::time::Duration;
 
 use postroom_mailbox::{BoxError, Timestamp};
 
@@ -14,6 +15,7 @@ use crate::checkpoint::format::Phase;
 use crate::checkpoint::{Barrier, CheckpointNotice};
 use crate::event_time::TimeSignal;
 use crate::state::{AnyTable, RestoreContext, SnapshotContext};
+use crate::status::{Inputs, OperatorStatus};
 
 /// A hook that may have to wait.
 #[derive(Debug, Clone, Copy)]
@@ -62,6 +64,15 @@ pub trait Stage {
     fn is_busy(&self) -> bool;
 
     fn overflow(&self) -> usize;
+    /// Renews the posted figures of the operator, and of its inputs if it is a head.
+    fn describe(
+        &mut self,
+        figures: &mut OperatorStatus,
+        inputs: &mut Inputs<'_>,
+        now: Duration,
+        rt: &Runtime,
+    );
+    fn source_position(&self) -> Option<String>;
 
     /// Whether a panic has unwound through the operator since this was last asked.
     fn take_unwound(&mut self) -> bool;
@@ -252,6 +263,30 @@ impl<O: Operator, D: Downstream<O::Out>> Stage for Link<'_, O, D> {
 
     fn is_busy(&self) -> bool {
         self.node.busy
+    }
+
+    fn describe(
+        &mut self,
+        figures: &mut OperatorStatus,
+        inputs: &mut Inputs<'_>,
+        now: Duration,
+        rt: &Runtime,
+    ) {
+        let (state, node) = (&rt.stages[self.node.index], &mut *self.node);
+        let records = node.records + state.read_in_this_run;
+        let has_moved = std::mem::replace(&mut figures.records, records) != records;
+        figures.blocked_for =
+            node.busy.then(|| figures.blocked_for.filter(|_| !has_moved).unwrap_or(now));
+        figures.watermark = Some(state.progress.watermark).filter(|it| *it > Timestamp::MIN);
+        (figures.queued, figures.uncommitted) =
+            (node.overflow.len(), node.operator.uncommitted(Private));
+        [figures.keys, figures.event_timers, figures.processing_timers] =
+            node.operator.table().map_or([0; 3], |table| table.counts());
+        node.operator.list_inputs(&rt.plan.stages[node.index], inputs);
+    }
+
+    fn source_position(&self) -> Option<String> {
+        self.node.operator.source_position(Private)
     }
 
     fn overflow(&self) -> usize {

@@ -6,6 +6,8 @@ use super::{Context, Downstream, Outflow, TaskContext};
 use crate::event_time::{InputId, TimeOf, TimeSignal, Watermarks};
 use crate::state::{RestoreContext, SnapshotContext};
 
+use crate::status::InputState;
+
 const WATERMARKS: &str = "postroom.watermarks";
 
 pub(crate) struct Stamper {
@@ -88,6 +90,15 @@ impl Stamper {
             _ => {}
         }
         self.watermarks.signal(input, signal, |signal| cx.originate(signal));
+    }
+
+    pub(crate) fn figures(&self, input: InputId) -> (InputState, Timestamp) {
+        match self.watermarks.state_of(input) {
+            _ if self.watermarks.is_gone(input) => (InputState::Ended, Timestamp::MAX),
+            (watermark, (true, _)) => (InputState::Idle, watermark),
+            (watermark, (_, true)) => (InputState::Lagging, watermark),
+            (watermark, _) => (InputState::Active, watermark),
+        }
     }
 
     /// Must come before each run of records from one input.

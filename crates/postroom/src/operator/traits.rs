@@ -5,9 +5,10 @@ use std::task::Poll;
 
 use postroom_mailbox::{BoxError, Firing, Timestamp};
 
-use super::{Context, Floors, LentTable, TaskContext};
+use super::{Context, Floors, LentTable, StagePlan, TaskContext};
 use crate::checkpoint::{Barrier, CheckpointNotice};
 use crate::state::{AnyTable, RestoreContext, SnapshotContext};
+use crate::status::Inputs;
 
 /// One step of a chain. Its hooks run one at a time on one thread, so it takes no lock and need be
 /// neither `Send` nor `Sync`.
@@ -194,6 +195,22 @@ pub trait Operator: Sized + 'static {
     /// The floor of the record's key, if it has one.
     #[doc(hidden)]
     fn floor_of(&self, record: &Self::In, floors: &mut Floors) -> Option<Timestamp> {
+        None
+    }
+
+    /// Lists the lanes or splits that it reads.
+    #[doc(hidden)]
+    fn list_inputs(&self, stage: &StagePlan, inputs: &mut Inputs<'_>) {}
+
+    /// How many transactions it has prepared and not committed.
+    #[doc(hidden)]
+    fn uncommitted(&self, _: Private) -> usize {
+        0
+    }
+
+    /// Where in its source the record that it gave last was.
+    #[doc(hidden)]
+    fn source_position(&self, _: Private) -> Option<String> {
         None
     }
 

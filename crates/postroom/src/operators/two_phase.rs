@@ -14,7 +14,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::checkpoint::{Barrier, CheckpointId, CheckpointNotice};
-use crate::operator::{Context, Operator, TaskContext};
+use crate::operator::{Context, Operator, Private, TaskContext};
 use crate::state::{RestoreContext, Schema, SnapshotContext, State};
 
 const UNCOMMITTED: &str = "postroom.uncommitted";
@@ -358,6 +358,10 @@ lost; use `on_snapshot`, or `checkpointed` on a driver";
             self.covered = self.covered.max(prepared);
         }
         Ok(())
+    }
+
+    fn uncommitted(&self, _: Private) -> usize {
+        self.uncommitted.len()
     }
 
     fn finish(&mut self, cx: &mut Context<'_, Infallible>) -> Poll<Result<(), BoxError>> {

@@ -204,6 +204,16 @@ impl<T: 'static, C: Chain<T>> Stream<T, C> {
         self
     }
 
+    /// Has the source that this follows drop the records with these [numbers](crate::RecordPlace), to
+    /// get past one that fails the task at every restart. Each is logged, and counted as
+    /// [bad](crate::Report::bad_records).
+    ///
+    /// The source must replay in the same order, and the number of its tasks must stay.
+    pub fn skipping(mut self, records: impl IntoIterator<Item = u64>) -> Self {
+        self.plan.skip(records);
+        self
+    }
+
     /// Lets the last operator or source restore state that was saved under another name. Steps
     /// that hold no state, such as [`map`](Self::map), do not count.
     pub fn formerly(mut self, name: &str) -> Self {

@@ -8,6 +8,7 @@ use postroom_mailbox::{BoxError, Clock};
 
 use crate::checkpoint::{Checkpoints, RestorePoint, Snapshot};
 use crate::operator::{Boxed, Chain, DriverBuilder, Plan, Settings, TaskError};
+use crate::status::Timeline;
 use crate::task::{Checkpointer, Member, OnSnapshot, Snapshots, Task};
 
 /// A stream that has ended in a sink, ready to be built into a [`Task`].
@@ -81,6 +82,12 @@ impl<C: Chain<Infallible, In = Infallible>> Pipeline<C> {
         self
     }
 
+    /// Has the task draw what it runs on a timeline. That costs a few readings of the clock in each turn.
+    pub fn timeline(mut self, timeline: &Timeline) -> Self {
+        self.settings.timeline = Some(timeline.clone());
+        self
+    }
+
     /// Has the task take durable checkpoints, and start from one.
     pub fn checkpoints(self, checkpoints: Checkpoints) -> Self {
         Self { checkpoints: Some(checkpoints), ..self }
@@ -125,7 +132,8 @@ impl<C: Chain<Infallible, In = Infallible>> Pipeline<C> {
         (snapshots, settings.restore) = match (checkpoints, on_snapshot, snapshot) {
             (Some(checkpoints), None, None) => {
                 let failed = |error| plan.error(None, error);
-                let mut checkpointer = Box::new(Checkpointer::new(checkpoints).map_err(failed)?);
+                let mut checkpointer =
+                    Box::new(Checkpointer::new(checkpoints, true).map_err(failed)?);
                 let restore = checkpointer.open(settings.clock.monotonic()).map_err(failed)?;
                 let upload = checkpointer.upload(0);
                 (Snapshots::Own(checkpointer, upload), restore)

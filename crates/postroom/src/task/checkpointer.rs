@@ -10,12 +10,14 @@ use std::time::Duration;
 use postroom_mailbox::{ReplyError, Responder};
 
 use super::Upload;
-use super::store_thread::{Answer, Download, StoreThread};
+use super::store_thread::{Answer, Download, Jobs, StoreThread};
 use crate::checkpoint::format::Manifest;
 use crate::checkpoint::{
     Barrier, CheckpointError, CheckpointId, CheckpointName, Checkpoints, Coordinator, Policy,
     RestoreFrom, RestorePoint, Storage,
 };
+
+use crate::status::{CheckpointStatus, CheckpointsStatus};
 
 /// How long a task that ends cleanly waits for its older checkpoints to be deleted.
 const CLEAN_UP: Duration = Duration::from_secs(30);
@@ -49,6 +51,10 @@ enum Step {
 pub(crate) struct Checkpointer {
     coordinator: Coordinator<Requester>,
     step: Option<Step>,
+    /// When each step of the current checkpoint began, and its size once it is captured.
+    began: Vec<Duration>,
+    size: u64,
+    pub(crate) status: CheckpointsStatus,
     thread: StoreThread,
     policy: Policy,
     restore: RestoreFrom,
@@ -57,12 +63,26 @@ pub(crate) struct Checkpointer {
 }
 
 impl Checkpointer {
+    /// Unless `is_threaded`, the store's calls wait for [`Jobs::run_next`].
     pub(crate) fn new(
         Checkpoints { store, restore, policy }: Checkpoints,
+        is_threaded: bool,
     ) -> Result<Self, CheckpointError> {
-        let thread = StoreThread::spawn(Storage::new(store))?;
-        let coordinator = Coordinator::new(policy, None, Duration::ZERO);
-        Ok(Self { coordinator, step: None, thread, policy, restore, branch: None })
+        Ok(Self {
+            coordinator: Coordinator::new(policy, None, Duration::ZERO),
+            step: None,
+            began: Vec::new(),
+            size: 0,
+            status: CheckpointsStatus::default(),
+            thread: StoreThread::new(Storage::new(store), is_threaded)?,
+            policy,
+            restore,
+            branch: None,
+        })
+    }
+
+    pub(crate) fn jobs(&self) -> &Jobs {
+        &self.thread.jobs
     }
 
     /// Begins a run: locks the store, and finds the checkpoint to start from.
@@ -75,8 +95,10 @@ impl Checkpointer {
         let restored = opened.restore.as_ref().map(|(name, _)| name.clone());
         let branch =
             restored.filter(|name| Some(name) != opened.newest.map(CheckpointName::Id).as_ref());
-        self.branch = branch.map(|name| (name, CheckpointId::after(opened.latest)));
-        let latest = self.branch.as_ref().map(|(_, id)| *id).or(opened.latest);
+        // An earlier run may have given up an id that it had failed to reserve.
+        let latest = opened.latest.max(self.coordinator.latest());
+        self.branch = branch.map(|name| (name, CheckpointId::after(latest)));
+        let latest = self.branch.as_ref().map(|(_, id)| *id).or(latest);
         self.coordinator = Coordinator::new(*policy, latest, now);
         Ok(opened.restore.map(|(name, manifest)| {
             tracing::info!(store = thread.jobs.location.of(None), "restoring {name}");
@@ -103,7 +125,8 @@ impl Checkpointer {
     /// Ends a run that has failed, with the checkpoint under way and those asked for.
     pub(crate) fn abandon(&mut self) {
         self.coordinator.current().iter().for_each(|it| self.thread.jobs.discard(it.barrier.id()));
-        (self.coordinator, self.step) = (Coordinator::new(self.policy, None, Duration::ZERO), None);
+        self.coordinator = Coordinator::new(self.policy, self.coordinator.latest(), Duration::ZERO);
+        self.step = None;
     }
 
     pub(crate) fn upload(&self, part: usize) -> Upload {
@@ -177,6 +200,7 @@ impl Checkpointer {
             }
             (Some(Step::Capture), _) => {
                 let Some(manifest) = chains.poll_captured() else { return Poll::Pending };
+                self.size = manifest.size();
                 Some(Step::Seal(jobs.ask(move |storage| storage.seal(&manifest))))
             }
             (Some(Step::Seal(_)), _) => {
@@ -191,16 +215,24 @@ impl Checkpointer {
             _ => {
                 let Some(attempt) = self.coordinator.start(now) else { return Poll::Pending };
                 let (id, name) = (attempt.barrier.id(), attempt.name.clone());
+                tracing::debug!("{name} begins");
+                self.began.clear();
                 Some(Step::Reserve(jobs.ask(move |storage| storage.begin(id, name))))
             }
         };
+        self.began.push(now);
         Poll::Ready(Ok(()))
     }
 
     fn succeed(&mut self, chains: &mut impl Participants, now: Duration) {
         let Some(attempt) = self.coordinator.succeed(now) else { return };
         let (id, retained) = (attempt.barrier.id(), self.policy.retained);
-        tracing::debug!("{} is complete", attempt.name);
+        let took =
+            |step: usize| self.began.get(step + 1).unwrap_or(&now).saturating_sub(self.began[step]);
+        let ([reserve, capture, write, publish], size) = (std::array::from_fn(took), self.size);
+        tracing::debug!(size, ?reserve, ?capture, ?write, ?publish, "{} is complete", attempt.name);
+        self.status.completed += 1;
+        self.status.last = Some(CheckpointStatus { id, size, reserve, capture, write, publish });
         // A savepoint is not used for recovery, so nothing may be committed on the strength of it.
         if let CheckpointName::Id(_) = attempt.name {
             self.thread.jobs.post(move |storage| storage.prune(retained));
@@ -242,6 +274,8 @@ impl Checkpointer {
             self.thread.jobs.discard(attempt.barrier.id());
             chains.abort(attempt.barrier.id());
         }
+        self.status.failed += 1;
+        self.status.last_failure = Some(error.to_string());
         let refusal = ReplyError::Refused(error.to_string());
         attempt.requesters.into_iter().for_each(|requester| requester.fail(refusal.clone()));
         if fatal {

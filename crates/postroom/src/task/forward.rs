@@ -6,6 +6,7 @@ use std::task::Poll;
 
 use postroom_mailbox::BoxError;
 
+use super::input::Item;
 use super::{InputSender, Outbox};
 use crate::checkpoint::{Barrier, CheckpointNotice};
 use crate::operator::{Context, Element, Operator, Private, TaskContext};
@@ -66,9 +67,9 @@ impl<T: Send + 'static> Operator for Forward<T> {
         _: &mut TaskContext<'_>,
     ) -> Result<(), BoxError> {
         // A cancellation covers older ones, so a blocked output does not collect them.
-        self.outbox
-            .queued
-            .pop_back_if(|last| matches!(last, Element::CancelBarrier(id) if *id < notice.id()));
+        self.outbox.queued.pop_back_if(
+            |last| matches!(last, Item::Element(Element::CancelBarrier(id)) if *id < notice.id()),
+        );
         self.queue(Element::CancelBarrier(notice.id()))
     }
 

@@ -12,6 +12,8 @@ use crate::operator::{
     AddressError, Directory, KeyedAddress, KeyedOperator, Operator, OperatorAddress, TaskError,
 };
 
+use crate::status::{Board, TaskStatus};
+
 pub(crate) type Exit = Result<Report, TaskError>;
 
 /// Checks a savepoint's name, and has `post` ask the `thread` that takes checkpoints.
@@ -35,11 +37,21 @@ pub(crate) fn request_checkpoint(
 pub struct Handle {
     pub(super) name: Arc<str>,
     pub(super) poster: Poster<Mail>,
-    pub(super) directory: Arc<Directory>,
+    pub(crate) directory: Arc<Directory>,
     pub(super) exit: Reply<Exit>,
+    pub(super) board: Arc<Board>,
 }
 
 impl Handle {
+    /// What the task is doing, and what holds it up. See [`status`](crate::status).
+    ///
+    /// It needs nothing of the task's thread, so it works while that is stuck, and after the task has
+    /// ended. Only if a turn has lasted for over a second does it wait, for at most 100 ms, to tell
+    /// slow calls from one that does not return.
+    pub fn status(&self) -> TaskStatus {
+        self.board.read(|| self.poster.post(Mail::Probe).is_ok())
+    }
+
     /// The address of an operator.
     ///
     /// # Errors

@@ -7,15 +7,18 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use postroom_mailbox::{
-    Receiver, Reply, Responder, SendError, SendTimeoutError, Sender, TrySendError, lane, reply,
+    Receiver, Reply, Responder, SendError, SendTimeoutError, Sender, Timestamp, TrySendError, lane,
+    reply,
 };
 
 use crate::checkpoint::CheckpointId;
-use crate::operator::{Call, Element, KeyedAddress, OperatorAddress, Route};
+use crate::operator::{Call, Element, KeyedAddress, OperatorAddress, Origin, Route};
 
 /// What travels in an input lane.
 pub(super) enum Item<T> {
     Element(Element<T>),
+    /// A record from another task of the job.
+    Relayed(T, Option<Timestamp>, Origin),
     Tracked(T, Responder<CheckpointId>),
     /// Boxed, since it would make every item as large as itself.
     Call(Box<Call>),
@@ -28,10 +31,27 @@ impl<T> Item<T> {
     }
 
     pub(super) fn into_element(self) -> Element<T> {
-        let Self::Element(element) = self else {
-            unreachable!("a lane hands back what it was given")
-        };
-        element
+        match self {
+            Self::Element(element) => element,
+            Self::Relayed(record, timestamp, _) => Element::Record(record, timestamp),
+            _ => unreachable!("a lane hands back what it was given"),
+        }
+    }
+
+    /// Takes a record and its timestamp, and makes `origin` its own.
+    #[inline(always)]
+    pub(super) fn arrive(self, origin: &mut Origin) -> (T, Option<Timestamp>) {
+        match self {
+            Self::Element(Element::Record(record, timestamp)) => {
+                origin.advance();
+                (record, timestamp)
+            }
+            Self::Relayed(record, timestamp, own) => {
+                *origin = own;
+                (record, timestamp)
+            }
+            _ => unreachable!("only a record arrives"),
+        }
     }
 
     fn into_record(self) -> T {

@@ -8,9 +8,10 @@ use postroom_mailbox::{BoxError, Firing, LaneControl};
 use super::input::{Closing, Input, Item};
 use crate::event_time::{EventTime, InputId, TimeOf, TimeSignal, Watermarks};
 use crate::operator::{
-    Context, Downstream, Element, Operator, Outflow, Read, ReadRequest, Reader, Stamper,
+    Context, Downstream, Element, Operator, Outflow, Read, ReadRequest, Reader, StagePlan, Stamper,
 };
 use crate::state::{RestoreContext, SnapshotContext};
+use crate::status::Inputs;
 
 struct Lane<T> {
     input: Input<T>,
@@ -59,7 +60,8 @@ impl<T: Send + 'static, F: TimeOf<T>> InputReader<T, F> {
         for item in self.lanes[id.index()].input.lane.drain() {
             let mut signal = |signal| self.stamper.signal(id, signal, &mut out.context());
             match item {
-                Item::Element(Element::Record(record, given)) => {
+                item @ (Item::Element(Element::Record(..)) | Item::Relayed(..)) => {
+                    let (record, given) = item.arrive(&mut out.rt.origin);
                     if let Some(it) = self.stamper.routine_record(record, &self.time_of, given, out)
                     {
                         self.stamper.newsworthy_record(id, it, out);
@@ -73,6 +75,7 @@ impl<T: Send + 'static, F: TimeOf<T>> InputReader<T, F> {
                 Item::Element(Element::CancelBarrier(id)) => read = Some(Read::CancelBarrier(id)),
                 Item::Tracked(record, receipt) => {
                     let time = self.time_of.time_of(&record);
+                    out.rt.origin.advance();
                     self.stamper.newsworthy_record(id, (record, time), out);
                     records += 1;
                     out.rt.track(receipt);
@@ -137,7 +140,7 @@ impl<T: Send + 'static, F: TimeOf<T>> Reader for InputReader<T, F> {
             match self.read_lane(id, &mut left, &mut out) {
                 Some(Read::Barrier(_, barrier)) if self.is_exchange && barrier.is_last() => {
                     (self.lanes[id.index()].open, self.interrupted) = (false, true);
-                    return Ok(Read::Closed { input: id, cut_short: false });
+                    return Ok(Read::LastBarrier(id));
                 }
                 Some(read) => return Ok(read),
                 None => {}
@@ -191,6 +194,18 @@ impl<T: Send + 'static, F: TimeOf<T>> Operator for InputReader<T, F> {
 
     fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
         self.stamper.restore(cx)
+    }
+
+    fn list_inputs(&self, StagePlan { name, lanes, .. }: &StagePlan, inputs: &mut Inputs<'_>) {
+        for (index, lane) in self.lanes.iter().enumerate() {
+            let (figures, queued) =
+                (self.stamper.figures(InputId::new(index)), lane.control.queued());
+            inputs.add(
+                format_args!("{name}[{index}]"),
+                figures,
+                Some((lanes.start + index, queued)),
+            );
+        }
     }
 
     fn end_input(&mut self, cx: &mut Context<'_, T>) -> Poll<Result<(), BoxError>> {

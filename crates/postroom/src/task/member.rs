@@ -23,6 +23,8 @@ pub(crate) enum News {
     /// With the names of its states.
     Built(Handle, Vec<String>),
     Opened,
+    /// Its own sources and inputs have no more in this run, though its exchanges may.
+    Dry,
     /// Its input is over, and it has done all that follows from that.
     Drained(Outcome),
     Captured(Manifest),
@@ -44,12 +46,13 @@ pub(crate) struct Member {
     /// If the job takes checkpoints.
     pub(super) upload: Option<Upload>,
     last: Last,
+    dry: bool,
     drained: bool,
 }
 
 impl Member {
     pub(crate) fn new(report: Reporter, upload: Option<Upload>) -> Self {
-        Self { report, upload, last: Last::NotYet, drained: false }
+        Self { report, upload, last: Last::NotYet, dry: false, drained: false }
     }
 
     /// The last barrier is not aligned: it ends each lane, and is taken when all else is done.
@@ -57,7 +60,14 @@ impl Member {
         self.last = Last::Expected(barrier);
     }
 
+    pub(super) fn run_dry(&mut self) {
+        if !std::mem::replace(&mut self.dry, true) {
+            (self.report)(News::Dry);
+        }
+    }
+
     pub(super) fn drain(&mut self, outcome: Outcome) {
+        self.run_dry();
         self.drained = true;
         (self.report)(News::Drained(outcome));
     }

@@ -14,6 +14,7 @@ mod spawn;
 mod store_thread;
 mod turn;
 mod upload;
+mod watch;
 
 use std::convert::Infallible;
 
@@ -29,6 +30,7 @@ pub use report::{Outcome, Report};
 pub use run::{Step, Task, TaskFuture};
 pub(crate) use snapshots::{OnSnapshot, Snapshots};
 pub use spawn::spawn;
+pub(crate) use store_thread::Jobs;
 pub(crate) use upload::Upload;
 
 use crate::checkpoint::{Barrier, CheckpointId};
@@ -47,4 +49,23 @@ pub(crate) enum Mail {
     Checkpoint(Option<String>, Requester),
     Stop(Outcome),
     Order(Order),
+    /// Measures how long mail waits.
+    Probe,
+}
+
+impl Mail {
+    /// For the timeline.
+    fn name(&self) -> &'static str {
+        match self {
+            Self::Timers => "mail: timers",
+            Self::Call(_) => "mail: call",
+            Self::Barrier(_) | Self::Order(Order::Expect(_)) => "mail: barrier",
+            Self::Complete(_) => "mail: checkpoint complete",
+            Self::Abort(_) => "mail: checkpoint aborted",
+            Self::Checkpoint(..) => "mail: checkpoint request",
+            Self::Stop(_) => "mail: stop",
+            Self::Order(Order::Open | Order::Start) => "open",
+            Self::Probe => "mail: probe",
+        }
+    }
 }

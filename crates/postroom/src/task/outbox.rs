@@ -6,14 +6,14 @@ use std::task::{Poll, Waker, ready};
 use postroom_mailbox::SendError;
 
 use super::input::{Closing, InputSender, Item};
-use crate::operator::{Element, TaskContext};
+use crate::operator::{Context, Element, TaskContext};
 
 /// Dropping it without [closing](Self::close) it tells the other task that this one has failed.
 pub(crate) struct Outbox<T> {
     sender: InputSender<T>,
     /// The item being sent, and those behind it.
     sending: Option<Item<T>>,
-    pub(super) queued: VecDeque<Element<T>>,
+    pub(super) queued: VecDeque<Item<T>>,
 }
 
 impl<T: Send + 'static> Outbox<T> {
@@ -25,9 +25,20 @@ impl<T: Send + 'static> Outbox<T> {
     /// Returns whether it went at once. If not, it waits for [`poll_flush`](Self::poll_flush).
     #[inline]
     pub(crate) fn send(&mut self, element: Element<T>) -> bool {
+        self.send_item(Item::Element(element))
+    }
+
+    /// Like [`send`](Self::send), for the record that is being handled, with its origin.
+    #[inline]
+    pub(crate) fn relay<Out>(&mut self, record: T, cx: &mut Context<'_, Out>) -> bool {
+        self.send_item(Item::Relayed(record, cx.timestamp(), cx.task().origin().stale()))
+    }
+
+    #[inline]
+    fn send_item(&mut self, item: Item<T>) -> bool {
         if self.sending.is_some() {
-            self.queued.push_back(element);
-        } else if let Err(refused) = self.sender.lane.try_send(Item::Element(element)) {
+            self.queued.push_back(item);
+        } else if let Err(refused) = self.sender.lane.try_send(item) {
             self.sending = Some(refused.into_inner());
         }
         self.sending.is_none()
@@ -38,7 +49,7 @@ impl<T: Send + 'static> Outbox<T> {
     pub(crate) fn poll_flush(&mut self, waker: &Waker) -> Poll<Result<(), SendError<Element<T>>>> {
         while self.sending.is_some() {
             let sent = ready!(self.sender.lane.poll_send(&mut self.sending, waker));
-            self.sending = self.queued.pop_front().map(Item::Element);
+            self.sending = self.queued.pop_front();
             sent.map_err(|error| error.map(Item::into_element))?;
         }
         Poll::Ready(Ok(()))

@@ -56,16 +56,23 @@ impl Task {
             directory: Arc::clone(&directory),
         };
         let (on_exit, exit) = reply_from(thread);
-        let handle = Handle { name: plan.task.as_str().into(), poster, directory, exit };
+        let (name, timeline) = (plan.task.as_str().into(), settings.timeline.clone());
         let executor = Executor::new(chain, Nowhere, plan, settings, host);
-        Self { live: Some((Box::new(Loop::new(executor, mailbox, snapshots)), on_exit)), handle }
+        let live = Box::new(Loop::new(executor, mailbox, snapshots, timeline));
+        let handle = Handle { name, poster, directory, exit, board: Arc::clone(&live.watch.board) };
+        Self { live: Some((live, on_exit)), handle }
     }
 
     pub(super) fn rename(&mut self, name: &str) {
         self.handle.name = name.into();
+        name.clone_into(&mut self.handle.board.posted().status.name);
         if let Some((live, _)) = &mut self.live {
             live.executor.rename(name);
         }
+    }
+
+    pub(crate) fn set_budget(&mut self, steps: u32) {
+        self.live.iter_mut().for_each(|(live, _)| live.executor.set_budget(steps));
     }
 
     /// A handle, for other threads to reach the task by.

@@ -7,6 +7,7 @@ use postroom_mailbox::{BoxError, Panicked, ReplyError};
 use super::{Checkpointer, Member, Outcome, Participants, Requester, TaskExecutor, Upload};
 use crate::checkpoint::format::Manifest;
 use crate::checkpoint::{Barrier, CheckpointError, CheckpointId, Snapshot};
+use crate::status::CheckpointsStatus;
 
 pub(crate) type OnSnapshot = Box<dyn FnMut(Snapshot) -> Result<(), BoxError>>;
 
@@ -68,6 +69,10 @@ impl Snapshots {
             Self::InJob(member) => member.upload.as_ref(),
             Self::Nowhere | Self::ToHost(_) => None,
         }
+    }
+
+    pub(super) fn status(&self) -> Option<&CheckpointsStatus> {
+        if let Self::Own(checkpointer, _) = self { Some(&checkpointer.status) } else { None }
     }
 
     pub(super) fn member(&mut self) -> Option<&mut Member> {

@@ -1,8 +1,8 @@
 //! The thread that does a task's blocking calls to its store, in order.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use postroom_mailbox::{BoxError, Reply, ReplyError, reply};
@@ -20,17 +20,36 @@ pub(super) type Answer<T> = Reply<Result<T, CheckpointError>>;
 
 /// Hands jobs to the thread. `None` ends it.
 #[derive(Clone)]
-pub(super) struct Jobs {
+pub(crate) struct Jobs {
     queue: crossbeam_channel::Sender<Option<Job>>,
     pub(super) location: Location,
     /// Data that is queued for checkpoints up to this one need not be written.
     given_up: Arc<AtomicU64>,
+    /// In a simulation there is no thread, and this is what it would own.
+    unattended: Option<Arc<Mutex<Worker>>>,
+}
+
+struct Worker {
+    storage: Storage,
+    queued: crossbeam_channel::Receiver<Option<Job>>,
 }
 
 impl Jobs {
     pub(super) fn post(&self, job: impl FnOnce(&mut Storage) + Send + 'static) {
         // If the thread has gone, dropping the job fails whoever waits for it.
         drop(self.queue.send(Some(Box::new(job))));
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.queue.is_empty()
+    }
+
+    /// Runs the next job here, if there is one and no thread to run it. Returns whether it did.
+    pub(crate) fn run_next(&self) -> bool {
+        let Some(worker) = &self.unattended else { return false };
+        let Worker { storage, queued } =
+            &mut *worker.lock().unwrap_or_else(PoisonError::into_inner);
+        queued.try_recv().ok().flatten().map(|job| job(storage)).is_some()
     }
 
     /// Appends to a checkpoint's data, and calls `done` once that has left the queue.
@@ -72,7 +91,9 @@ impl Jobs {
         timeout: Duration,
         job: impl FnOnce(&mut Storage) -> Result<T, CheckpointError> + Send + 'static,
     ) -> Result<T, CheckpointError> {
-        self.ask(job).wait_timeout(timeout).unwrap_or_else(|error| {
+        let mut answer = self.ask(job);
+        while self.run_next() {}
+        answer.wait_timeout(timeout).unwrap_or_else(|error| {
             Err(match error {
                 ReplyError::TimedOut => CheckpointError::StoreTimedOut {
                     action: "read",
@@ -124,17 +145,23 @@ pub(super) struct StoreThread {
 }
 
 impl StoreThread {
-    pub(super) fn spawn(mut storage: Storage) -> Result<Self, CheckpointError> {
-        let (queue, queued) = crossbeam_channel::unbounded::<Option<Job>>();
-        let jobs = Jobs { queue, location: storage.location.clone(), given_up: Arc::default() };
-        let (end, ended) = reply();
-        let run = move || {
-            queued.iter().map_while(|job| job).for_each(|job| job(&mut storage));
-            drop(storage);
+    pub(super) fn new(storage: Storage, is_threaded: bool) -> Result<Self, CheckpointError> {
+        let ((queue, queued), (end, ended)) = (crossbeam_channel::unbounded(), reply());
+        let location = storage.location.clone();
+        let mut jobs = Jobs { queue, location, given_up: Arc::default(), unattended: None };
+        let mut worker = Worker { storage, queued };
+        if is_threaded {
+            let run = move || {
+                worker.queued.iter().map_while(|job| job).for_each(|job| job(&mut worker.storage));
+                drop(worker);
+                end.send(());
+            };
+            let thread = std::thread::Builder::new().name("postroom-store".to_owned());
+            thread.spawn(run).map_err(|error| jobs.lost(error))?;
+        } else {
+            jobs.unattended = Some(Arc::new(Mutex::new(worker)));
             end.send(());
-        };
-        let thread = std::thread::Builder::new().name("postroom-store".to_owned());
-        thread.spawn(run).map_err(|error| jobs.lost(error))?;
+        }
         Ok(Self { jobs, ended, grace: GRACE, stuck: false })
     }
 }

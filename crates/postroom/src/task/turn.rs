@@ -4,10 +4,12 @@ use std::time::Duration;
 
 use postroom_mailbox::{Mailbox, Panicked, reply};
 
+use super::watch::Watch;
 use super::{Exit, Mail, News, Order, Outcome, Report, Snapshots, TaskExecutor};
 use crate::checkpoint::{Aligner, Alignment, Barrier};
 use crate::event_time::InputId;
 use crate::operator::{Call, Read, TaskError};
+use crate::status::{Life, Timeline, Wait};
 
 pub(super) enum Turn {
     /// There is more to do at once.
@@ -33,6 +35,7 @@ enum Phase {
 pub(super) struct Loop {
     pub(super) executor: TaskExecutor,
     pub(super) mailbox: Mailbox<Mail>,
+    pub(super) watch: Watch,
     aligner: Aligner,
     pub(super) snapshots: Snapshots,
     phase: Phase,
@@ -42,6 +45,8 @@ pub(super) struct Loop {
     ordered_call: Option<Call>,
     /// Stopping has closed an input, and may have refused records that came before its barrier.
     cut_short: bool,
+    /// It has been asked to suspend, and has a snapshot to leave unfinished work in.
+    is_suspending: bool,
     /// What was sent to inputs that had ended in an earlier run.
     dropped: usize,
 }
@@ -51,6 +56,7 @@ impl Loop {
         executor: TaskExecutor,
         mut mailbox: Mailbox<Mail>,
         snapshots: Snapshots,
+        timeline: Option<Timeline>,
     ) -> Self {
         let lanes = &executor.plan().lanes;
         lanes.iter().for_each(|lane| mailbox.attach(lane.clone()));
@@ -62,6 +68,7 @@ impl Loop {
             pushed.for_each(|lane| _ = aligner.close(InputId::new(lane)));
         }
         Self {
+            watch: Watch::new(&executor, timeline),
             executor,
             mailbox,
             aligner,
@@ -70,15 +77,32 @@ impl Loop {
             next_barrier: None,
             ordered_call: None,
             cut_short: false,
+            is_suspending: false,
             dropped: 0,
         }
     }
 
     pub(super) fn turn(&mut self) -> Result<Turn, TaskError> {
+        self.watch.begin_turn(&self.executor.plan().task);
+        let turn = self.work();
+        let waits = matches!(turn, Ok(Turn::Waiting));
+        let wait = if self.executor.is_settled() { Wait::Input } else { Wait::Room };
+        if self.watch.end_turn(waits.then_some(wait)) {
+            self.post(match self.phase {
+                Phase::Unopened | Phase::Held => Life::Starting,
+                Phase::Reading(None) => Life::Running,
+                _ => Life::Stopping,
+            });
+        }
+        turn
+    }
+
+    fn work(&mut self) -> Result<Turn, TaskError> {
         self.mailbox.resume_input();
         if self.phase == Phase::Unopened {
             self.executor.open();
             self.start();
+            self.watch.lap(Some("open"), 0);
             self.executor.check()?;
         }
         self.mailbox.begin_turn();
@@ -86,16 +110,16 @@ impl Loop {
             if let Mail::Stop(Outcome::Cancelled) = mail {
                 return Ok(Turn::Ended(Outcome::Cancelled));
             }
+            let name = mail.name();
             self.run(mail);
+            self.watch.lap(Some(name), 0);
             self.executor.check()?;
         }
         if self.phase == Phase::Held {
             self.mailbox.suspend_input();
             return Ok(Turn::Waiting);
         }
-        self.executor.advance();
-        self.snapshots.advance(&mut self.executor);
-        self.begin_next_barrier();
+        self.advance();
         let turn = match self.phase {
             Phase::Reading(stop) if self.executor.is_ready() => self.read(stop),
             Phase::Draining(outcome) if self.is_drained(outcome) => self.seal(outcome),
@@ -106,10 +130,26 @@ impl Loop {
         Ok(if let Turn::Waiting = turn { self.rest() } else { turn })
     }
 
+    /// Carries on with paused work, and with the snapshot under way.
+    fn advance(&mut self) {
+        let had_work = self.watch.is_drawing() && self.executor.has_paused_work();
+        self.executor.advance();
+        self.watch.lap(had_work.then_some("timers and paused work"), 0);
+        let was_idle = !self.executor.is_sweeping();
+        self.snapshots.advance(&mut self.executor);
+        self.begin_next_barrier();
+        self.watch.lap((!was_idle || self.executor.is_sweeping()).then_some("snapshot"), 0);
+    }
+
+    fn post(&mut self, life: Life) {
+        self.watch.post(life, &mut self.executor, &self.aligner, self.snapshots.status());
+    }
+
     fn start(&mut self) {
         self.snapshots.start(&mut self.executor);
         self.executor.release();
         self.executor.resume();
+        tracing::info!(task = self.executor.plan().task, "running");
         self.phase = Phase::Reading(None);
         if let Some(restored) = self.executor.latest_checkpoint() {
             // Barriers up to the restored one must not block anything.
@@ -147,6 +187,7 @@ impl Loop {
     fn run(&mut self, mail: Mail) {
         let in_job = self.snapshots.member().is_some();
         match mail {
+            Mail::Probe => self.watch.run_probe(),
             Mail::Timers => self.executor.check_timers(),
             Mail::Call(call) => self.executor.call(call),
             Mail::Checkpoint(savepoint, requester) => self.snapshots.request(savepoint, requester),
@@ -176,17 +217,23 @@ impl Loop {
     }
 
     fn stop(&mut self, outcome: Outcome) {
-        if self.phase == Phase::Reading(None) {
-            // What other tasks of its job send is read until they stop too.
-            let plan = self.executor.plan();
-            let pushed = (0..plan.lanes.len()).filter(|lane| !plan.is_exchange_lane(*lane));
-            pushed.for_each(|lane| plan.lanes[lane].quiesce());
-            self.phase = Phase::Reading(Some(outcome));
-            if outcome == Outcome::Suspended && self.snapshots.are_kept() {
-                self.executor.begin_suspending();
+        tracing::info!(task = self.executor.plan().task, ?outcome, "asked to stop");
+        self.is_suspending |= outcome == Outcome::Suspended && self.snapshots.are_kept();
+        match self.phase {
+            Phase::Reading(stop) => {
+                // What other tasks of its job send is read until they stop too.
+                let plan = self.executor.plan();
+                let pushed = (0..plan.lanes.len()).filter(|lane| !plan.is_exchange_lane(*lane));
+                pushed.for_each(|lane| plan.lanes[lane].quiesce());
+                self.phase = Phase::Reading(stop.or(Some(outcome)));
+                if self.is_suspending {
+                    self.executor.begin_suspending();
+                }
             }
-        } else if self.phase == Phase::Draining(Outcome::Finished) {
-            self.cut_ending_short(Some(outcome));
+            Phase::Draining(Outcome::Finished) if self.is_suspending => {
+                _ = self.stop_reading(Outcome::Suspended)
+            }
+            _ => {}
         }
         // Paused work may take long or never end. A checkpoint saves what is done, or times out.
         if outcome == Outcome::Suspended
@@ -194,13 +241,6 @@ impl Loop {
             && self.snapshots.is_idle(&self.executor)
         {
             self.snapshots.request(None, reply().0);
-        }
-    }
-
-    /// The end of input may wait long for a call or a timer. A suspension saves how far it has come.
-    fn cut_ending_short(&mut self, stop: Option<Outcome>) {
-        if stop == Some(Outcome::Suspended) && self.snapshots.are_kept() {
-            self.stop_reading(Outcome::Suspended);
         }
     }
 
@@ -217,18 +257,24 @@ impl Loop {
             self.executor.call(call);
             return Turn::Busy;
         }
-        let alignment = match self.executor.read(stop.is_some()) {
+        let before = self.watch.is_drawing().then(|| self.executor.records_read());
+        let read = self.executor.read(stop.is_some());
+        if let Some(records) = before.map(|before| self.executor.records_read() - before) {
+            self.watch.lap((records > 0).then_some("input"), records);
+        }
+        if let Some(member) = self.snapshots.member()
+            && self.executor.is_dry()
+        {
+            member.run_dry();
+        }
+        let alignment = match read {
             Read::More => return Turn::Busy,
             Read::CaughtUp | Read::Fetching => return Turn::Waiting,
             Read::Call(call) => {
                 self.ordered_call = Some(call);
                 return Turn::Busy;
             }
-            Read::Ended => {
-                self.stop_reading(Outcome::Finished);
-                self.cut_ending_short(stop);
-                return Turn::Busy;
-            }
+            Read::Ended => return self.stop_reading(Outcome::Finished),
             Read::Interrupted => return self.stop_reading(stop.unwrap_or(Outcome::Suspended)),
             Read::Barrier(input, barrier)
                 if self.executor.plan().is_exchange_lane(input.index()) =>
@@ -242,6 +288,10 @@ impl Loop {
             }
             Read::Barrier(input, barrier) => self.aligner.barrier(input, barrier),
             Read::CancelBarrier(id) => self.aligner.cancel(id),
+            Read::LastBarrier(input) => {
+                self.phase = Phase::Reading(Some(Outcome::Suspended));
+                self.aligner.close(input)
+            }
             Read::Closed { input, cut_short } => {
                 self.cut_short |= cut_short && self.snapshots.member().is_none();
                 self.aligner.close(input)
@@ -267,13 +317,14 @@ impl Loop {
 
     fn stop_reading(&mut self, outcome: Outcome) -> Turn {
         self.executor.plan().lanes.iter().for_each(|lane| lane.quiesce());
-        match outcome {
-            Outcome::Finished if self.executor.has_input_ended() => {}
-            Outcome::Finished => self.executor.end_input(),
-            _ => {
-                self.executor.begin_suspending();
-                self.executor.quiesce_timers();
-            }
+        if outcome == Outcome::Finished && !self.executor.has_input_ended() {
+            self.executor.end_input();
+        }
+        // The end of input may wait long for a call or a timer. A suspension saves how far it has come.
+        let outcome = if self.is_suspending { Outcome::Suspended } else { outcome };
+        if outcome == Outcome::Suspended {
+            self.executor.begin_suspending();
+            self.executor.quiesce_timers();
         }
         self.phase = Phase::Draining(outcome);
         Turn::Busy
@@ -324,6 +375,8 @@ impl Loop {
 
     /// Closes inputs, operators and the mailbox, in that order, and then drops them.
     pub(super) fn close(mut self, ended: Result<Outcome, TaskError>) -> Exit {
+        self.post(Life::Stopping);
+        self.watch.begin_turn(&self.executor.plan().task);
         let mut dropped = self.dropped + self.ordered_call.take().into_iter().count();
         let lanes = self.executor.plan().lanes.clone();
         if let Err(panic) =
@@ -346,6 +399,16 @@ impl Loop {
 
         let (totals, task) = (self.executor.totals(), self.executor.plan().task.clone());
         let ended = self.executor.check().and(ended);
+        self.watch.lap(Some("close"), 0);
+        self.watch.end_turn(None);
+        self.post(if ended.is_ok() { Life::Ended } else { Life::Failed });
+        match &ended {
+            Ok(outcome) => tracing::info!(task, ?outcome, "ended"),
+            Err(error) => {
+                tracing::error!(task, %error, "failed");
+                self.watch.board.posted().status.failure = Some(error.to_string());
+            }
+        }
         let released =
             Panicked::catch(|| drop(self)).map_err(|panic| TaskError::new(&task, None, panic));
         match ended.and_then(|outcome| released.map(|()| outcome)) {

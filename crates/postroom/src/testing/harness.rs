@@ -2,13 +2,12 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::SeqCst;
-use std::task::{Poll, Wake, Waker};
+use std::task::Poll;
 use std::time::Duration;
 
 use postroom_mailbox::{ManualClock, Timestamp};
 
+use super::woken::Woken;
 use crate::checkpoint::Snapshot;
 use crate::operator::{
     AddressError, Boxed, Chain, Driver, Element, KeyedOperator, Operator, TaskError,
@@ -43,15 +42,6 @@ pub struct Harness<In: 'static, Out: 'static> {
     outputs: Vec<Element<Out>>,
 }
 
-#[derive(Default)]
-struct Woken(AtomicBool);
-
-impl Wake for Woken {
-    fn wake(self: Arc<Self>) {
-        self.0.store(true, SeqCst);
-    }
-}
-
 #[allow(clippy::missing_errors_doc)]
 impl<In: 'static, Out: 'static> Harness<In, Out> {
     /// Opens the operators that `build` adds to a stream. It is called again for each restore.
@@ -72,11 +62,7 @@ impl<In: 'static, Out: 'static> Harness<In, Out> {
         woken: &Arc<Woken>,
         snapshot: Option<Vec<u8>>,
     ) -> Result<Driver<Out, Boxed<Out, In>>, TaskError> {
-        let driver = build()
-            .driver()
-            .name("harness")
-            .clock(clock.clock())
-            .waker(Waker::from(Arc::clone(woken)));
+        let driver = build().driver().name("harness").clock(clock.clock()).waker(woken.waker());
         snapshot.into_iter().fold(driver, |driver, bytes| driver.restore(bytes)).open()
     }
 
@@ -89,7 +75,7 @@ impl<In: 'static, Out: 'static> Harness<In, Out> {
             }
             let overdue =
                 self.driver.is_ready() && self.driver.until_next_timer() == Some(Duration::ZERO);
-            if !self.woken.0.swap(false, SeqCst) && !overdue {
+            if !self.woken.take() && !overdue {
                 return Ok(self);
             }
         }

@@ -1,13 +1,17 @@
 //! Tests for operators and tasks, with no thread and no sleep.
 //!
 //! [`Harness`] runs operators alone. For a whole task, build it with a
-//! [`ManualClock`](crate::ManualClock) and call [`run_until_idle`].
+//! [`ManualClock`](crate::ManualClock) and call [`run_until_idle`]. [`Simulation`] runs a whole job
+//! under crashes and other faults.
 
 mod harness;
+mod simulation;
+mod woken;
 
 use std::task::Waker;
 
 pub use harness::Harness;
+pub use simulation::{Fault, Run, Scenario, SimulatedSink, Simulation, SimulationError};
 
 use crate::operator::TaskError;
 use crate::task::{Step, Task};

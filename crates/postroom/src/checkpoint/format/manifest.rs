@@ -175,6 +175,10 @@ impl Manifest {
         states.flat_map(|state| state.blocks.iter().map(move |block| (state, block)))
     }
 
+    pub(crate) fn size(&self) -> u64 {
+        self.blocks().fold(0, |size, (_, block)| block.length.saturating_add(size))
+    }
+
     /// Magic, version, length, body, and a checksum of all those.
     pub(crate) fn encode(&self) -> Vec<u8> {
         let body = rmp_serde::to_vec_named(self).expect("a manifest holds only plain data");

@@ -163,6 +163,11 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         Some(&self.plan().stages.get(self.barriers.passage?.stage)?.name)
     }
 
+    /// The barrier that is on its way through the operators, and the stage that it has come to.
+    pub(crate) fn passage(&self) -> Option<(CheckpointId, usize)> {
+        self.barriers.passage.map(|passage| (passage.barrier.id(), passage.stage))
+    }
+
     pub(crate) fn snapshot_writer(&mut self) -> Option<&mut SnapshotWriter> {
         Some(&mut self.barriers.sweep.as_mut()?.writer)
     }

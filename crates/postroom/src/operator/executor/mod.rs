@@ -6,6 +6,7 @@
 
 mod barriers;
 mod ending;
+mod figures;
 mod restore;
 
 use std::any::Any;
@@ -15,16 +16,17 @@ use std::task::Waker;
 use std::time::Duration;
 
 use barriers::Barriers;
+pub(crate) use figures::Totals;
 use postroom_mailbox::{Clock, Panicked};
 
-use super::runtime::TURN_BUDGET;
 use super::stage::{Stage, Tell};
 use super::{
-    Call, Chain, Directory, Downstream, Element, Host, Plan, Push, Read, ReadRequest, Runtime,
-    TaskError,
+    Call, Chain, Directory, Downstream, Element, Host, Origin, Plan, Push, Read, ReadRequest,
+    Runtime, TaskError,
 };
 
 use crate::checkpoint::{RestorePoint, Share};
+use crate::status::{Board, Timeline};
 
 const LONG_READ: Duration = Duration::from_millis(1);
 
@@ -37,6 +39,9 @@ pub(crate) struct Settings {
     pub(crate) share: Share,
     /// No other chain is in its checkpoints.
     pub(crate) alone: bool,
+    pub(crate) timeline: Option<Timeline>,
+    /// Among all the tasks of its job.
+    pub(crate) position: usize,
 }
 
 impl Default for Settings {
@@ -48,25 +53,9 @@ impl Default for Settings {
             restore: None,
             share: Share::WHOLE,
             alone: true,
+            timeline: None,
+            position: 0,
         }
-    }
-}
-
-/// Counts over the whole chain, carried across restores.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct Totals {
-    pub(crate) records_read: u64,
-    pub(crate) late_records: u64,
-    pub(crate) bad_records: u64,
-    pub(crate) records_ahead: u64,
-}
-
-impl std::ops::AddAssign for Totals {
-    fn add_assign(&mut self, other: Self) {
-        self.records_read += other.records_read;
-        self.late_records += other.late_records;
-        self.bad_records += other.bad_records;
-        self.records_ahead += other.records_ahead;
     }
 }
 
@@ -106,7 +95,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         Self {
             chain,
             tail,
-            rt: Runtime::new(plan, settings.clock, settings.share, settings.checkpointed, host),
+            rt: Runtime::new(plan, &settings, host),
             key_groups: settings.key_groups,
             restore: settings.restore,
             alone: settings.alone,
@@ -146,10 +135,12 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
     ) -> Option<R> {
         let (mut work, mut result) = (Some(work), None);
         let Self { chain, tail, rt, .. } = self;
+        let outer = rt.enter(index);
         let mut visit = |stage: &mut dyn Stage| result = work.take().map(|work| work(stage, rt));
         if let Err(panic) = Panicked::catch(|| chain.with_stage(index, tail, &mut visit)) {
             self.blame(panic, Some(index));
         }
+        self.rt.enter(outer);
         result
     }
 
@@ -257,14 +248,14 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
     /// The chain must be [ready](Self::is_ready).
     pub(crate) fn read(&mut self, stopping: bool) -> Read {
         if !self.is_sweeping() {
-            return self.read_at_most(TURN_BUDGET, stopping);
+            return self.read_at_most(self.rt.budget, stopping);
         }
         // A sweep gets one slice in each turn, so costly records must not make turns long.
         let start = self.monotonic();
         let read = self.read_at_most(self.sweeping_budget, stopping);
         self.sweeping_budget = match self.monotonic().saturating_sub(start) {
             took if took > LONG_READ => self.sweeping_budget.div_ceil(2),
-            _ if matches!(read, Read::More) => TURN_BUDGET.min(self.sweeping_budget * 2),
+            _ if matches!(read, Read::More) => self.rt.budget.min(self.sweeping_budget * 2),
             _ => self.sweeping_budget,
         };
         read
@@ -279,6 +270,8 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             self.blame(panic, None);
             Read::More
         });
+        self.rt.enter(Board::NO_STAGE);
+        self.rt.origin = Origin::NONE;
         self.gather(false);
         read
     }
@@ -288,6 +281,11 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             self.stages()
                 .for_each(|index| _ = self.run_stage(index, |stage, rt| stage.gather(on, rt)));
         }
+    }
+
+    /// Makes turns shorter, so that a simulation interleaves them finely.
+    pub(crate) fn set_budget(&mut self, steps: u32) {
+        (self.rt.budget, self.sweeping_budget) = (steps, self.sweeping_budget.min(steps));
     }
 
     pub(crate) fn set_held(&mut self, held: bool) {
@@ -382,23 +380,13 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         }
     }
 
-    pub(crate) fn totals(&self) -> Totals {
-        // What an exchange reads was counted where it came in.
-        let own = || self.stages().filter(|index| !self.plan().stages[*index].is_exchange());
-        let progress = || own().map(|index| &self.rt.stages[index].progress);
-        Totals {
-            records_read: progress().map(|progress| progress.records_read).sum(),
-            late_records: progress().map(|progress| progress.late_records).sum(),
-            bad_records: progress().map(|progress| progress.bad_records).sum(),
-            records_ahead: progress().map(|progress| progress.records_ahead).sum(),
-        }
-    }
-
     /// Closes every operator, the first time. Returns how many elements and calls never ran.
     pub(crate) fn close(&mut self, cleanly: bool) -> usize {
         if std::mem::replace(&mut self.closed, true) {
             return 0;
         }
+        self.place_failure();
+        self.rt.origin = Origin::NONE;
         self.rt.stages.iter_mut().for_each(|stage| stage.timers.shutdown());
         self.rt.wake_ups.shutdown();
         self.rt.closing_cleanly = cleanly && self.is_settled();

@@ -88,6 +88,9 @@ pub trait AnyTable {
     /// Whether it is so far beyond the cache that prefetching pays.
     fn is_large(&self) -> bool;
 
+    /// How many entries it has, and how many timers in event time and in processing time.
+    fn counts(&self) -> [usize; 3];
+
     fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), StateError>;
 }
 
@@ -380,6 +383,15 @@ impl<K: Key, N: Namespace, V: 'static> AnyTable for Table<K, N, V> {
         let written = std::task::ready!(capture.write_out(cx));
         self.capture = None;
         Poll::Ready(written.map_err(|problem| StateError::new(N::STATE_NAME, problem)))
+    }
+
+    fn counts(&self) -> [usize; 3] {
+        let Content { entries, timers, .. } = &self.content;
+        [
+            entries.len() - self.vacant.len(),
+            timers.len(TimeDomain::Event),
+            timers.len(TimeDomain::Processing),
+        ]
     }
 
     fn is_large(&self) -> bool {

@@ -69,6 +69,10 @@ impl Timers {
         self.queues[domain as usize].earliest().into_iter().chain(expiry).min()
     }
 
+    pub(super) fn len(&self, domain: TimeDomain) -> usize {
+        self.queues[domain as usize].sets.len()
+    }
+
     pub(super) fn latest(&self, slot: Slot, domain: TimeDomain) -> Option<Timestamp> {
         let mut latest = None;
         self.queues[domain as usize]

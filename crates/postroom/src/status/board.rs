@@ -1,0 +1,187 @@
+//! Where a task posts its figures, so that reading them needs nothing of its thread.
+//!
+//! In the posted figures, each "for how long" holds the moment at which it began, on the monotonic
+//! clock. So a task that sleeps or is stuck need not renew them.
+
+use std::fmt::{self, Write};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use postroom_mailbox::{Clock, Timestamp};
+
+use super::stall::{PATIENCE, Stall};
+use super::{InputState, InputStatus, TaskStatus};
+
+/// How long a task in a long turn is given to show that it is still between records now and then.
+const GRACE: Duration = Duration::from_millis(100);
+
+/// What a task that is not in a turn waits for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Wait {
+    Input,
+    Room,
+}
+
+/// A moment on the monotonic clock, or none.
+#[derive(Default)]
+struct Moment(AtomicU64);
+
+impl Moment {
+    fn set(&self, moment: Option<Duration>) {
+        self.0.store(moment.map_or(0, |it| (it.as_nanos() as u64).saturating_add(1)), Relaxed);
+    }
+
+    fn get(&self) -> Option<Duration> {
+        self.0.load(Relaxed).checked_sub(1).map(Duration::from_nanos)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Posted {
+    pub(crate) status: TaskStatus,
+    pub(crate) at: Duration,
+    pub(crate) wait: Option<Wait>,
+    /// When the probe that has not been run yet was posted.
+    pub(crate) probe: Option<Duration>,
+}
+
+pub(crate) struct Board {
+    clock: Clock,
+    /// The stage whose code the task's thread is in, or else [`NO_STAGE`](Self::NO_STAGE).
+    running: Arc<AtomicUsize>,
+    turn_began: Moment,
+    posted: Mutex<Posted>,
+}
+
+impl Board {
+    pub(crate) const NO_STAGE: usize = usize::MAX;
+
+    pub(crate) fn new(status: TaskStatus, clock: Clock, running: Arc<AtomicUsize>) -> Self {
+        let posted = Mutex::new(Posted { status, ..Posted::default() });
+        Self { clock, running, turn_began: Moment::default(), posted }
+    }
+
+    pub(crate) fn posted(&self) -> MutexGuard<'_, Posted> {
+        self.posted.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn set_turn(&self, began: Option<Duration>) {
+        self.turn_began.set(began);
+    }
+
+    /// `post_probe` must raise the task's flag, which ends its turn after the call that it is in.
+    pub(crate) fn read(&self, post_probe: impl FnOnce() -> bool) -> TaskStatus {
+        let asked = self.clock.monotonic();
+        let earlier = {
+            let mut posted = self.posted();
+            let earlier = posted.probe;
+            posted.probe = earlier.or(Some(asked));
+            earlier
+        };
+        if earlier.is_none() && !post_probe() {
+            self.posted().probe = None;
+        }
+        let is_stuck = self
+            .turn_began
+            .get()
+            .is_some_and(|began| asked >= began + PATIENCE && self.stays_in(began));
+        let (mut status, at, wait) = {
+            let posted = self.posted();
+            (posted.status.clone(), posted.at, posted.wait)
+        };
+        let (turn, now) = (self.turn_began.get(), self.clock.monotonic());
+        let age = |since: Duration| now.saturating_sub(since);
+
+        let waited = turn.unwrap_or(now).saturating_sub(at);
+        match wait {
+            Some(Wait::Input) => status.idle += waited,
+            Some(Wait::Room) => status.backpressured += waited,
+            None => {}
+        }
+        status.busy += turn.map_or(Duration::ZERO, |began| age(began.max(at)));
+        status.mailbox_latency = earlier.map(age).or(status.mailbox_latency);
+        let inputs = status.inputs.iter_mut().map(|input| &mut input.unchanged_for);
+        let operators = status.operators.iter_mut().filter_map(|it| it.blocked_for.as_mut());
+        let barrier = status.barrier.iter_mut().map(|barrier| &mut barrier.waited);
+        inputs
+            .chain(operators)
+            .chain(barrier)
+            .chain(&mut status.store_behind_for)
+            .for_each(|it| *it = age(*it));
+
+        let call = turn.filter(|_| is_stuck).map(|began| (self.running.load(Relaxed), age(began)));
+        status.stall = Stall::explain(&status, call);
+        status
+    }
+
+    fn stays_in(&self, turn: Duration) -> bool {
+        let start = Instant::now();
+        while self.turn_began.get() == Some(turn) {
+            if start.elapsed() >= GRACE {
+                return true;
+            }
+            std::thread::sleep(GRACE / 50);
+        }
+        false
+    }
+}
+
+/// Renews the posted inputs in place, so that it allocates only when they change.
+#[expect(missing_debug_implementations, reason = "users cannot name it")]
+pub struct Inputs<'a> {
+    all: &'a mut Vec<InputStatus>,
+    listed: usize,
+    now: Duration,
+    scratch: &'a mut String,
+    /// Of the stage whose inputs are being listed.
+    pub(crate) is_timed: bool,
+}
+
+impl<'a> Inputs<'a> {
+    pub(crate) fn new(
+        all: &'a mut Vec<InputStatus>,
+        scratch: &'a mut String,
+        now: Duration,
+    ) -> Self {
+        Self { all, listed: 0, now, scratch, is_timed: true }
+    }
+
+    /// `lane` is its index among the task's, and how many elements it holds.
+    pub(crate) fn add(
+        &mut self,
+        name: fmt::Arguments<'_>,
+        (state, watermark): (InputState, Timestamp),
+        lane: Option<(usize, usize)>,
+    ) {
+        self.scratch.clear();
+        _ = self.scratch.write_fmt(name);
+        let place = self.all[self.listed..].iter().position(|it| it.name == *self.scratch);
+        match place {
+            Some(place) => self.all.swap(self.listed, self.listed + place),
+            None => {
+                let (name, unchanged_for) = (self.scratch.clone(), self.now);
+                self.all.insert(
+                    self.listed,
+                    InputStatus { name, unchanged_for, ..InputStatus::default() },
+                );
+            }
+        }
+        let input = &mut self.all[self.listed];
+        let watermark = Some(watermark).filter(|it| *it > Timestamp::MIN);
+        if std::mem::replace(&mut input.watermark, watermark) != watermark {
+            input.unchanged_for = self.now;
+        }
+        input.state =
+            if self.is_timed || state == InputState::Ended { state } else { InputState::Untimed };
+        (input.lane, input.queued) = lane.unzip();
+        self.listed += 1;
+    }
+}
+
+impl Drop for Inputs<'_> {
+    fn drop(&mut self) {
+        self.all.truncate(self.listed);
+    }
+}

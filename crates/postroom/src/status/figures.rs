@@ -1,0 +1,193 @@
+//! The figures of a status.
+
+use std::time::Duration;
+
+use postroom_mailbox::Timestamp;
+use serde::Serialize;
+
+use super::Stall;
+use crate::checkpoint::CheckpointId;
+
+/// How far a task has come in its life.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Life {
+    /// It is being restored and opened, or has not been run yet.
+    #[default]
+    Starting,
+    /// It reads its input.
+    Running,
+    /// It is finishing or suspending, or waits for the rest of its job to.
+    Stopping,
+    /// It has finished, or was suspended or cancelled.
+    Ended,
+    /// It has failed.
+    Failed,
+}
+
+/// One task's figures. They are at most 10 ms older than the start of the turn that it is in.
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct TaskStatus {
+    /// Its name.
+    pub name: String,
+    /// How far it has come.
+    pub life: Life,
+    /// Why it failed.
+    pub failure: Option<String>,
+    /// What has held it up for a second or more.
+    pub stall: Option<Stall>,
+    /// Records read in this run.
+    pub records_in: u64,
+    /// Records that reached a sink or an exchange in this run.
+    pub records_out: u64,
+    /// Records that were late, over all runs.
+    pub late_records: u64,
+    /// Records that could not be read or were skipped, over all runs.
+    pub bad_records: u64,
+    /// Records that were [too far ahead](crate::EventTime::max_ahead), over all runs.
+    pub records_ahead: u64,
+    /// Time spent running operators and mail.
+    pub busy: Duration,
+    /// Time spent waiting for input.
+    pub idle: Duration,
+    /// Time spent waiting for an operator or the checkpoint store to have room.
+    pub backpressured: Duration,
+    /// How long the probe that the status before this one posted has waited, or did wait, to be run.
+    pub mailbox_latency: Option<Duration>,
+    /// Its lanes, and its sources' splits.
+    pub inputs: Vec<InputStatus>,
+    /// Its sources, operators and sinks, each after those that emit to it.
+    pub operators: Vec<OperatorStatus>,
+    /// A barrier that it has heard of, and not yet taken its snapshot for.
+    pub barrier: Option<BarrierStatus>,
+    /// For how long the checkpoint store has been so far behind that it reads no input.
+    pub store_behind_for: Option<Duration>,
+    /// Its checkpoints, if it takes its own.
+    pub checkpoints: Option<CheckpointsStatus>,
+}
+
+/// Whether an input has a say in the watermark.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum InputState {
+    /// The watermark does not pass its own.
+    #[default]
+    Active,
+    /// It was idle, and holds nothing back until it has caught up.
+    Lagging,
+    /// It has said so, or has been silent for its timeout.
+    Idle,
+    /// It has ended for good.
+    Ended,
+    /// It brings the updates of a broadcast, which never have a say.
+    Untimed,
+}
+
+/// One lane, or one split of a source.
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct InputStatus {
+    /// That of its source, followed by the lane's index or the split's name.
+    pub name: String,
+    /// Whether it has a say in the watermark.
+    pub state: InputState,
+    /// Its own watermark, once it has one.
+    pub watermark: Option<Timestamp>,
+    /// For how long that has not moved.
+    pub unchanged_for: Duration,
+    /// How many elements wait in its lane, if it has one.
+    pub queued: Option<usize>,
+    /// Whether the [barrier](TaskStatus::barrier) has yet to come through it.
+    pub owes_barrier: bool,
+    #[serde(skip)]
+    pub(crate) lane: Option<usize>,
+}
+
+/// One source, operator or sink.
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct OperatorStatus {
+    /// Its name.
+    pub name: String,
+    /// Records that it has taken in this run, or read if it is a source.
+    pub records: u64,
+    /// The last watermark that it was given.
+    pub watermark: Option<Timestamp>,
+    /// Its entries of keyed state: one for each key, or for each key and window.
+    pub keys: usize,
+    /// The event-time timers of its keys, which fire windows too.
+    pub event_timers: usize,
+    /// The processing-time timers of its keys.
+    pub processing_timers: usize,
+    /// What was emitted to it while it could take nothing.
+    pub queued: usize,
+    /// The transactions that it has prepared, and that wait for a checkpoint or a commit.
+    pub uncommitted: usize,
+    /// For how long it has been unable to take a record.
+    pub blocked_for: Option<Duration>,
+}
+
+/// A barrier on its way through a task.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct BarrierStatus {
+    /// Its checkpoint.
+    pub id: CheckpointId,
+    /// How long it has been on its way.
+    pub waited: Duration,
+    /// The index of the [operator](TaskStatus::operators) at which it waits, once it is past the inputs.
+    pub operator: Option<usize>,
+}
+
+/// The checkpoints of a task or job in this process, savepoints included.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct CheckpointsStatus {
+    /// How many are complete.
+    pub completed: u64,
+    /// How many have failed.
+    pub failed: u64,
+    /// The last that was complete.
+    pub last: Option<CheckpointStatus>,
+    /// Why the last that failed did so.
+    pub last_failure: Option<String>,
+}
+
+/// One complete checkpoint, and how long each of its phases took.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct CheckpointStatus {
+    /// Its number.
+    pub id: CheckpointId,
+    /// The bytes of its state.
+    pub size: u64,
+    /// Reserving its number in the store.
+    pub reserve: Duration,
+    /// Passing the barrier, and encoding state beside the records that follow.
+    pub capture: Duration,
+    /// Writing what was left of the data, and syncing it.
+    pub write: Duration,
+    /// Publishing the manifest.
+    pub publish: Duration,
+}
+
+/// A job's figures, with those of the tasks of its latest run.
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct JobStatus {
+    /// Its name.
+    pub name: String,
+    /// The stall of one of its tasks that best explains the others'.
+    pub stall: Option<Stall>,
+    /// How many times it has been restarted.
+    pub restarts: u32,
+    /// Its latest failure, which it may have recovered from.
+    pub last_failure: Option<String>,
+    /// Its checkpoints, if it takes any.
+    pub checkpoints: Option<CheckpointsStatus>,
+    /// Its tasks, group by group.
+    pub tasks: Vec<TaskStatus>,
+}

@@ -1,0 +1,35 @@
+//! What a task or job is doing, and why it is doing nothing.
+//!
+//! Start at [`Handle::status`](crate::Handle::status) or
+//! [`JobHandle::status`](crate::JobHandle::status). Both can be printed as a table, or serialised.
+//!
+//! ```
+//! use postroom::{EventTime, IterSource, Stream};
+//!
+//! let numbers = Stream::from_source(IterSource::new(0..10), EventTime::given());
+//! let task = numbers.filter(|n| n % 2 == 0).for_each("out", |_| Ok(())).build()?;
+//! let handle = task.handle();
+//! task.run()?;
+//!
+//! let status = handle.status();
+//! assert_eq!((status.records_in, status.records_out), (10, 5));
+//! println!("{status}");
+//! # Ok::<(), postroom::TaskError>(())
+//! ```
+
+mod board;
+mod figures;
+#[cfg(feature = "metrics")]
+mod metrics;
+mod stall;
+mod table;
+mod timeline;
+
+pub(crate) use board::{Board, Inputs, Wait};
+pub use figures::{
+    BarrierStatus, CheckpointStatus, CheckpointsStatus, InputState, InputStatus, JobStatus, Life,
+    OperatorStatus, TaskStatus,
+};
+pub use stall::{Stall, StallKind};
+pub use timeline::Timeline;
+pub(crate) use timeline::Track;

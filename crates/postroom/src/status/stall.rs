@@ -1,0 +1,150 @@
+//! Says in a sentence why a task gets nowhere.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::table::{Name, Time};
+use super::{InputState, InputStatus, Life, TaskStatus};
+
+/// What lasts less than this is no stall.
+pub(super) const PATIENCE: Duration = Duration::from_secs(1);
+
+/// What a task waits for. Each kind may be caused by those before it, in another task.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum StallKind {
+    /// An operator has not returned from a call.
+    Call,
+    /// The checkpoint store is behind.
+    Store,
+    /// An operator, sink or exchange has no room.
+    Full,
+    /// A barrier waits for an input or an operator.
+    Barrier,
+    /// The watermark stands still while something waits for it.
+    Watermark,
+}
+
+/// Why a task gets nowhere. It prints as one sentence.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Stall {
+    /// What the task waits for.
+    pub kind: StallKind,
+    /// The task's name.
+    pub task: String,
+    /// The name of the operator or input to look at, if there is one.
+    pub culprit: Option<String>,
+    /// For how long it has been so.
+    pub lasted: Duration,
+    /// All that, in words.
+    pub explanation: String,
+}
+
+type Finding<'a> = (StallKind, Option<&'a str>, Duration, String);
+
+impl Stall {
+    /// `call` is the stage that the task is stuck in, and how long its turn has lasted.
+    pub(super) fn explain(status: &TaskStatus, call: Option<(usize, Duration)>) -> Option<Self> {
+        let is_live = !matches!(status.life, Life::Ended | Life::Failed);
+        let findings =
+            [stuck(status, call), store(status), full(status), barrier(status), watermark(status)];
+        let (kind, culprit, lasted, explanation) =
+            findings.into_iter().flatten().find(|it| is_live && it.2 >= PATIENCE)?;
+        Some(Self {
+            kind,
+            task: status.name.clone(),
+            culprit: culprit.map(str::to_owned),
+            lasted,
+            explanation,
+        })
+    }
+
+    /// The stall that is least likely to follow from another. `depth` says how many exchanges lie
+    /// before a task.
+    pub(crate) fn root_of(tasks: &[TaskStatus], depth: impl Fn(usize) -> usize) -> Option<Self> {
+        let stalls = tasks
+            .iter()
+            .enumerate()
+            .filter_map(|(index, it)| Some((depth(index), it.stall.as_ref()?)));
+        // A lack of room spreads upstream, and all else downstream.
+        let rank = |(depth, stall): &(usize, &Self)| {
+            (stall.kind, if stall.kind == StallKind::Full { usize::MAX - depth } else { *depth })
+        };
+        stalls.min_by_key(rank).map(|(_, stall)| stall.clone())
+    }
+}
+
+impl fmt::Display for Stall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "in task {}, {}", Name(&self.task), self.explanation)
+    }
+}
+
+fn stuck(status: &TaskStatus, call: Option<(usize, Duration)>) -> Option<Finding<'_>> {
+    let (stage, lasted) = call?;
+    let culprit = status.operators.get(stage).map(|operator| operator.name.as_str());
+    let who =
+        culprit.map_or("the checkpoint store or a callback".to_owned(), |it| Name(it).to_string());
+    let text = format!("{who} has not returned from a call, in a turn that began {lasted:.1?} ago");
+    Some((StallKind::Call, culprit, lasted, text))
+}
+
+fn store(status: &TaskStatus) -> Option<Finding<'_>> {
+    let lasted = status.store_behind_for?;
+    let text =
+        format!("no input has been read for {lasted:.1?}, because the checkpoint store is behind");
+    Some((StallKind::Store, None, lasted, text))
+}
+
+/// Those before it are blocked only because it is.
+fn full(status: &TaskStatus) -> Option<Finding<'_>> {
+    let (name, lasted) =
+        status.operators.iter().rev().find_map(|it| Some((&*it.name, it.blocked_for?)))?;
+    let text = format!("{} has had no room for {lasted:.1?}, so no input is read", Name(name));
+    Some((StallKind::Full, Some(name), lasted, text))
+}
+
+fn barrier(status: &TaskStatus) -> Option<Finding<'_>> {
+    let barrier = status.barrier.as_ref()?;
+    let (what, culprit) = match barrier.operator {
+        Some(operator) => ("", &*status.operators.get(operator)?.name),
+        None => ("input ", &*status.inputs.iter().find(|input| input.owes_barrier)?.name),
+    };
+    let (id, lasted) = (barrier.id, barrier.waited);
+    let text = format!(
+        "the barrier of checkpoint {id} has waited {lasted:.1?} for {what}{}",
+        Name(culprit)
+    );
+    Some((StallKind::Barrier, Some(culprit), lasted, text))
+}
+
+fn watermark(status: &TaskStatus) -> Option<Finding<'_>> {
+    let timers: usize = status.operators.iter().map(|operator| operator.event_timers).sum();
+    let having =
+        |state| status.inputs.iter().filter(move |input: &&InputStatus| input.state == state);
+    let Some(holder) = having(InputState::Active)
+        .min_by_key(|it| (it.watermark, Duration::MAX - it.unchanged_for))
+    else {
+        let lasted =
+            status.inputs.iter().map(|input| input.unchanged_for).min().filter(|_| timers > 0)?;
+        let text = format!(
+            "all input is idle, so the watermark has stood for {lasted:.1?} with {timers} timers waiting for it"
+        );
+        return Some((StallKind::Watermark, None, lasted, text));
+    };
+    let is_behind = having(InputState::Active).any(|other| other.watermark > holder.watermark);
+    let (name, lasted) = (Name(&holder.name), holder.unchanged_for);
+    let text = match holder.watermark {
+        Some(time) => {
+            format!("input {name} has held the watermark at {} for {lasted:.1?}", Time(time))
+        }
+        None => {
+            format!("input {name} has held the watermark back for {lasted:.1?}, having given none")
+        }
+    };
+    (is_behind || timers > 0).then_some((StallKind::Watermark, Some(&*holder.name), lasted, text))
+}

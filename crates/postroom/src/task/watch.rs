@@ -1,0 +1,121 @@
+//! Keeps a task's times, posts its figures, and draws its timeline. It reads the clock twice a turn.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use postroom_mailbox::Clock;
+
+use super::TaskExecutor;
+use crate::checkpoint::Aligner;
+use crate::event_time::InputId;
+use crate::status::{BarrierStatus, Board, CheckpointsStatus, Life, Timeline, Track, Wait};
+
+/// How often a task that never rests posts its figures.
+const POSTING: Duration = Duration::from_millis(10);
+
+pub(super) struct Watch {
+    pub(super) board: Arc<Board>,
+    clock: Clock,
+    /// When the turn began, or the last one ended.
+    mark: Duration,
+    wait: Option<Wait>,
+    /// Busy, idle and backpressured.
+    times: [Duration; 3],
+    posted_at: Duration,
+    scratch: String,
+    timeline: Option<Timeline>,
+    /// From the first turn, when the task has its name. With the end of the last span.
+    track: Option<(Track, Duration)>,
+}
+
+impl Watch {
+    pub(super) fn new(executor: &TaskExecutor, timeline: Option<Timeline>) -> Self {
+        let ((status, running), clock) = (executor.outline(), executor.clock().clone());
+        let board = Arc::new(Board::new(status, clock.clone(), running));
+        let (mark, times, scratch) = (Duration::ZERO, [Duration::ZERO; 3], String::new());
+        Self {
+            board,
+            clock,
+            mark,
+            wait: None,
+            times,
+            posted_at: mark,
+            scratch,
+            timeline,
+            track: None,
+        }
+    }
+
+    pub(super) fn begin_turn(&mut self, task: &str) {
+        let now = self.clock.monotonic();
+        if let Some(timeline) = self.timeline.take() {
+            self.track = Some((timeline.track(task), now));
+        }
+        let wait = self.wait.take().map(|wait| match wait {
+            Wait::Input => (1, "idle"),
+            Wait::Room => (2, "backpressured"),
+        });
+        if let Some((index, _)) = wait {
+            self.times[index] += now.saturating_sub(self.mark);
+        }
+        self.lap(wait.map(|(_, name)| name), 0);
+        self.mark = now;
+        self.board.set_turn(Some(now));
+    }
+
+    #[inline]
+    pub(super) fn is_drawing(&self) -> bool {
+        self.track.is_some()
+    }
+
+    /// Ends a span of the timeline, which is left out if it has no name.
+    #[inline]
+    pub(super) fn lap(&mut self, name: Option<&'static str>, records: u64) {
+        if let Some((track, start)) = &mut self.track {
+            let now = self.clock.monotonic();
+            name.into_iter().for_each(|name| track.add(name, *start, now, records));
+            *start = now;
+        }
+    }
+
+    pub(super) fn run_probe(&self) {
+        let (mut posted, now) = (self.board.posted(), self.clock.monotonic());
+        posted.status.mailbox_latency = posted.probe.take().map(|at| now.saturating_sub(at));
+    }
+
+    /// Returns whether the figures should be [posted](Self::post).
+    pub(super) fn end_turn(&mut self, wait: Option<Wait>) -> bool {
+        let now = self.clock.monotonic();
+        self.times[0] += now.saturating_sub(self.mark);
+        (self.mark, self.wait) = (now, wait);
+        self.board.set_turn(None);
+        wait.is_some() || now >= self.posted_at + POSTING || !self.clock.is_system()
+    }
+
+    pub(super) fn post(
+        &mut self,
+        life: Life,
+        executor: &mut TaskExecutor,
+        aligner: &Aligner,
+        checkpoints: Option<&CheckpointsStatus>,
+    ) {
+        let (posted, now) = (&mut *self.board.posted(), self.mark);
+        (self.posted_at, posted.at, posted.wait) = (now, now, self.wait);
+        let status = &mut posted.status;
+        executor.describe(status, &mut self.scratch, now);
+        status.life = life;
+        [status.busy, status.idle, status.backpressured] = self.times;
+        if status.checkpoints.as_ref() != checkpoints {
+            status.checkpoints = checkpoints.cloned();
+        }
+        for input in &mut status.inputs {
+            input.owes_barrier = input.lane.is_some_and(|lane| aligner.awaits(InputId::new(lane)));
+        }
+        let passage = executor.passage().map(|(id, stage)| (id, Some(stage)));
+        status.barrier =
+            passage.or(aligner.aligning().map(|id| (id, None))).map(|(id, operator)| {
+                let same = status.barrier.as_ref().filter(|barrier| barrier.id == id);
+                BarrierStatus { id, operator, waited: same.map_or(now, |barrier| barrier.waited) }
+            });
+    }
+}

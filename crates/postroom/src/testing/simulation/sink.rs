@@ -1,0 +1,101 @@
+//! A two-phase sink on a system that survives every crash, and stalls and fails when it is told to.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::task::Poll;
+
+use postroom_mailbox::{BoxError, Timestamp};
+
+use super::world::{INJECTED, Shared, World, take_one};
+use crate::operator::TaskContext;
+use crate::operators::{Commit, Prepare, TwoPhaseSink};
+
+pub(super) struct Ledger<T> {
+    /// By number. Those that are never committed just stay.
+    prepared: BTreeMap<u64, Vec<T>>,
+    transactions: u64,
+    pub(super) committed: Vec<T>,
+}
+
+/// The end of a simulated job. Made by [`Scenario::sink`](super::Scenario::sink).
+pub struct SimulatedSink<T> {
+    world: Shared<World>,
+    pub(super) ledger: Shared<Ledger<T>>,
+    written: Vec<T>,
+}
+
+impl<T> SimulatedSink<T> {
+    pub(super) fn new(world: Shared<World>) -> Self {
+        let ledger = Ledger { prepared: BTreeMap::new(), transactions: 0, committed: Vec::new() };
+        Self { world, ledger: Shared::new(ledger), written: Vec::new() }
+    }
+
+    fn is_stalled(&self, cx: &TaskContext<'_>) -> bool {
+        let Some(waiting) = &mut self.world.lock().stalled else { return false };
+        if !waiting.iter().any(|waker| waker.will_wake(cx.waker())) {
+            waiting.push(cx.waker().clone());
+        }
+        true
+    }
+}
+
+impl<T: 'static> TwoPhaseSink for SimulatedSink<T> {
+    type In = T;
+    type Transaction = u64;
+
+    fn write(
+        &mut self,
+        record: T,
+        _: Option<Timestamp>,
+        _: &mut TaskContext<'_>,
+    ) -> Result<(), BoxError> {
+        if take_one(&mut self.world.lock().writes_to_fail) {
+            return Err(INJECTED.into());
+        }
+        self.written.push(record);
+        Ok(())
+    }
+
+    fn poll_ready(&mut self, cx: &mut TaskContext<'_>) -> Poll<Result<(), BoxError>> {
+        if self.is_stalled(cx) { Poll::Pending } else { Poll::Ready(Ok(())) }
+    }
+
+    fn prepare(
+        &mut self,
+        out: &mut Prepare<'_, u64>,
+        _: &mut TaskContext<'_>,
+    ) -> Poll<Result<(), BoxError>> {
+        if !self.written.is_empty() {
+            let Ledger { prepared, transactions, .. } = &mut *self.ledger.lock();
+            *transactions += 1;
+            prepared.insert(*transactions, std::mem::take(&mut self.written));
+            out.add(*transactions);
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    fn commit(&mut self, number: &u64, cx: &mut TaskContext<'_>) -> Result<Commit, BoxError> {
+        if self.is_stalled(cx) {
+            return Ok(Commit::Pending);
+        } else if take_one(&mut self.world.lock().commits_to_fail) {
+            return Ok(Commit::Retry(INJECTED.into()));
+        }
+        let Ledger { prepared, committed, .. } = &mut *self.ledger.lock();
+        committed.extend(prepared.remove(number).unwrap_or_default());
+        Ok(Commit::Done)
+    }
+}
+
+impl<T> Clone for SimulatedSink<T> {
+    fn clone(&self) -> Self {
+        Self { world: self.world.clone(), ledger: self.ledger.clone(), written: Vec::new() }
+    }
+}
+
+impl<T> fmt::Debug for SimulatedSink<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SimulatedSink")
+            .field("written", &self.written.len())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,8 @@
+//! postroom's own operators under the simulator, and the simulator itself.
+//!
+//! ```text
+//! POSTROOM_SEEDS=100000 cargo test --release -p postroom-tests --test simulation
+//! ```
+
+mod operators;
+mod simulator;
