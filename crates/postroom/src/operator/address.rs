@@ -1,6 +1,6 @@
 //! Calls from any thread to an operator anywhere in a chain.
 
-use std::any::{Any, TypeId, type_name};
+use std::any::{Any, type_name};
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -10,65 +10,14 @@ use std::thread::ThreadId;
 
 use postroom_mailbox::{Reply, ReplyError, reply_from};
 
-use super::{Context, KeyedCore, KeyedOperator, Operator, Plan, StagePlan};
+use super::directory::Permit;
+use super::{AddressError, Call, Context, Directory, KeyedCore, KeyedOperator, Operator, Route};
 use crate::state::{Itself, KeyState};
 
 /// Posting never blocks, so this is what bounds the memory of calls.
 const MOST_WAITING_CALLS: usize = 65_536;
 
-/// Why no address was found.
-#[derive(Debug, Clone, thiserror::Error)]
-#[non_exhaustive]
-pub enum AddressError {
-    /// No operator has the name.
-    #[error("no operator is named `{name}`; the names are {known:?}")]
-    #[non_exhaustive]
-    NoSuchOperator {
-        /// The name that was asked for.
-        name: String,
-        /// The names that there are.
-        known: Vec<String>,
-    },
-    /// The operator is of another type, or only one of the two is keyed.
-    #[error(
-        "`{name}` is {found}, not {asked}; name its type, and ask for a keyed operator with `keyed`"
-    )]
-    #[non_exhaustive]
-    WrongType {
-        /// The operator's name.
-        name: String,
-        /// The type that was asked for.
-        asked: &'static str,
-        /// The type that it has.
-        found: &'static str,
-    },
-}
-
-/// Carries a call to its task, or refuses it.
-pub(crate) type Route = Arc<dyn Fn(Call) + Send + Sync>;
-
-/// A chain's operators by name, and the way to reach them.
-pub(crate) struct Directory {
-    stages: Vec<StagePlan>,
-    route: Route,
-    thread: Option<ThreadId>,
-    waiting: Arc<AtomicUsize>,
-}
-
 impl Directory {
-    /// `thread` is the one that runs the chain, if it cannot move.
-    pub(crate) fn new(plan: &Plan, route: Route, thread: Option<ThreadId>) -> Self {
-        Self { stages: plan.stages.clone(), route, thread, waiting: Arc::default() }
-    }
-
-    pub(crate) fn name_of(&self, stage: usize) -> Option<&str> {
-        Some(&self.stages.get(stage)?.name)
-    }
-
-    pub(crate) fn thread(&self) -> Option<ThreadId> {
-        self.thread
-    }
-
     pub(crate) fn operator<O: Operator>(
         &self,
         name: &str,
@@ -83,52 +32,32 @@ impl Directory {
         Ok(KeyedAddress(self.address(self.find::<O, KeyedCore<O>>(name)?), PhantomData))
     }
 
-    pub(super) fn find<O, Target: 'static>(&self, name: &str) -> Result<usize, AddressError> {
-        let named = || self.stages.iter().enumerate().filter(|(_, stage)| stage.stateful);
-        let Some((index, stage)) = named().find(|(_, stage)| stage.name == name) else {
-            let known = named().map(|(_, stage)| stage.name.clone()).collect();
-            return Err(AddressError::NoSuchOperator { name: name.to_owned(), known });
-        };
-        if stage.target != TypeId::of::<Target>() {
-            let (asked, found) = (type_name::<O>(), stage.type_name);
-            return Err(AddressError::WrongType { name: name.to_owned(), asked, found });
-        }
-        Ok(index)
-    }
-
     fn address(&self, stage: usize) -> Address {
         let (route, waiting) = (Arc::clone(&self.route), Arc::clone(&self.waiting));
         Address { stage, route, thread: self.thread, waiting }
     }
+}
 
-    /// Whether the call was made to this chain, and not sent through another task's input.
-    pub(super) fn is_addressee_of(&self, call: &Call) -> bool {
-        Arc::ptr_eq(&self.waiting, &call.permit.0)
+impl<Out> Context<'_, Out> {
+    /// The operator's own address, to hand to other threads or to post itself mail.
+    ///
+    /// # Errors
+    /// If `O` is not this operator's type.
+    pub fn address<O: Operator>(&self) -> Result<OperatorAddress<O>, AddressError> {
+        self.task.rt.host.directory.operator(self.name())
+    }
+
+    /// Like [`address`](Self::address), for a keyed operator.
+    ///
+    /// # Errors
+    /// If `O` is not this operator's type.
+    pub fn keyed_address<O: KeyedOperator>(&self) -> Result<KeyedAddress<O>, AddressError> {
+        self.task.rt.host.directory.keyed(self.name())
     }
 }
 
 type Granted<'a, 'b, Out> = Result<(&'a mut dyn Any, &'a mut Context<'b, Out>), ReplyError>;
 type Request<Out> = Box<dyn FnOnce(Granted<'_, '_, Out>) + Send>;
-
-/// A closure on its way to an operator. Dropping it fails its reply.
-#[expect(missing_debug_implementations, reason = "users cannot name it")]
-pub struct Call {
-    pub(super) stage: usize,
-    pub(super) may_emit: bool,
-    /// A `Request` for the operator's output type.
-    request: Box<dyn Any + Send>,
-    fail: fn(Box<dyn Any + Send>, ReplyError),
-    permit: Permit,
-}
-
-/// Counts one waiting call.
-struct Permit(Arc<AtomicUsize>);
-
-impl Drop for Permit {
-    fn drop(&mut self) {
-        self.0.fetch_sub(1, Relaxed);
-    }
-}
 
 fn grant<Out: 'static>(request: Box<dyn Any + Send>, granted: Granted<'_, '_, Out>) {
     request.downcast::<Request<Out>>().expect("the address checked the operator's type")(granted);
@@ -137,10 +66,6 @@ fn grant<Out: 'static>(request: Box<dyn Any + Send>, granted: Granted<'_, '_, Ou
 impl Call {
     pub(super) fn run<Out: 'static>(self, target: &mut dyn Any, cx: &mut Context<'_, Out>) {
         grant(self.request, Ok((target, cx)));
-    }
-
-    pub(crate) fn refuse(self, reason: &str) {
-        (self.fail)(self.request, ReplyError::Refused(reason.to_owned()));
     }
 }
 

@@ -7,10 +7,7 @@ use std::time::Duration;
 use postroom_mailbox::{Schedule, TimerError, TimerId, Timestamp};
 
 use super::runtime::{Intake, StageState};
-use super::{
-    AddressError, Downstream, KeyedAddress, KeyedOperator, Operator, OperatorAddress, Origin,
-    Runtime,
-};
+use super::{Downstream, Origin, Runtime};
 use crate::checkpoint::Share;
 use crate::checkpoint::format::Phase;
 use crate::event_time::TimeSignal;
@@ -167,7 +164,7 @@ impl<'a, Out> Context<'a, Out> {
 
     /// Whether to emit one more of many records now. It is `false` when downstream is full, and
     /// when the task has other things to do. The operator should then keep its place, and carry on
-    /// in [`poll_ready`](Operator::poll_ready).
+    /// in [`poll_ready`](super::Operator::poll_ready).
     #[inline(always)]
     pub fn has_room(&mut self) -> bool {
         self.down.has_room() && self.task.rt.take_fuel()
@@ -277,22 +274,6 @@ impl<'a, Out> Context<'a, Out> {
     #[inline]
     pub fn waker(&self) -> &Waker {
         self.task.waker()
-    }
-
-    /// The operator's own address, to hand to other threads or to post itself mail.
-    ///
-    /// # Errors
-    /// If `O` is not this operator's type.
-    pub fn address<O: Operator>(&self) -> Result<OperatorAddress<O>, AddressError> {
-        self.task.rt.host.directory.operator(self.name())
-    }
-
-    /// Like [`address`](Self::address), for a keyed operator.
-    ///
-    /// # Errors
-    /// If `O` is not this operator's type.
-    pub fn keyed_address<O: KeyedOperator>(&self) -> Result<KeyedAddress<O>, AddressError> {
-        self.task.rt.host.directory.keyed(self.name())
     }
 }
 

@@ -9,7 +9,7 @@ use std::task::Poll;
 use super::{Executor, Tail};
 use crate::checkpoint::format::{Manifest, OperatorState, SnapshotWriter};
 use crate::checkpoint::{Barrier, CheckpointId, CheckpointNotice};
-use crate::operator::stage::{Tell, Wait};
+use crate::operator::chain::{Tell, Wait};
 use crate::operator::{Chain, Element};
 use crate::state::SnapshotContext;
 

@@ -7,7 +7,7 @@ use postroom_mailbox::Timestamp;
 use super::{Executor, Tail};
 use crate::checkpoint::format::Phase;
 use crate::event_time::TimeSignal;
-use crate::operator::stage::Wait;
+use crate::operator::chain::Wait;
 use crate::operator::{Chain, Push};
 
 impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 use super::{Executor, Tail};
-use crate::operator::stage::Stage;
+use crate::operator::chain::Stage;
 use crate::operator::{Chain, RecordPlace, TaskError};
 use crate::status::{Inputs, OperatorStatus, TaskStatus};
 

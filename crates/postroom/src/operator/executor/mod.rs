@@ -19,45 +19,15 @@ use barriers::Barriers;
 pub(crate) use figures::Totals;
 use postroom_mailbox::{Clock, Panicked};
 
-use super::stage::{Stage, Tell};
+use super::chain::{Stage, Tell};
 use super::{
     Call, Chain, Directory, Downstream, Element, Host, Origin, Plan, Push, Read, ReadRequest,
-    Runtime, TaskError,
+    Runtime, Settings, TaskError,
 };
-
-use crate::checkpoint::{RestorePoint, Share};
-use crate::status::{Board, Timeline};
+use crate::checkpoint::RestorePoint;
+use crate::status::Board;
 
 const LONG_READ: Duration = Duration::from_millis(1);
-
-/// What a task and a driver are both set up with.
-pub(crate) struct Settings {
-    pub(crate) clock: Clock,
-    pub(crate) key_groups: u16,
-    pub(crate) checkpointed: bool,
-    pub(crate) restore: Option<RestorePoint>,
-    pub(crate) share: Share,
-    /// No other chain is in its checkpoints.
-    pub(crate) alone: bool,
-    pub(crate) timeline: Option<Timeline>,
-    /// Among all the tasks of its job.
-    pub(crate) position: usize,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            clock: Clock::system(),
-            key_groups: 128,
-            checkpointed: false,
-            restore: None,
-            share: Share::WHOLE,
-            alone: true,
-            timeline: None,
-            position: 0,
-        }
-    }
-}
 
 /// What follows the last operator.
 pub(crate) trait Tail<T>: Downstream<T> {

@@ -12,9 +12,8 @@ use std::task::Poll;
 
 use postroom_mailbox::{BoxError, Timestamp};
 
-use super::keyed_table::Driven;
-use super::{Context, Downstream, Operator, Origin, Private, Push, Runtime};
 use crate::event_time::TimeSignal;
+use crate::operator::{Context, Downstream, Driven, Operator, Origin, Private, Push, Runtime};
 use crate::state::PREFETCH;
 
 pub(crate) struct Node<O: Operator> {

@@ -2,10 +2,9 @@
 
 use postroom_mailbox::{BoxError, Firing, Schedule, TimerId, Timestamp};
 
-use super::{Context, Downstream, Outflow, TaskContext};
 use crate::event_time::{InputId, TimeOf, TimeSignal, Watermarks};
+use crate::operator::{Context, Downstream, Outflow, TaskContext};
 use crate::state::{RestoreContext, SnapshotContext};
-
 use crate::status::InputState;
 
 const WATERMARKS: &str = "postroom.watermarks";

@@ -3,8 +3,9 @@
 use std::convert::Infallible;
 use std::fmt;
 
-use super::chain::Visit;
-use super::{Chain, Downstream, Push, Read, ReadRequest, Runtime};
+use super::traits::Visit;
+use super::{Chain, Read, ReadRequest};
+use crate::operator::{Downstream, Push, Runtime};
 
 trait DynChain<T, In> {
     fn push(&mut self, item: Push<In>, down: &mut dyn Downstream<T>, rt: &mut Runtime);

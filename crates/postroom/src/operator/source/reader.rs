@@ -5,14 +5,14 @@ use std::task::Poll;
 
 use postroom_mailbox::{BoxError, Firing, Timestamp};
 
-use super::{
-    Context, Downstream, Next, Operator, Outflow, Private, Read, ReadRequest, Reader, Source,
-    SourceContext, StagePlan, Stamper, TaskContext,
-};
+use super::{Next, Source, SourceContext, Stamper};
 use crate::checkpoint::CheckpointNotice;
 use crate::event_time::{EventTime, InputId, Splits, TimeOf, TimeSignal, Watermarks};
+use crate::operator::{
+    Context, Downstream, Operator, Outflow, Private, Read, ReadRequest, Reader, StagePlan,
+    TaskContext,
+};
 use crate::state::{RestoreContext, SnapshotContext};
-
 use crate::status::{InputState, Inputs};
 
 const SPLITS: &str = "postroom.splits";

@@ -9,11 +9,12 @@ use std::time::Duration;
 use postroom_mailbox::{BoxError, Timestamp};
 
 use super::node::Link;
-use super::traits::Private;
-use super::{Call, Context, Downstream, Nowhere, Operator, Runtime, TaskContext};
 use crate::checkpoint::format::Phase;
 use crate::checkpoint::{Barrier, CheckpointNotice};
 use crate::event_time::TimeSignal;
+use crate::operator::{
+    Call, Context, Downstream, Nowhere, Operator, Private, Runtime, TaskContext,
+};
 use crate::state::{AnyTable, RestoreContext, SnapshotContext};
 use crate::status::{Inputs, OperatorStatus};
 

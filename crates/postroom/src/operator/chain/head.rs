@@ -4,36 +4,11 @@ use std::convert::Infallible;
 
 use postroom_mailbox::BoxError;
 
-use super::chain::Visit;
 use super::node::{Link, Node};
-use super::{Call, Chain, Context, Downstream, Operator, Origin, Push, ReadRequest, Runtime};
-use crate::checkpoint::{Barrier, CheckpointId};
-use crate::event_time::{InputId, TimeSignal};
-
-/// Why a head stopped reading.
-#[expect(missing_debug_implementations, reason = "users cannot name it")]
-pub enum Read {
-    /// There may be more at once.
-    More,
-    /// There is nothing more for now, and the task will be woken when there is.
-    CaughtUp,
-    /// Like `CaughtUp`, but more is known to be on its way.
-    Fetching,
-    Barrier(InputId, Barrier),
-    CancelBarrier(CheckpointId),
-    /// One input lane will deliver nothing more. It is cut short if the task closed it by stopping.
-    Closed {
-        input: InputId,
-        cut_short: bool,
-    },
-    /// The task that feeds this lane suspends, and this was its last barrier.
-    LastBarrier(InputId),
-    Call(Call),
-    /// The input has ended for good.
-    Ended,
-    /// There is no more input in this run, but a later run may have some.
-    Interrupted,
-}
+use super::traits::Visit;
+use super::{Chain, Read, ReadRequest};
+use crate::event_time::TimeSignal;
+use crate::operator::{Context, Downstream, Operator, Origin, Push, Runtime};
 
 /// An operator that takes no records, and reads its own instead.
 pub(crate) trait Reader: Operator<In = Infallible> {
@@ -48,8 +23,8 @@ pub(crate) trait Reader: Operator<In = Infallible> {
 /// Where a reader's elements go. Unlike a [`Context`], it knows the type of what follows.
 pub(crate) struct Outflow<'a, D> {
     pub(crate) rt: &'a mut Runtime,
-    pub(super) stage: usize,
-    pub(super) down: &'a mut D,
+    pub(crate) stage: usize,
+    pub(crate) down: &'a mut D,
 }
 
 impl<D> Outflow<'_, D> {

@@ -2,8 +2,9 @@
 
 use postroom_mailbox::BoxError;
 
-use super::keyed_core::Feed;
-use super::{Context, Either, KeyedCore, KeyedOperator};
+use super::adapter::Feed;
+use super::{KeyedCore, KeyedOperator};
+use crate::operator::{Context, Either};
 use crate::state::{KeySelector, RestoreContext, SnapshotContext, State};
 
 const RULES: &str = "postroom.rules";

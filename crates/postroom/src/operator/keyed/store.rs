@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use postroom_mailbox::{BoxError, Firing, Schedule, TimerId, Timestamp};
 
-use super::{Context, TaskContext, TimersAtEnd};
+use crate::operator::{Context, TaskContext, TimersAtEnd};
 use crate::state::{
     Due, Key, KeyState, Namespace, RestoreContext, Schema, SnapshotContext, StateError, Table,
     TimeDomain, Timer,

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use postroom_mailbox::{BoxError, Firing};
 
-#[cfg(doc)]
-use super::Operator;
-use super::{Context, TaskContext};
 use crate::checkpoint::{Barrier, CheckpointNotice};
+#[cfg(doc)]
+use crate::operator::Operator;
+use crate::operator::{Context, TaskContext};
 use crate::state::{Key, KeyState, RestoreContext, Schema, SnapshotContext, State, Timer};
 
 /// An [`Operator`] that keeps state and timers for each key. Both are in every snapshot.

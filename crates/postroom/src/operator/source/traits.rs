@@ -5,11 +5,12 @@ use std::ops::{Deref, DerefMut};
 
 use postroom_mailbox::{BoxError, Firing, Timestamp};
 
-#[cfg(doc)]
-use super::Operator;
-use super::{Stamper, TaskContext};
+use super::Stamper;
 use crate::checkpoint::CheckpointNotice;
 use crate::event_time::{Split, Splits};
+#[cfg(doc)]
+use crate::operator::Operator;
+use crate::operator::TaskContext;
 use crate::state::{RestoreContext, SnapshotContext};
 
 /// A source's answer to one poll.

@@ -7,77 +7,11 @@
 use std::convert::Infallible;
 use std::marker::PhantomData;
 
-use postroom_mailbox::Timestamp;
-
 use super::node::{Link, Node};
 use super::stage::Stage;
-use super::{Operator, Read, Runtime};
-use crate::event_time::TimeSignal;
-
-/// All that follows an operator.
-pub trait Downstream<T> {
-    fn record(&mut self, record: T, timestamp: Option<Timestamp>, rt: &mut Runtime);
-
-    fn signal(&mut self, signal: TimeSignal, rt: &mut Runtime);
-
-    /// Whether a record would be handled at once, all the way down.
-    fn has_room(&self) -> bool;
-
-    /// Carries on with paused work, tail first.
-    fn catch_up(&mut self, _: &mut Runtime) {}
-}
-
-impl<T> Downstream<T> for &mut dyn Downstream<T> {
-    #[inline]
-    fn record(&mut self, record: T, timestamp: Option<Timestamp>, rt: &mut Runtime) {
-        (**self).record(record, timestamp, rt);
-    }
-
-    fn signal(&mut self, signal: TimeSignal, rt: &mut Runtime) {
-        (**self).signal(signal, rt);
-    }
-
-    fn has_room(&self) -> bool {
-        (**self).has_room()
-    }
-
-    fn catch_up(&mut self, rt: &mut Runtime) {
-        (**self).catch_up(rt);
-    }
-}
-
-/// Takes everything, and keeps nothing.
-pub(crate) struct Nowhere;
-
-impl<T> Downstream<T> for Nowhere {
-    #[inline]
-    fn record(&mut self, _: T, _: Option<Timestamp>, _: &mut Runtime) {}
-
-    #[inline]
-    fn signal(&mut self, _: TimeSignal, _: &mut Runtime) {}
-
-    #[inline]
-    fn has_room(&self) -> bool {
-        true
-    }
-}
-
-/// What a host pushes into a chain.
-#[expect(missing_debug_implementations, reason = "users cannot name it")]
-pub enum Push<T> {
-    Record(T, Option<Timestamp>),
-    Signal(TimeSignal),
-}
-
-impl<T> Push<T> {
-    #[inline(always)]
-    pub(super) fn into(self, down: &mut impl Downstream<T>, rt: &mut Runtime) {
-        match self {
-            Self::Record(record, timestamp) => down.record(record, timestamp, rt),
-            Self::Signal(signal) => down.signal(signal, rt),
-        }
-    }
-}
+use crate::checkpoint::{Barrier, CheckpointId};
+use crate::event_time::InputId;
+use crate::operator::{Call, Downstream, Nowhere, Operator, Push, Runtime};
 
 pub(super) type Visit<'a> = &'a mut dyn FnMut(&mut dyn Stage);
 
@@ -125,6 +59,31 @@ pub struct ReadRequest {
     pub(crate) budget: u32,
     /// Read only what was already accepted.
     pub(crate) stopping: bool,
+}
+
+/// Why a head stopped reading.
+#[expect(missing_debug_implementations, reason = "users cannot name it")]
+pub enum Read {
+    /// There may be more at once.
+    More,
+    /// There is nothing more for now, and the task will be woken when there is.
+    CaughtUp,
+    /// Like `CaughtUp`, but more is known to be on its way.
+    Fetching,
+    Barrier(InputId, Barrier),
+    CancelBarrier(CheckpointId),
+    /// One input lane will deliver nothing more. It is cut short if the task closed it by stopping.
+    Closed {
+        input: InputId,
+        cut_short: bool,
+    },
+    /// The task that feeds this lane suspends, and this was its last barrier.
+    LastBarrier(InputId),
+    Call(Call),
+    /// The input has ended for good.
+    Ended,
+    /// There is no more input in this run, but a later run may have some.
+    Interrupted,
 }
 
 /// The head of a chain whose host pushes into it.

@@ -9,9 +9,10 @@ use std::ops::Range;
 
 use postroom_mailbox::Timestamp;
 
-use super::chain::Visit;
-use super::{Chain, Downstream, Push, Read, ReadRequest, Runtime};
+use super::traits::Visit;
+use super::{Chain, Read, ReadRequest};
 use crate::event_time::{InputId, TimeSignal};
+use crate::operator::{Downstream, Push, Runtime};
 
 /// A side with precedence that gives this many records, and no watermark, lets the other have a turn.
 const PATIENCE: u64 = 1 << 16;

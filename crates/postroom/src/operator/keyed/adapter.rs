@@ -6,9 +6,9 @@ use std::task::{Poll, ready};
 
 use postroom_mailbox::{BoxError, Firing, Timestamp};
 
-use super::traits::Private;
-use super::{Context, Floors, KeyedOperator, KeyedStore, Operator, TaskContext};
+use super::{KeyedOperator, KeyedStore};
 use crate::checkpoint::{Barrier, CheckpointNotice};
+use crate::operator::{Context, Floors, Operator, Private, TaskContext};
 use crate::state::{AnyTable, KeySelector, KeyState, Lease, RestoreContext, SnapshotContext};
 
 /// A keyed operator and its state. Calls reach this, since they cannot name the key selector.
@@ -23,13 +23,13 @@ fn lease<O: KeyedOperator>(operator: &O, now: impl FnOnce() -> Timestamp) -> Opt
 }
 
 impl<O: KeyedOperator> KeyedCore<O> {
-    pub(super) fn get(&self, key: &O::Key, now: Timestamp) -> Option<&O::State> {
+    pub(crate) fn get(&self, key: &O::Key, now: Timestamp) -> Option<&O::State> {
         self.store.table.get(key, (), lease(&self.operator, || now))
     }
 
     /// Hands a record or a call to `hook`, with the state of its key.
     #[inline(always)]
-    pub(super) fn access<T, R>(
+    pub(crate) fn access<T, R>(
         &mut self,
         item: T,
         selector: &impl KeySelector<T, Key = O::Key>,

@@ -5,9 +5,10 @@ use std::ops::Range;
 
 use postroom_mailbox::Timestamp;
 
-use super::chain::Visit;
-use super::{Chain, Downstream, Either, Nowhere, Push, Read, ReadRequest, Runtime};
+use super::traits::Visit;
+use super::{Chain, Read, ReadRequest};
 use crate::event_time::TimeSignal;
+use crate::operator::{Downstream, Either, Nowhere, Push, Runtime};
 
 /// Public so that it can be returned as it is: an opaque type would hold on to all that the closure
 /// which built the side output borrows.

@@ -9,9 +9,10 @@ use std::task::Poll;
 
 use postroom_mailbox::{BoxError, Firing, Timestamp};
 
-use super::{Context, KeyedStore, TaskContext};
+use super::KeyedStore;
+use crate::operator::{Context, Driven, LentTable, TaskContext};
 #[cfg(doc)]
-use super::{KeyedOperator, Operator};
+use crate::operator::{KeyedOperator, Operator};
 use crate::state::{
     AnyTable, Key, KeyState, Lent, Namespace, Problem, RestoreContext, Schema, SnapshotContext,
     State, StateError, Timer,
@@ -172,26 +173,6 @@ impl<K, V> fmt::Debug for KeyedTable<K, V> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("KeyedTable").finish_non_exhaustive()
     }
-}
-
-/// A [`KeyedTable`] as the runtime borrows it, whatever its types.
-pub struct LentTable<'a>(pub(super) &'a mut dyn Driven);
-
-impl fmt::Debug for LentTable<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("LentTable").finish_non_exhaustive()
-    }
-}
-
-/// What the runtime does to a lent table, besides saving and restoring it.
-pub(super) trait Driven: AnyTable {
-    fn attach(&mut self);
-    fn on_watermark(&mut self, watermark: Timestamp);
-    /// Returns whether the timer was the table's.
-    fn on_timer(&mut self, timer: &Firing<u64>) -> bool;
-    fn end_input(&mut self, cx: &mut TaskContext<'_>) -> Poll<()>;
-    /// For an operator that has said it is ready.
-    fn check_fired(&self) -> Result<(), BoxError>;
 }
 
 impl<K: Key, V: 'static> Driven for KeyedTable<K, V> {

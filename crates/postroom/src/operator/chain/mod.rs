@@ -1,0 +1,17 @@
+//! Operators joined into chains, and the path that records take through them.
+
+mod boxed;
+mod divert;
+mod head;
+mod merge;
+mod node;
+mod stage;
+mod traits;
+
+pub use boxed::{Boxed, SendBoxed};
+pub(crate) use divert::Divert;
+pub(crate) use head::{Head, Outflow, Reader};
+pub(crate) use merge::{Merge, Precedence};
+pub(super) use stage::{Stage, Tell, Wait};
+pub use traits::Chain;
+pub(crate) use traits::{Pushed, Read, ReadRequest, Terminal, Then};

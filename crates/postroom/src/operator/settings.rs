@@ -1,0 +1,35 @@
+//! How a chain is to be run.
+
+use postroom_mailbox::Clock;
+
+use crate::checkpoint::{RestorePoint, Share};
+use crate::status::Timeline;
+
+/// What a task and a driver are both set up with.
+pub(crate) struct Settings {
+    pub(crate) clock: Clock,
+    pub(crate) key_groups: u16,
+    pub(crate) checkpointed: bool,
+    pub(crate) restore: Option<RestorePoint>,
+    pub(crate) share: Share,
+    /// No other chain is in its checkpoints.
+    pub(crate) alone: bool,
+    pub(crate) timeline: Option<Timeline>,
+    /// Among all the tasks of its job.
+    pub(crate) position: usize,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            clock: Clock::system(),
+            key_groups: 128,
+            checkpointed: false,
+            restore: None,
+            share: Share::WHOLE,
+            alone: true,
+            timeline: None,
+            position: 0,
+        }
+    }
+}
