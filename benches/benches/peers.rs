@@ -5,6 +5,7 @@ use std::io;
 use anyhow::{Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, ValueEnum};
+use postroom_benches::child;
 use postroom_benches::engines::{self, Engine};
 use postroom_benches::measure::measure;
 use postroom_benches::report::{write_json, write_table};
@@ -25,6 +26,10 @@ struct Args {
     #[arg(long)]
     json: bool,
 
+    /// Do one run of this size, for the process that started this one
+    #[arg(long, hide = true, requires = "workload")]
+    child: Option<u64>,
+
     /// Passed by `cargo bench`, and not by `cargo test`
     #[arg(long, hide = true)]
     bench: bool,
@@ -36,7 +41,10 @@ fn engine_by_name() -> impl TypedValueParser<Value = Engine> {
 }
 
 fn main() -> Result<()> {
-    let Args { workload, mut engines, json, bench } = Args::parse();
+    let Args { workload, mut engines, json, child, bench } = Args::parse();
+    if let (Some(workload), Some(n)) = (workload, child) {
+        return child::serve(&engines, workload, n);
+    }
     if cfg!(debug_assertions) && !bench {
         // `cargo test --all-targets` gets here, and would spend minutes on unoptimised code.
         eprintln!("skipped: run this with `cargo bench`");
@@ -50,9 +58,14 @@ fn main() -> Result<()> {
     let write = if json { write_json } else { write_table };
 
     for &each in workloads {
-        let measurements = measure(each, each.full_size(), &engines)?;
-        ensure!(workload.is_none() || !measurements.is_empty(), "no selected engine runs {each}");
-        write(&mut io::stdout(), &measurements)?;
+        for size in each.sizes() {
+            let measurements = measure(each, size, &engines)?;
+            ensure!(
+                workload.is_none() || !measurements.is_empty(),
+                "no selected engine runs {each}"
+            );
+            write(&mut io::stdout(), &measurements)?;
+        }
     }
     Ok(())
 }

@@ -8,9 +8,9 @@ use std::{array, mem};
 use hashbrown::hash_map::Entry;
 
 use crate::events::{MAX_DISORDER_MS, Row};
-use crate::workload::{SLIDING_MS, TIMEOUT_MS, WINDOW_MS};
+use crate::workload::{SLIDING_MS, TIMEOUT_MS, WINDOW_MS, key_names};
 
-type Map<V> = hashbrown::HashMap<u64, V, foldhash::fast::RandomState>;
+type Map<V, K = u64> = hashbrown::HashMap<K, V, foldhash::fast::RandomState>;
 
 /// A keyed operator, less whatever drives it.
 pub(crate) trait Logic: Default + 'static {
@@ -28,6 +28,26 @@ impl Logic for KeyedSum {
     #[inline]
     fn on_event(&mut self, event: Row, mut emit: impl FnMut(Row)) {
         let sum = self.sums.entry(event.key).or_default();
+        *sum += event.value;
+        emit(Row { key: event.key, time: 0, value: *sum });
+    }
+}
+
+pub(crate) struct SumByName {
+    names: &'static [String],
+    sums: Map<u64, String>,
+}
+
+impl Default for SumByName {
+    fn default() -> Self {
+        Self { names: key_names(), sums: Map::default() }
+    }
+}
+
+impl Logic for SumByName {
+    #[inline]
+    fn on_event(&mut self, event: Row, mut emit: impl FnMut(Row)) {
+        let sum = self.sums.entry_ref(self.names[event.key as usize].as_str()).or_default();
         *sum += event.value;
         emit(Row { key: event.key, time: 0, value: *sum });
     }

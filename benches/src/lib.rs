@@ -9,10 +9,10 @@
 //! checksum are on the clock. `flink/README.md` defines the workloads in full.
 
 pub mod checksum;
+pub mod child;
 pub mod engines;
 pub mod events;
 pub mod measure;
-
 pub mod report;
 pub mod run;
 pub mod workload;
@@ -22,3 +22,4 @@ mod handwritten;
 mod lateness;
 mod memory;
 mod operators;
+mod scale;

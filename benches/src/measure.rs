@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 
+use crate::child;
 use crate::engines::{Engine, Runner};
 use crate::run::{Run, TIMER_HZ};
 use crate::workload::{Size, Workload};
@@ -31,7 +32,7 @@ pub fn measure(workload: Workload, size: Size, engines: &[Engine]) -> Result<Vec
         .collect();
     for round in 0..=workload.runs() {
         for (engine, runner, runs) in &mut entrants {
-            let run = take_turn(*runner, round, workload, size);
+            let run = take_turn(engine, *runner, round, workload, size);
             runs.extend(run.with_context(|| format!("{engine} failed on {workload}"))?);
         }
     }
@@ -42,10 +43,20 @@ pub fn measure(workload: Workload, size: Size, engines: &[Engine]) -> Result<Vec
 }
 
 /// Plays one engine's part in `round`, and returns the run if it counts. Round 0 is the warm-up.
-fn take_turn(runner: Runner, round: usize, workload: Workload, size: Size) -> Result<Option<Run>> {
+fn take_turn(
+    engine: &str,
+    runner: Runner,
+    round: usize,
+    workload: Workload,
+    size: Size,
+) -> Result<Option<Run>> {
     let run = match (runner, round) {
         (Runner::InProcess(run), 0) => return run(workload.warm_up(size.n)).map(|_| None),
         (Runner::InProcess(run), _) => run(size.n)?,
+        (Runner::Child(_), 0) => {
+            return child::spawn(engine, workload, workload.warm_up(size.n)).map(|_| None);
+        }
+        (Runner::Child(_), _) => child::spawn(engine, workload, size.n)?,
         // First, so that a missing tool is reported before the long wait.
         (Runner::External(run), 0) => run(workload, size.n, workload.runs())?,
         (Runner::External(_), _) => return Ok(None),

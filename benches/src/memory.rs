@@ -1,4 +1,4 @@
-//! The process's peak resident memory, where the system tells it.
+//! The process's resident memory, where the system tells it.
 
 use std::fs;
 
@@ -9,8 +9,17 @@ pub(crate) fn with_peak_mib<T>(work: impl FnOnce() -> T) -> (T, Option<f64>) {
     (result, reset.and_then(|()| peak_mib()))
 }
 
-fn peak_mib() -> Option<f64> {
-    let status = fs::read_to_string("/proc/self/status").ok()?;
-    let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"))?;
-    Some(kib.trim().parse::<f64>().ok()? / 1024.0)
+/// The peak since the process started, or since the last [`with_peak_mib`] did.
+pub(crate) fn peak_mib() -> Option<f64> {
+    Some(kib("/proc/self/status", "VmHWM:")? / 1024.0)
+}
+
+/// What the heap and the stacks hold now, to the page. Code that has been paged in is left out.
+pub(crate) fn anonymous_bytes() -> Option<f64> {
+    Some(kib("/proc/self/smaps_rollup", "Anonymous:")? * 1024.0)
+}
+
+fn kib(file: &str, label: &str) -> Option<f64> {
+    let text = fs::read_to_string(file).ok()?;
+    text.lines().find_map(|line| line.strip_prefix(label)?.strip_suffix("kB")?.trim().parse().ok())
 }

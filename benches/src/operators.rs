@@ -1,6 +1,8 @@
 //! The workloads as a user of postroom would write them.
 
 use std::convert::Infallible;
+use std::hint::black_box;
+use std::marker::PhantomData;
 use std::sync::mpsc;
 use std::task::Poll;
 use std::time::Duration;
@@ -12,7 +14,7 @@ use postroom::{
 
 use crate::checksum::Checksum;
 use crate::events::{EVENTS_PER_MS, Row, event};
-use crate::workload::{SLIDING_MS, TIMEOUT_MS, WINDOW_MS};
+use crate::workload::{SLIDING_MS, TIMEOUT_MS, WINDOW_MS, key_names};
 
 /// The event stream, with its own timestamps and watermarks.
 pub(crate) struct Events<const KEYS: u64> {
@@ -56,6 +58,16 @@ pub(crate) trait Job {
     fn apply<C: Chain<Row>>(events: Stream<Row, C>) -> Stream<Row, impl Chain<Row, In = C::In>>;
 }
 
+/// `J` with the chain boxed before it and after it.
+pub(crate) struct Boxing<J>(PhantomData<J>);
+
+impl<J: Job> Job for Boxing<J> {
+    fn apply<C: Chain<Row>>(events: Stream<Row, C>) -> Stream<Row, impl Chain<Row, In = C::In>> {
+        // The compiler must not see into the boxes, as it cannot in a chain assembled at run time.
+        black_box(J::apply(black_box(events.boxed())).boxed())
+    }
+}
+
 pub(crate) struct RunningSum;
 
 impl Job for RunningSum {
@@ -75,6 +87,36 @@ impl KeyedOperator for RunningSum {
         &mut self,
         row: Row,
         sum: &mut KeyState<'_, u64, u64>,
+        cx: &mut Context<'_, Row>,
+    ) -> Result<(), BoxError> {
+        let sum = sum.or_default();
+        *sum += row.value;
+        cx.emit(Row { key: row.key, time: 0, value: *sum });
+        Ok(())
+    }
+}
+
+pub(crate) struct SumByName;
+
+impl Job for SumByName {
+    fn apply<C: Chain<Row>>(events: Stream<Row, C>) -> Stream<Row, impl Chain<Row, In = C::In>> {
+        let names = key_names();
+        let named = events.map(move |row| (names[row.key as usize].as_str(), row));
+        named.key_by_ref(|(name, _)| *name).process("sum", Self)
+    }
+}
+
+impl KeyedOperator for SumByName {
+    type Key = String;
+    type In = (&'static str, Row);
+    type Out = Row;
+    type State = u64;
+
+    #[inline]
+    fn on_record(
+        &mut self,
+        (_, row): Self::In,
+        sum: &mut KeyState<'_, String, u64>,
         cx: &mut Context<'_, Row>,
     ) -> Result<(), BoxError> {
         let sum = sum.or_default();

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::measure::Measurement;
 use crate::workload::Workload;
-use crate::{handoff, lateness};
+use crate::{child, handoff, lateness};
 
 /// The engine that ratios are taken to, if it ran.
 const BASELINE: &str = "postroom";
@@ -15,7 +15,7 @@ const BASELINE: &str = "postroom";
 /// Writes a table of one workload's measurements.
 ///
 /// The ratio is an engine's time over postroom's, or over the first engine's without postroom.
-/// A paced workload has its percentiles instead.
+/// `startup` and the paced workloads have their own figures instead.
 ///
 /// # Errors
 ///
@@ -26,6 +26,7 @@ pub fn write_table(out: &mut impl Write, measurements: &[Measurement]) -> io::Re
     match baseline.workload {
         Workload::TimerLateness => return write_figures(out, measurements, &lateness::FIGURES, 0),
         Workload::HandoffLatency => return write_figures(out, measurements, &handoff::FIGURES, 1),
+        Workload::Startup => return write_figures(out, measurements, &child::STARTUP_FIGURES, 2),
         _ => {}
     }
 
@@ -47,14 +48,15 @@ fn write_figures(
     names: &[&str],
     decimals: usize,
 ) -> io::Result<()> {
+    let width = names.iter().map(|name| name.len() + 2).max().unwrap_or(0);
     write!(out, "{:<16}", measurements[0].workload)?;
-    names.iter().try_for_each(|name| write!(out, "{name:>15}"))?;
+    names.iter().try_for_each(|name| write!(out, "{name:>width$}"))?;
     for Measurement { engine, median, .. } in measurements {
         write!(out, "\n  {engine:<14}")?;
         for &name in names {
             match median.extras.get(name) {
-                Some(figure) => write!(out, "{figure:>15.decimals$}")?,
-                None => write!(out, "{:>15}", "-")?,
+                Some(figure) => write!(out, "{figure:>width$.decimals$}")?,
+                None => write!(out, "{:>width$}", "-")?,
             }
         }
     }

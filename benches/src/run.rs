@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use crate::checksum::Checksum;
 
@@ -11,9 +12,9 @@ use crate::checksum::Checksum;
 pub(crate) const TIMER_HZ: &str = "timer_hz";
 
 /// The figures of one run of a workload, or the medians of several.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Run {
-    /// Wall-clock time divided by the number of events. NaN for a workload whose pace is set.
+    /// Wall-clock time divided by the number of events. NaN where that is not what is measured.
     pub ns_per_event: f64,
     /// The digest of the outputs.
     pub checksum: Checksum,

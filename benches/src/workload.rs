@@ -1,13 +1,14 @@
 //! What is measured, at what size, and what the answer must be.
 
 use std::fmt;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use clap::ValueEnum;
 
 use crate::checksum::Checksum;
 
-/// Distinct keys in [`Workload::KeyedSum`].
+/// Distinct keys in [`Workload::KeyedSum`] and [`Workload::StringKeys`].
 pub const KEYED_SUM_KEYS: u64 = 10_000;
 /// Distinct keys in [`Workload::Window`] and [`Workload::SlidingPanes`].
 pub const WINDOW_KEYS: u64 = 10_000;
@@ -17,6 +18,19 @@ pub const TIMERS_KEYS: u64 = 100_000;
 /// Distinct keys in [`Workload::Checkpoint`] over `n` events: 5,000,000 at full size.
 pub fn checkpoint_keys(n: u64) -> u64 {
     n.div_ceil(3)
+}
+
+/// Events after each key has had one, in [`Workload::ManyKeys`] and [`Workload::ManyTimers`]:
+/// 10,000,000 at every size that is measured.
+pub fn scale_events(keys: u64) -> u64 {
+    keys.min(10_000) * 1000
+}
+
+/// The string for each key of [`Workload::StringKeys`], all of 16 bytes.
+pub(crate) fn key_names() -> &'static [String] {
+    static NAMES: LazyLock<Vec<String>> =
+        LazyLock::new(|| (0..KEYED_SUM_KEYS).map(|key| format!("user-{key:011}")).collect());
+    &NAMES
 }
 
 /// The length of a window in [`Workload::Window`].
@@ -34,6 +48,8 @@ pub const TIMER_SPACING: Duration = Duration::from_micros(5037);
 pub enum Workload {
     /// A sum for each key. Every event outputs `(key, 0, sum so far)`.
     KeyedSum,
+    /// `keyed-sum`, with its state kept by a string that each event borrows.
+    StringKeys,
     /// A sum for each key and tumbling window. Each outputs `(key, window end, sum)`.
     Window,
     /// Like `window`, over sliding windows of which ten overlap.
@@ -50,33 +66,58 @@ pub enum Workload {
     Checkpoint,
     /// How late processing-time timers run, idle and under load. Timer `j` outputs `(j, 0, 0)`.
     TimerLateness,
+    /// `keyed-sum` over one event: the time from starting a process to its output, and its memory.
+    Startup,
+    /// `keyed-sum` over 10,000 to 10,000,000 keys: time and memory for each.
+    ManyKeys,
+    /// `timers` over 10,000 to 10,000,000 keys, whose timers all wait for the end of the input.
+    ManyTimers,
 }
 
 /// A number of events, and the checksum that a workload gives for it.
 #[derive(Clone, Copy, Debug)]
 pub struct Size {
-    /// Events, mails or timers.
+    /// Events, mails, timers or keys.
     pub n: u64,
     /// What every run must produce.
     pub expected: Checksum,
 }
 
 impl Workload {
-    /// The size that is measured, with Apache Flink's answer to it. Flink runs no handoff, whose
-    /// answer is that of the first events of `keyed-sum`.
-    pub fn full_size(self) -> Size {
-        let (n, outputs, sum) = match self {
-            Self::KeyedSum => (100_000_000, 100_000_000, 0x4e3c_83b3_6478_c225),
-            Self::Window => (40_000_000, 409_575, 0xeeee_39f2_ddbd_f0ad),
-            Self::SlidingPanes => (40_000_000, 499_575, 0x9db2_7953_735c_1346),
-            Self::Timers => (10_000_000, 2_755_720, 0x0084_cd3d_d5fe_2091),
-            Self::Checkpoint => (15_000_000, 15_000_000, 0x69c6_542b_cb9c_e4e8),
-            Self::Mailbox => (50_000_000, 1, 0x3313_16bf_e46f_b5ed),
-            Self::Handoff => (10_000_000, 10_000_000, 0x06c4_fd9a_fd19_7713),
-            Self::HandoffLatency => (2_000_000, 2_000_000, 0x8460_3258_793e_ae8e),
-            Self::TimerLateness => (2_000, 2_000, 0x3a28_8700_0d63_7691),
+    /// The sizes that are measured, with Apache Flink's answers to them. Flink runs no handoff,
+    /// whose answer is that of the first events of `keyed-sum`, nor `many-keys` and `many-timers`,
+    /// whose answers were worked out apart from any engine.
+    pub fn sizes(self) -> Vec<Size> {
+        let sizes: &[_] = match self {
+            Self::KeyedSum | Self::StringKeys => {
+                &[(100_000_000, 100_000_000, 0x4e3c_83b3_6478_c225)]
+            }
+            Self::Window => &[(40_000_000, 409_575, 0xeeee_39f2_ddbd_f0ad)],
+            Self::SlidingPanes => &[(40_000_000, 499_575, 0x9db2_7953_735c_1346)],
+            Self::Timers => &[(10_000_000, 2_755_720, 0x0084_cd3d_d5fe_2091)],
+            Self::Checkpoint => &[(15_000_000, 15_000_000, 0x69c6_542b_cb9c_e4e8)],
+            Self::Mailbox => &[(50_000_000, 1, 0x3313_16bf_e46f_b5ed)],
+            Self::Handoff => &[(10_000_000, 10_000_000, 0x06c4_fd9a_fd19_7713)],
+            Self::HandoffLatency => &[(2_000_000, 2_000_000, 0x8460_3258_793e_ae8e)],
+            Self::TimerLateness => &[(2_000, 2_000, 0x3a28_8700_0d63_7691)],
+            Self::Startup => &[(1, 1, 0xe34a_799b_477a_f587)],
+            Self::ManyKeys => &[
+                (10_000, 10_010_000, 0xba75_bf95_7542_1fc3),
+                (100_000, 10_100_000, 0xf7f5_cc48_0cb1_5557),
+                (1_000_000, 11_000_000, 0x514a_f333_95f2_1f7d),
+                (10_000_000, 20_000_000, 0x90cd_2cc1_86ab_c7fe),
+            ],
+            Self::ManyTimers => &[
+                (10_000, 10_000, 0x8507_830a_a1d0_3561),
+                (100_000, 100_000, 0xa598_781f_a9ca_456c),
+                (1_000_000, 1_000_000, 0x98c4_65d4_c207_d0ba),
+                (10_000_000, 10_000_000, 0xb480_380f_8629_f8a2),
+            ],
         };
-        Size { n, expected: Checksum { outputs, sum } }
+        sizes
+            .iter()
+            .map(|&(n, outputs, sum)| Size { n, expected: Checksum { outputs, sum } })
+            .collect()
     }
 
     /// Measured runs for each engine.

@@ -10,8 +10,9 @@ use crossbeam_channel::TryRecvError;
 use super::{Engine, Runner};
 use crate::checksum::Checksum;
 use crate::events::{END_OF_TIME, Row, stream};
-use crate::handwritten::{KeyedSum, Logic, SlidingPanes, Timers, Window};
+use crate::handwritten::{KeyedSum, Logic, SlidingPanes, SumByName, Timers, Window};
 use crate::run::Run;
+use crate::scale::{self, Phases};
 use crate::workload::{KEYED_SUM_KEYS, TIMERS_KEYS, WINDOW_KEYS, Workload};
 
 pub(super) const ENGINE: Engine = Engine { name: "bare", by_default: true, runner };
@@ -26,10 +27,12 @@ const CHANNEL_CAPACITY: usize = 1 << 16;
 fn runner(workload: Workload) -> Option<Runner> {
     Some(Runner::InProcess(match workload {
         Workload::KeyedSum => plain_loop::<KeyedSum, KEYED_SUM_KEYS>,
+        Workload::StringKeys => plain_loop::<SumByName, KEYED_SUM_KEYS>,
         Workload::Window => plain_loop::<Window, WINDOW_KEYS>,
         Workload::SlidingPanes => plain_loop::<SlidingPanes, WINDOW_KEYS>,
         Workload::Timers => plain_loop::<Timers, TIMERS_KEYS>,
         Workload::Mailbox => channel,
+        Workload::ManyKeys => return Some(Runner::Child(|keys| scale::run(keys, many_keys))),
         _ => return None,
     }))
 }
@@ -47,6 +50,12 @@ fn plain_loop<L: Logic, const KEYS: u64>(n: u64) -> Result<Run> {
         logic.on_watermark(END_OF_TIME, |row| checksum.add(row));
         Ok(checksum)
     })
+}
+
+fn many_keys(events: Phases) -> Result<Checksum> {
+    let (mut logic, mut checksum) = (KeyedSum::default(), Checksum::default());
+    events.for_each(|event| logic.on_event(event, |row| checksum.add(row)));
+    Ok(checksum)
 }
 
 fn channel(n: u64) -> Result<Run> {

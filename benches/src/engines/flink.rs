@@ -18,8 +18,14 @@ use crate::workload::Workload;
 pub(super) const ENGINE: Engine = Engine { name: "flink", by_default: false, runner };
 
 fn runner(workload: Workload) -> Option<Runner> {
-    (!matches!(workload, Workload::Handoff | Workload::HandoffLatency))
-        .then_some(Runner::External(launch))
+    let absent = [
+        Workload::StringKeys,
+        Workload::Handoff,
+        Workload::HandoffLatency,
+        Workload::ManyKeys,
+        Workload::ManyTimers,
+    ];
+    (!absent.contains(&workload)).then_some(Runner::External(launch))
 }
 
 const LAUNCHER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/flink/run.py");

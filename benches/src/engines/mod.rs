@@ -18,6 +18,7 @@ use crate::workload::Workload;
 /// Every engine, in the order of the report.
 pub const ALL: &[Engine] = &[
     postroom::ENGINE,
+    postroom::BOXED,
     lock::ENGINE,
     lock::UNFAIR,
     lock::STD,
@@ -46,6 +47,8 @@ pub struct Engine {
 pub enum Runner {
     /// Does one run over `n` events.
     InProcess(fn(n: u64) -> Result<Run>),
+    /// Does one run of size `n`, and is called in a [new process](crate::child) for each.
+    Child(fn(n: u64) -> Result<Run>),
     /// Starts a program that warms up, does all `runs` over `n` events, and reports the median.
     External(fn(workload: Workload, n: u64, runs: usize) -> Result<Run>),
 }
@@ -61,8 +64,18 @@ mod tests {
     use crate::events::{Row, event_among, stream};
     use crate::workload::{
         KEYED_SUM_KEYS, SLIDING_MS, TIMEOUT_MS, TIMERS_KEYS, WINDOW_KEYS, WINDOW_MS,
-        checkpoint_keys,
+        checkpoint_keys, scale_events,
     };
+
+    fn events_without_watermarks(workload: Workload, n: u64) -> impl Iterator<Item = Row> {
+        let (keys, in_order, at_random) = match workload {
+            Workload::Checkpoint => (checkpoint_keys(n), 0, n),
+            Workload::ManyKeys | Workload::ManyTimers => (n, n, scale_events(n)),
+            _ => (KEYED_SUM_KEYS, 0, n),
+        };
+        let first = (0..in_order).map(move |key| Row { key, ..event_among(keys, key) });
+        first.chain((in_order..in_order + at_random).map(move |index| event_among(keys, index)))
+    }
 
     /// The plainest reading of each workload. Engines share logic, so agreeing is not enough.
     fn model(workload: Workload, n: u64) -> Checksum {
@@ -70,16 +83,14 @@ mod tests {
         let mut emit = |key, time, value| checksum.add(Row { key, time, value });
         match workload {
             Workload::KeyedSum
+            | Workload::StringKeys
             | Workload::Checkpoint
             | Workload::Handoff
-            | Workload::HandoffLatency => {
-                let keys = if workload == Workload::Checkpoint {
-                    checkpoint_keys(n)
-                } else {
-                    KEYED_SUM_KEYS
-                };
+            | Workload::HandoffLatency
+            | Workload::Startup
+            | Workload::ManyKeys => {
                 let mut sums = BTreeMap::new();
-                for Row { key, value, .. } in (0..n).map(|index| event_among(keys, index)) {
+                for Row { key, value, .. } in events_without_watermarks(workload, n) {
                     let sum = sums.entry(key).or_insert(0);
                     *sum += value;
                     emit(key, 0, *sum);
@@ -108,6 +119,13 @@ mod tests {
                 }
                 timers.into_iter().for_each(|(key, due)| emit(key, due, 0));
             }
+            Workload::ManyTimers => {
+                let mut timers = BTreeMap::new();
+                for Row { key, time, .. } in events_without_watermarks(workload, n) {
+                    timers.insert(key, time + TIMEOUT_MS);
+                }
+                timers.into_iter().for_each(|(key, due)| emit(key, due, 0));
+            }
             Workload::Mailbox => emit(0, 0, n),
             Workload::TimerLateness => (0..n).for_each(|timer| emit(timer, 0, 0)),
         }
@@ -117,7 +135,7 @@ mod tests {
     fn engines_match_the_model(workload: Workload, n: u64) {
         let expected = model(workload, n);
         for engine in ALL {
-            if let Some(Runner::InProcess(run)) = (engine.runner)(workload) {
+            if let Some(Runner::InProcess(run) | Runner::Child(run)) = (engine.runner)(workload) {
                 let checksum = run(n).unwrap().checksum;
                 assert_eq!(checksum, expected, "{} on {n} events of {workload}", engine.name);
             }
@@ -129,7 +147,8 @@ mod tests {
         for &workload in Workload::value_variants() {
             engines_match_the_model(workload, 1);
             let n = match workload {
-                Workload::TimerLateness => 4,
+                Workload::TimerLateness | Workload::Startup => 4,
+                Workload::ManyKeys | Workload::ManyTimers => 30,
                 Workload::HandoffLatency => 400,
                 Workload::Handoff => 20_000,
                 // Laps the timer wheel, and ends between two watermarks.
@@ -156,7 +175,7 @@ mod tests {
 
     #[test]
     fn the_lateness_checksum_is_flinks() {
-        let size = Workload::TimerLateness.full_size();
+        let size = Workload::TimerLateness.sizes()[0];
         assert_eq!(model(Workload::TimerLateness, size.n), size.expected);
     }
 

@@ -144,7 +144,7 @@ pub(super) fn run(n: u64) -> Result<Run> {
 
     let missed = [with, gaps].iter().any(|pass| pass.checkpoints == 0);
     ensure!(
-        !missed || n < Workload::Checkpoint.full_size().n,
+        !missed || n < Workload::Checkpoint.sizes()[0].n,
         "no whole checkpoint fell on the clock"
     );
 

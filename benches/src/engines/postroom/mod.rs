@@ -4,25 +4,30 @@ mod checkpoint;
 mod input;
 
 use std::convert::Infallible;
+use std::sync::mpsc;
 
 use anyhow::Result;
-use postroom::{BoxError, EventTime, Next, Source, SourceContext, Stream};
+use postroom::{BoxError, EventTime, IterSource, Next, Source, SourceContext, Stream};
 use postroom_mailbox::{Actor, ActorContext, ActorOptions, spawn_actor};
 
 use super::{Engine, Runner};
 use crate::checksum::Checksum;
 use crate::events::Row;
-use crate::handoff;
 use crate::lateness::{self, Finished, Load, Probe, Samples};
-use crate::operators::{Digest, Events, Inactivity, Job, RunningSum, SlidingSum, WindowSum};
+use crate::operators::{
+    Boxing, Digest, Events, Inactivity, Job, RunningSum, SlidingSum, SumByName, WindowSum,
+};
 use crate::run::Run;
 use crate::workload::{KEYED_SUM_KEYS, TIMERS_KEYS, WINDOW_KEYS, Workload};
+use crate::{child, handoff, memory, scale};
 
 pub(super) const ENGINE: Engine = Engine { name: "postroom", by_default: true, runner };
+pub(super) const BOXED: Engine = Engine { name: "boxed", by_default: true, runner: boxed };
 
 fn runner(workload: Workload) -> Option<Runner> {
     Some(Runner::InProcess(match workload {
         Workload::KeyedSum => task::<RunningSum, KEYED_SUM_KEYS>,
+        Workload::StringKeys => task::<SumByName, KEYED_SUM_KEYS>,
         Workload::Window => task::<WindowSum, WINDOW_KEYS>,
         Workload::SlidingPanes => task::<SlidingSum, WINDOW_KEYS>,
         Workload::Timers => task::<Inactivity, TIMERS_KEYS>,
@@ -32,6 +37,17 @@ fn runner(workload: Workload) -> Option<Runner> {
         }
         Workload::Checkpoint => checkpoint::run,
         Workload::TimerLateness => |n| lateness::run(n, timer_lateness),
+        Workload::Startup => return Some(Runner::Child(startup)),
+        Workload::ManyKeys => return Some(Runner::Child(many::<RunningSum>)),
+        Workload::ManyTimers => return Some(Runner::Child(many::<Inactivity>)),
+    }))
+}
+
+fn boxed(workload: Workload) -> Option<Runner> {
+    Some(Runner::InProcess(match workload {
+        Workload::KeyedSum => task::<Boxing<RunningSum>, KEYED_SUM_KEYS>,
+        Workload::Window => task::<Boxing<WindowSum>, WINDOW_KEYS>,
+        _ => return None,
     }))
 }
 
@@ -41,6 +57,29 @@ fn task<J: Job, const KEYS: u64>(n: u64) -> Result<Run> {
         let events = Stream::from_source(Events::<KEYS>::new(n), EventTime::given());
         J::apply(events).sink("checksum", digest).build()?.run()?;
         Ok(result.try_recv()?)
+    })
+}
+
+fn startup(n: u64) -> Result<Run> {
+    let ((digest, result), (stamp, stamps)) = (Digest::without_timer(), mpsc::channel());
+    let mut run = Run::timed(n, || {
+        let events = Stream::from_source(Events::<KEYED_SUM_KEYS>::new(n), EventTime::given());
+        let sums =
+            RunningSum::apply(events).inspect(move |_| _ = stamp.send(child::epoch_micros()));
+        sums.sink("checksum", digest).build()?.run()?;
+        Ok(result.try_recv()?.0)
+    })?;
+    run.extras.insert(child::FIRST_RESULT.to_owned(), stamps.try_recv()?);
+    run.extras.extend(memory::peak_mib().map(|mib| ("peak_rss_mib".to_owned(), mib)));
+    Ok(run)
+}
+
+fn many<J: Job>(keys: u64) -> Result<Run> {
+    scale::run(keys, |events| {
+        let (digest, result) = Digest::without_timer();
+        let events = Stream::from_source(IterSource::new(events), EventTime::given());
+        J::apply(events).sink("checksum", digest).build()?.run()?;
+        Ok(result.try_recv()?.0)
     })
 }
 
