@@ -6,7 +6,8 @@ use std::task::Poll;
 use postroom::testing::{Scenario, Simulation};
 use postroom::{
     AsyncCalls, BoxError, BroadcastOperator, Context, Either, EventTime, IterSource, Job, KeyState,
-    KeyedOperator, Offset, Route, Session, Sliding, Stream, Timer, Tumbling, Windows,
+    KeyedOperator, Offset, Operator, Route, Session, Sliding, Stream, Timer, TimersAtEnd,
+    Timestamp, Tumbling, Windows,
 };
 use postroom_tests::*;
 
@@ -65,6 +66,100 @@ fn keyed_state_and_timers() {
                 .process("alarms", Alarms(Timer::event))
                 .map(|key| vec![key])
                 .boxed()
+        })
+    });
+}
+
+/// Emits each event's number among its key's, a little later.
+struct Delay;
+
+impl KeyedOperator for Delay {
+    type Key = i64;
+    type In = Event;
+    type Out = Row;
+    type State = u64;
+
+    fn on_record(
+        &mut self,
+        _: Event,
+        count: &mut KeyState<i64, u64>,
+        cx: &mut Context<Row>,
+    ) -> Result<(), BoxError> {
+        *count.or_default() += 1;
+        let timer = Timer::processing(cx.now() + ms(10)).tagged(*count.or_default());
+        count.set_timer(timer);
+        Ok(())
+    }
+
+    fn on_timer(
+        &mut self,
+        timer: Timer,
+        count: &mut KeyState<i64, u64>,
+        cx: &mut Context<Row>,
+    ) -> Result<(), BoxError> {
+        cx.emit(vec![*count.key(), timer.tag().try_into()?]);
+        Ok(())
+    }
+}
+
+#[test]
+fn processing_time_timers() {
+    check(|scenario| {
+        by_key(scenario, |events| {
+            let delayed = events.key_by(|it| it.0).process("delay", Delay);
+            delayed.timers_at_end(TimersAtEnd::Fire).boxed()
+        })
+    });
+}
+
+/// Holds the watermark further back in each task than in the one before.
+struct Lag;
+
+impl Operator for Lag {
+    type In = Event;
+    type Out = Event;
+
+    fn on_record(&mut self, event: Event, cx: &mut Context<Event>) -> Result<(), BoxError> {
+        cx.emit(event);
+        Ok(())
+    }
+
+    fn on_watermark(&mut self, cx: &mut Context<Event>) -> Result<(), BoxError> {
+        let (time, lag) = (cx.watermark(), ms(20 * cx.task().share().index() as u64));
+        cx.hold_watermark(if time == Timestamp::MAX { time } else { time - lag });
+        Ok(())
+    }
+}
+
+/// Fails if a key sees a lower watermark than it has seen before.
+struct Witness;
+
+impl KeyedOperator for Witness {
+    type Key = i64;
+    type In = Event;
+    type Out = Row;
+    type State = i64;
+
+    fn on_record(
+        &mut self,
+        (key, time): Event,
+        seen: &mut KeyState<i64, i64>,
+        cx: &mut Context<Row>,
+    ) -> Result<(), BoxError> {
+        let now = cx.watermark().as_millis();
+        if let Some(before) = seen.set(now).filter(|before| *before > now) {
+            return Err(format!("the watermark of key {key} fell from {before} to {now}").into());
+        }
+        cx.emit(vec![key, time]);
+        Ok(())
+    }
+}
+
+#[test]
+fn no_key_sees_the_watermark_fall_though_it_moves_to_a_task_that_lags() {
+    check(|scenario| {
+        by_key(scenario, |events| {
+            events.process("lag", Lag).key_by(|it| it.0).process("witness", Witness).boxed()
         })
     });
 }

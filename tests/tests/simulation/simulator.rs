@@ -69,6 +69,35 @@ fn a_job_that_hangs_is_caught_with_its_status() {
 }
 
 #[test]
+fn a_barrier_that_never_passes_is_a_hang_though_its_timeout_would_hide_that() {
+    let stuck = || sound().waits("before_barrier", &Gate::shut());
+    let simulation = Simulation::new(|it| {
+        // With no fault there is one task, and then the barrier passes.
+        if it.tasks() == 1 { job(it, sound) } else { job(it, stuck) }
+    });
+    let errors = Vec::from_iter((0..10).filter_map(|seed| simulation.run(seed).err()));
+    assert!(!errors.is_empty());
+    errors.iter().for_each(|error| assert_says(error, "the job does not finish"));
+}
+
+#[test]
+fn a_panic_outside_any_operator_comes_with_its_seed() {
+    let simulation = Simulation::new(|it| match it.tasks() {
+        4 => postroom_tests::Fault::Panic.strike().unwrap(),
+        _ => job(it, sound),
+    });
+    let error = (0..10).find_map(|seed| simulation.run(seed).err()).unwrap();
+    assert_says(&error, "boom");
+    assert_says(&error, "POSTROOM_SEED=");
+}
+
+#[test]
+fn a_check_with_no_seed_does_not_pass() {
+    let simulation = Simulation::new(|it| job(it, || Forgetful(0))).seeds(3..3);
+    assert!(simulation.check().is_err());
+}
+
+#[test]
 fn a_failure_that_was_not_injected_is_reported_though_a_restart_would_hide_it() {
     let failing = || sound().fails("restore", postroom_tests::Fault::Error);
     assert_says(

@@ -127,6 +127,10 @@ impl Supervisor {
         self.checkpointer.as_ref().map(Checkpointer::jobs)
     }
 
+    pub(crate) fn is_checkpointing(&self) -> bool {
+        self.checkpointer.as_ref().is_some_and(Checkpointer::is_under_way)
+    }
+
     /// Keeps one task from hearing of the next checkpoint to complete, unless that is the last.
     pub(crate) fn lose_notice(&mut self, task: usize) {
         self.crew.deaf = Some(task);

@@ -98,7 +98,7 @@ pub struct Runtime {
     fuel: u32,
     /// Work paused for want of fuel, not of room, so the chain must be run again unprompted.
     pub(super) yielded: bool,
-    /// How many records a turn reads, and how many steps of paused work each operator takes in it.
+    /// How many records a turn reads, and how many steps of paused work or of a sweep each operator takes.
     pub(super) budget: u32,
     /// The stage whose code is running, for another thread to see if it never returns.
     pub(super) running: Arc<AtomicUsize>,

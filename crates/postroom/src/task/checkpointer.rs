@@ -153,6 +153,10 @@ impl Checkpointer {
         self.coordinator.is_idle()
     }
 
+    pub(crate) fn is_under_way(&self) -> bool {
+        self.step.is_some()
+    }
+
     /// Does all that can be done now. Returns when to call it again, if nothing wakes it before.
     pub(crate) fn advance(
         &mut self,

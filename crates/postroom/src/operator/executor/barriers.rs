@@ -176,10 +176,11 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
     /// more of each table. Returns the snapshot once it is whole.
     pub(crate) fn sweep(&mut self, advance: bool) -> Option<SnapshotWriter> {
         let mut sweep = self.barriers.sweep.take()?;
+        let slots = if advance { self.rt.budget } else { 0 };
         sweep.stages.retain(|&(index, place)| {
             let cx = &mut SnapshotContext::new(&mut sweep.writer, place);
-            let swept = self
-                .run_stage(index, |stage, _| stage.table().map(|table| table.sweep(advance, cx)));
+            let swept =
+                self.run_stage(index, |stage, _| stage.table().map(|table| table.sweep(slots, cx)));
             if let Some(Some(Poll::Ready(Err(cause)))) = swept {
                 self.rt.fail(Some(index), cause.into());
                 return false;

@@ -204,13 +204,9 @@ impl<K: Key, V: 'static> AnyTable for KeyedTable<K, V> {
         self.store.table.begin_snapshot(cx)
     }
 
-    fn sweep(
-        &mut self,
-        advance: bool,
-        cx: &mut SnapshotContext<'_>,
-    ) -> Poll<Result<(), StateError>> {
+    fn sweep(&mut self, slots: u32, cx: &mut SnapshotContext<'_>) -> Poll<Result<(), StateError>> {
         self.check_attached()?;
-        self.store.table.sweep(advance, cx)
+        self.store.table.sweep(slots, cx)
     }
 
     fn counts(&self) -> [usize; 3] {

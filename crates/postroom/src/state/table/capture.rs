@@ -13,8 +13,7 @@ use crate::state::{Key, SnapshotContext};
 /// The bytes that all key groups' open blocks hold together, at most.
 const OPEN_BLOCKS: usize = 4 << 20;
 const SMALLEST_BLOCK: usize = 4 << 10;
-/// A slice of a sweep ends after this many slots, or this many bytes.
-const SLICE_SLOTS: usize = if cfg!(test) { 4 } else { 2048 };
+/// A slice of a sweep ends early after this many bytes.
 const SLICE_BYTES: usize = 64 << 10;
 
 #[derive(Default, Clone)]
@@ -87,9 +86,13 @@ impl Capture {
         }
     }
 
-    pub(super) fn sweep<K: Key, N: Namespace, V: 'static>(&mut self, content: &Content<K, N, V>) {
+    pub(super) fn sweep<K: Key, N: Namespace, V: 'static>(
+        &mut self,
+        slots: u32,
+        content: &Content<K, N, V>,
+    ) {
         self.bytes_saved = 0;
-        for _ in 0..SLICE_SLOTS {
+        for _ in 0..slots {
             let Some(index) = self.ahead.next() else { break };
             if !self.is_saved(index) {
                 self.save(Slot::new(index), content);

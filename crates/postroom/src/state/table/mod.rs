@@ -75,13 +75,9 @@ pub trait AnyTable {
     /// Fixes the content of the snapshot, at a cost that does not depend on the table's size.
     fn begin_snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), StateError>;
 
-    /// Writes to `cx` what accesses have encoded and, with `advance`, a short slice more. Ready when
+    /// Writes to `cx` what accesses have encoded and up to this many slots more. Ready when
     /// all of the table has been written.
-    fn sweep(
-        &mut self,
-        advance: bool,
-        cx: &mut SnapshotContext<'_>,
-    ) -> Poll<Result<(), StateError>>;
+    fn sweep(&mut self, slots: u32, cx: &mut SnapshotContext<'_>) -> Poll<Result<(), StateError>>;
 
     fn abort_snapshot(&mut self);
 
@@ -371,15 +367,9 @@ impl<K: Key, N: Namespace, V: 'static> AnyTable for Table<K, N, V> {
         Ok(())
     }
 
-    fn sweep(
-        &mut self,
-        advance: bool,
-        cx: &mut SnapshotContext<'_>,
-    ) -> Poll<Result<(), StateError>> {
+    fn sweep(&mut self, slots: u32, cx: &mut SnapshotContext<'_>) -> Poll<Result<(), StateError>> {
         let Some(capture) = &mut self.capture else { return Poll::Ready(Ok(())) };
-        if advance {
-            capture.sweep(&self.content);
-        }
+        capture.sweep(slots, &self.content);
         let written = std::task::ready!(capture.write_out(cx));
         self.capture = None;
         Poll::Ready(written.map_err(|problem| StateError::new(N::STATE_NAME, problem)))

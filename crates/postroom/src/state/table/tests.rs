@@ -139,7 +139,7 @@ impl Pair {
     /// Checks the snapshot if this finishes it.
     fn sweep(&mut self, advance: bool) {
         let Some((mut writer, copy)) = self.snapshot.take() else { return };
-        match self.table.sweep(advance, &mut SnapshotContext::new(&mut writer, 0)) {
+        match self.table.sweep(4 * u32::from(advance), &mut SnapshotContext::new(&mut writer, 0)) {
             Poll::Pending => self.snapshot = Some((writer, copy)),
             Poll::Ready(swept) => {
                 swept.unwrap();

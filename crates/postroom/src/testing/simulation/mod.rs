@@ -80,12 +80,17 @@ impl<'a, T: Ord + fmt::Debug> Simulation<'a, T> {
     ///
     /// # Errors
     /// At the first seed with which it commits other records, in whatever order, or fails or hangs.
+    /// Also if there is no seed to try.
     pub fn check(&self) -> Result<(), SimulationError> {
         let seeds = match (setting("POSTROOM_SEED")?, setting("POSTROOM_SEEDS")?) {
             (Some(seed), _) => seed..seed.saturating_add(1),
             (None, Some(count)) => 0..count,
             (None, None) => self.seeds.clone(),
         };
+        if seeds.is_empty() {
+            let problem = format!("there is no seed in {seeds:?} to try; ask for at least one");
+            return Err(SimulationError { seed: None, problem, story: Vec::new() });
+        }
         let (mut expected, steps) = self.reference()?;
         expected.sort();
         for seed in seeds {

@@ -8,7 +8,7 @@ use std::task::Waker;
 use std::time::Duration;
 
 use fastrand::Rng;
-use postroom_mailbox::{ManualClock, Timestamp};
+use postroom_mailbox::{ManualClock, Panicked, Timestamp};
 
 use super::process::{Actor, Process};
 use super::store::Unreliable;
@@ -49,7 +49,8 @@ pub(super) struct Trial<'a, T> {
     step: u64,
     /// The step at which faults stop.
     calm: u64,
-    has_short_timeout: bool,
+    /// Unless the process was started in the calm, when only a hang outlasts the default timeout.
+    may_time_out: bool,
     /// What is held up, and until which step. `None` is the sink.
     delays: Vec<(Option<Actor>, u64)>,
     story: Vec<String>,
@@ -102,7 +103,7 @@ impl<'a, T> Trial<'a, T> {
             store,
             step: 0,
             calm: 0,
-            has_short_timeout: false,
+            may_time_out: false,
             delays,
             story,
         }
@@ -112,7 +113,8 @@ impl<'a, T> Trial<'a, T> {
     pub(super) fn run(mut self, steps: u64) -> Result<(Run<T>, u64), SimulationError> {
         self.calm = self.seed.map_or(0, |_| steps * 2 + 200);
         loop {
-            match self.live(steps) {
+            let lived = Panicked::catch(|| self.live(steps));
+            match lived.unwrap_or_else(|panic| Err(panic.to_string())) {
                 Ok(true) => break,
                 Ok(false) => {}
                 Err(problem) => {
@@ -135,8 +137,9 @@ impl<'a, T> Trial<'a, T> {
         }
         let store = Unreliable(self.store.clone(), self.world.clone());
         let mut checkpoints = Checkpoints::in_store(store).tolerate_failures(rng.u32(..3) * 5);
-        self.has_short_timeout = self.step < self.calm;
-        if self.has_short_timeout {
+        self.may_time_out = self.step < self.calm;
+        // The mail of periodic checkpoints would make up for a lost wake-up, so some starts have none.
+        if self.may_time_out && rng.u8(..8) > 0 {
             let [every, timeout] =
                 [0..=6, 6..=13].map(|it| Duration::from_millis(any_scale(rng, it)));
             checkpoints = checkpoints.every(every).timeout(timeout);
@@ -172,9 +175,8 @@ impl<'a, T> Trial<'a, T> {
             let Some(actor) =
                 (if stays { Some(last) } else { self.rng.choice(runnable.iter().copied()) })
             else {
-                if self.delays.is_empty() && process.runnable().next().is_none() {
-                    let Some(wait) = self.clock.until_next_firing() else { break };
-                    self.clock.advance(wait);
+                if self.delays.is_empty() && !self.pass_time(&process) {
+                    break;
                 }
                 continue;
             };
@@ -197,6 +199,22 @@ impl<'a, T> Trial<'a, T> {
         Err(format!("the job does not finish:\n{}", process.handle.status()))
     }
 
+    /// Lets time pass until there is something to do. Returns whether there ever is.
+    fn pass_time(&self, process: &Process) -> bool {
+        if process.runnable().next().is_some() {
+            return true;
+        }
+        // A checkpoint's timeout would break a deadlock, and so hide it.
+        let needs_task = process.supervisor.is_checkpointing();
+        while let Some(wait) = self.clock.until_next_firing() {
+            self.clock.advance(wait);
+            if !needs_task || process.runnable().any(|it| matches!(it, Actor::Task(_))) {
+                return true;
+            }
+        }
+        false
+    }
+
     fn excuse(&mut self, what: &str, error: &TaskError) -> Result<(), String> {
         fn is_timeout(error: &CheckpointError) -> bool {
             match error {
@@ -207,9 +225,7 @@ impl<'a, T> Trial<'a, T> {
                 _ => false,
             }
         }
-        // A process that is started in the calm has the default timeout, which only a hang outlasts.
-        let timed_out =
-            self.has_short_timeout && error.cause().downcast_ref().is_some_and(is_timeout);
+        let timed_out = self.may_time_out && error.cause().downcast_ref().is_some_and(is_timeout);
         if !timed_out && !error.cause().to_string().contains(INJECTED) {
             return Err(error.to_string());
         }
