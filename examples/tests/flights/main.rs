@@ -7,6 +7,7 @@ mod embed;
 mod inputs;
 mod job;
 mod kills;
+mod metrics;
 #[cfg(unix)]
 mod payments;
 mod printing;

@@ -15,6 +15,7 @@ mod guards;
 mod keyed_table;
 mod large_state;
 mod lifecycle;
+mod logs;
 mod poison;
 mod restore;
 mod running;

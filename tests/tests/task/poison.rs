@@ -41,6 +41,23 @@ fn a_record_that_had_to_wait_keeps_its_place() {
 }
 
 #[test]
+fn a_record_whose_time_cannot_be_taken_has_a_place_and_a_source_that_fails_blames_none() {
+    let run = |unreadable: i64, timeless: i64, skips: &[u64]| {
+        let checked = |poison| move |n: &i64| refuse(poison)(*n).unwrap();
+        let source = IterSource::new((0..9).inspect(checked(unreadable)));
+        let time = EventTime::of(move |n: &i64| {
+            checked(timeless)(n);
+            at(*n)
+        });
+        let numbers = Stream::from_source(source, time).skipping(skips.iter().copied());
+        numbers.for_each("out", |_| Ok(())).build().unwrap().run()
+    };
+    assert_eq!(run(5, -1, &[]).unwrap_err().record(), None);
+    assert_eq!(run(-1, 5, &[]).unwrap_err().record().unwrap().number, 6);
+    assert_eq!(run(-1, 5, &[6]).unwrap().bad_records(), 1);
+}
+
+#[test]
 fn a_failure_in_a_timer_blames_no_record() {
     let numbers = Stream::from_source(IterSource::new(0..9), EventTime::of(|n: &i64| at(*n)));
     let alarms = numbers.key_by(|n| *n).process("alarms", Alarms(Timer::event));

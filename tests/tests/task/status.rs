@@ -1,10 +1,14 @@
 //! What a task says of itself.
 
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc::channel;
+use std::sync::{Arc, Barrier};
 
 use postroom::status::{InputState, Life, StallKind, TaskStatus, Timeline};
 use postroom::{
-    Checkpoints, EventTime, IterSource, Job, ManualClock, MemoryStore, Route, Stream, Tumbling,
+    Checkpoints, EventTime, IterSource, Job, ManualClock, MemoryStore, Restarts, Route, Stream,
+    Tumbling,
 };
 use postroom_tests::*;
 
@@ -115,6 +119,27 @@ fn it_names_the_output_that_is_full_and_not_those_that_wait_for_it() {
 }
 
 #[test]
+fn an_operator_that_goes_on_emitting_is_no_stall() {
+    let mut rig = Setup::default().build(|s| s.flat_map(|n| n..));
+    rig.send(0, [record(1)]);
+    for _ in 0..3 {
+        rig.step().unwrap();
+        rig.clock.advance(ms(600));
+    }
+    let status = rig.handle.status();
+    assert!(status.records_out > 0 && status.stall.is_none(), "{status}");
+}
+
+#[test]
+fn it_names_the_operator_that_does_not_finish() {
+    let slow = Probe::new("probe", &Log::default()).waits("finish", &Gate::shut());
+    let mut rig = Setup::default().build(|s| s.process("slow", slow));
+    rig.run().handle.finish();
+    let sentence = "`slow` has had all its input, and has waited 2.0s to finish";
+    assert_stalled(&rig.run().pass(2000).handle.status(), StallKind::Finish, sentence);
+}
+
+#[test]
 fn it_names_the_operator_that_is_stuck_even_after_it_has_emitted() {
     let (clock, (entered, stuck), (release, released)) =
         (ManualClock::new(), channel(), channel::<()>());
@@ -140,7 +165,7 @@ fn it_names_the_operator_that_is_stuck_even_after_it_has_emitted() {
         StallKind::Call,
         "`lookup` has not returned from a call, in a turn that began 5.0s ago",
     );
-    assert_eq!(status.busy, ms(5000));
+    assert_eq!((status.life, status.busy), (Life::Running, ms(5000)));
     drop(release);
     task.join().unwrap();
     assert_eq!((task.status().life, task.status().records_out), (Life::Ended, 1));
@@ -190,6 +215,63 @@ fn a_job_blames_the_sink_that_is_full_and_not_the_exchange_before_it() {
     assert_says(&job.status().stall.unwrap(), "in task `write`, `out` has had no room");
     job.cancel();
     job.join().unwrap();
+}
+
+#[test]
+fn a_job_that_is_stuck_in_a_restart_says_where() {
+    /// Fails the first run, and is slow to open in the second.
+    #[derive(Clone)]
+    struct Connect(Arc<(AtomicUsize, Barrier)>);
+    impl postroom::Operator for Connect {
+        type In = i64;
+        type Out = i64;
+
+        fn open(&mut self, _: &mut postroom::Context<i64>) -> Result<(), postroom::BoxError> {
+            let (runs, meeting) = &*self.0;
+            if runs.fetch_add(1, SeqCst) == 1 {
+                (0..2).for_each(|_| _ = meeting.wait());
+            }
+            Ok(())
+        }
+
+        fn on_record(
+            &mut self,
+            _: i64,
+            _: &mut postroom::Context<i64>,
+        ) -> Result<(), postroom::BoxError> {
+            if self.0.0.load(SeqCst) == 1 { Fault::Error.strike() } else { Ok(()) }
+        }
+    }
+    let (mut job, clock) = (Job::new("stuck"), ManualClock::new());
+    let shared = Arc::new((AtomicUsize::new(0), Barrier::new(2)));
+    let connect = Connect(Arc::clone(&shared));
+    job.tasks("all", 1, move |_| {
+        let numbers = Stream::from_source(IterSource::new([0]), EventTime::given());
+        Ok(numbers.process("connect", connect.clone()).for_each("out", |_| Ok(())))
+    });
+    job.checkpoints(Checkpoints::in_store(MemoryStore::new())).clock(clock.clock());
+    job.restarts(Restarts::up_to(1).back_off(ms(0), ms(0)));
+    let job = job.spawn().unwrap();
+    shared.1.wait();
+    clock.advance(ms(2000));
+    let status = job.status();
+    shared.1.wait();
+    assert_eq!((status.restarts, status.run, status.tasks[0].life), (1, 1, Life::Starting));
+    assert_says(&status.stall.unwrap(), "`connect` has not returned from a call");
+    job.join().unwrap();
+}
+
+#[test]
+fn a_timeline_draws_input_that_is_no_record_and_the_barrier_that_it_brings() {
+    let (timeline, (sender, input)) = (Timeline::new(100), postroom::input::<i64>(8));
+    let pipeline = Stream::from_inputs([input], EventTime::given()).for_each("out", |_| Ok(()));
+    let mut rig: Rig = Setup::default().pipeline(pipeline.timeline(&timeline));
+    rig.inputs.push(sender);
+    rig.send(0, [watermark(1), barrier(1)]).run();
+    let events = serde_json::to_value(&timeline).unwrap();
+    let names =
+        Vec::from_iter(events.as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap()));
+    assert!(names.windows(2).any(|pair| pair == ["input", "barrier"]), "{names:?}");
 }
 
 #[test]

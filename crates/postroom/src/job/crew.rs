@@ -162,15 +162,16 @@ impl Crew {
         self.hands.iter().filter_map(|hand| Some(&hand.built.as_ref()?.0))
     }
 
-    /// Each group's depth, and its tasks.
-    pub(super) fn groups(&self) -> Vec<(usize, Vec<Handle>)> {
+    /// Each task, with its depth.
+    pub(super) fn tasks(&self) -> Vec<(usize, Handle)> {
+        self.hands.iter().filter_map(|it| Some((it.depth, it.built.as_ref()?.0.clone()))).collect()
+    }
+
+    pub(super) fn groups(&self) -> Vec<Vec<Handle>> {
         let handles = |group: &[Hand]| {
             group.iter().filter_map(|it| Some(it.built.as_ref()?.0.clone())).collect()
         };
-        self.hands
-            .chunk_by(|a, b| a.group == b.group)
-            .map(|it| (it[0].depth, handles(it)))
-            .collect()
+        self.hands.chunk_by(|a, b| a.group == b.group).map(handles).collect()
     }
 
     pub(super) fn post(&self, mail: impl Fn() -> Mail) {

@@ -20,8 +20,10 @@ use crate::task::{Exit, Handle, Outcome, Report, request_checkpoint};
 pub(super) struct Posted {
     /// Without its tasks.
     pub(super) status: JobStatus,
-    /// Those of the latest run: each group's depth, and its tasks.
-    pub(super) groups: Vec<(usize, Vec<Handle>)>,
+    /// Those of the latest run to be built, which may be stuck in restoring. Each has its depth.
+    pub(super) tasks: Vec<(usize, Handle)>,
+    /// Those of the latest run to be started, which alone take calls.
+    pub(super) groups: Vec<Vec<Handle>>,
 }
 
 /// Reaches a running [`Job`](crate::Job) from any thread. Dropping it leaves the job running.
@@ -52,12 +54,10 @@ impl JobHandle {
 
     /// What the job and each of its tasks are doing. See [`Handle::status`].
     pub fn status(&self) -> JobStatus {
-        let Posted { status, groups } = self.posted().clone();
-        let all = groups
-            .iter()
-            .flat_map(|(depth, tasks)| tasks.iter().map(move |it| (*depth, it.status())));
-        let (depths, tasks): (Vec<_>, Vec<_>) = all.unzip();
-        let stall = Stall::root_of(&tasks, |task| depths[task]);
+        let Posted { status, tasks: handles, .. } = self.posted().clone();
+        let asked = Vec::from_iter(handles.iter().map(|(_, task)| task.ask_status()));
+        let tasks = Vec::from_iter(asked.into_iter().map(|read| read()));
+        let stall = Stall::root_of(&tasks, |task| handles[task].0);
         JobStatus { name: self.name.to_string(), stall, tasks, ..status }
     }
 
@@ -68,7 +68,7 @@ impl JobHandle {
         find: impl Fn(&[Handle]) -> Result<A, AddressError>,
     ) -> Result<A, AddressError> {
         let mut all = Vec::new();
-        for (_, group) in &self.posted().groups {
+        for group in &self.posted().groups {
             match find(group) {
                 Err(AddressError::NoSuchOperator { known, .. }) => all.extend(known),
                 found => return found,

@@ -199,6 +199,8 @@ impl Supervisor {
         if let Err(mistake) = self.crew.check_names() {
             return self.crew.refuse(mistake);
         }
+        let mut posted = self.handle.posted();
+        (posted.tasks, posted.status.run) = (self.crew.tasks(), self.restarts);
         self.crew.post(|| Mail::Order(Order::Open));
         if let Phase::Building(restore) = &mut self.phase {
             self.phase = Phase::Opening(restore.take());
@@ -246,6 +248,7 @@ impl Supervisor {
         let run = now.saturating_sub(self.run_began);
         let Some(pause) = policy.and_then(|it| it.after_failure(&mut self.failures_in_a_row, run))
         else {
+            tracing::error!(job = &*self.handle.name, %error, "failed");
             return Some(Err(error));
         };
         tracing::warn!(job = &*self.handle.name, %error, ?pause, "the job will restart");
@@ -260,7 +263,9 @@ impl Supervisor {
 
     fn report(&self) -> Exit {
         let at_best = if self.crew.cancelled { Outcome::Cancelled } else { Outcome::Finished };
-        Ok(Report::of_job(self.crew.reports(), at_best, self.restarts))
+        let report = Report::of_job(self.crew.reports(), at_best, self.restarts);
+        tracing::info!(job = &*self.handle.name, outcome = ?report.outcome(), "ended");
+        Ok(report)
     }
 
     fn wake_at(&mut self, due: Duration) {

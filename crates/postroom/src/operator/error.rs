@@ -86,8 +86,8 @@ impl TaskError {
         &*self.0.cause
     }
 
-    /// Where the record came from that was being handled, if one was. A record that a timer or an async
-    /// call emits has no such place.
+    /// Where the record came from that was being handled, if one was. A record that is emitted later,
+    /// by a timer, an async call or a `flat_map` that had to pause, has no such place.
     pub fn record(&self) -> Option<&RecordPlace> {
         self.0.record.as_ref()
     }

@@ -110,6 +110,8 @@ pub struct Runtime {
     pub(super) position: usize,
     /// That of the record being handled.
     pub(crate) origin: Origin,
+    /// A head has panicked on taking the time of that record.
+    pub(super) stamping_panicked: bool,
     pub(super) host: Host,
     /// Whether snapshots are kept, so that a later run can carry on from this one.
     pub(crate) checkpointed: bool,
@@ -160,8 +162,8 @@ impl Runtime {
             share,
             position,
             origin: Origin::NONE,
+            stamping_panicked: false,
             checkpointed,
-
             opened: false,
             closing_cleanly: false,
             has_large_state: false,
@@ -296,9 +298,10 @@ impl Runtime {
             self.stall();
             self.fuel = 0;
         }
-        // A head fails between two records.
+        // Otherwise a head fails between two records.
         let is_after_head = stage.is_some_and(|stage| !self.plan.stages[stage].inputs.is_empty());
-        let origin = if is_after_head { self.origin } else { Origin::NONE };
+        let origin =
+            if self.stamping_panicked || is_after_head { self.origin } else { Origin::NONE };
         self.plan.error(stage, cause).on_record(origin).add_to(&mut self.failure);
     }
 }

@@ -72,7 +72,8 @@ impl Board {
     }
 
     /// `post_probe` must raise the task's flag, which ends its turn after the call that it is in.
-    pub(crate) fn read(&self, post_probe: impl FnOnce() -> bool) -> TaskStatus {
+    /// What is returned reads the status, so that many boards can be asked before any is waited for.
+    pub(crate) fn ask(&self, post_probe: impl FnOnce() -> bool) -> impl FnOnce() -> TaskStatus {
         let asked = self.clock.monotonic();
         let earlier = {
             let mut posted = self.posted();
@@ -83,10 +84,13 @@ impl Board {
         if earlier.is_none() && !post_probe() {
             self.posted().probe = None;
         }
-        let is_stuck = self
-            .turn_began
-            .get()
-            .is_some_and(|began| asked >= began + PATIENCE && self.stays_in(began));
+        let long_turn = self.turn_began.get().filter(|began| asked >= *began + PATIENCE);
+        let deadline = Instant::now() + GRACE;
+        move || self.read(earlier, long_turn.filter(|turn| self.stays_in(*turn, deadline)))
+    }
+
+    /// Takes when a probe that still waits was posted, and when a turn that is stuck began.
+    fn read(&self, probe: Option<Duration>, stuck: Option<Duration>) -> TaskStatus {
         let (mut status, at, wait) = {
             let posted = self.posted();
             (posted.status.clone(), posted.at, posted.wait)
@@ -101,7 +105,7 @@ impl Board {
             None => {}
         }
         status.busy += turn.map_or(Duration::ZERO, |began| age(began.max(at)));
-        status.mailbox_latency = earlier.map(age).or(status.mailbox_latency);
+        status.mailbox_latency = probe.map(age).or(status.mailbox_latency);
         let inputs = status.inputs.iter_mut().map(|input| &mut input.unchanged_for);
         let operators = status.operators.iter_mut().filter_map(|it| it.blocked_for.as_mut());
         let barrier = status.barrier.iter_mut().map(|barrier| &mut barrier.waited);
@@ -111,15 +115,15 @@ impl Board {
             .chain(&mut status.store_behind_for)
             .for_each(|it| *it = age(*it));
 
-        let call = turn.filter(|_| is_stuck).map(|began| (self.running.load(Relaxed), age(began)));
+        let call =
+            stuck.filter(|_| stuck == turn).map(|began| (self.running.load(Relaxed), age(began)));
         status.stall = Stall::explain(&status, call);
         status
     }
 
-    fn stays_in(&self, turn: Duration) -> bool {
-        let start = Instant::now();
+    fn stays_in(&self, turn: Duration, deadline: Instant) -> bool {
         while self.turn_began.get() == Some(turn) {
-            if start.elapsed() >= GRACE {
+            if Instant::now() >= deadline {
                 return true;
             }
             std::thread::sleep(GRACE / 50);

@@ -126,8 +126,10 @@ pub struct OperatorStatus {
     pub queued: usize,
     /// The transactions that it has prepared, and that wait for a checkpoint or a commit.
     pub uncommitted: usize,
-    /// For how long it has been unable to take a record.
+    /// For how long it has been unable to take a record or to finish, and has emitted nothing.
     pub blocked_for: Option<Duration>,
+    #[serde(skip)]
+    pub(crate) is_finishing: bool,
 }
 
 /// A barrier on its way through a task.
@@ -184,6 +186,8 @@ pub struct JobStatus {
     pub stall: Option<Stall>,
     /// How many times it has been restarted.
     pub restarts: u32,
+    /// How many restarts came before its [tasks](Self::tasks). While it restarts, they are still the old ones.
+    pub run: u32,
     /// Its latest failure, which it may have recovered from.
     pub last_failure: Option<String>,
     /// Its checkpoints, if it takes any.

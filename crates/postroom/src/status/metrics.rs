@@ -33,22 +33,25 @@ impl TaskStatus {
     /// Call it when they are scraped, or on a timer. Nothing is recorded on the task's own thread, so
     /// the figures keep coming when that is stuck.
     pub fn record_metrics(&self) {
-        self.record(&[]);
+        self.record(&[], None);
     }
 
-    fn record(&self, outer: &[Label]) {
+    /// Only counters are told apart by `run`: the last value of a gauge of a past run would stand for good.
+    fn record(&self, outer: &[Label], run: Option<&str>) {
+        let of_run = |labels: &[Label]| run.map_or(labels.to_vec(), |run| with(labels, "run", run));
         let task = &with(outer, "task", &self.name);
-        count("postroom_records_in_total", task, self.records_in);
-        count("postroom_records_out_total", task, self.records_out);
-        count("postroom_late_records_total", task, self.late_records);
-        count("postroom_bad_records_total", task, self.bad_records);
-        count("postroom_records_ahead_total", task, self.records_ahead);
+        let counted = &of_run(task);
+        count("postroom_records_in_total", counted, self.records_in);
+        count("postroom_records_out_total", counted, self.records_out);
+        count("postroom_late_records_total", counted, self.late_records);
+        count("postroom_bad_records_total", counted, self.bad_records);
+        count("postroom_records_ahead_total", counted, self.records_ahead);
         for (state, time) in
             [("busy", self.busy), ("idle", self.idle), ("backpressured", self.backpressured)]
         {
             count(
                 "postroom_time_milliseconds_total",
-                &with(task, "state", state),
+                &with(counted, "state", state),
                 time.as_millis() as u64,
             );
         }
@@ -63,7 +66,7 @@ impl TaskStatus {
         }
         for operator in &self.operators {
             let labels = &with(task, "operator", &operator.name);
-            count("postroom_operator_records_total", labels, operator.records);
+            count("postroom_operator_records_total", &of_run(labels), operator.records);
             watermark("postroom_operator_watermark_seconds", labels, operator.watermark);
             level("postroom_operator_keys", labels, operator.keys as f64);
             level(
@@ -105,7 +108,7 @@ impl JobStatus {
         let job = &with(&[], "postroom_job", &self.name);
         count("postroom_restarts_total", job, self.restarts.into());
         self.checkpoints.iter().for_each(|checkpoints| checkpoints.record(job));
-        let run = &with(job, "run", &self.restarts.to_string());
-        self.tasks.iter().for_each(|task| task.record(run));
+        let run = self.run.to_string();
+        self.tasks.iter().for_each(|task| task.record(job, Some(&run)));
     }
 }

@@ -22,6 +22,8 @@ pub enum StallKind {
     Store,
     /// An operator, sink or exchange has no room.
     Full,
+    /// An operator has had all its input, and does not finish.
+    Finish,
     /// A barrier waits for an input or an operator.
     Barrier,
     /// The watermark stands still while something waits for it.
@@ -50,8 +52,14 @@ impl Stall {
     /// `call` is the stage that the task is stuck in, and how long its turn has lasted.
     pub(super) fn explain(status: &TaskStatus, call: Option<(usize, Duration)>) -> Option<Self> {
         let is_live = !matches!(status.life, Life::Ended | Life::Failed);
-        let findings =
-            [stuck(status, call), store(status), full(status), barrier(status), watermark(status)];
+        let findings = [
+            stuck(status, call),
+            store(status),
+            full(status),
+            finish(status),
+            barrier(status),
+            watermark(status),
+        ];
         let (kind, culprit, lasted, explanation) =
             findings.into_iter().flatten().find(|it| is_live && it.2 >= PATIENCE)?;
         Some(Self {
@@ -101,11 +109,22 @@ fn store(status: &TaskStatus) -> Option<Finding<'_>> {
 }
 
 /// Those before it are blocked only because it is.
+fn last_blocked(status: &TaskStatus, is_finishing: bool) -> Option<(&str, Duration)> {
+    let mut operators = status.operators.iter().rev().filter(|it| it.is_finishing == is_finishing);
+    operators.find_map(|it| Some((&*it.name, it.blocked_for?)))
+}
+
 fn full(status: &TaskStatus) -> Option<Finding<'_>> {
-    let (name, lasted) =
-        status.operators.iter().rev().find_map(|it| Some((&*it.name, it.blocked_for?)))?;
+    let (name, lasted) = last_blocked(status, false)?;
     let text = format!("{} has had no room for {lasted:.1?}, so no input is read", Name(name));
     Some((StallKind::Full, Some(name), lasted, text))
+}
+
+fn finish(status: &TaskStatus) -> Option<Finding<'_>> {
+    let (name, lasted) = last_blocked(status, true)?;
+    let text =
+        format!("{} has had all its input, and has waited {lasted:.1?} to finish", Name(name));
+    Some((StallKind::Finish, Some(name), lasted, text))
 }
 
 fn barrier(status: &TaskStatus) -> Option<Finding<'_>> {

@@ -219,7 +219,7 @@ impl Checkpointer {
             _ => {
                 let Some(attempt) = self.coordinator.start(now) else { return Poll::Pending };
                 let (id, name) = (attempt.barrier.id(), attempt.name.clone());
-                tracing::debug!("{name} begins");
+                tracing::debug!(store = jobs.location.of(None), "{name} begins");
                 self.began.clear();
                 Some(Step::Reserve(jobs.ask(move |storage| storage.begin(id, name))))
             }
@@ -234,7 +234,17 @@ impl Checkpointer {
         let took =
             |step: usize| self.began.get(step + 1).unwrap_or(&now).saturating_sub(self.began[step]);
         let ([reserve, capture, write, publish], size) = (std::array::from_fn(took), self.size);
-        tracing::debug!(size, ?reserve, ?capture, ?write, ?publish, "{} is complete", attempt.name);
+        let store = &self.thread.jobs.location;
+        tracing::debug!(
+            store = store.of(None),
+            size,
+            ?reserve,
+            ?capture,
+            ?write,
+            ?publish,
+            "{} is complete",
+            attempt.name
+        );
         self.status.completed += 1;
         self.status.last = Some(CheckpointStatus { id, size, reserve, capture, write, publish });
         // A savepoint is not used for recovery, so nothing may be committed on the strength of it.
@@ -271,13 +281,13 @@ impl Checkpointer {
         if let Some(Step::Publish(_)) = self.step.take() {
             // Nothing is committed or recovered by a savepoint, so the task need not know its fate.
             fatal |= matches!(attempt.name, CheckpointName::Id(_));
-            let (checkpoint, cause) = (attempt.name, Box::new(error));
+            let (checkpoint, cause) = (attempt.name.clone(), Box::new(error));
             error = CheckpointError::OutcomeUnknown { checkpoint, cause };
         } else {
-            tracing::warn!(%error, "{} failed", attempt.name);
             self.thread.jobs.discard(attempt.barrier.id());
             chains.abort(attempt.barrier.id());
         }
+        tracing::warn!(store = self.thread.jobs.location.of(None), %error, "{} failed", attempt.name);
         self.status.failed += 1;
         self.status.last_failure = Some(error.to_string());
         let refusal = ReplyError::Refused(error.to_string());

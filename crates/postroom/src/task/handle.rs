@@ -49,7 +49,11 @@ impl Handle {
     /// ended. Only if a turn has lasted for over a second does it wait, for at most 100 ms, to tell
     /// slow calls from one that does not return.
     pub fn status(&self) -> TaskStatus {
-        self.board.read(|| self.poster.post(Mail::Probe).is_ok())
+        self.ask_status()()
+    }
+
+    pub(crate) fn ask_status(&self) -> impl FnOnce() -> TaskStatus {
+        self.board.ask(|| self.poster.post(Mail::Probe).is_ok())
     }
 
     /// The address of an operator.

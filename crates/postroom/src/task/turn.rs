@@ -162,6 +162,8 @@ impl Loop {
             self.dropped += self.executor.plan().lanes[lane].close();
             _ = self.aligner.close(InputId::new(lane));
         }
+        // This turn goes on to read, and may never end.
+        self.post(Life::Running);
     }
 
     fn obey(&mut self, order: Order) {
@@ -255,12 +257,13 @@ impl Loop {
     fn read(&mut self, stop: Option<Outcome>) -> Turn {
         if let Some(call) = self.ordered_call.take() {
             self.executor.call(call);
+            self.watch.lap(Some("call"), 0);
             return Turn::Busy;
         }
         let before = self.watch.is_drawing().then(|| self.executor.records_read());
         let read = self.executor.read(stop.is_some());
         if let Some(records) = before.map(|before| self.executor.records_read() - before) {
-            self.watch.lap((records > 0).then_some("input"), records);
+            self.watch.lap(Some("input"), records);
         }
         if let Some(member) = self.snapshots.member()
             && self.executor.is_dry()
@@ -298,6 +301,7 @@ impl Loop {
             }
         };
         self.align(alignment);
+        self.watch.lap(alignment.trigger.map(|_| "barrier"), 0);
         Turn::Busy
     }
 

@@ -12,6 +12,7 @@ pub use boxed::{Boxed, SendBoxed};
 pub(crate) use divert::Divert;
 pub(crate) use head::{Head, Outflow, Reader};
 pub(crate) use merge::{Merge, Precedence};
+pub(super) use node::Tripwire;
 pub(super) use stage::{Stage, Tell, Wait};
 pub use traits::Chain;
 pub(crate) use traits::{Pushed, Read, ReadRequest, Terminal, Then};

@@ -30,11 +30,11 @@ pub(crate) struct Node<O: Operator> {
 }
 
 /// Sets a flag when a panic unwinds past it, at no cost to a call that returns.
-struct Tripwire<'a>(&'a mut bool);
+pub(crate) struct Tripwire<'a>(pub(crate) &'a mut bool);
 
 impl Tripwire<'_> {
     #[inline(always)]
-    fn disarm<R>(self, result: R) -> R {
+    pub(crate) fn disarm<R>(self, result: R) -> R {
         std::mem::forget(self);
         result
     }

@@ -4,7 +4,6 @@
 
 use std::any::Any;
 use std::task::{Poll, ready};
-use std::time::Duration;
 
 use postroom_mailbox::{BoxError, Timestamp};
 
@@ -66,13 +65,7 @@ pub trait Stage {
 
     fn overflow(&self) -> usize;
     /// Renews the posted figures of the operator, and of its inputs if it is a head.
-    fn describe(
-        &mut self,
-        figures: &mut OperatorStatus,
-        inputs: &mut Inputs<'_>,
-        now: Duration,
-        rt: &Runtime,
-    );
+    fn describe(&mut self, figures: &mut OperatorStatus, inputs: &mut Inputs<'_>, rt: &Runtime);
     fn source_position(&self) -> Option<String>;
 
     /// Whether a panic has unwound through the operator since this was last asked.
@@ -266,18 +259,9 @@ impl<O: Operator, D: Downstream<O::Out>> Stage for Link<'_, O, D> {
         self.node.busy
     }
 
-    fn describe(
-        &mut self,
-        figures: &mut OperatorStatus,
-        inputs: &mut Inputs<'_>,
-        now: Duration,
-        rt: &Runtime,
-    ) {
+    fn describe(&mut self, figures: &mut OperatorStatus, inputs: &mut Inputs<'_>, rt: &Runtime) {
         let (state, node) = (&rt.stages[self.node.index], &mut *self.node);
-        let records = node.records + state.read_in_this_run;
-        let has_moved = std::mem::replace(&mut figures.records, records) != records;
-        figures.blocked_for =
-            node.busy.then(|| figures.blocked_for.filter(|_| !has_moved).unwrap_or(now));
+        figures.records = node.records + state.read_in_this_run;
         figures.watermark = Some(state.progress.watermark).filter(|it| *it > Timestamp::MIN);
         (figures.queued, figures.uncommitted) =
             (node.overflow.len(), node.operator.uncommitted(Private));

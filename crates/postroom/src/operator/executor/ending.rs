@@ -43,13 +43,17 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
     }
 
     /// One side of a merge may end long before the other.
+    pub(super) fn is_ending(&self, index: usize) -> bool {
+        let has_had_all = match &self.plan().stages[index].inputs[..] {
+            [] => self.input_ended || self.rt.stages[index].input_ended,
+            inputs => inputs.iter().all(|input| self.is_finished(*input)),
+        };
+        has_had_all && !self.is_finished(index) && !self.read_only
+    }
+
     pub(super) fn advance_ending(&mut self) {
         for index in self.stages().rev() {
-            let has_had_all = match &self.plan().stages[index].inputs[..] {
-                [] => self.input_ended || self.rt.stages[index].input_ended,
-                inputs => inputs.iter().all(|input| self.is_finished(*input)),
-            };
-            if has_had_all && !self.is_finished(index) && !self.read_only {
+            if self.is_ending(index) {
                 self.end_stage(index);
             }
         }

@@ -64,18 +64,33 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             (totals.records_ahead, 0, 0);
         status.store_behind_for = self.held.then(|| status.store_behind_for.unwrap_or(now));
 
-        let (Self { chain, tail, rt, .. }, mut inputs) =
-            (self, Inputs::new(&mut status.inputs, scratch, now));
-        for (index, figures) in status.operators.iter_mut().enumerate() {
-            let is_head = rt.plan.stages[index].inputs.is_empty();
-            inputs.is_timed = is_head && rt.plan.is_timed(index);
+        let (operators, mut inputs) =
+            (&mut status.operators, Inputs::new(&mut status.inputs, scratch, now));
+        for index in self.stages() {
+            let (figures, is_ending) = (&mut operators[index], self.is_ending(index));
+            let Self { chain, tail, rt, .. } = self;
+            let feeders = &rt.plan.stages[index].inputs;
+            inputs.is_timed = feeders.is_empty() && rt.plan.is_timed(index);
+            let counts = |it: &OperatorStatus| (it.records, it.event_timers, it.processing_timers);
+            let (before, mut is_busy) = (counts(figures), false);
             chain.with_stage(index, tail, &mut |it: &mut dyn Stage| {
-                it.describe(figures, &mut inputs, now, rt)
+                it.describe(figures, &mut inputs, rt);
+                is_busy = it.is_busy();
             });
-            if is_head {
+            if feeders.is_empty() {
                 status.records_in += figures.records;
             } else if rt.plan.is_sink(index) {
                 status.records_out += figures.records;
+            }
+
+            // An operator that fires timers or emits takes no record either, but is not blocked.
+            let since = figures.blocked_for.filter(|_| counts(figures) == before).unwrap_or(now);
+            figures.blocked_for = (is_busy || is_ending).then_some(since);
+            figures.is_finishing = is_ending && !is_busy;
+            if figures.records != before.0 {
+                for feeder in feeders {
+                    operators[*feeder].blocked_for.iter_mut().for_each(|since| *since = now);
+                }
             }
         }
     }

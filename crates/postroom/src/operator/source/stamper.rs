@@ -3,6 +3,7 @@
 use postroom_mailbox::{BoxError, Firing, Schedule, TimerId, Timestamp};
 
 use crate::event_time::{InputId, TimeOf, TimeSignal, Watermarks};
+use crate::operator::chain::Tripwire;
 use crate::operator::{Context, Downstream, Outflow, TaskContext};
 use crate::state::{RestoreContext, SnapshotContext};
 use crate::status::InputState;
@@ -33,7 +34,8 @@ impl Stamper {
         given: Option<Timestamp>,
         out: &mut Outflow<'_, impl Downstream<T>>,
     ) -> Option<(T, Option<Timestamp>)> {
-        let timestamp = time_of.time_of(&record).or(given);
+        let tripwire = Tripwire(&mut out.rt.stamping_panicked);
+        let timestamp = tripwire.disarm(time_of.time_of(&record)).or(given);
         if timestamp.unwrap_or(Timestamp::MIN) >= self.routine_below {
             return Some((record, timestamp));
         }
