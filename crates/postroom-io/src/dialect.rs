@@ -39,7 +39,7 @@ pub(crate) struct Dialect {
 }
 
 impl Dialect {
-    /// The only one that was read before dialects were saved.
+    /// That of a file whose position was saved without one.
     pub(crate) const FIRST: Self = Self {
         encoding: Some(Encoding::Utf8),
         delimiter: Some(b','),

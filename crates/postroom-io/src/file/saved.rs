@@ -12,7 +12,7 @@ use crate::input::{Mark, Position, Torn};
 use crate::{ReadError, ReadErrorKind};
 
 const FILES: &str = "files";
-/// The state of a CSV source from when it had one file, and one dialect.
+/// A bare position in the source's first file. It is read, but never written.
 const ONLY_POSITION: &str = "position";
 
 /// All that is needed to go on with one file. It does not depend on the source's other files.

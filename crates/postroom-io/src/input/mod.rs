@@ -12,6 +12,7 @@ mod position;
 mod progress;
 mod rows;
 mod scan;
+mod sizes;
 mod sniff;
 
 use std::borrow::Cow;
@@ -34,12 +35,9 @@ pub(crate) use self::progress::Meter;
 pub use self::progress::Progress;
 pub(crate) use self::rows::{Rows, Torn};
 pub(crate) use self::scan::{Quoting, Scan, after_line_breaks};
+use self::sizes::{CHUNK, SAMPLE};
 use crate::{Encoding, ReadErrorKind};
 
-/// How many bytes from each end of what was read identify a file. Saved positions depend on it.
-const SAMPLE: usize = 4096;
-/// How many bytes one read asks for.
-const CHUNK: usize = 64 * 1024;
 /// How many reads there are between two pauses, which bounds the work of a poll.
 const READS_AT_A_TIME: u32 = 16;
 

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-pub(super) use serde::de::value::Error;
+use serde::de::value::Error;
 use serde::ser::{self, Error as _, Impossible, Serialize, Serializer};
 
 use super::csv_row::{Column, CsvRow};
@@ -10,10 +10,17 @@ use super::csv_row::{Column, CsvRow};
 type Done = Result<(), Error>;
 type Refused = Impossible<(), Error>;
 
+/// Replaces `row` with the cells of `record`.
+pub(super) fn flatten(record: &impl Serialize, row: &mut CsvRow) -> Done {
+    row.clear();
+    record.serialize(Cells { row, column: None })?;
+    row.end()
+}
+
 /// Takes a whole record or, if it has a column, the one value of a field.
-pub(super) struct Cells<'a> {
-    pub(super) row: &'a mut CsvRow,
-    pub(super) column: Column,
+struct Cells<'a> {
+    row: &'a mut CsvRow,
+    column: Column,
 }
 
 impl Cells<'_> {

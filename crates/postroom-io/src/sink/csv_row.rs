@@ -5,10 +5,8 @@
 
 use std::fmt::{Display, Write};
 
-use serde::Serialize;
+use serde::de::value::Error;
 use serde::ser::Error as _;
-
-use super::csv_cells::{Cells, Error};
 
 /// The name of a struct's field. A value outside a struct has none.
 pub(super) type Column = Option<&'static str>;
@@ -30,11 +28,12 @@ impl CsvRow {
         &self.columns
     }
 
-    /// Replaces the row.
-    pub(super) fn set(&mut self, record: &impl Serialize) -> Result<(), Error> {
+    pub(super) fn clear(&mut self) {
         self.line.clear();
         self.columns.clear();
-        record.serialize(Cells { row: self, column: None })?;
+    }
+
+    pub(super) fn end(&mut self) -> Result<(), Error> {
         if self.columns.is_empty() {
             return Err(Error::custom("it has no fields"));
         }
@@ -45,12 +44,11 @@ impl CsvRow {
 
     /// The line that names this row's columns.
     pub(super) fn header(&self) -> Result<String, Error> {
-        let names =
-            self.columns.iter().zip(1..).map(|(column, place)| {
-                column.map_or_else(|| format!("column_{place}"), str::to_owned)
-            });
         let mut header = Self { escape_formulas: self.escape_formulas, ..Self::default() };
-        header.set(&names.collect::<Vec<_>>())?;
+        for (column, place) in self.columns.iter().zip(1..) {
+            header.push(None, column.map_or_else(|| format!("column_{place}"), str::to_owned))?;
+        }
+        header.end()?;
         Ok(header.line)
     }
 

@@ -3,6 +3,7 @@
 use postroom::BoxError;
 use serde::Serialize;
 
+use super::csv_cells::flatten;
 use super::csv_row::{Column, CsvRow};
 use super::saved::Layout;
 
@@ -58,7 +59,7 @@ impl Encoder {
     pub(super) fn encode(&mut self, record: &impl Serialize) -> Result<(), BoxError> {
         match self {
             Self::Csv { row, columns, layout } => {
-                row.set(record)?;
+                flatten(record, row)?;
                 if columns.is_empty() {
                     (*columns, layout.header) = (row.columns().to_vec(), row.header()?);
                 } else if columns != row.columns() {

@@ -15,6 +15,16 @@ pub trait Field: sealed::Field {}
 impl Field for Timestamp {}
 impl Field for Option<Timestamp> {}
 
+impl Format {
+    /// Reads a time from text or a number, for a `Deserialize` written by hand.
+    ///
+    /// # Errors
+    /// As for [`parse`](Self::parse).
+    pub fn deserialize<'de, T: Field, D: Deserializer<'de>>(&self, from: D) -> Result<T, D::Error> {
+        T::read(self, from)
+    }
+}
+
 mod sealed {
     use super::{Deserializer, Format, Serializer};
 
@@ -121,7 +131,7 @@ impl<'de> Visitor<'de> for Reader<'_> {
     }
 
     fn visit_some<D: Deserializer<'de>>(self, from: D) -> Result<Self::Value, D::Error> {
-        // A binary format may not know what it holds, but what we wrote into it is text.
+        // A binary format may not know what it holds, but a time is written into it as text.
         if from.is_human_readable() {
             from.deserialize_any(self)
         } else {

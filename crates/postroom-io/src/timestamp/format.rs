@@ -4,10 +4,8 @@ use jiff::civil::DateTime;
 use jiff::fmt::temporal::{Pieces, TimeZoneAnnotationKind};
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 use postroom::Timestamp;
-use serde::Deserializer;
 
 use super::error::{Cause, ParseError};
-use super::field::Field;
 use super::number::{self, Unit};
 use super::spelling::{self, Order, Zone};
 use super::zone_name::ZoneName;
@@ -109,14 +107,6 @@ impl Format {
     /// If the text is not a time, or has two readings that no setting decides between.
     pub fn parse(&self, text: &str) -> Result<Timestamp, ParseError> {
         self.read(text.trim()).map_err(|cause| ParseError::new(text, cause))
-    }
-
-    /// Reads a time from text or a number, for a `Deserialize` written by hand.
-    ///
-    /// # Errors
-    /// As for [`parse`](Self::parse).
-    pub fn deserialize<'de, T: Field, D: Deserializer<'de>>(&self, from: D) -> Result<T, D::Error> {
-        T::read(self, from)
     }
 
     fn read(&self, text: &str) -> Result<Timestamp, Cause> {
