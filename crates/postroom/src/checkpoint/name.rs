@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{CheckpointError, CheckpointId};
+use super::CheckpointId;
 
 const MANIFEST: &str = ".manifest";
 const DATA: &str = ".data";
@@ -22,15 +22,11 @@ pub enum CheckpointName {
 
 impl CheckpointName {
     /// A savepoint's name is part of its files' names, so it must be safe in any store.
-    pub(crate) fn check(&self) -> Result<(), CheckpointError> {
+    pub(crate) fn is_valid(&self) -> bool {
         let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-_.".contains(c);
         match self {
-            Self::Savepoint(name)
-                if !(1..=100).contains(&name.len()) || !name.chars().all(is_plain) =>
-            {
-                Err(CheckpointError::BadName { name: name.clone() })
-            }
-            _ => Ok(()),
+            Self::Id(_) => true,
+            Self::Savepoint(name) => (1..=100).contains(&name.len()) && name.chars().all(is_plain),
         }
     }
 
@@ -67,7 +63,7 @@ impl CheckpointName {
             ("checkpoint", id) => Self::Id(CheckpointId::new(id.parse().ok()?)),
             (_, name) => Self::Savepoint(name.to_owned()),
         };
-        (name.check().is_ok() && name.stem() == stem).then_some(name)
+        (name.is_valid() && name.stem() == stem).then_some(name)
     }
 
     pub(super) fn id(&self) -> Option<CheckpointId> {

@@ -7,11 +7,10 @@ use std::thread::ThreadId;
 use postroom_mailbox::{Poster, Reply, ReplyError, reply_from};
 
 use super::{Mail, Outcome, Report, Requester};
-use crate::checkpoint::{Barrier, CheckpointId, CheckpointName};
+use crate::checkpoint::{Barrier, CheckpointError, CheckpointId, CheckpointName};
 use crate::operator::{
     AddressError, Directory, KeyedAddress, KeyedOperator, Operator, OperatorAddress, TaskError,
 };
-
 use crate::status::{Board, TaskStatus};
 
 pub(crate) type Exit = Result<Report, TaskError>;
@@ -22,10 +21,12 @@ pub(crate) fn request_checkpoint(
     thread: Option<ThreadId>,
     post: impl FnOnce(Option<String>, Requester),
 ) -> Reply<CheckpointId> {
-    let ((requester, reply), savepoint) = (reply_from(thread), savepoint.map(str::to_owned));
-    match savepoint.clone().map_or(Ok(()), |name| CheckpointName::Savepoint(name).check()) {
-        Ok(()) => post(savepoint, requester),
-        Err(error) => requester.fail(ReplyError::Refused(error.to_string())),
+    let (requester, reply) = reply_from(thread);
+    match savepoint.map(str::to_owned) {
+        Some(name) if !CheckpointName::Savepoint(name.clone()).is_valid() => {
+            requester.fail(ReplyError::Refused(CheckpointError::BadName { name }.to_string()));
+        }
+        savepoint => post(savepoint, requester),
     }
     reply
 }

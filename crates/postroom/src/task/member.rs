@@ -9,15 +9,6 @@ use super::{Exit, Handle, Outcome, TaskExecutor, Upload};
 use crate::checkpoint::format::Manifest;
 use crate::checkpoint::{Barrier, CheckpointId};
 
-/// What a job tells its tasks.
-#[derive(Debug, Clone, Copy)]
-pub(crate) enum Order {
-    Open,
-    Start,
-    /// Every task is told of every barrier, since those that would pass it on may have finished.
-    Expect(Barrier),
-}
-
 /// What a task tells its job.
 pub(crate) enum News {
     /// With the names of its states.

@@ -1,14 +1,18 @@
 //! The loop of a task: one turn runs mail, then paused work, then input.
 
+mod input;
+mod life;
+mod mail;
+
 use std::time::Duration;
 
-use postroom_mailbox::{Mailbox, Panicked, reply};
+use postroom_mailbox::Mailbox;
 
 use super::watch::Watch;
-use super::{Exit, Mail, News, Order, Outcome, Report, Snapshots, TaskExecutor};
-use crate::checkpoint::{Aligner, Alignment, Barrier};
+use super::{Mail, Outcome, Snapshots, TaskExecutor};
+use crate::checkpoint::{Aligner, Barrier};
 use crate::event_time::InputId;
-use crate::operator::{Call, Read, TaskError};
+use crate::operator::{Call, TaskError};
 use crate::status::{Life, Timeline, Wait};
 
 pub(super) enum Turn {
@@ -82,6 +86,7 @@ impl Loop {
         }
     }
 
+    /// Takes one turn, and keeps its times.
     pub(super) fn turn(&mut self) -> Result<Turn, TaskError> {
         self.watch.begin_turn(&self.executor.plan().task);
         let turn = self.work();
@@ -97,6 +102,7 @@ impl Loop {
         turn
     }
 
+    /// A failure is latched in the executor, and checked for after each mail and at the end.
     fn work(&mut self) -> Result<Turn, TaskError> {
         self.mailbox.resume_input();
         if self.phase == Phase::Unopened {
@@ -145,217 +151,7 @@ impl Loop {
         self.watch.post(life, &mut self.executor, &self.aligner, self.snapshots.status());
     }
 
-    fn start(&mut self) {
-        self.snapshots.start(&mut self.executor);
-        self.executor.release();
-        self.executor.resume();
-        tracing::info!(task = self.executor.plan().task, "running");
-        self.phase = Phase::Reading(None);
-        if let Some(restored) = self.executor.latest_checkpoint() {
-            // Barriers up to the restored one must not block anything.
-            _ = self.aligner.skip_to(restored);
-        }
-        if self.executor.has_input_ended() {
-            self.stop_reading(Outcome::Finished);
-        }
-        for lane in self.executor.ended_lanes() {
-            self.dropped += self.executor.plan().lanes[lane].close();
-            _ = self.aligner.close(InputId::new(lane));
-        }
-        // This turn goes on to read, and may never end.
-        self.post(Life::Running);
-    }
-
-    fn obey(&mut self, order: Order) {
-        match (order, self.snapshots.member()) {
-            (Order::Open, Some(member)) => {
-                self.executor.open();
-                if !self.executor.has_failed() {
-                    (member.report)(News::Opened);
-                }
-            }
-            (Order::Start, _) => self.start(),
-            (Order::Expect(barrier), Some(member)) if barrier.is_last() => {
-                member.expect_last(barrier)
-            }
-            (Order::Expect(barrier), _) => {
-                let alignment = self.aligner.expect(barrier);
-                self.align(alignment);
-            }
-            (Order::Open, None) => unreachable!("only a job gives orders"),
-        }
-    }
-
-    fn run(&mut self, mail: Mail) {
-        let in_job = self.snapshots.member().is_some();
-        match mail {
-            Mail::Probe => self.watch.run_probe(),
-            Mail::Timers => self.executor.check_timers(),
-            Mail::Call(call) => self.executor.call(call),
-            Mail::Checkpoint(savepoint, requester) => self.snapshots.request(savepoint, requester),
-            Mail::Order(order) => self.obey(order),
-            Mail::Barrier(_) | Mail::Complete(_) | Mail::Abort(_)
-                if !in_job && !self.snapshots.check_host_may_lead(&mut self.executor) => {}
-            Mail::Barrier(_) | Mail::Abort(_)
-                if !in_job && matches!(self.phase, Phase::Sealing(_)) => {}
-            Mail::Barrier(barrier) => {
-                if let Some(older) = self.next_barrier.take_if(|older| older.id() < barrier.id()) {
-                    self.executor.abort(older.id());
-                }
-                self.next_barrier.get_or_insert(barrier);
-                self.begin_next_barrier();
-            }
-            Mail::Complete(id) => {
-                self.executor.complete(id);
-                self.snapshots.member().into_iter().for_each(|member| member.complete(id));
-            }
-            Mail::Abort(id) => {
-                let alignment = self.aligner.cancel(id);
-                self.align(alignment);
-                self.executor.abort(id);
-            }
-            Mail::Stop(outcome) => self.stop(outcome),
-        }
-    }
-
-    fn stop(&mut self, outcome: Outcome) {
-        tracing::info!(task = self.executor.plan().task, ?outcome, "asked to stop");
-        self.is_suspending |= outcome == Outcome::Suspended && self.snapshots.are_kept();
-        match self.phase {
-            Phase::Reading(stop) => {
-                // What other tasks of its job send is read until they stop too.
-                let plan = self.executor.plan();
-                let pushed = (0..plan.lanes.len()).filter(|lane| !plan.is_exchange_lane(*lane));
-                pushed.for_each(|lane| plan.lanes[lane].quiesce());
-                self.phase = Phase::Reading(stop.or(Some(outcome)));
-                if self.is_suspending {
-                    self.executor.begin_suspending();
-                }
-            }
-            Phase::Draining(Outcome::Finished) if self.is_suspending => {
-                _ = self.stop_reading(Outcome::Suspended)
-            }
-            _ => {}
-        }
-        // Paused work may take long or never end. A checkpoint saves what is done, or times out.
-        if outcome == Outcome::Suspended
-            && !self.executor.is_settled()
-            && self.snapshots.is_idle(&self.executor)
-        {
-            self.snapshots.request(None, reply().0);
-        }
-    }
-
-    fn begin_next_barrier(&mut self) {
-        if let Some(barrier) = self.next_barrier.take_if(|_| !self.executor.is_sweeping()) {
-            let alignment = self.aligner.skip_to(barrier.id());
-            self.align(alignment);
-            self.snapshots.begin(barrier, &mut self.executor);
-        }
-    }
-
-    fn read(&mut self, stop: Option<Outcome>) -> Turn {
-        if let Some(call) = self.ordered_call.take() {
-            self.executor.call(call);
-            self.watch.lap(Some("call"), 0);
-            return Turn::Busy;
-        }
-        let before = self.watch.is_drawing().then(|| self.executor.records_read());
-        let read = self.executor.read(stop.is_some());
-        if let Some(records) = before.map(|before| self.executor.records_read() - before) {
-            self.watch.lap(Some("input"), records);
-        }
-        if let Some(member) = self.snapshots.member()
-            && self.executor.is_dry()
-        {
-            member.run_dry();
-        }
-        let alignment = match read {
-            Read::More => return Turn::Busy,
-            Read::CaughtUp | Read::Fetching => return Turn::Waiting,
-            Read::Call(call) => {
-                self.ordered_call = Some(call);
-                return Turn::Busy;
-            }
-            Read::Ended => return self.stop_reading(Outcome::Finished),
-            Read::Interrupted => return self.stop_reading(stop.unwrap_or(Outcome::Suspended)),
-            Read::Barrier(input, barrier)
-                if self.executor.plan().is_exchange_lane(input.index()) =>
-            {
-                self.aligner.barrier(input, barrier)
-            }
-            Read::Barrier(..) | Read::CancelBarrier(_)
-                if !self.snapshots.check_host_may_lead(&mut self.executor) =>
-            {
-                return Turn::Busy;
-            }
-            Read::Barrier(input, barrier) => self.aligner.barrier(input, barrier),
-            Read::CancelBarrier(id) => self.aligner.cancel(id),
-            Read::LastBarrier(input) => {
-                self.phase = Phase::Reading(Some(Outcome::Suspended));
-                self.aligner.close(input)
-            }
-            Read::Closed { input, cut_short } => {
-                self.cut_short |= cut_short && self.snapshots.member().is_none();
-                self.aligner.close(input)
-            }
-        };
-        self.align(alignment);
-        self.watch.lap(alignment.trigger.map(|_| "barrier"), 0);
-        Turn::Busy
-    }
-
-    fn align(&mut self, alignment: Alignment) {
-        for (index, lane) in self.executor.plan().lanes.iter().enumerate() {
-            lane.set_paused(self.aligner.is_blocked(InputId::new(index)));
-        }
-        if let Some((id, _)) = alignment.abort {
-            self.executor.abort(id);
-        }
-        match alignment.trigger {
-            Some(barrier) if self.cut_short => self.executor.abort(barrier.id()),
-            Some(barrier) => self.snapshots.begin(barrier, &mut self.executor),
-            None => {}
-        }
-    }
-
-    fn stop_reading(&mut self, outcome: Outcome) -> Turn {
-        self.executor.plan().lanes.iter().for_each(|lane| lane.quiesce());
-        if outcome == Outcome::Finished && !self.executor.has_input_ended() {
-            self.executor.end_input();
-        }
-        // The end of input may wait long for a call or a timer. A suspension saves how far it has come.
-        let outcome = if self.is_suspending { Outcome::Suspended } else { outcome };
-        if outcome == Outcome::Suspended {
-            self.executor.begin_suspending();
-            self.executor.quiesce_timers();
-        }
-        self.phase = Phase::Draining(outcome);
-        Turn::Busy
-    }
-
-    fn is_at_rest(&self) -> bool {
-        self.executor.is_settled()
-            && !self.executor.is_runnable()
-            && self.snapshots.is_idle(&self.executor)
-    }
-
-    /// A checkpoint under way is no reason to wait: the last one takes its turn after it.
-    fn is_drained(&self, outcome: Outcome) -> bool {
-        self.executor.is_settled()
-            && !self.executor.is_runnable()
-            && self.next_barrier.is_none()
-            && (outcome != Outcome::Finished || self.executor.has_finished())
-    }
-
-    fn seal(&mut self, outcome: Outcome) -> Turn {
-        let outcome = if self.executor.has_finished() { Outcome::Finished } else { outcome };
-        self.executor.refuse_changes();
-        self.snapshots.begin_last(outcome, &mut self.executor);
-        self.phase = Phase::Sealing(outcome);
-        Turn::Busy
-    }
-
+    /// Ends a turn that read nothing more.
     fn rest(&mut self) -> Turn {
         if self.executor.is_runnable() || self.snapshots.is_runnable(&self.executor) {
             return Turn::Busy;
@@ -374,50 +170,6 @@ impl Loop {
         let timeout = next.flatten().filter(|it| !it.is_zero()).unwrap_or(Duration::MAX);
         if !self.mailbox.wait_timeout(timeout) {
             self.executor.check_timers();
-        }
-    }
-
-    /// Closes inputs, operators and the mailbox, in that order, and then drops them.
-    pub(super) fn close(mut self, ended: Result<Outcome, TaskError>) -> Exit {
-        self.post(Life::Stopping);
-        self.watch.begin_turn(&self.executor.plan().task);
-        let mut dropped = self.dropped + self.ordered_call.take().into_iter().count();
-        let lanes = self.executor.plan().lanes.clone();
-        if let Err(panic) =
-            Panicked::catch(|| dropped += lanes.iter().map(|lane| lane.close()).sum::<usize>())
-        {
-            self.executor.fail(panic.into());
-        }
-        self.mailbox.quiesce();
-        self.mailbox.begin_turn();
-        while let Some(mail) = self.mailbox.next_in_turn() {
-            match (mail, &ended) {
-                (Mail::Call(call), Ok(Outcome::Finished | Outcome::Suspended)) => {
-                    self.executor.call(call)
-                }
-                (Mail::Call(_), _) => dropped += 1,
-                _ => {}
-            }
-        }
-        dropped += self.executor.close(matches!(ended, Ok(Outcome::Finished | Outcome::Suspended)));
-
-        let (totals, task) = (self.executor.totals(), self.executor.plan().task.clone());
-        let ended = self.executor.check().and(ended);
-        self.watch.lap(Some("close"), 0);
-        self.watch.end_turn(None);
-        self.post(if ended.is_ok() { Life::Ended } else { Life::Failed });
-        match &ended {
-            Ok(outcome) => tracing::info!(task, ?outcome, "ended"),
-            Err(error) => {
-                tracing::error!(task, %error, "failed");
-                self.watch.board.posted().status.failure = Some(error.to_string());
-            }
-        }
-        let released =
-            Panicked::catch(|| drop(self)).map_err(|panic| TaskError::new(&task, None, panic));
-        match ended.and_then(|outcome| released.map(|()| outcome)) {
-            Ok(outcome) => Ok(Report { outcome, totals, dropped, restarts: 0 }),
-            Err(error) => Err(error.with_dropped(dropped)),
         }
     }
 }

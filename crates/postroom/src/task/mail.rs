@@ -1,0 +1,46 @@
+//! All that a task can be told, apart from its input.
+
+use super::{Outcome, Requester};
+use crate::checkpoint::{Barrier, CheckpointId};
+use crate::operator::Call;
+
+/// What travels in a task's control lane.
+pub(crate) enum Mail {
+    Timers,
+    Call(Call),
+    Barrier(Barrier),
+    Complete(CheckpointId),
+    Abort(CheckpointId),
+    /// With the savepoint's name, if it is one.
+    Checkpoint(Option<String>, Requester),
+    Stop(Outcome),
+    Order(Order),
+    /// Measures how long mail waits.
+    Probe,
+}
+
+impl Mail {
+    /// For the timeline.
+    pub(super) fn name(&self) -> &'static str {
+        match self {
+            Self::Timers => "mail: timers",
+            Self::Call(_) => "mail: call",
+            Self::Barrier(_) | Self::Order(Order::Expect(_)) => "mail: barrier",
+            Self::Complete(_) => "mail: checkpoint complete",
+            Self::Abort(_) => "mail: checkpoint aborted",
+            Self::Checkpoint(..) => "mail: checkpoint request",
+            Self::Stop(_) => "mail: stop",
+            Self::Order(Order::Open | Order::Start) => "open",
+            Self::Probe => "mail: probe",
+        }
+    }
+}
+
+/// What a job tells its tasks.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Order {
+    Open,
+    Start,
+    /// Every task is told of every barrier, since those that would pass it on may have finished.
+    Expect(Barrier),
+}

@@ -1,0 +1,74 @@
+//! Reads input, and lines up the barriers in it.
+
+use super::{Loop, Phase, Turn};
+use crate::checkpoint::Alignment;
+use crate::event_time::InputId;
+use crate::operator::Read;
+use crate::task::Outcome;
+
+impl Loop {
+    pub(super) fn read(&mut self, stop: Option<Outcome>) -> Turn {
+        if let Some(call) = self.ordered_call.take() {
+            self.executor.call(call);
+            self.watch.lap(Some("call"), 0);
+            return Turn::Busy;
+        }
+        let before = self.watch.is_drawing().then(|| self.executor.records_read());
+        let read = self.executor.read(stop.is_some());
+        if let Some(records) = before.map(|before| self.executor.records_read() - before) {
+            self.watch.lap(Some("input"), records);
+        }
+        if let Some(member) = self.snapshots.member()
+            && self.executor.is_dry()
+        {
+            member.run_dry();
+        }
+        let alignment = match read {
+            Read::More => return Turn::Busy,
+            Read::CaughtUp | Read::Fetching => return Turn::Waiting,
+            Read::Call(call) => {
+                self.ordered_call = Some(call);
+                return Turn::Busy;
+            }
+            Read::Ended => return self.stop_reading(Outcome::Finished),
+            Read::Interrupted => return self.stop_reading(stop.unwrap_or(Outcome::Suspended)),
+            Read::Barrier(input, barrier)
+                if self.executor.plan().is_exchange_lane(input.index()) =>
+            {
+                self.aligner.barrier(input, barrier)
+            }
+            Read::Barrier(..) | Read::CancelBarrier(_)
+                if !self.snapshots.check_host_may_lead(&mut self.executor) =>
+            {
+                return Turn::Busy;
+            }
+            Read::Barrier(input, barrier) => self.aligner.barrier(input, barrier),
+            Read::CancelBarrier(id) => self.aligner.cancel(id),
+            Read::LastBarrier(input) => {
+                self.phase = Phase::Reading(Some(Outcome::Suspended));
+                self.aligner.close(input)
+            }
+            Read::Closed { input, cut_short } => {
+                self.cut_short |= cut_short && self.snapshots.member().is_none();
+                self.aligner.close(input)
+            }
+        };
+        self.align(alignment);
+        self.watch.lap(alignment.trigger.map(|_| "barrier"), 0);
+        Turn::Busy
+    }
+
+    pub(super) fn align(&mut self, alignment: Alignment) {
+        for (index, lane) in self.executor.plan().lanes.iter().enumerate() {
+            lane.set_paused(self.aligner.is_blocked(InputId::new(index)));
+        }
+        if let Some((id, _)) = alignment.abort {
+            self.executor.abort(id);
+        }
+        match alignment.trigger {
+            Some(barrier) if self.cut_short => self.executor.abort(barrier.id()),
+            Some(barrier) => self.snapshots.begin(barrier, &mut self.executor),
+            None => {}
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! How a task starts, and how it ends: it stops reading, drains, seals a last snapshot, and closes.
+
+use postroom_mailbox::{Panicked, reply};
+
+use super::{Loop, Phase, Turn};
+use crate::event_time::InputId;
+use crate::operator::TaskError;
+use crate::status::Life;
+use crate::task::{Exit, Mail, Outcome, Report};
+
+impl Loop {
+    pub(super) fn start(&mut self) {
+        self.snapshots.start(&mut self.executor);
+        self.executor.release();
+        self.executor.resume();
+        tracing::info!(task = self.executor.plan().task, "running");
+        self.phase = Phase::Reading(None);
+        if let Some(restored) = self.executor.latest_checkpoint() {
+            // Barriers up to the restored one must not block anything.
+            _ = self.aligner.skip_to(restored);
+        }
+        if self.executor.has_input_ended() {
+            self.stop_reading(Outcome::Finished);
+        }
+        for lane in self.executor.ended_lanes() {
+            self.dropped += self.executor.plan().lanes[lane].close();
+            _ = self.aligner.close(InputId::new(lane));
+        }
+        // This turn goes on to read, and may never end.
+        self.post(Life::Running);
+    }
+
+    pub(super) fn stop(&mut self, outcome: Outcome) {
+        tracing::info!(task = self.executor.plan().task, ?outcome, "asked to stop");
+        self.is_suspending |= outcome == Outcome::Suspended && self.snapshots.are_kept();
+        match self.phase {
+            Phase::Reading(stop) => {
+                // What other tasks of its job send is read until they stop too.
+                let plan = self.executor.plan();
+                let pushed = (0..plan.lanes.len()).filter(|lane| !plan.is_exchange_lane(*lane));
+                pushed.for_each(|lane| plan.lanes[lane].quiesce());
+                self.phase = Phase::Reading(stop.or(Some(outcome)));
+                if self.is_suspending {
+                    self.executor.begin_suspending();
+                }
+            }
+            Phase::Draining(Outcome::Finished) if self.is_suspending => {
+                _ = self.stop_reading(Outcome::Suspended)
+            }
+            _ => {}
+        }
+        // Paused work may take long or never end. A checkpoint saves what is done, or times out.
+        if outcome == Outcome::Suspended
+            && !self.executor.is_settled()
+            && self.snapshots.is_idle(&self.executor)
+        {
+            self.snapshots.request(None, reply().0);
+        }
+    }
+
+    pub(super) fn stop_reading(&mut self, outcome: Outcome) -> Turn {
+        self.executor.plan().lanes.iter().for_each(|lane| lane.quiesce());
+        if outcome == Outcome::Finished && !self.executor.has_input_ended() {
+            self.executor.end_input();
+        }
+        // The end of input may wait long for a call or a timer. A suspension saves how far it has come.
+        let outcome = if self.is_suspending { Outcome::Suspended } else { outcome };
+        if outcome == Outcome::Suspended {
+            self.executor.begin_suspending();
+            self.executor.quiesce_timers();
+        }
+        self.phase = Phase::Draining(outcome);
+        Turn::Busy
+    }
+
+    /// A checkpoint under way is no reason to wait: the last one takes its turn after it.
+    pub(super) fn is_drained(&self, outcome: Outcome) -> bool {
+        self.executor.is_settled()
+            && !self.executor.is_runnable()
+            && self.next_barrier.is_none()
+            && (outcome != Outcome::Finished || self.executor.has_finished())
+    }
+
+    pub(super) fn seal(&mut self, outcome: Outcome) -> Turn {
+        let outcome = if self.executor.has_finished() { Outcome::Finished } else { outcome };
+        self.executor.refuse_changes();
+        self.snapshots.begin_last(outcome, &mut self.executor);
+        self.phase = Phase::Sealing(outcome);
+        Turn::Busy
+    }
+
+    pub(super) fn is_at_rest(&self) -> bool {
+        self.executor.is_settled()
+            && !self.executor.is_runnable()
+            && self.snapshots.is_idle(&self.executor)
+    }
+
+    /// Closes inputs, operators and the mailbox, in that order, and then drops them.
+    pub(in crate::task) fn close(mut self, ended: Result<Outcome, TaskError>) -> Exit {
+        self.post(Life::Stopping);
+        self.watch.begin_turn(&self.executor.plan().task);
+        let mut dropped = self.dropped + self.ordered_call.take().into_iter().count();
+        let lanes = self.executor.plan().lanes.clone();
+        if let Err(panic) =
+            Panicked::catch(|| dropped += lanes.iter().map(|lane| lane.close()).sum::<usize>())
+        {
+            self.executor.fail(panic.into());
+        }
+        self.mailbox.quiesce();
+        self.mailbox.begin_turn();
+        while let Some(mail) = self.mailbox.next_in_turn() {
+            match (mail, &ended) {
+                (Mail::Call(call), Ok(Outcome::Finished | Outcome::Suspended)) => {
+                    self.executor.call(call)
+                }
+                (Mail::Call(_), _) => dropped += 1,
+                _ => {}
+            }
+        }
+        dropped += self.executor.close(matches!(ended, Ok(Outcome::Finished | Outcome::Suspended)));
+
+        let (totals, task) = (self.executor.totals(), self.executor.plan().task.clone());
+        let ended = self.executor.check().and(ended);
+        self.watch.lap(Some("close"), 0);
+        self.watch.end_turn(None);
+        self.post(if ended.is_ok() { Life::Ended } else { Life::Failed });
+        match &ended {
+            Ok(outcome) => tracing::info!(task, ?outcome, "ended"),
+            Err(error) => {
+                tracing::error!(task, %error, "failed");
+                self.watch.board.posted().status.failure = Some(error.to_string());
+            }
+        }
+        let released =
+            Panicked::catch(|| drop(self)).map_err(|panic| TaskError::new(&task, None, panic));
+        match ended.and_then(|outcome| released.map(|()| outcome)) {
+            Ok(outcome) => Ok(Report { outcome, totals, dropped, restarts: 0 }),
+            Err(error) => Err(error.with_dropped(dropped)),
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! What each kind of mail does.
+
+use super::{Loop, Phase};
+use crate::task::{Mail, News, Order};
+
+impl Loop {
+    pub(super) fn run(&mut self, mail: Mail) {
+        let in_job = self.snapshots.member().is_some();
+        match mail {
+            Mail::Probe => self.watch.run_probe(),
+            Mail::Timers => self.executor.check_timers(),
+            Mail::Call(call) => self.executor.call(call),
+            Mail::Checkpoint(savepoint, requester) => self.snapshots.request(savepoint, requester),
+            Mail::Order(order) => self.obey(order),
+            Mail::Barrier(_) | Mail::Complete(_) | Mail::Abort(_)
+                if !in_job && !self.snapshots.check_host_may_lead(&mut self.executor) => {}
+            Mail::Barrier(_) | Mail::Abort(_)
+                if !in_job && matches!(self.phase, Phase::Sealing(_)) => {}
+            Mail::Barrier(barrier) => {
+                if let Some(older) = self.next_barrier.take_if(|older| older.id() < barrier.id()) {
+                    self.executor.abort(older.id());
+                }
+                self.next_barrier.get_or_insert(barrier);
+                self.begin_next_barrier();
+            }
+            Mail::Complete(id) => {
+                self.executor.complete(id);
+                self.snapshots.member().into_iter().for_each(|member| member.complete(id));
+            }
+            Mail::Abort(id) => {
+                let alignment = self.aligner.cancel(id);
+                self.align(alignment);
+                self.executor.abort(id);
+            }
+            Mail::Stop(outcome) => self.stop(outcome),
+        }
+    }
+
+    fn obey(&mut self, order: Order) {
+        match (order, self.snapshots.member()) {
+            (Order::Open, Some(member)) => {
+                self.executor.open();
+                if !self.executor.has_failed() {
+                    (member.report)(News::Opened);
+                }
+            }
+            (Order::Start, _) => self.start(),
+            (Order::Expect(barrier), Some(member)) if barrier.is_last() => {
+                member.expect_last(barrier)
+            }
+            (Order::Expect(barrier), _) => {
+                let alignment = self.aligner.expect(barrier);
+                self.align(alignment);
+            }
+            (Order::Open, None) => unreachable!("only a job gives orders"),
+        }
+    }
+
+    pub(super) fn begin_next_barrier(&mut self) {
+        if let Some(barrier) = self.next_barrier.take_if(|_| !self.executor.is_sweeping()) {
+            let alignment = self.aligner.skip_to(barrier.id());
+            self.align(alignment);
+            self.snapshots.begin(barrier, &mut self.executor);
+        }
+    }
+}
