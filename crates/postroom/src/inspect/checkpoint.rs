@@ -1,19 +1,18 @@
-//! One checkpoint: what its manifest says, and the reading of its blocks.
+//! One checkpoint: what its manifest says, and whether its data agrees.
 
 use std::collections::BTreeMap;
 use std::fmt;
 
 use postroom_mailbox::Timestamp;
 
-use super::{InspectError, Inspector, SavedOperator, StateKind};
-use crate::checkpoint::format::{Block, Entry, Manifest, OperatorState};
-use crate::checkpoint::{CheckpointError, CheckpointId, CheckpointName, FormatError};
-use crate::state::checked_entries;
+use super::reader::{Data, Store};
+use super::{InspectError, SavedOperator, StateKind};
+use crate::checkpoint::format::{Manifest, OperatorState};
+use crate::checkpoint::{CheckpointId, CheckpointName, FormatError};
 
 /// A checkpoint or savepoint in a store. Holding it does not keep it from being deleted.
 pub struct SavedCheckpoint {
-    inspector: Inspector,
-    name: CheckpointName,
+    data: Data,
     /// With one operator for each name, which has the blocks of all its tasks.
     manifest: Manifest,
 }
@@ -38,14 +37,15 @@ fn merge_tasks(tasks: Vec<OperatorState>) -> Vec<OperatorState> {
 }
 
 impl SavedCheckpoint {
-    pub(super) fn new(inspector: Inspector, name: CheckpointName, manifest: Manifest) -> Self {
+    pub(super) fn new(store: Store, name: CheckpointName, manifest: Manifest) -> Self {
         let operators = merge_tasks(manifest.operators);
-        Self { inspector, name, manifest: Manifest { operators, ..manifest } }
+        let data = Data { store, name, id: manifest.id, key_groups: manifest.key_groups };
+        Self { data, manifest: Manifest { operators, ..manifest } }
     }
 
     /// The name to [restore](crate::RestoreFrom::Named) it by.
     pub fn name(&self) -> &CheckpointName {
-        &self.name
+        &self.data.name
     }
 
     /// Its number. Savepoints have one too.
@@ -75,7 +75,7 @@ impl SavedCheckpoint {
 
     /// The operators that can hold state, from source to sink.
     pub fn operators(&self) -> impl Iterator<Item = SavedOperator<'_>> {
-        self.manifest.operators.iter().rev().map(|saved| SavedOperator { checkpoint: self, saved })
+        self.manifest.operators.iter().rev().map(|saved| SavedOperator { data: &self.data, saved })
     }
 
     /// The operator of this name.
@@ -84,7 +84,7 @@ impl SavedCheckpoint {
     /// If there is none.
     pub fn operator(&self, name: &str) -> Result<SavedOperator<'_>, InspectError> {
         self.operators().find(|it| it.name() == name).ok_or_else(|| InspectError::NotSaved {
-            owner: self.name.to_string(),
+            owner: self.data.name.to_string(),
             wanted: format!("operator `{name}`"),
             known: self.operators().map(|it| it.name().to_owned()).collect(),
         })
@@ -98,61 +98,29 @@ impl SavedCheckpoint {
     pub fn verify(&self) -> Result<(), InspectError> {
         let mut ends = BTreeMap::from([(0, 0)]);
         for (state, block) in self.manifest.blocks() {
-            let bytes = self.block(block)?;
+            let bytes = self.data.block(block)?;
             if state.kind != StateKind::Plain {
-                self.entries(&bytes, block, state.kind).try_for_each(|it| it.map(drop))?;
+                self.data.entries(&bytes, block, state.kind).try_for_each(|it| it.map(drop))?;
             }
             let end = ends.entry(block.part).or_default();
             *end = block.offset.saturating_add(block.length).max(*end);
         }
         for (part, end) in ends {
-            if !self.read(part, end, 1)?.is_empty() {
+            if !self.data.read(part, end, 1)?.is_empty() {
                 let problem = format!("it goes on past its last block, which ends at byte {end}");
-                return Err(self.explain(FormatError::damaged(&self.file(part), problem)));
+                return Err(self
+                    .data
+                    .explain(FormatError::damaged(&self.data.file(part), problem)));
             }
         }
         Ok(())
-    }
-
-    fn file(&self, part: u64) -> String {
-        self.inspector.location(Some(&self.name.data_file(part)))
-    }
-
-    pub(super) fn block(&self, block: &Block) -> Result<Vec<u8>, InspectError> {
-        let bytes = self.read(block.part, block.offset, block.length)?;
-        block.check(&bytes, &self.file(block.part)).map_err(|error| self.explain(error))?;
-        Ok(bytes)
-    }
-
-    pub(super) fn entries<'a>(
-        &self,
-        bytes: &'a [u8],
-        block: &Block,
-        kind: StateKind,
-    ) -> impl Iterator<Item = Result<Entry<'a>, InspectError>> {
-        checked_entries(bytes, block, kind, self.key_groups(), self.file(block.part))
-            .map(|entry| Ok(entry.map_err(CheckpointError::Format)?))
-    }
-
-    fn read(&self, part: u64, offset: u64, length: u64) -> Result<Vec<u8>, InspectError> {
-        let bytes = self.inspector.storage().read(&self.name.data_file(part), offset, length);
-        bytes.map_err(|error| self.explain(error))
-    }
-
-    /// A checkpoint that was deleted, or a savepoint whose name was used again, is not damaged.
-    fn explain(&self, error: impl Into<CheckpointError>) -> InspectError {
-        match self.inspector.open(&self.name) {
-            Err(missing @ InspectError::Missing { .. }) => missing,
-            Ok(now) if now.id() != self.id() => self.inspector.missing(&self.name),
-            _ => InspectError::Unreadable(error.into()),
-        }
     }
 }
 
 impl fmt::Debug for SavedCheckpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("SavedCheckpoint")
-            .field("name", &self.name)
+            .field("name", &self.data.name)
             .field("time", &self.time())
             .field("operators", &Vec::from_iter(self.operators()))
             .finish_non_exhaustive()

@@ -1,5 +1,6 @@
 //! Why a checkpoint could not be inspected.
 
+use crate::checkpoint::format::OperatorState;
 use crate::checkpoint::{CheckpointError, CheckpointName};
 use crate::state::StateError;
 
@@ -42,4 +43,11 @@ pub enum InspectError {
     /// The store failed, or a file is damaged or too new.
     #[error(transparent)]
     Unreadable(#[from] CheckpointError),
+}
+
+impl InspectError {
+    pub(super) fn lacks(operator: &OperatorState, wanted: String) -> Self {
+        let known = operator.states.iter().map(|state| state.name.clone()).collect();
+        Self::NotSaved { owner: format!("`{}`", operator.name), wanted, known }
+    }
 }

@@ -50,6 +50,7 @@ mod entry;
 mod error;
 mod inspector;
 mod operator;
+mod reader;
 mod state;
 
 pub use checkpoint::SavedCheckpoint;

@@ -4,13 +4,14 @@ use std::fmt;
 
 use postroom_mailbox::Timestamp;
 
-use super::{InspectError, SavedCheckpoint, SavedState, StateKind};
+use super::reader::Data;
+use super::{InspectError, SavedState, StateKind};
 use crate::checkpoint::format::OperatorState;
 
 /// What one operator, source or sink saved in a checkpoint.
 #[derive(Clone, Copy)]
 pub struct SavedOperator<'a> {
-    pub(super) checkpoint: &'a SavedCheckpoint,
+    pub(super) data: &'a Data,
     pub(super) saved: &'a OperatorState,
 }
 
@@ -42,7 +43,11 @@ impl<'a> SavedOperator<'a> {
 
     /// Its states. Those that postroom keeps for it have names that start with `postroom.`.
     pub fn states(self) -> impl Iterator<Item = SavedState<'a>> {
-        self.saved.states.iter().map(move |saved| SavedState { operator: self, saved })
+        self.saved.states.iter().map(move |saved| SavedState {
+            data: self.data,
+            operator: self.saved,
+            saved,
+        })
     }
 
     /// The state of this name.
@@ -51,7 +56,7 @@ impl<'a> SavedOperator<'a> {
     /// If there is none.
     pub fn state(self, name: &str) -> Result<SavedState<'a>, InspectError> {
         let found = self.states().find(|state| state.name() == name);
-        found.ok_or_else(|| self.lacks(format!("state `{name}`")))
+        found.ok_or_else(|| InspectError::lacks(self.saved, format!("state `{name}`")))
     }
 
     /// The state that it keeps for each key, or for each key and window.
@@ -60,12 +65,7 @@ impl<'a> SavedOperator<'a> {
     /// If it is not keyed.
     pub fn keyed_state(self) -> Result<SavedState<'a>, InspectError> {
         let found = self.states().find(|state| state.kind() != StateKind::Plain);
-        found.ok_or_else(|| self.lacks("keyed state".to_owned()))
-    }
-
-    pub(super) fn lacks(self, wanted: String) -> InspectError {
-        let known = self.states().map(|state| state.name().to_owned()).collect();
-        InspectError::NotSaved { owner: format!("`{}`", self.name()), wanted, known }
+        found.ok_or_else(|| InspectError::lacks(self.saved, "keyed state".to_owned()))
     }
 }
 

@@ -2,8 +2,9 @@
 
 use std::fmt;
 
-use super::{InspectError, SavedEntry, SavedOperator, StateKind};
-use crate::checkpoint::format::{Block, StateInfo};
+use super::reader::Data;
+use super::{InspectError, SavedEntry, StateKind};
+use crate::checkpoint::format::{Block, OperatorState, StateInfo};
 use crate::state::{
     EntryDecoder, Key, Namespace, Problem, Schema, Sessions, State, StateError, check_kind,
 };
@@ -11,7 +12,8 @@ use crate::state::{
 /// One of an operator's states in a checkpoint.
 #[derive(Clone, Copy)]
 pub struct SavedState<'a> {
-    pub(super) operator: SavedOperator<'a>,
+    pub(super) data: &'a Data,
+    pub(super) operator: &'a OperatorState,
     pub(super) saved: &'a StateInfo,
 }
 
@@ -62,7 +64,9 @@ impl<'a> SavedState<'a> {
     /// As [`value`](Self::value).
     pub fn value_with<T: 'static>(self, schema: &Schema<T>) -> Result<T, InspectError> {
         let only = <[T; 1]>::try_from(self.values(schema)?).map(|[value]| value);
-        only.map_err(|_| self.operator.lacks(format!("single value for `{}`", self.name())))
+        only.map_err(|_| {
+            InspectError::lacks(self.operator, format!("single value for `{}`", self.name()))
+        })
     }
 
     /// Reads a plain state of an operator that several tasks ran: a value for each that saved one.
@@ -72,10 +76,8 @@ impl<'a> SavedState<'a> {
     pub fn values<T: 'static>(self, schema: &Schema<T>) -> Result<Vec<T>, InspectError> {
         check_kind(self.saved, StateKind::Plain).map_err(|problem| self.error(problem))?;
         let decode = schema.decoder(self.saved).map_err(|problem| self.error(problem))?;
-        let read = |block| {
-            decode(&self.operator.checkpoint.block(block)?)
-                .map_err(|it| self.error(Problem::Decode(it)))
-        };
+        let read =
+            |block| decode(&self.data.block(block)?).map_err(|it| self.error(Problem::Decode(it)));
         self.saved.blocks.iter().map(read).collect()
     }
 
@@ -121,9 +123,9 @@ impl<'a> SavedState<'a> {
         block: &Block,
         decoder: &mut EntryDecoder<K, V>,
     ) -> Result<Vec<SavedEntry<K, V>>, InspectError> {
-        let bytes = self.operator.checkpoint.block(block)?;
+        let bytes = self.data.block(block)?;
         let mut entries = Vec::new();
-        for entry in self.operator.checkpoint.entries(&bytes, block, self.kind()) {
+        for entry in self.data.entries(&bytes, block, self.kind()) {
             if self.name() == Sessions::STATE_NAME {
                 SavedEntry::decode_sessions(entry?, decoder).map(|all| entries.extend(all))
             } else {
@@ -136,7 +138,7 @@ impl<'a> SavedState<'a> {
 
     fn error(self, problem: Problem) -> InspectError {
         let cause = StateError::new(self.name(), problem);
-        InspectError::State { operator: self.operator.name().to_owned(), cause }
+        InspectError::State { operator: self.operator.name.clone(), cause }
     }
 }
 

@@ -25,7 +25,7 @@ pub(super) struct Group {
 /// Makes an end for each of so many senders, and for each of so many receivers.
 type Connect = Box<dyn Fn([usize; 2], &Blueprint) -> [Vec<End>; 2] + Send>;
 
-pub(super) struct Edge {
+struct Edge {
     /// The names of the groups that send and receive.
     groups: [String; 2],
     /// Among the edges between those two, counted from 1.
@@ -166,7 +166,9 @@ impl Blueprint {
             let ends = (edge.connect)(groups.map(|group| self.groups[group].count), self);
             for (group, ends) in groups.into_iter().zip(ends) {
                 let tasks = posts.iter_mut().filter(|post| post.group == group);
-                tasks.zip(ends).for_each(|(post, end)| post.wiring.add(index, edge, end));
+                tasks
+                    .zip(ends)
+                    .for_each(|(post, end)| post.wiring.add(index, edge.to_string(), end));
             }
         }
         posts

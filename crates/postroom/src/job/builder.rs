@@ -1,22 +1,20 @@
-//! Describes a job, and starts its threads.
+//! Describes a job.
 
 use std::convert::Infallible;
+use std::fmt;
 use std::marker::PhantomData;
 use std::num::NonZeroU16;
 use std::sync::Arc;
-use std::{fmt, io, thread};
 
-use postroom_mailbox::{BoxError, Clock, reply};
+use postroom_mailbox::{BoxError, Clock};
 
 use super::blueprint::{Blueprint, Group};
-use super::supervisor::Supervisor;
-use super::{Exchange, JobHandle, Restarts, Route, Wiring};
+use super::{Exchange, Restarts, Route, Wiring};
 use crate::checkpoint::Checkpoints;
-use crate::operator::{Chain, TaskError};
+use crate::operator::Chain;
 use crate::state::KeyRouter;
 use crate::status::Timeline;
 use crate::stream::Pipeline;
-use crate::task::Report;
 
 /// Groups of tasks, each task on a thread of its own, that send each other records and are
 /// checkpointed together.
@@ -125,56 +123,6 @@ impl Job {
     pub(crate) fn limit_lanes(&mut self, capacity: usize) {
         self.blueprint.longest_lane = Some(capacity);
     }
-
-    /// Starts the job, and returns once all its tasks are built, restored and open.
-    ///
-    /// # Errors
-    /// If it is wired wrongly (a cycle, a loose end, a name used twice, more tasks than key groups),
-    /// or a task cannot be built, restored or opened.
-    pub fn spawn(self) -> Result<JobHandle, TaskError> {
-        let (name, (made, handle), (on_running, running)) = (self.name.clone(), reply(), reply());
-        let supervise = move || {
-            let launcher = |name: &str, launch: super::crew::Launch| {
-                // The outcome goes to the supervisor.
-                start_thread(name, move || drop(launch().map(|task| task.run())))
-            };
-            let (mut supervisor, on_exit) =
-                match Supervisor::new(self, Box::new(launcher), true, on_running) {
-                    Ok((supervisor, handle, on_exit)) => {
-                        made.send(Ok(handle));
-                        (supervisor, on_exit)
-                    }
-                    Err(error) => return made.send(Err(error)),
-                };
-            let exit = loop {
-                match supervisor.turn() {
-                    Some(exit) => break exit,
-                    None => supervisor.mailbox.wait(),
-                }
-            };
-            drop(supervisor);
-            on_exit.send(exit);
-        };
-        start_thread(&name, supervise).map_err(|error| TaskError::new(&name, None, error))?;
-        let handle: JobHandle =
-            handle.wait().map_err(|error| TaskError::new(&name, None, error))??;
-        if running.wait().is_err() {
-            handle.join()?;
-        }
-        Ok(handle)
-    }
-
-    /// Runs the job until it ends.
-    ///
-    /// # Errors
-    /// As [`spawn`](Self::spawn) and [`JobHandle::join`].
-    pub fn run(self) -> Result<Report, TaskError> {
-        self.spawn()?.join()
-    }
-}
-
-fn start_thread(name: &str, run: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    thread::Builder::new().name(name.replace('\0', "")).spawn(run).map(drop)
 }
 
 impl fmt::Debug for Job {

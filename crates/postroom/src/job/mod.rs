@@ -7,6 +7,7 @@ mod handle;
 mod output;
 mod restarts;
 mod route;
+mod spawn;
 mod supervisor;
 mod wiring;
 

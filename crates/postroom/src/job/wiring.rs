@@ -4,7 +4,6 @@ use std::any::Any;
 use std::convert::Infallible;
 use std::fmt;
 
-use super::blueprint::Edge;
 use super::output::Dispatch;
 use super::route::Way;
 use super::{Exchange, Output};
@@ -31,8 +30,8 @@ impl Wiring {
         Self { share, ends: Vec::new(), mistake: None }
     }
 
-    pub(super) fn add(&mut self, index: usize, edge: &Edge, end: End) {
-        self.ends.push((index, edge.to_string(), Some(end)));
+    pub(super) fn add(&mut self, index: usize, name: String, end: End) {
+        self.ends.push((index, name, Some(end)));
     }
 
     /// Which task of its group this is.

@@ -7,7 +7,8 @@ use postroom_mailbox::BoxError;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::encoding::{decode_value, encode_value, shape_of};
+use super::codec::{Codec, MessagePack};
+use super::encoding::shape_of;
 use super::error::Problem;
 use super::sessions::{SessionCodec, SessionList, decode_sessions};
 use crate::checkpoint::format::{StateInfo, StateKind};
@@ -24,40 +25,6 @@ pub trait State: Sized + 'static {
 impl<T: Serialize + DeserializeOwned + 'static> State for T {
     fn schema() -> Schema<Self> {
         Schema { shape: shape_of::<T>(), ..Schema::with_codec(MessagePack) }
-    }
-}
-
-/// Turns the values of a state into bytes and back.
-pub trait Codec<T>: Send + Sync + 'static {
-    /// Stored with the state, which is restored only by a codec of the same name.
-    fn name(&self) -> &str;
-
-    /// Appends the bytes of `value`.
-    ///
-    /// # Errors
-    /// An error fails the task.
-    fn encode(&self, value: &T, out: &mut Vec<u8>) -> Result<(), BoxError>;
-
-    /// Reads back exactly the bytes that one call of [`encode`](Self::encode) appended.
-    ///
-    /// # Errors
-    /// An error fails the restore.
-    fn decode(&self, bytes: &[u8]) -> Result<T, BoxError>;
-}
-
-struct MessagePack;
-
-impl<T: Serialize + DeserializeOwned> Codec<T> for MessagePack {
-    fn name(&self) -> &str {
-        "msgpack"
-    }
-
-    fn encode(&self, value: &T, out: &mut Vec<u8>) -> Result<(), BoxError> {
-        Ok(encode_value(value, out)?)
-    }
-
-    fn decode(&self, bytes: &[u8]) -> Result<T, BoxError> {
-        Ok(decode_value(bytes)?)
     }
 }
 

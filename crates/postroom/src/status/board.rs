@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 
 use postroom_mailbox::{Clock, Timestamp};
 
-use super::stall::{PATIENCE, Stall};
-use super::{InputState, InputStatus, TaskStatus};
+use super::stall::PATIENCE;
+use super::{InputState, InputStatus, Stall, TaskStatus};
 
 /// How long a task in a long turn is given to show that it is still between records now and then.
 const GRACE: Duration = Duration::from_millis(100);

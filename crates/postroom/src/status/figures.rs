@@ -5,7 +5,6 @@ use std::time::Duration;
 use postroom_mailbox::Timestamp;
 use serde::Serialize;
 
-use super::Stall;
 use crate::checkpoint::CheckpointId;
 
 /// How far a task has come in its life.
@@ -194,4 +193,39 @@ pub struct JobStatus {
     pub checkpoints: Option<CheckpointsStatus>,
     /// Its tasks, group by group.
     pub tasks: Vec<TaskStatus>,
+}
+
+/// What a task waits for. Each kind may be caused by those before it, in another task.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum StallKind {
+    /// An operator has not returned from a call.
+    Call,
+    /// The checkpoint store is behind.
+    Store,
+    /// An operator, sink or exchange has no room.
+    Full,
+    /// An operator has had all its input, and does not finish.
+    Finish,
+    /// A barrier waits for an input or an operator.
+    Barrier,
+    /// The watermark stands still while something waits for it.
+    Watermark,
+}
+
+/// Why a task gets nowhere. It prints as one sentence.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Stall {
+    /// What the task waits for.
+    pub kind: StallKind,
+    /// The task's name.
+    pub task: String,
+    /// The name of the operator or input to look at, if there is one.
+    pub culprit: Option<String>,
+    /// For how long it has been so.
+    pub lasted: Duration,
+    /// All that, in words.
+    pub explanation: String,
 }

@@ -28,8 +28,7 @@ mod timeline;
 pub(crate) use board::{Board, Inputs, Wait};
 pub use figures::{
     BarrierStatus, CheckpointStatus, CheckpointsStatus, InputState, InputStatus, JobStatus, Life,
-    OperatorStatus, TaskStatus,
+    OperatorStatus, Stall, StallKind, TaskStatus,
 };
-pub use stall::{Stall, StallKind};
 pub use timeline::Timeline;
 pub(crate) use timeline::Track;

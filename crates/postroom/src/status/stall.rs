@@ -3,48 +3,11 @@
 use std::fmt;
 use std::time::Duration;
 
-use serde::Serialize;
-
 use super::table::{Name, Time};
-use super::{InputState, InputStatus, Life, TaskStatus};
+use super::{InputState, InputStatus, Life, Stall, StallKind, TaskStatus};
 
 /// What lasts less than this is no stall.
 pub(super) const PATIENCE: Duration = Duration::from_secs(1);
-
-/// What a task waits for. Each kind may be caused by those before it, in another task.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum StallKind {
-    /// An operator has not returned from a call.
-    Call,
-    /// The checkpoint store is behind.
-    Store,
-    /// An operator, sink or exchange has no room.
-    Full,
-    /// An operator has had all its input, and does not finish.
-    Finish,
-    /// A barrier waits for an input or an operator.
-    Barrier,
-    /// The watermark stands still while something waits for it.
-    Watermark,
-}
-
-/// Why a task gets nowhere. It prints as one sentence.
-#[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
-pub struct Stall {
-    /// What the task waits for.
-    pub kind: StallKind,
-    /// The task's name.
-    pub task: String,
-    /// The name of the operator or input to look at, if there is one.
-    pub culprit: Option<String>,
-    /// For how long it has been so.
-    pub lasted: Duration,
-    /// All that, in words.
-    pub explanation: String,
-}
 
 type Finding<'a> = (StallKind, Option<&'a str>, Duration, String);
 

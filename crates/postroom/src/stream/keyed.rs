@@ -2,19 +2,42 @@
 
 use std::convert::Infallible;
 use std::fmt;
+use std::hash::Hash;
+use std::marker::PhantomData;
 
 use super::Stream;
 use crate::operator::{
     BroadcastOperator, Chain, Either, Keyed, KeyedCore, KeyedOperator, RecordsOnly, StagePlan,
     WithBroadcast,
 };
-use crate::state::KeySelector;
+use crate::state::{ByRef, ByValue, Key, KeySelector};
 
 /// A stream whose next operator keeps state for each key.
 #[must_use = "a stream does nothing until it ends in a sink and is built"]
 pub struct KeyedStream<T, C, S> {
     pub(super) stream: Stream<T, C>,
     pub(super) selector: S,
+}
+
+impl<T: 'static, C: Chain<T>> Stream<T, C> {
+    /// Keys the stream by a value computed from each record. `key` may be called twice for one.
+    pub fn key_by<K: Key>(
+        self,
+        key: impl Fn(&T) -> K + 'static,
+    ) -> KeyedStream<T, C, impl KeySelector<T, Key = K>> {
+        KeyedStream { stream: self, selector: ByValue(key) }
+    }
+
+    /// Keys the stream by a part of each record, which is copied only when the key is new.
+    pub fn key_by_ref<Q>(
+        self,
+        key: impl Fn(&T) -> &Q + 'static,
+    ) -> KeyedStream<T, C, impl KeySelector<T, Key = Q::Owned>>
+    where
+        Q: ?Sized + Eq + Hash + ToOwned<Owned: Key> + 'static,
+    {
+        KeyedStream { stream: self, selector: ByRef(key, PhantomData) }
+    }
 }
 
 impl<T: 'static, C: Chain<T>, S: KeySelector<T>> KeyedStream<T, C, S> {

@@ -9,7 +9,6 @@ mod windowed;
 
 use std::convert::Infallible;
 use std::fmt;
-use std::hash::Hash;
 use std::marker::PhantomData;
 
 pub use keyed::KeyedStream;
@@ -23,7 +22,6 @@ use crate::operator::{
     StagePlan, Terminal, Then, TimersAtEnd,
 };
 use crate::operators::{Filter, FlatMap, ForEach, Inspect, IntoSink, Map};
-use crate::state::{ByRef, ByValue, Key, KeySelector};
 use crate::task::{Input, InputReader};
 
 /// A stream of `T` being built, with the chain of operators that makes it.
@@ -147,25 +145,6 @@ impl<T: 'static, C: Chain<T>> Stream<T, C> {
         operator: O,
     ) -> Stream<O::Out, impl Chain<O::Out, In = C::In> + use<T, C, O>> {
         self.then(StagePlan::stateful::<O, O>(name), Ok(()), operator)
-    }
-
-    /// Keys the stream by a value computed from each record. `key` may be called twice for one.
-    pub fn key_by<K: Key>(
-        self,
-        key: impl Fn(&T) -> K + 'static,
-    ) -> KeyedStream<T, C, impl KeySelector<T, Key = K>> {
-        KeyedStream { stream: self, selector: ByValue(key) }
-    }
-
-    /// Keys the stream by a part of each record, which is copied only when the key is new.
-    pub fn key_by_ref<Q>(
-        self,
-        key: impl Fn(&T) -> &Q + 'static,
-    ) -> KeyedStream<T, C, impl KeySelector<T, Key = Q::Owned>>
-    where
-        Q: ?Sized + Eq + Hash + ToOwned<Owned: Key> + 'static,
-    {
-        KeyedStream { stream: self, selector: ByRef(key, PhantomData) }
     }
 
     /// Ends the stream in a [`TwoPhaseSink`](crate::TwoPhaseSink), or in an operator that emits

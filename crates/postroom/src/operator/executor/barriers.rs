@@ -6,47 +6,13 @@
 
 use std::task::Poll;
 
+use super::underway::{Passage, Sweep};
 use super::{Executor, Tail};
 use crate::checkpoint::format::{Manifest, OperatorState, SnapshotWriter};
 use crate::checkpoint::{Barrier, CheckpointId, CheckpointNotice};
 use crate::operator::chain::{Tell, Wait};
 use crate::operator::{Chain, Element};
 use crate::state::SnapshotContext;
-
-#[derive(Debug, Clone, Copy)]
-struct Passage {
-    barrier: Barrier,
-    /// The first stage that it has not passed.
-    stage: usize,
-}
-
-struct Sweep {
-    writer: SnapshotWriter,
-    /// Each stage still to be swept, and its place in the manifest.
-    stages: Vec<(usize, usize)>,
-}
-
-#[derive(Default)]
-pub(super) struct Barriers {
-    passage: Option<Passage>,
-    /// There is one sweep at a time: a barrier waits for the one before.
-    sweep: Option<Sweep>,
-    /// The newest id that was begun, aborted or restored.
-    pub(super) latest: Option<CheckpointId>,
-    /// The newest id that was completed or restored.
-    pub(super) completed: Option<CheckpointId>,
-    aborted: Option<CheckpointId>,
-}
-
-impl Barriers {
-    pub(super) fn holds_operators(&self) -> bool {
-        self.passage.is_some() && self.sweep.is_none()
-    }
-
-    pub(super) fn has_passed(&self, stage: usize) -> bool {
-        self.passage.is_some_and(|passage| stage < passage.stage)
-    }
-}
 
 impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
     pub(crate) fn latest_checkpoint(&self) -> Option<CheckpointId> {

@@ -8,6 +8,7 @@ mod barriers;
 mod ending;
 mod figures;
 mod restore;
+mod underway;
 
 use std::any::Any;
 use std::collections::BTreeMap;
@@ -15,9 +16,9 @@ use std::marker::PhantomData;
 use std::task::Waker;
 use std::time::Duration;
 
-use barriers::Barriers;
 pub(crate) use figures::Totals;
 use postroom_mailbox::{Clock, Panicked};
+use underway::Barriers;
 
 use super::chain::{Stage, Tell};
 use super::{

@@ -4,9 +4,9 @@ use std::ops::{Bound, RangeBounds, RangeInclusive};
 
 use postroom_mailbox::{BoxError, Timestamp};
 
-use super::bucket::BucketEnd;
+use crate::checkpoint::format::StateKind;
 use crate::operators::Offset;
-use crate::state::{RestoreContext, SnapshotContext, StateError};
+use crate::state::{Namespace, RestoreContext, SnapshotContext, StateError};
 
 const BOUNDS: &str = "postroom.join-bounds";
 
@@ -18,6 +18,23 @@ const BUCKETS: i128 = 4;
 pub(super) enum Side {
     Left,
     Right,
+}
+
+/// A bucket's last millisecond.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct BucketEnd(pub(super) Timestamp);
+
+impl Namespace for BucketEnd {
+    const KIND: StateKind = StateKind::Windowed;
+    const STATE_NAME: &str = "postroom.join";
+
+    fn to_stored(self) -> Option<i64> {
+        self.0.to_stored()
+    }
+
+    fn from_stored(window: Option<i64>) -> Option<Self> {
+        Timestamp::from_stored(window).map(Self)
+    }
 }
 
 /// Inclusive bounds on the right time less the left. With `lower` above `upper`, nothing joins.

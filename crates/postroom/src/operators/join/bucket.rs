@@ -6,26 +6,7 @@ use postroom_mailbox::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::bounds::{Bounds, Side};
-use crate::checkpoint::format::StateKind;
 use crate::operator::Either;
-use crate::state::Namespace;
-
-/// A bucket's last millisecond.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct BucketEnd(pub(super) Timestamp);
-
-impl Namespace for BucketEnd {
-    const KIND: StateKind = StateKind::Windowed;
-    const STATE_NAME: &str = "postroom.join";
-
-    fn to_stored(self) -> Option<i64> {
-        self.0.to_stored()
-    }
-
-    fn from_stored(window: Option<i64>) -> Option<Self> {
-        Timestamp::from_stored(window).map(Self)
-    }
-}
 
 /// In order of time, and then of arrival.
 pub(super) type Records<T> = VecDeque<(Timestamp, T)>;

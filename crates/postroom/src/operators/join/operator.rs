@@ -13,8 +13,8 @@ use postroom_mailbox::{BoxError, Timestamp};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::bounds::{Bounds, Side};
-use super::bucket::{Bucket, BucketEnd, Records};
+use super::bounds::{Bounds, BucketEnd, Side};
+use super::bucket::{Bucket, Records};
 use crate::checkpoint::Barrier;
 use crate::operator::{Context, Either, Floors, KeyedStore, Operator};
 use crate::operators::Lateness;

@@ -3,12 +3,12 @@
 use std::ops::Range;
 use std::task::Poll;
 
-use super::{Content, Namespace};
+use super::content::Content;
 use crate::checkpoint::format::{self, StoredTimer};
 use crate::state::encoding::{decode_key, encode_key, key_group};
 use crate::state::error::Problem;
 use crate::state::slot::Slot;
-use crate::state::{Key, SnapshotContext};
+use crate::state::{Key, Namespace, SnapshotContext};
 
 /// The bytes that all key groups' open blocks hold together, at most.
 const OPEN_BLOCKS: usize = 4 << 20;

@@ -6,16 +6,18 @@
 //! as it was at the barrier, however long the sweep takes.
 
 mod capture;
+mod content;
 mod index;
 mod restore;
 mod slots;
 
 use std::borrow::Cow;
-use std::hash::{BuildHasher, Hash};
+use std::hash::BuildHasher;
 use std::hint::black_box;
 use std::task::Poll;
 
 use capture::Capture;
+use content::{Content, Entry, entry_at};
 use foldhash::fast::RandomState;
 use index::Index;
 use postroom_mailbox::Timestamp;
@@ -25,50 +27,14 @@ use super::encoding::shape_of;
 use super::slot::Slot;
 use super::timers::{Due, Timers};
 use super::{
-    Key, KeySelector, KeyState, Lease, RestoreContext, Schema, SnapshotContext, StateError,
-    TimeDomain, Timer,
+    Key, KeySelector, KeyState, Lease, Namespace, RestoreContext, Schema, SnapshotContext,
+    StateError, TimeDomain, Timer,
 };
-use crate::checkpoint::format::StateKind;
 
 /// The number of entries from which a table counts as large.
 const LARGE: usize = 200_000;
 /// The most entries that are prefetched together.
 pub(crate) const PREFETCH: usize = 32;
-
-/// What tells one key's entries apart: nothing, or the last millisecond of a window.
-pub(crate) trait Namespace: Copy + Eq + Hash + 'static {
-    const KIND: StateKind;
-    const STATE_NAME: &str;
-
-    fn to_stored(self) -> Option<i64>;
-    fn from_stored(window: Option<i64>) -> Option<Self>;
-}
-
-impl Namespace for () {
-    const KIND: StateKind = StateKind::Keyed;
-    const STATE_NAME: &str = "postroom.keyed";
-
-    fn to_stored(self) -> Option<i64> {
-        None
-    }
-
-    fn from_stored(window: Option<i64>) -> Option<Self> {
-        window.is_none().then_some(())
-    }
-}
-
-impl Namespace for Timestamp {
-    const KIND: StateKind = StateKind::Windowed;
-    const STATE_NAME: &str = "postroom.windows";
-
-    fn to_stored(self) -> Option<i64> {
-        Some(self.as_millis())
-    }
-
-    fn from_stored(window: Option<i64>) -> Option<Self> {
-        window.map(Self::from_millis)
-    }
-}
 
 /// A table as the runtime sees it, whatever its types.
 pub trait AnyTable {
@@ -88,27 +54,6 @@ pub trait AnyTable {
     fn counts(&self) -> [usize; 3];
 
     fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), StateError>;
-}
-
-/// Exists only while it has a value or a timer.
-struct Entry<K, N, V> {
-    key: K,
-    namespace: N,
-    value: Option<V>,
-}
-
-#[inline]
-fn entry_at<E>(entries: &mut [Option<E>], slot: Slot) -> &mut E {
-    entries[slot.index()]
-        .as_mut()
-        .expect("the index and the timers name only slots that are in use")
-}
-
-/// All that a snapshot reads.
-struct Content<K, N, V> {
-    entries: Vec<Option<Entry<K, N, V>>>,
-    timers: Timers,
-    schema: Schema<V>,
 }
 
 pub(crate) struct Table<K, N, V> {

@@ -1,0 +1,62 @@
+//! Starts a job's threads: its supervisor's, and through that its tasks'.
+
+use std::{io, thread};
+
+use postroom_mailbox::{Responder, reply};
+
+use super::{Job, JobHandle, Launch, Supervisor};
+use crate::operator::TaskError;
+use crate::task::Report;
+
+impl Job {
+    /// Starts the job, and returns once all its tasks are built, restored and open.
+    ///
+    /// # Errors
+    /// If it is wired wrongly (a cycle, a loose end, a name used twice, more tasks than key groups),
+    /// or a task cannot be built, restored or opened.
+    pub fn spawn(self) -> Result<JobHandle, TaskError> {
+        let (name, (made, handle), (on_running, running)) = (self.name.clone(), reply(), reply());
+        let supervise = move || supervise(self, made, on_running);
+        start_thread(&name, supervise).map_err(|error| TaskError::new(&name, None, error))?;
+        let handle = handle.wait().map_err(|error| TaskError::new(&name, None, error))??;
+        if running.wait().is_err() {
+            handle.join()?;
+        }
+        Ok(handle)
+    }
+
+    /// Runs the job until it ends.
+    ///
+    /// # Errors
+    /// As [`spawn`](Self::spawn) and [`JobHandle::join`].
+    pub fn run(self) -> Result<Report, TaskError> {
+        self.spawn()?.join()
+    }
+}
+
+/// The supervisor's thread.
+fn supervise(job: Job, made: Responder<Result<JobHandle, TaskError>>, on_running: Responder<()>) {
+    let launcher = |name: &str, launch: Launch| {
+        // The outcome goes to the supervisor.
+        start_thread(name, move || drop(launch().map(|task| task.run())))
+    };
+    let (mut supervisor, handle, on_exit) =
+        match Supervisor::new(job, Box::new(launcher), true, on_running) {
+            Ok(parts) => parts,
+            Err(error) => return made.send(Err(error)),
+        };
+    made.send(Ok(handle));
+    let exit = loop {
+        match supervisor.turn() {
+            Some(exit) => break exit,
+            None => supervisor.mailbox.wait(),
+        }
+    };
+    // Whoever joins must find the store unlocked.
+    drop(supervisor);
+    on_exit.send(exit);
+}
+
+fn start_thread(name: &str, run: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    thread::Builder::new().name(name.replace('\0', "")).spawn(run).map(drop)
+}

@@ -1,0 +1,41 @@
+//! Turns single values into bytes, and back.
+
+use postroom_mailbox::BoxError;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::encoding::{decode_value, encode_value};
+
+/// Turns the values of a state into bytes and back.
+pub trait Codec<T>: Send + Sync + 'static {
+    /// Stored with the state, which is restored only by a codec of the same name.
+    fn name(&self) -> &str;
+
+    /// Appends the bytes of `value`.
+    ///
+    /// # Errors
+    /// An error fails the task.
+    fn encode(&self, value: &T, out: &mut Vec<u8>) -> Result<(), BoxError>;
+
+    /// Reads back exactly the bytes that one call of [`encode`](Self::encode) appended.
+    ///
+    /// # Errors
+    /// An error fails the restore.
+    fn decode(&self, bytes: &[u8]) -> Result<T, BoxError>;
+}
+
+pub(super) struct MessagePack;
+
+impl<T: Serialize + DeserializeOwned> Codec<T> for MessagePack {
+    fn name(&self) -> &str {
+        "msgpack"
+    }
+
+    fn encode(&self, value: &T, out: &mut Vec<u8>) -> Result<(), BoxError> {
+        Ok(encode_value(value, out)?)
+    }
+
+    fn decode(&self, bytes: &[u8]) -> Result<T, BoxError> {
+        Ok(decode_value(bytes)?)
+    }
+}

@@ -1,0 +1,50 @@
+//! How one run of a simulation ended.
+
+use std::fmt;
+
+/// What happened with one seed.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Run<T> {
+    /// What was committed, in that order.
+    pub outputs: Vec<T>,
+    /// Each start, fault and end, with its step.
+    pub story: Vec<String>,
+}
+
+/// What a [`Simulation`](super::Simulation) found. Its message tells the story of the run, and how to replay it.
+#[derive(Clone)]
+pub struct SimulationError {
+    pub(super) seed: Option<u64>,
+    pub(super) problem: String,
+    pub(super) story: Vec<String>,
+}
+
+impl SimulationError {
+    /// The seed, unless it went wrong with no fault at all.
+    pub fn seed(&self) -> Option<u64> {
+        self.seed
+    }
+}
+
+impl fmt::Display for SimulationError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.seed {
+            Some(seed) => write!(f, "with seed {seed}, {}", self.problem)?,
+            None => write!(f, "before any fault, {}", self.problem)?,
+        }
+        self.story.iter().try_for_each(|line| write!(f, "\n  {line}"))?;
+        self.seed
+            .iter()
+            .try_for_each(|seed| write!(f, "\nto replay it, run again with POSTROOM_SEED={seed}"))
+    }
+}
+
+/// The message, since this is what `unwrap` prints.
+impl fmt::Debug for SimulationError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for SimulationError {}
