@@ -199,7 +199,7 @@ impl KeyedOperator for Inactivity {
     ) -> Result<(), BoxError> {
         let next = Timestamp::from_millis(row.time + TIMEOUT_MS);
         if let Some(pending) = due.set(next) {
-            due.delete_timer(Timer::event(pending));
+            due.cancel_timer(Timer::event(pending));
         }
         due.set_timer(Timer::event(next));
         Ok(())

@@ -3,9 +3,9 @@
 use std::sync::mpsc;
 use std::time::Duration;
 
+use postroom::host::KeyRouter;
 use postroom::{
-    BoxError, CheckpointId, Element, EventTime, Handle, InputSender, KeyRouter, ManualClock,
-    Snapshot, Stream,
+    BoxError, CheckpointId, Element, EventTime, Handle, InputSender, ManualClock, Snapshot, Stream,
 };
 
 use crate::coordinator::Coordinator;
@@ -90,7 +90,7 @@ impl Engine {
 
     /// Jumps from timer to timer until none is left, and commits what they emitted.
     pub(crate) fn run_out(&mut self) -> Result<(), BoxError> {
-        while let Some(time) = self.clock.until_next_firing() {
+        while let Some(time) = self.clock.until_next_timer() {
             self.let_pass(time)?;
         }
         self.checkpoint()?;

@@ -38,7 +38,7 @@ impl Operator for Totals {
             self.sensors.with(sensor, cx, |state, _| {
                 let (total, was_due) = state.get().copied().unwrap_or((0, due));
                 state.set((total.saturating_add(*value), due));
-                state.delete_timer(Timer::processing(was_due));
+                state.cancel_timer(Timer::processing(was_due));
                 state.set_timer(Timer::processing(due));
             })
         })

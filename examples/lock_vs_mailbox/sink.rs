@@ -47,7 +47,7 @@ impl Operator for Sink {
     #[inline]
     fn poll_ready(&mut self, cx: &mut Cx<'_>) -> Poll<Result<(), BoxError>> {
         if let Some(wait) = self.held.and_then(|_| self.until_room()) {
-            cx.task().wake_after(wait);
+            cx.wake_after(wait);
             return Poll::Pending;
         }
         self.held = None;

@@ -75,7 +75,7 @@ impl KeyedOperator for Cards {
                     && let Standing::ConfirmBy(deadline) = card.standing
                 {
                     card.standing = Standing::Confirmed;
-                    state.delete_timer(Timer::processing(deadline));
+                    state.cancel_timer(Timer::processing(deadline));
                 }
             }
         }

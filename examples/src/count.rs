@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use postroom::{BoxError, Context, Operator, RestoreContext, SnapshotContext, State};
+use postroom::{BoxError, Context, Operator, RestoreContext, SnapshotContext};
 
 const COUNT: &str = "count";
 
@@ -41,7 +41,7 @@ impl<T: 'static> Operator for Count<T> {
     }
 
     fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
-        self.add(cx.load_dealt(COUNT, &u64::schema())?.into_iter().sum());
+        self.add(cx.load_dealt::<u64>(COUNT)?.into_iter().sum());
         Ok(())
     }
 }

@@ -37,7 +37,7 @@ impl<T: Serialize + 'static> Operator for Print<T> {
     type Out = Infallible;
 
     fn open(&mut self, cx: &mut Context<'_, Infallible>) -> Result<(), BoxError> {
-        if cx.task().share().index() == 0 {
+        if cx.share().index() == 0 {
             self.out.write_record(self.header.split(','))?;
         }
         Ok(self.flush()?)

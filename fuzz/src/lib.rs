@@ -4,7 +4,8 @@ pub mod tree;
 
 use std::task::Poll;
 
-use postroom::{Chain, Driver, Element, TaskError};
+use postroom::host::Driver;
+use postroom::{Chain, Element, TaskError};
 use rmpv::Value;
 
 /// Takes all the records that a driver has to give.

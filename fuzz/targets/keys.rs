@@ -9,9 +9,8 @@ use std::num::NonZeroU16;
 use std::sync::LazyLock;
 
 use arbitrary::Arbitrary;
-use postroom::{
-    BoxError, Boxed, Context, DriverBuilder, Element, KeyRouter, KeyState, KeyedOperator, Stream,
-};
+use postroom::host::{DriverBuilder, KeyRouter};
+use postroom::{BoxError, Boxed, Context, Element, KeyState, KeyedOperator, Stream};
 use postroom_fuzz::tree::{Tree, seal};
 use postroom_fuzz::{drain, encode, key_group, snapshot};
 use rmpv::Value;

@@ -6,10 +6,11 @@ use std::convert::Infallible;
 use std::rc::Rc;
 use std::task::Waker;
 
+use postroom::host::Forward;
 use postroom::testing::run_until_idle;
 use postroom::{
-    BoxError, Chain, Context, EventTime, Forward, IterSource, KeyState, KeyedOperator, Stream,
-    Task, Timer, Timestamp, Tumbling,
+    BoxError, Chain, Context, EventTime, IterSource, KeyState, KeyedOperator, Stream, Task, Timer,
+    Timestamp, Tumbling,
 };
 use postroom_tests::{Total, at, ms};
 
@@ -138,7 +139,7 @@ impl KeyedOperator for Silence {
     ) -> Result<(), BoxError> {
         let next = cx.timestamp().ok_or("no timestamp")? + ms(20);
         if let Some(last) = due.set(next) {
-            due.delete_timer(Timer::event(last));
+            due.cancel_timer(Timer::event(last));
         }
         due.set_timer(Timer::event(next));
         Ok(())

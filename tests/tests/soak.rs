@@ -69,7 +69,7 @@ impl KeyedOperator for Watchdog {
             |[event, wall]: [i64; 2]| [Timer::event(at(event)), Timer::processing(at(wall))];
         let mut visits = 1;
         if let Some((before, times)) = state.clear() {
-            timers(times).into_iter().for_each(|timer| state.delete_timer(timer));
+            timers(times).into_iter().for_each(|timer| state.cancel_timer(timer));
             visits += before;
         }
         if visits < VISITS {

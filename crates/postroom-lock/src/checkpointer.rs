@@ -12,7 +12,7 @@ use crate::shared::{Guarded, Shared};
 /// A task's state, and the place in its input that the state belongs to.
 #[derive(Debug)]
 pub struct Checkpoint {
-    /// For [`DriverBuilder::restore`](postroom::DriverBuilder::restore).
+    /// For [`DriverBuilder::restore`](postroom::host::DriverBuilder::restore).
     pub snapshot: Snapshot,
     /// How many records and watermarks of this run it covers. A restore replays the rest.
     pub position: u64,

@@ -5,7 +5,8 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use postroom::{Chain, Driver, TaskError};
+use postroom::host::Driver;
+use postroom::{Chain, TaskError};
 
 use crate::Lock;
 use crate::bell::Bell;

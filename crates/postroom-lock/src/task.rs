@@ -5,7 +5,8 @@ use std::fmt;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
-use postroom::{Chain, Driver, DriverBuilder, Element, TaskError, Timestamp};
+use postroom::host::{Driver, DriverBuilder};
+use postroom::{Chain, Element, TaskError, Timestamp};
 
 use crate::bell::Bell;
 use crate::shared::{Guarded, Shared};

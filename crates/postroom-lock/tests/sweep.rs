@@ -4,9 +4,8 @@ use std::convert::Infallible;
 use std::sync::mpsc::{Sender, channel};
 use std::thread;
 
-use postroom::{
-    Barrier, BoxError, Chain, CheckpointId, Context, DriverBuilder, KeyState, KeyedOperator, Stream,
-};
+use postroom::host::DriverBuilder;
+use postroom::{Barrier, BoxError, Chain, CheckpointId, Context, KeyState, KeyedOperator, Stream};
 use postroom_lock::{FairParkingLot, LockedTask};
 
 const KEYS: u64 = 20_000;

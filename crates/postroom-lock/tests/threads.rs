@@ -8,10 +8,10 @@ use std::task::{Poll, Waker};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
+use postroom::host::Forward;
 use postroom::{
-    Barrier, BoxError, Chain, CheckpointId, CheckpointNotice, Context, EventTime, Firing, Forward,
-    KeyState, KeyedOperator, Operator, Schedule, SnapshotContext, Stream, TaskContext, Timer,
-    Timestamp,
+    Barrier, BoxError, Chain, CheckpointId, CheckpointNotice, Context, EventTime, Firing, KeyState,
+    KeyedOperator, Operator, Schedule, SnapshotContext, Stream, TaskContext, Timer, Timestamp,
 };
 use postroom_lock::{Checkpointer, FairParkingLot, Lock, LockedTask, ParkingLot, StdMutex};
 

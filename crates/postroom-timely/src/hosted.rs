@@ -3,7 +3,8 @@
 use std::{io, thread};
 
 use crossbeam_channel::Sender;
-use postroom::{Barrier, Boxed, Driver, Element, PartStore, Snapshot, TaskError};
+use postroom::host::{Driver, PartStore};
+use postroom::{Barrier, Boxed, Element, Snapshot, TaskError};
 
 use crate::note::{Event, Poster};
 

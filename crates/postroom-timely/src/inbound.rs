@@ -6,7 +6,8 @@
 use std::collections::VecDeque;
 use std::convert::Infallible;
 
-use postroom::{BoxError, Element, InputId, Timestamp, Valve};
+use postroom::host::{InputId, Valve};
+use postroom::{BoxError, Element, Timestamp};
 use serde::de::DeserializeOwned;
 
 use crate::batch::{Batch, Item};

@@ -8,7 +8,8 @@ use std::time::Instant;
 use std::{io, thread};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
-use postroom::{BoxError, CheckpointError, Panicked, Publisher, StoredPart};
+use postroom::host::{Publisher, StoredPart};
+use postroom::{BoxError, CheckpointError, Panicked};
 
 use crate::note::{Event, LEADER, News, Order, Poster, Shape, Verdict};
 use crate::plan::MakeCheckpoints;

@@ -4,10 +4,8 @@ use std::task::Waker;
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender};
-use postroom::{
-    BoxError, Boxed, CheckpointName, Driver, DriverBuilder, Outcome, Panicked, PartStore, Report,
-    RestorePoint, Share, TaskError,
-};
+use postroom::host::{Driver, DriverBuilder, PartStore, RestorePoint};
+use postroom::{BoxError, Boxed, CheckpointName, Outcome, Panicked, Report, Share, TaskError};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

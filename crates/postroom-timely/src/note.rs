@@ -5,7 +5,8 @@ use std::num::NonZeroU16;
 use std::task::Waker;
 
 use crossbeam_channel::Sender;
-use postroom::{Barrier, BoxError, CheckpointId, CheckpointName, StoredPart};
+use postroom::host::StoredPart;
+use postroom::{Barrier, BoxError, CheckpointId, CheckpointName};
 use serde::{Deserialize, Serialize};
 
 /// The worker that has the leader's thread.

@@ -6,7 +6,8 @@
 
 use std::convert::Infallible;
 
-use postroom::{BoxError, Element, KeyRouter, Timestamp};
+use postroom::host::KeyRouter;
+use postroom::{BoxError, Element, Timestamp};
 use serde::Serialize;
 
 use crate::batch::{Batch, Item};

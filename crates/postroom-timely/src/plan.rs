@@ -4,7 +4,8 @@ use std::convert::Infallible;
 use std::num::NonZeroU16;
 use std::sync::Arc;
 
-use postroom::{BoxError, Boxed, Checkpoints, DriverBuilder, KeyRouter, Share, StateError};
+use postroom::host::{DriverBuilder, KeyRouter};
+use postroom::{BoxError, Boxed, Checkpoints, Share, StateError};
 
 use crate::Stopper;
 use crate::note::Shape;

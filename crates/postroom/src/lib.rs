@@ -9,7 +9,7 @@
 //! | Build a chain | [`Stream`] |
 //! | Write an operator, source or sink | [`Operator`], [`KeyedOperator`], [`Aggregate`], [`Source`] |
 //! | Push records from other threads | [`input`] |
-//! | Run it | [`Task`], [`spawn`], or [`Driver`] inside an engine of your own |
+//! | Run it | [`Task`], [`spawn`], or [`host`] inside an engine of your own |
 //! | Use every core | [`Job`] |
 //! | Survive a crash | [`Checkpoints`], [`TwoPhaseSink`] |
 //! | See why nothing comes out | [`status`] |
@@ -54,6 +54,7 @@
 mod checkpoint;
 mod event_time;
 pub mod fs;
+pub mod host;
 pub mod inspect;
 mod job;
 mod operator;
@@ -65,16 +66,15 @@ mod task;
 pub mod testing;
 
 pub use checkpoint::{
-    AbortReason, Aligner, Alignment, Barrier, CheckpointError, CheckpointId, CheckpointName,
-    CheckpointNotice, CheckpointStore, Checkpoints, FolderStore, FormatError, MemoryStore,
-    PartStore, Publisher, RestoreFrom, RestorePoint, Share, Snapshot, StoreWriter, StoredPart,
+    Barrier, CheckpointError, CheckpointId, CheckpointName, CheckpointNotice, CheckpointStore,
+    Checkpoints, FolderStore, FormatError, MemoryStore, RestoreFrom, Share, Snapshot, StoreWriter,
 };
-pub use event_time::{EventTime, Given, InputId, Split, TimeOf, TimeSignal, Valve};
+pub use event_time::{EventTime, Given, Split, TimeOf};
 pub use job::{Exchange, Job, JobHandle, JobKeyedAddress, Output, Restarts, Route, Wiring};
 pub use operator::{
-    AddressError, Boxed, BroadcastOperator, Chain, Context, Driver, DriverBuilder, Either, Element,
-    KeyedAddress, KeyedOperator, KeyedTable, LentTable, Next, Operator, OperatorAddress,
-    RecordPlace, SendBoxed, Source, SourceContext, TaskContext, TaskError, TimersAtEnd,
+    AddressError, Boxed, BroadcastOperator, Chain, Context, Divert, Either, Element, KeyedAddress,
+    KeyedOperator, KeyedTable, LentTable, Next, Operator, OperatorAddress, Pushed, RecordPlace,
+    Source, SourceContext, TaskContext, TaskError, TimersAtEnd,
 };
 pub use operators::{
     Aggregate, AsyncCalls, Commit, Completer, Completion, FailedCall, IntoSink, IterSource, Offset,
@@ -85,11 +85,10 @@ pub use postroom_mailbox::{
     SendTimeoutError, TimerError, TimerId, Timestamp, TrySendError,
 };
 pub use state::{
-    Codec, Key, KeyRouter, KeySelector, KeyState, RestoreContext, Schema, SnapshotContext, State,
-    StateError, TimeDomain, Timer,
+    Codec, Key, KeySelector, KeyState, RestoreContext, Schema, SnapshotContext, State, StateError,
+    TimeDomain, Timer,
 };
 pub use stream::{KeyedStream, Pipeline, Stream, WindowedStream};
 pub use task::{
-    Forward, Handle, Input, InputSender, Outcome, Receipt, Report, Step, Task, TaskFuture, input,
-    spawn,
+    Handle, Input, InputSender, Outcome, Receipt, Report, Step, Task, TaskFuture, input, spawn,
 };

@@ -3,11 +3,8 @@
 use std::num::NonZeroU16;
 use std::time::Duration;
 
-use postroom::{
-    BoxError, Boxed, Context, DriverBuilder, Either, EventTime, IterSource, KeyState,
-    KeyedOperator, ManualClock, Offset, Session, Share, Sliding, Stream, Timer, Timestamp,
-    Tumbling, Windows,
-};
+use postroom::host::DriverBuilder;
+use postroom::{BoxError, Boxed, Context, Either, EventTime, IterSource, KeyState, KeyedOperator, ManualClock, Offset, Session, Share, Sliding, Stream, Timer, Timestamp, Tumbling, Windows};
 
 pub(crate) const GROUPS: NonZeroU16 = NonZeroU16::new(4).unwrap();
 pub(crate) const KINDS: usize = 6;
@@ -72,7 +69,7 @@ impl KeyedOperator for Alarms {
         _: &mut Context<i64>,
     ) -> Result<(), BoxError> {
         let timer = |time: i64| Timer::event(Timestamp::from_millis(time.saturating_add(9)));
-        state.set(record).into_iter().for_each(|old| state.delete_timer(timer(old)));
+        state.set(record).into_iter().for_each(|old| state.cancel_timer(timer(old)));
         state.set_timer(timer(record));
         state.set_timer(Timer::processing(Timestamp::from_millis(50)).tagged(record as u64 % 2));
         Ok(())

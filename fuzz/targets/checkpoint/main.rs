@@ -12,10 +12,8 @@ use std::time::Duration;
 
 use arbitrary::Arbitrary;
 use postroom::inspect::Inspector;
-use postroom::{
-    BoxError, Chain, CheckpointId, CheckpointName, CheckpointStore, Driver, Element, KeyRouter,
-    ManualClock, MemoryStore, RestorePoint, Share, TaskError, Timestamp,
-};
+use postroom::host::{Driver, KeyRouter, RestorePoint};
+use postroom::{BoxError, Chain, CheckpointId, CheckpointName, CheckpointStore, Element, ManualClock, MemoryStore, Share, TaskError, Timestamp};
 use postroom_fuzz::tree::{self, Change, Tree};
 use postroom_fuzz::{drain, snapshot};
 

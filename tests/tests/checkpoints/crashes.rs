@@ -119,7 +119,7 @@ impl Trial {
             let reply = rig.handle.checkpoint();
             rig.until(|rig| {
                 // A commit is retried sooner than a file rolls by age, or a checkpoint expires.
-                let back_off = rig.clock.until_next_firing().filter(|delay| *delay < ms(10_000));
+                let back_off = rig.clock.until_next_timer().filter(|delay| *delay < ms(10_000));
                 rig.clock.advance(back_off.unwrap_or_default());
                 reply.is_ready() || exit.is_ready()
             });

@@ -8,7 +8,7 @@ use crate::job::{FULL, Job, files_of};
 /// Checks that a periodic checkpoint starts in exactly `millis`, and keeps it hanging.
 #[track_caller]
 fn assert_starts_in(millis: u64, job: &Job, rig: &mut Rig) {
-    assert_eq!(rig.run().clock.until_next_firing(), Some(ms(millis)));
+    assert_eq!(rig.run().clock.until_next_timer(), Some(ms(millis)));
     job.hang(rig, |rig| rig.clock.advance(ms(millis)));
 }
 

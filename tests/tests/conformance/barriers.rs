@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use postroom::{AbortReason, Aligner, Barrier, BoxError, CheckpointId, InputId};
+use postroom::host::{AbortReason, Aligner, InputId};
+use postroom::{Barrier, BoxError, CheckpointId};
 use serde::Deserialize;
 use serde_json::{Value, json};
 

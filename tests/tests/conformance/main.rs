@@ -16,7 +16,7 @@ fn mailbox() {
 
 #[test]
 fn valve() {
-    corpus::play::<postroom::Valve>("valve");
+    corpus::play::<postroom::host::Valve>("valve");
 }
 
 #[test]

@@ -87,7 +87,7 @@ fn run(commands: Vec<Command>, state: &mut KeyState<String, Account>, cx: &mut C
                 }
             }
             Command::Delete { domain, time } => {
-                state.delete_timer(domain.timer(time));
+                state.cancel_timer(domain.timer(time));
                 state.or_default().take_plan(domain.timer(time));
             }
             Command::Add { value } => {

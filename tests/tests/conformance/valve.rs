@@ -1,6 +1,7 @@
 //! Watermarks and statuses of many inputs.
 
-use postroom::{BoxError, InputId, TimeSignal, Timestamp, Valve};
+use postroom::host::{InputId, TimeSignal, Valve};
+use postroom::{BoxError, Timestamp};
 use serde::Deserialize;
 use serde_json::{Value, json};
 

@@ -43,7 +43,7 @@ fn each_route_picks_its_tasks_and_keeps_the_order_of_each_sender() {
         [[2, 5, 11, 14], [0, 3, 12, 15], [1, 4, 10, 13]]
     );
     assert_eq!(deliveries(Route::broadcast(), 2), vec![Vec::from_iter((0..6).chain(10..16)); 2]);
-    let mut router = postroom::KeyRouter::default();
+    let mut router = postroom::host::KeyRouter::default();
     for (task, got) in deliveries(Route::by_key(|n| n % 10), 3).into_iter().enumerate() {
         let own = (0..6).chain(10..16).filter(|n| router.task_of(&(n % 10), 3).unwrap() == task);
         assert_eq!(got, Vec::from_iter(own));

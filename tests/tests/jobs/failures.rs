@@ -48,7 +48,7 @@ fn pauses_double_up_to_the_longest_and_then_the_job_fails() {
     let job = job.spawn().unwrap();
     for pause in [10, 20, 25] {
         // All else that is set is a checkpoint's timeout, which is far off.
-        while clock.until_next_firing() != Some(ms(pause)) {
+        while clock.until_next_timer() != Some(ms(pause)) {
             assert!(!job.exit().is_ready());
             std::thread::yield_now();
         }
@@ -62,7 +62,7 @@ fn a_cancel_ends_a_job_that_waits_to_restart() {
     let (mut job, clock) = (failing(1, &Ledger::default()), ManualClock::new());
     job.restarts(Restarts::up_to(1)).clock(clock.clock());
     let job = job.spawn().unwrap();
-    while clock.until_next_firing() != Some(ms(1000)) {
+    while clock.until_next_timer() != Some(ms(1000)) {
         std::thread::yield_now();
     }
     job.cancel();

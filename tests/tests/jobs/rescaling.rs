@@ -2,10 +2,11 @@
 
 use std::sync::mpsc::channel;
 
+use postroom::host::{Driver, KeyRouter, RestorePoint};
 use postroom::inspect::Inspector;
 use postroom::{
-    Boxed, Checkpoints, Driver, Element, EventTime, IterSource, Job, KeyRouter, MemoryStore,
-    Outcome, RestorePoint, Share, Sliding, Stream, Timer, Tumbling, Windows,
+    Boxed, Checkpoints, Element, EventTime, IterSource, Job, MemoryStore, Outcome, Share, Sliding,
+    Stream, Timer, Tumbling, Windows,
 };
 use postroom_tests::*;
 

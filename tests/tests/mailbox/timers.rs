@@ -50,7 +50,7 @@ impl Bench {
 fn a_timer_at_a_timestamp_fires_once_the_clock_has_passed_it() {
     let mut bench = Bench::new();
     bench.set(Schedule::at(at(10)), 'a');
-    assert_eq!(bench.clock.until_next_firing(), Some(ms(11)));
+    assert_eq!(bench.clock.until_next_timer(), Some(ms(11)));
     assert_eq!(bench.after(10), []);
     assert_eq!(bench.after(1), [('a', 10)]);
     assert_eq!(bench.after(100), []);
@@ -193,7 +193,7 @@ fn shutting_down_discards_due_timers_and_refuses_new_ones() {
 
     assert!(bench.timers.is_terminated());
     assert!(matches!(bench.timers.set(Schedule::after(ms(1)), 'c'), Err(TimerError::ShutDown)));
-    assert_eq!(bench.clock.until_next_firing(), None);
+    assert_eq!(bench.clock.until_next_timer(), None);
     assert_eq!(bench.after(100), []);
 }
 
@@ -224,7 +224,7 @@ fn a_dropped_service_leaves_nothing_on_its_clock() {
     let mut bench = Bench::new();
     bench.set(Schedule::after(ms(10)), 'a');
     drop(bench.timers);
-    assert_eq!(bench.clock.until_next_firing(), None);
+    assert_eq!(bench.clock.until_next_timer(), None);
 }
 
 #[test]
@@ -255,10 +255,10 @@ fn a_backward_step_of_the_wall_clock_neither_lowers_the_time_nor_holds_up_delays
 fn a_polled_service_says_how_long_to_sleep() {
     let clock = ManualClock::new();
     let mut timers = TimerService::polled(clock.clock());
-    assert_eq!(timers.until_next(), None);
+    assert_eq!(timers.until_next_timer(), None);
     timers.set(Schedule::after(ms(10)), ()).unwrap();
     clock.advance(ms(4));
-    assert_eq!(timers.until_next(), Some(ms(6)));
+    assert_eq!(timers.until_next_timer(), Some(ms(6)));
     clock.advance(ms(6));
     assert_eq!(timers.next_firing().map(|firing| firing.time()), Some(at(10)));
 }
@@ -292,5 +292,5 @@ fn no_timer_is_due_once_the_last_of_a_round_has_fired() {
     bench.clock.advance(ms(2));
     let firing = bench.timers.next_firing().unwrap();
     bench.timers.complete(firing);
-    assert_eq!(bench.timers.until_next(), Some(ms(7)));
+    assert_eq!(bench.timers.until_next_timer(), Some(ms(7)));
 }

@@ -125,7 +125,7 @@ impl Operator for Lag {
     }
 
     fn on_watermark(&mut self, cx: &mut Context<Event>) -> Result<(), BoxError> {
-        let (time, lag) = (cx.watermark(), ms(20 * cx.task().share().index() as u64));
+        let (time, lag) = (cx.watermark(), ms(20 * cx.share().index() as u64));
         cx.hold_watermark(if time == Timestamp::MAX { time } else { time - lag });
         Ok(())
     }
@@ -296,7 +296,7 @@ impl KeyedOperator for Tally {
 
     fn finish(&mut self, cx: &mut Context<Row>) -> Poll<Result<(), BoxError>> {
         let sum = (0..30).sum::<i64>();
-        assert_eq!(self.0, sum, "the rules of task {}", cx.task().share());
+        assert_eq!(self.0, sum, "the rules of task {}", cx.share());
         Poll::Ready(Ok(()))
     }
 }

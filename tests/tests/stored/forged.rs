@@ -2,7 +2,8 @@
 
 use std::task::Poll;
 
-use postroom::{Boxed, DriverBuilder, Stream, TaskError};
+use postroom::host::DriverBuilder;
+use postroom::{Boxed, Stream, TaskError};
 use postroom_tests::*;
 use serde_json::Value;
 

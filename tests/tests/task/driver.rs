@@ -1,10 +1,15 @@
 //! A chain inside a host's own loop.
 
+use std::convert::Infallible;
 use std::num::NonZeroU16;
 use std::task::Poll;
 
+use postroom::host::Driver;
 use postroom::testing::Harness;
-use postroom::{Chain, Driver, Element, ManualClock, Schedule, Stream, Timer, Tumbling};
+use postroom::{
+    Chain, Checkpoints, Element, EventTime, IterSource, ManualClock, MemoryStore, Outcome,
+    Pipeline, Schedule, Stream, Timer, Tumbling,
+};
 use postroom_tests::*;
 
 fn outputs<T>(driver: &mut Driver<T, impl Chain<T>>) -> Vec<Element<T>> {
@@ -181,4 +186,29 @@ fn a_driver_reads_a_source_as_far_as_its_host_takes_the_outputs() {
         records.extend(outputs.into_iter().filter_map(postroom::Element::into_record));
     }
     assert_eq!(records, Vec::from_iter(0..5000));
+}
+
+fn three_numbers() -> Pipeline<impl Chain<Infallible, In = Infallible>> {
+    Stream::from_source(IterSource::new(1..=3), EventTime::given()).for_each("out", |_| Ok(()))
+}
+
+#[test]
+fn a_driver_keeps_the_settings_of_its_pipeline() {
+    let groups = NonZeroU16::new(7).unwrap();
+    let mut driver = three_numbers().key_groups(groups).driver().open().unwrap();
+    while driver.read().unwrap() {}
+    let Poll::Ready(snapshot) = driver.snapshot().unwrap() else { panic!("it is small") };
+    let restored = || three_numbers().restore(snapshot.clone().into_bytes());
+
+    let driver = restored().key_groups(groups).driver().open().unwrap();
+    assert_eq!(driver.report(Outcome::Finished).records(), 3);
+    let error = restored().driver().open().unwrap_err().to_string();
+    assert!(error.contains("key groups"), "{error}");
+}
+
+#[test]
+fn a_driver_refuses_checkpoints_that_it_would_not_take() {
+    let pipeline = three_numbers().checkpoints(Checkpoints::in_store(MemoryStore::new()));
+    let error = pipeline.driver().open().unwrap_err().to_string();
+    assert!(error.contains("a driver has no `checkpoints`"), "{error}");
 }

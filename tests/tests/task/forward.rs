@@ -1,7 +1,8 @@
 //! One task feeding another.
 
 use postroom::Element::{Active, CancelBarrier, Idle};
-use postroom::{Barrier, EventTime, Forward, Handle, IterSource, Outcome, Stream};
+use postroom::host::Forward;
+use postroom::{Barrier, EventTime, Handle, IterSource, Outcome, Stream};
 use postroom_tests::*;
 
 /// A task that forwards its input through a lane of two elements, and the task that reads it.

@@ -3,10 +3,11 @@
 use std::task::Poll;
 use std::time::Duration;
 
+use postroom::host::{Driver, KeyRouter, RestorePoint};
 use postroom::testing::Harness;
 use postroom::{
-    Barrier, BoxError, Chain, CheckpointId, Context, Driver, Element, KeyRouter, KeyedTable,
-    LentTable, Operator, RestorePoint, Share, Stream, Timer, TimersAtEnd, Timestamp,
+    Barrier, BoxError, Chain, CheckpointId, Context, Element, KeyedTable, LentTable, Operator,
+    Share, Stream, Timer, TimersAtEnd, Timestamp,
 };
 
 const MANY: u32 = 20_000;

@@ -75,7 +75,7 @@ fn an_ended_task_repeats_its_report() {
 fn an_idle_task_sets_no_timer_and_is_not_woken() {
     let mut rig = Setup::default().build_timed(EventTime::of(|n: &i64| at(*n)), |s| s);
     rig.send(0, [record(1)]).run();
-    assert_eq!(rig.clock.until_next_firing(), None);
+    assert_eq!(rig.clock.until_next_timer(), None);
     rig.clock.advance(ms(1_000_000));
     assert!(rig.is_asleep());
 }

@@ -12,7 +12,7 @@ fn a_keyed_processing_timer_wakes_the_task_and_emits_with_no_timestamp() {
     assert_eq!(rig.pass(10).outputs(), []);
     assert_eq!(rig.pass(1).outputs(), [record(2)]);
     assert_eq!(rig.pass(10).outputs(), [record(1)]);
-    assert_eq!(rig.clock.until_next_firing(), None);
+    assert_eq!(rig.clock.until_next_timer(), None);
 }
 
 #[test]
@@ -64,7 +64,7 @@ fn tags_tell_apart_the_timers_of_one_key_and_instant() {
             for tag in [3, 1, 2, 3] {
                 state.set_timer(Timer::event(at(5)).tagged(tag));
             }
-            state.delete_timer(Timer::event(at(5)).tagged(1));
+            state.cancel_timer(Timer::event(at(5)).tagged(1));
             Ok(())
         }
 

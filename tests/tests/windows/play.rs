@@ -7,7 +7,8 @@ use std::num::NonZeroU16;
 use std::rc::Rc;
 use std::time::Duration;
 
-use postroom::{Boxed, Driver, Element, ManualClock, Offset, Stream, TaskError};
+use postroom::host::Driver;
+use postroom::{Boxed, Element, ManualClock, Offset, Stream, TaskError};
 use postroom_tests::*;
 use proptest::collection::vec;
 use proptest::prelude::*;

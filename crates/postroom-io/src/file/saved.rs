@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use postroom::{BoxError, RestoreContext, SnapshotContext, State};
+use postroom::{BoxError, RestoreContext, SnapshotContext};
 use serde::{Deserialize, Serialize};
 
 use super::origin::Origin;
@@ -77,13 +77,11 @@ pub(super) fn load(
     cx: &mut RestoreContext<'_>,
 ) -> Result<Vec<Option<Restored>>, BoxError> {
     let mut files = BTreeMap::new();
-    for (task, saved) in
-        cx.load_all(FILES, &BTreeMap::<String, Saved>::schema())?.into_iter().enumerate()
-    {
+    for (task, saved) in cx.load_all::<BTreeMap<String, Saved>>(FILES)?.into_iter().enumerate() {
         let task = (!cx.is_rescaled()).then_some(task);
         files.extend(saved.into_iter().map(|(name, saved)| (name, (saved, task))));
     }
-    if let Some(position) = cx.load_all(ONLY_POSITION, &Position::schema())?.pop() {
+    if let Some(position) = cx.load_all::<Position>(ONLY_POSITION)?.pop() {
         let name = origins.first().map(Origin::name).unwrap_or_default();
         files.insert(name, (Saved { position, dialect: Dialect::FIRST, ..Saved::default() }, None));
     }

@@ -23,8 +23,8 @@ use folder::Folder;
 use parts::Parts;
 use postroom::fs::FileSystem;
 use postroom::{
-    BoxError, Commit, Firing, Prepare, RestoreContext, SnapshotContext, State, TaskContext,
-    Timestamp, TwoPhaseSink,
+    BoxError, Commit, Firing, Prepare, RestoreContext, SnapshotContext, TaskContext, Timestamp,
+    TwoPhaseSink,
 };
 pub use saved::PartFile;
 use saved::{FILES, Files};
@@ -175,7 +175,7 @@ impl<T: Serialize + 'static> TwoPhaseSink for FileSink<T> {
     type Transaction = PartFile;
 
     fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
-        self.restored = cx.load_all(FILES, &Files::schema())?;
+        self.restored = cx.load_all::<Files>(FILES)?;
         for (_, files) in
             self.restored.iter_mut().enumerate().filter(|it| !cx.share().is_dealt(it.0))
         {

@@ -6,9 +6,8 @@ use std::path::{Path, PathBuf};
 use std::task::Poll;
 use std::time::Duration;
 
-use postroom::{
-    Barrier, Chain, CheckpointId, Driver, Element, ManualClock, Snapshot, Stream, TaskError,
-};
+use postroom::host::Driver;
+use postroom::{Barrier, Chain, CheckpointId, Element, ManualClock, Snapshot, Stream, TaskError};
 use postroom_io::{FileSink, WriteError};
 use serde::Serialize;
 use tempfile::TempDir;

@@ -143,7 +143,7 @@ impl SystemClock {
                 continue;
             }
             let limit = if alarms.watches_the_wall_clock() { WALL_CHECK } else { Duration::MAX };
-            let sleep = alarms.until_next(now).map_or(limit, |next| next.min(limit));
+            let sleep = alarms.until_next_timer(now).map_or(limit, |next| next.min(limit));
             let woken = self.changed.wait_timeout(alarms, sleep);
             alarms = woken.unwrap_or_else(PoisonError::into_inner).0;
         }
@@ -195,9 +195,9 @@ impl ManualClock {
     }
 
     /// How far to [`advance`](Self::advance) for the next firing to be posted, if any is set.
-    pub fn until_next_firing(&self) -> Option<Duration> {
+    pub fn until_next_timer(&self) -> Option<Duration> {
         let state = lock(&self.0);
-        state.alarms.until_next(state.now)
+        state.alarms.until_next_timer(state.now)
     }
 
     fn read(&self) -> Reading {

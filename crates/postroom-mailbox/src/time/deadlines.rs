@@ -68,7 +68,7 @@ impl<T> Deadlines<T> {
     }
 
     /// How long until something is due, if the wall clock does not step.
-    pub(super) fn until_next(&self, now: Reading) -> Option<Duration> {
+    pub(super) fn until_next_timer(&self, now: Reading) -> Option<Duration> {
         let remaining = |deadline| match deadline {
             Deadline::Wall(Timestamp::MAX) => None,
             Deadline::Wall(time) => {

@@ -81,7 +81,7 @@ impl<T> TimerService<T> {
     }
 
     /// A service that wakes nobody and starts no thread. Its owner sleeps for
-    /// [`until_next`](Self::until_next) instead.
+    /// [`until_next_timer`](Self::until_next_timer) instead.
     pub fn polled(clock: Clock) -> Self {
         let (silenced, silent) = reply();
         silenced.send(());
@@ -181,10 +181,10 @@ impl<T> TimerService<T> {
     }
 
     /// How long until a timer is due, if any is set.
-    pub fn until_next(&self) -> Option<Duration> {
+    pub fn until_next_timer(&self) -> Option<Duration> {
         match &self.round {
             Some(round) if !round.is_empty() => Some(Duration::ZERO),
-            _ => self.pending.until_next(self.clock.read()),
+            _ => self.pending.until_next_timer(self.clock.read()),
         }
     }
 
@@ -201,7 +201,7 @@ impl<T> TimerService<T> {
     fn set_alarm(&mut self, now: Reading) {
         // The end of a round sets the alarm anyway.
         let (Some(alarm), None) = (&mut self.alarm, &self.round) else { return };
-        if self.pending.until_next(now) == Some(Duration::ZERO) {
+        if self.pending.until_next_timer(now) == Some(Duration::ZERO) {
             alarm.ring();
         } else {
             alarm.set(&self.clock, self.pending.earliest());

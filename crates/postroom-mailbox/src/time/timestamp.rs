@@ -7,6 +7,18 @@ use std::time::{Duration, SystemTime};
 /// A point in event time or processing time, in milliseconds since the Unix epoch.
 ///
 /// Adding or subtracting a [`Duration`] ignores its part below a millisecond, and saturates.
+///
+/// ```
+/// use std::time::Duration;
+/// # use postroom_mailbox::Timestamp;
+///
+/// let (start, end) = (Timestamp::from_millis(-500), Timestamp::from_millis(1500));
+/// assert_eq!(end.duration_since(start), Duration::from_secs(2));
+/// assert_eq!(start.duration_since(end), Duration::ZERO);
+/// for time in [start, end] {
+///     assert_eq!(time.to_system_time().map(Timestamp::from), Some(time));
+/// }
+/// ```
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(transparent))]
 pub struct Timestamp(i64);
@@ -27,6 +39,21 @@ impl Timestamp {
     #[inline]
     pub const fn as_millis(self) -> i64 {
         self.0
+    }
+
+    /// How long after `earlier` this is, or zero if it is not after it.
+    #[inline]
+    pub fn duration_since(self, earlier: Self) -> Duration {
+        Duration::from_millis(self.0.max(earlier.0).abs_diff(earlier.0))
+    }
+
+    /// The same instant for [`std::time`], and so for calendar libraries, if the system can hold it.
+    pub fn to_system_time(self) -> Option<SystemTime> {
+        let distance = Duration::from_millis(self.0.unsigned_abs());
+        match self.0 {
+            0.. => SystemTime::UNIX_EPOCH.checked_add(distance),
+            _ => SystemTime::UNIX_EPOCH.checked_sub(distance),
+        }
     }
 
     #[inline]

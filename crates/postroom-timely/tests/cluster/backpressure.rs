@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::thread;
 use std::time::Duration;
 
-use postroom::{EventTime, IterSource, KeyRouter, MemoryStore, Stream};
+use postroom::host::KeyRouter;
+use postroom::{EventTime, IterSource, MemoryStore, Stream};
 use postroom_timely::{Cluster, Dataflow};
 
 use crate::support::constantly;

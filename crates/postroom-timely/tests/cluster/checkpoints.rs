@@ -3,9 +3,8 @@
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, OnceLock};
 
-use postroom::{
-    CheckpointName, CheckpointStore, Checkpoints, MemoryStore, Outcome, Publisher, RestoreFrom,
-};
+use postroom::host::Publisher;
+use postroom::{CheckpointName, CheckpointStore, Checkpoints, MemoryStore, Outcome, RestoreFrom};
 use postroom_timely::{Cluster, Dataflow, Stopper, timely};
 
 use crate::support::{NUMBERS, Sums, constantly};

@@ -5,9 +5,10 @@ use std::net::TcpListener;
 use std::task::Poll;
 use std::time::Duration;
 
+use postroom::host::Publisher;
 use postroom::{
     BoxError, CheckpointError, CheckpointStore, Checkpoints, Context, EventTime, IterSource,
-    MemoryStore, Operator, Publisher, Stream, TaskError,
+    MemoryStore, Operator, Stream, TaskError,
 };
 use postroom_timely::{Cluster, ClusterError, Dataflow};
 

@@ -37,10 +37,11 @@ pub struct Alignment {
 /// Decides when a task with many inputs takes its snapshot, and which inputs wait until then.
 ///
 /// A task has one built in. It is public for hosts that merge inputs ahead of a
-/// [`Driver`](crate::Driver). Each method panics if the input is out of range.
+/// [`Driver`](crate::host::Driver). Each method panics if the input is out of range.
 ///
 /// ```
-/// use postroom::{Aligner, Barrier, CheckpointId, InputId};
+/// use postroom::host::{Aligner, InputId};
+/// use postroom::{Barrier, CheckpointId};
 ///
 /// let (mut aligner, barrier) = (Aligner::new(2), Barrier::new(CheckpointId::new(1)));
 /// assert_eq!(aligner.barrier(InputId::new(0), barrier).trigger, None);

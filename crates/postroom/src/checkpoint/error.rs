@@ -102,7 +102,7 @@ pub enum CheckpointError {
         /// The name that it was saved under.
         operator: String,
     },
-    /// What was given to a [`Publisher`](crate::Publisher) could not have been restored.
+    /// What was given to a [`Publisher`](crate::host::Publisher) could not have been restored.
     #[error("the checkpoint was not published, because {problem}")]
     #[non_exhaustive]
     Parts {

@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 use super::format::Manifest;
 use super::{CheckpointError, CheckpointName, Checkpoints, RestorePoint, Snapshot, Storage};
 
-/// Writes snapshots into a store that a [`Publisher`](crate::Publisher) has locked, perhaps in
+/// Writes snapshots into a store that a [`Publisher`](crate::host::Publisher) has locked, perhaps in
 /// another process. Its methods block.
 pub struct PartStore(Storage);
 
-/// Says what a durable part holds, for the [`Publisher`](crate::Publisher). Any serde format can
+/// Says what a durable part holds, for the [`Publisher`](crate::host::Publisher). Any serde format can
 /// carry it.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct StoredPart {
@@ -25,7 +25,7 @@ impl PartStore {
         Self(Storage::new(checkpoints.store))
     }
 
-    /// Reads the manifest of the checkpoint that the publisher [chose](crate::Publisher::restored).
+    /// Reads the manifest of the checkpoint that the publisher [chose](crate::host::Publisher::restored).
     ///
     /// # Errors
     /// As [`RestorePoint::in_store`].

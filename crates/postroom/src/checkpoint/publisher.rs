@@ -13,11 +13,12 @@ use super::{
 };
 
 /// Makes checkpoints in a [job](crate::Job)'s format from the snapshots of a host's
-/// [drivers](crate::Driver), which may be in other processes. It holds the store's lock until it is
+/// [drivers](crate::host::Driver), which may be in other processes. It holds the store's lock until it is
 /// dropped, and its methods block.
 ///
 /// ```
-/// use postroom::{Checkpoints, Element, MemoryStore, PartStore, Publisher, Stream};
+/// use postroom::host::{PartStore, Publisher};
+/// use postroom::{Checkpoints, Element, MemoryStore, Stream};
 ///
 /// let store = MemoryStore::new();
 /// let checkpoints = || Checkpoints::in_store(store.clone());
@@ -70,13 +71,13 @@ impl Publisher {
         })
     }
 
-    /// What every driver must [start from](crate::PartStore::into_restore_point).
+    /// What every driver must [start from](crate::host::PartStore::into_restore_point).
     pub fn restored(&self) -> Option<&CheckpointName> {
         self.restored.as_ref()
     }
 
     /// Makes what was restored the latest checkpoint. Call it once every driver has
-    /// [opened](crate::DriverBuilder::open_held), and before any is released.
+    /// [opened](crate::host::DriverBuilder::open_held), and before any is released.
     ///
     /// # Errors
     /// If the store fails.

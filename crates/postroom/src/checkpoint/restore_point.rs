@@ -9,7 +9,7 @@ use postroom_mailbox::BoxError;
 use super::format::{Manifest, SnapshotReader, slice_within};
 use super::{CheckpointError, CheckpointId, CheckpointName, CheckpointStore, FormatError, Storage};
 
-/// A checkpoint for several [drivers](crate::DriverBuilder::restore_part_of) to start from, each
+/// A checkpoint for several [drivers](crate::host::DriverBuilder::restore_part_of) to start from, each
 /// taking the operators that it has and the keys of its [share](crate::Share). There need not be as
 /// many as saved it. Clones are one.
 #[derive(Clone)]

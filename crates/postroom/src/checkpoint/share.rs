@@ -3,13 +3,12 @@
 use std::fmt;
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 /// One task's place among those that run the same operators side by side.
 ///
 /// It decides which key groups the task owns, and so what it takes from a checkpoint.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(try_from = "(u16, u16)", into = "(u16, u16)")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Share {
     index: u16,
     count: u16,
@@ -21,7 +20,8 @@ impl Share {
 
     /// Task `index` of `count`, if `index` is below `count` and that is at most 65,535.
     pub fn new(index: usize, count: usize) -> Option<Self> {
-        Self::try_from((u16::try_from(index).ok()?, u16::try_from(count).ok()?)).ok()
+        let (index, count) = (u16::try_from(index).ok()?, u16::try_from(count).ok()?);
+        (index < count).then_some(Self { index, count })
     }
 
     /// Which task it is, counted from zero.
@@ -56,17 +56,17 @@ impl Default for Share {
     }
 }
 
-impl TryFrom<(u16, u16)> for Share {
-    type Error = &'static str;
-
-    fn try_from((index, count): (u16, u16)) -> Result<Self, &'static str> {
-        (index < count).then_some(Self { index, count }).ok_or("a task's index is out of range")
+impl Serialize for Share {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        (self.index, self.count).serialize(to)
     }
 }
 
-impl From<Share> for (u16, u16) {
-    fn from(Share { index, count }: Share) -> Self {
-        (index, count)
+impl<'de> Deserialize<'de> for Share {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let (index, count) = <(u16, u16)>::deserialize(from)?;
+        Self::new(index.into(), count.into())
+            .ok_or_else(|| de::Error::custom("a task's index is out of range"))
     }
 }
 

@@ -26,12 +26,13 @@ struct Input {
 /// The watermark of many inputs: the least among those that are not idle.
 ///
 /// A task has one built in. It is public for hosts that merge inputs ahead of a
-/// [`Driver`](crate::Driver), who should save it with their snapshots.
+/// [`Driver`](crate::host::Driver), who should save it with their snapshots.
 ///
 /// Each method returns the signals to pass on, and panics if the input is out of range.
 ///
 /// ```
-/// use postroom::{InputId, TimeSignal, Timestamp, Valve};
+/// use postroom::host::{InputId, TimeSignal, Valve};
+/// use postroom::Timestamp;
 ///
 /// let (mut valve, ten) = (Valve::new(2), Timestamp::from_millis(10));
 /// assert_eq!(valve.watermark(InputId::new(0), ten).next(), None);

@@ -63,7 +63,7 @@ impl<'a> SavedState<'a> {
     /// # Errors
     /// As [`value`](Self::value).
     pub fn value_with<T: 'static>(self, schema: &Schema<T>) -> Result<T, InspectError> {
-        let only = <[T; 1]>::try_from(self.values(schema)?).map(|[value]| value);
+        let only = <[T; 1]>::try_from(self.values_with(schema)?).map(|[value]| value);
         only.map_err(|_| {
             InspectError::lacks(self.operator, format!("single value for `{}`", self.name()))
         })
@@ -73,7 +73,15 @@ impl<'a> SavedState<'a> {
     ///
     /// # Errors
     /// As [`value`](Self::value).
-    pub fn values<T: 'static>(self, schema: &Schema<T>) -> Result<Vec<T>, InspectError> {
+    pub fn values<T: State>(self) -> Result<Vec<T>, InspectError> {
+        self.values_with(&T::schema())
+    }
+
+    /// Like [`values`](Self::values), with a version, migration or codec other than the default.
+    ///
+    /// # Errors
+    /// As [`value`](Self::value).
+    pub fn values_with<T: 'static>(self, schema: &Schema<T>) -> Result<Vec<T>, InspectError> {
         check_kind(self.saved, StateKind::Plain).map_err(|problem| self.error(problem))?;
         let decode = schema.decoder(self.saved).map_err(|problem| self.error(problem))?;
         let read =

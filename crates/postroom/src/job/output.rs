@@ -121,7 +121,7 @@ impl<T: Send + 'static> Operator for Dispatch<T> {
 
     #[inline]
     fn poll_ready(&mut self, cx: &mut Context<'_, Infallible>) -> Poll<Result<(), BoxError>> {
-        if self.backlog { self.flush(cx.at(None).task()) } else { Poll::Ready(Ok(())) }
+        if self.backlog { self.flush(&cx.at(None)) } else { Poll::Ready(Ok(())) }
     }
 
     /// A closed lane counts as every later barrier.

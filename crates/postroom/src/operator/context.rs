@@ -1,6 +1,7 @@
 //! What a hook can reach.
 
 use std::fmt;
+use std::ops::{Deref, DerefMut};
 use std::task::Waker;
 use std::time::Duration;
 
@@ -13,7 +14,9 @@ use crate::checkpoint::format::Phase;
 use crate::event_time::TimeSignal;
 use crate::state::Key;
 
-/// Time, timers and wake-ups, for a hook that cannot emit.
+/// Processing time, timers and wake-ups. Every hook but `snapshot` and `restore` has one: as it is
+/// if the hook cannot emit, and otherwise inside its [`Context`] or
+/// [`SourceContext`](crate::SourceContext).
 pub struct TaskContext<'a> {
     pub(super) rt: &'a mut Runtime,
     pub(super) stage: usize,
@@ -53,6 +56,7 @@ impl TaskContext<'_> {
     }
 
     /// Cancels a timer, even one that is already due. Returns whether it would still have fired.
+    #[inline]
     pub fn cancel_timer(&mut self, id: TimerId) -> bool {
         self.state_mut().timers.cancel(id)
     }
@@ -120,7 +124,7 @@ impl fmt::Debug for TaskContext<'_> {
     }
 }
 
-/// An operator's output, with its time and timers.
+/// An operator's output and event time, and through `Deref` all that a [`TaskContext`] has.
 pub struct Context<'a, Out> {
     pub(super) task: TaskContext<'a>,
     pub(super) down: &'a mut dyn Downstream<Out>,
@@ -238,42 +242,30 @@ impl<'a, Out> Context<'a, Out> {
         self.task.state_mut().progress.late_records += 1;
     }
 
-    /// All that a hook which cannot emit has: the operator's name, wake-ups, the monotonic clock.
-    #[inline]
-    pub fn task(&mut self) -> &mut TaskContext<'a> {
-        &mut self.task
-    }
-
-    /// See [`TaskContext::name`].
-    pub fn name(&self) -> &str {
-        self.task.name()
-    }
-
-    /// See [`TaskContext::now`].
-    #[inline]
-    pub fn now(&self) -> Timestamp {
-        self.task.now()
-    }
-
     /// See [`TaskContext::set_timer`].
     ///
     /// # Errors
     /// As there.
+    // Through `DerefMut`, the schedule could not be computed from `cx.now()` in the same call.
     #[inline]
     pub fn set_timer(&mut self, schedule: Schedule, tag: u64) -> Result<TimerId, TimerError> {
         self.at(None).task.set_timer(schedule, tag)
     }
+}
 
-    /// See [`TaskContext::cancel_timer`].
-    #[inline]
-    pub fn cancel_timer(&mut self, id: TimerId) -> bool {
-        self.at(None).task.cancel_timer(id)
+impl<'a, Out> Deref for Context<'a, Out> {
+    type Target = TaskContext<'a>;
+
+    #[inline(always)]
+    fn deref(&self) -> &TaskContext<'a> {
+        &self.task
     }
+}
 
-    /// See [`TaskContext::waker`].
-    #[inline]
-    pub fn waker(&self) -> &Waker {
-        self.task.waker()
+impl<Out> DerefMut for Context<'_, Out> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.task
     }
 }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::checkpoint::{Barrier, CheckpointId};
 use crate::event_time::TimeSignal;
 
-/// One item of a stream, as it goes into an input or comes out of a [`Driver`](crate::Driver).
+/// One item of a stream, as it goes into an input or comes out of a [`Driver`](crate::host::Driver).
 /// A host can serialise it, and so carry watermarks and barriers in order with its records.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]

@@ -8,7 +8,7 @@ use postroom_mailbox::BoxError;
 
 use super::{Origin, RecordPlace};
 
-/// Why a task or [`Driver`](crate::Driver) failed, or could not be built.
+/// Why a task or [`Driver`](crate::host::Driver) failed, or could not be built.
 ///
 /// Its message names the task, the operator and the cause.
 #[derive(Clone)]

@@ -25,9 +25,9 @@ mod source;
 mod traits;
 
 pub use address::{KeyedAddress, OperatorAddress};
-pub use chain::{Boxed, Chain, SendBoxed};
+pub use chain::{Boxed, Chain, Divert, Pushed, SendBoxed};
 pub(crate) use chain::{
-    Divert, Head, Merge, Outflow, Precedence, Pushed, Read, ReadRequest, Reader, Terminal, Then,
+    Head, Merge, Outflow, Precedence, Read, ReadRequest, Reader, Terminal, Then,
 };
 pub use context::{Context, TaskContext};
 pub use directory::AddressError;

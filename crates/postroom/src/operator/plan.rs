@@ -201,11 +201,13 @@ impl Plan {
     pub(crate) fn skip(&mut self, records: impl IntoIterator<Item = u64>) {
         match &mut self.stages[..] {
             [source] if self.reads && source.lanes.is_empty() => source.skips.extend(records),
-            _ => {
-                let mistake = "`skipping` must come straight after `from_source`";
-                self.mistake = self.mistake.or(self.tail.map(|tail| (tail, mistake)));
-            }
+            _ => self.refuse("`skipping` must come straight after `from_source`"),
         }
+    }
+
+    /// Has `check` fail, and blame the tail.
+    pub(crate) fn refuse(&mut self, mistake: &'static str) {
+        self.mistake = self.mistake.or(self.tail.map(|tail| (tail, mistake)));
     }
 
     pub(crate) fn add_former_name(&mut self, name: &str) {

@@ -28,7 +28,7 @@ use crate::status::Inputs;
 /// # Waiting
 ///
 /// A hook that returns [`Poll::Pending`] is called again on the task's later turns. It must first
-/// have seen [`Context::has_room`] return `false`, handed on [`Context::waker`], or called
+/// have seen [`Context::has_room`] return `false`, handed on [`TaskContext::waker`], or called
 /// [`TaskContext::wake_after`]; otherwise no such turn may come.
 ///
 /// ```

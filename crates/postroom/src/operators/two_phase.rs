@@ -274,7 +274,7 @@ impl<S: TwoPhaseSink> TwoPhase<S> {
         cx: &mut Context<'_, Infallible>,
     ) -> Poll<Result<(), BoxError>> {
         ready!(self.poll_ready(cx))?;
-        self.sink.prepare(&mut Prepare { transactions: &mut self.uncommitted, barrier }, cx.task())
+        self.sink.prepare(&mut Prepare { transactions: &mut self.uncommitted, barrier }, cx)
     }
 }
 
@@ -288,20 +288,20 @@ impl<S: TwoPhaseSink> Operator for TwoPhase<S> {
         record: S::In,
         cx: &mut Context<'_, Infallible>,
     ) -> Result<(), BoxError> {
-        self.sink.write(record, cx.timestamp(), cx.task())
+        self.sink.write(record, cx.timestamp(), cx)
     }
 
     #[inline]
     fn poll_ready(&mut self, cx: &mut Context<'_, Infallible>) -> Poll<Result<(), BoxError>> {
         if self.committed < self.covered || !self.recovered {
-            ready!(self.commit_covered(cx.task()))?;
+            ready!(self.commit_covered(cx))?;
         }
-        self.sink.poll_ready(cx.task())
+        self.sink.poll_ready(cx)
     }
 
     fn open(&mut self, cx: &mut Context<'_, Infallible>) -> Result<(), BoxError> {
-        self.sink.open(cx.task())?;
-        self.uncommitted.iter().try_for_each(|transaction| self.sink.check(transaction, cx.task()))
+        self.sink.open(cx)?;
+        self.uncommitted.iter().try_for_each(|transaction| self.sink.check(transaction, cx))
     }
 
     fn on_timer(
@@ -309,7 +309,7 @@ impl<S: TwoPhaseSink> Operator for TwoPhase<S> {
         timer: &Firing<u64>,
         cx: &mut Context<'_, Infallible>,
     ) -> Result<(), BoxError> {
-        self.sink.on_timer(timer, cx.task())
+        self.sink.on_timer(timer, cx)
     }
 
     fn before_barrier(
@@ -317,11 +317,11 @@ impl<S: TwoPhaseSink> Operator for TwoPhase<S> {
         barrier: &Barrier,
         cx: &mut Context<'_, Infallible>,
     ) -> Poll<Result<(), BoxError>> {
-        if !cx.task().is_checkpointed() {
+        if !cx.is_checkpointed() {
             let mistake = "it was given a barrier, but no snapshot of it is kept, so its output could be \
 lost; use `on_snapshot`, or `checkpointed` on a driver";
             Poll::Ready(Err(mistake.into()))
-        } else if cx.task().has_finished() {
+        } else if cx.has_finished() {
             self.poll_ready(cx)
         } else {
             self.prepare(Some(*barrier), cx)
@@ -342,7 +342,7 @@ lost; use `on_snapshot`, or `checkpointed` on a driver";
     }
 
     fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
-        let dealt = cx.load_dealt(UNCOMMITTED, &self.sink.schema())?;
+        let dealt = cx.load_dealt_with(UNCOMMITTED, &self.sink.schema())?;
         self.uncommitted = dealt.into_iter().flatten().collect();
         self.covered = self.prepared();
         self.sink.restore(cx)
@@ -366,7 +366,7 @@ lost; use `on_snapshot`, or `checkpointed` on a driver";
 
     fn finish(&mut self, cx: &mut Context<'_, Infallible>) -> Poll<Result<(), BoxError>> {
         ready!(self.prepare(None, cx))?;
-        if !cx.task().is_checkpointed() {
+        if !cx.is_checkpointed() {
             self.covered = self.prepared();
         }
         Poll::Ready(Ok(()))

@@ -192,7 +192,15 @@ impl<'a> RestoreContext<'a> {
     ///
     /// # Errors
     /// If one was saved as another type or version, or is damaged.
-    pub fn load_dealt<T: 'static>(
+    pub fn load_dealt<T: State>(&mut self, name: &str) -> Result<Vec<T>, StateError> {
+        self.load_dealt_with(name, &T::schema())
+    }
+
+    /// Like [`load_dealt`](Self::load_dealt), with a version, migration or codec other than the default.
+    ///
+    /// # Errors
+    /// As [`load_dealt`](Self::load_dealt).
+    pub fn load_dealt_with<T: 'static>(
         &mut self,
         name: &str,
         schema: &Schema<T>,
@@ -206,7 +214,15 @@ impl<'a> RestoreContext<'a> {
     ///
     /// # Errors
     /// As [`load_dealt`](Self::load_dealt).
-    pub fn load_all<T: 'static>(
+    pub fn load_all<T: State>(&mut self, name: &str) -> Result<Vec<T>, StateError> {
+        self.load_all_with(name, &T::schema())
+    }
+
+    /// Like [`load_all`](Self::load_all), with a version, migration or codec other than the default.
+    ///
+    /// # Errors
+    /// As [`load_dealt`](Self::load_dealt).
+    pub fn load_all_with<T: 'static>(
         &mut self,
         name: &str,
         schema: &Schema<T>,

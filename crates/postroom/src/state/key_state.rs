@@ -73,7 +73,7 @@ impl<K, V> KeyState<'_, K, V> {
 
     /// Deletes a timer of this key, if it is set.
     #[inline]
-    pub fn delete_timer(&mut self, timer: Timer) {
+    pub fn cancel_timer(&mut self, timer: Timer) {
         self.timers.delete(self.slot, timer);
     }
 
@@ -86,7 +86,7 @@ impl<K, V> KeyState<'_, K, V> {
     pub(crate) fn keep_earlier_timer(&mut self, timer: Timer) {
         let current = self.timers.any(self.slot, timer.domain());
         if current.is_none_or(|current| timer < current) {
-            current.into_iter().for_each(|current| self.delete_timer(current));
+            current.into_iter().for_each(|current| self.cancel_timer(current));
             self.set_timer(timer);
         }
     }

@@ -14,7 +14,7 @@ use super::{Namespace, StateError};
 /// group of the owned one.
 ///
 /// ```
-/// let mut router = postroom::KeyRouter::default();
+/// let mut router = postroom::host::KeyRouter::default();
 /// assert!(router.group_of("EWR")? < 128);
 /// assert_eq!(router.task_of("EWR", 3)?, router.task_of(&"EWR".to_owned(), 3)?);
 /// # Ok::<(), postroom::StateError>(())

@@ -18,8 +18,8 @@ pub use windowed::WindowedStream;
 
 use crate::event_time::{EventTime, TimeOf};
 use crate::operator::{
-    Boxed, Chain, DriverBuilder, Head, Operator, Plan, Pushed, SendBoxed, Source, SourceReader,
-    StagePlan, Terminal, Then, TimersAtEnd,
+    Boxed, Chain, DriverBuilder, Head, Operator, Plan, Pushed, SendBoxed, Settings, Source,
+    SourceReader, StagePlan, Terminal, Then, TimersAtEnd,
 };
 use crate::operators::{Filter, FlatMap, ForEach, Inspect, IntoSink, Map};
 use crate::task::{Input, InputReader};
@@ -82,8 +82,8 @@ impl<T: 'static> Stream<T> {
         Stream::new(Head::new(reader), plan)
     }
 
-    /// Starts from what a host pushes into a [`Driver`](crate::Driver).
-    pub fn pushed() -> Stream<T, impl Chain<T, In = T>> {
+    /// Starts from what a host pushes into a [`Driver`](crate::host::Driver).
+    pub fn pushed() -> Stream<T, Pushed<T>> {
         Stream::new(Pushed(PhantomData), Plan::new())
     }
 }
@@ -227,7 +227,7 @@ impl<T: 'static, C: Chain<T>> Stream<T, C> {
         Stream::new(Boxed::new(self.chain), self.plan)
     }
 
-    /// Like [`boxed`](Self::boxed), for a [`Driver`](crate::Driver) that moves between threads.
+    /// Like [`boxed`](Self::boxed), for a [`Driver`](crate::host::Driver) that moves between threads.
     ///
     /// ```
     /// use postroom::{Element, Stream};
@@ -249,10 +249,10 @@ impl<T: 'static, C: Chain<T>> Stream<T, C> {
         Stream::new(SendBoxed::new(self.chain), self.plan)
     }
 
-    /// Sets up a [`Driver`](crate::Driver) whose outputs are this stream, which must have started
+    /// Sets up a [`Driver`](crate::host::Driver) whose outputs are this stream, which must have started
     /// from sources or as [`pushed`](Stream::pushed).
     pub fn driver(self) -> DriverBuilder<T, C> {
-        DriverBuilder::new(self.chain, self.plan, true)
+        DriverBuilder::new(self.chain, self.plan, Settings::default(), true)
     }
 }
 

@@ -55,10 +55,20 @@ impl<C: Chain<Infallible>> Pipeline<C> {
         Pipeline { chain: Boxed::new(chain), plan, settings, snapshot, on_snapshot, checkpoints }
     }
 
-    /// Sets up a [`Driver`](crate::Driver) for a chain that started from sources or as
+    /// Sets up a [`Driver`](crate::host::Driver) for a chain that started from sources or as
     /// [`Stream::pushed`](crate::Stream::pushed). It has no outputs.
+    ///
+    /// It keeps the name, clock, key groups and snapshot that were set here. It refuses to open with
+    /// `checkpoints`, `on_snapshot` or `timeline`, which need a task.
     pub fn driver(self) -> DriverBuilder<Infallible, C> {
-        DriverBuilder::new(self.chain, self.plan, false)
+        let Self { chain, mut plan, settings, snapshot, on_snapshot, checkpoints } = self;
+        if checkpoints.is_some() || on_snapshot.is_some() || settings.timeline.is_some() {
+            plan.refuse(
+                "a driver has no `checkpoints`, `on_snapshot` or `timeline`; leave that out, or build a task",
+            );
+        }
+        let driver = DriverBuilder::new(chain, plan, settings, false);
+        snapshot.into_iter().fold(driver, DriverBuilder::restore)
     }
 }
 

@@ -173,7 +173,7 @@ impl<T: Send + 'static, F: TimeOf<T>> Operator for InputReader<T, F> {
     }
 
     fn open(&mut self, cx: &mut Context<'_, T>) -> Result<(), BoxError> {
-        if cx.task().has_finished() {
+        if cx.has_finished() {
             self.lanes.iter().for_each(|lane| lane.input.closing.raise_to(Closing::Ended));
         }
         self.stamper.open(cx)

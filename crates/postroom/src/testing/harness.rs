@@ -1,5 +1,6 @@
 //! Runs operators by hand.
 
+use std::convert::Infallible;
 use std::fmt;
 use std::sync::Arc;
 use std::task::Poll;
@@ -10,11 +11,11 @@ use postroom_mailbox::{ManualClock, Timestamp};
 use super::woken::Woken;
 use crate::checkpoint::Snapshot;
 use crate::operator::{
-    AddressError, Boxed, Chain, Driver, Element, KeyedOperator, Operator, TaskError,
+    AddressError, Boxed, Chain, Driver, DriverBuilder, Element, KeyedOperator, Operator, TaskError,
 };
-use crate::stream::Stream;
+use crate::stream::{Pipeline, Stream};
 
-type Build<In, Out> = Box<dyn FnMut() -> Stream<Out, Boxed<Out, In>>>;
+type Build<In, Out> = Box<dyn FnMut() -> DriverBuilder<Out, Boxed<Out, In>>>;
 
 /// Feeds records, watermarks and time to some operators, and collects what they emit.
 ///
@@ -48,7 +49,10 @@ impl<In: 'static, Out: 'static> Harness<In, Out> {
     pub fn new<C: Chain<Out, In = In>>(
         mut build: impl FnMut(Stream<In, Boxed<In, In>>) -> Stream<Out, C> + 'static,
     ) -> Result<Self, TaskError> {
-        let mut build: Build<In, Out> = Box::new(move || build(Stream::pushed().boxed()).boxed());
+        Self::start(Box::new(move || build(Stream::pushed().boxed()).boxed().driver()))
+    }
+
+    fn start(mut build: Build<In, Out>) -> Result<Self, TaskError> {
         let (clock, woken) = (ManualClock::new(), Arc::default());
         let driver = Self::open(&mut build, &clock, &woken, None)?;
         let mut harness = Self { build, driver, clock, woken, outputs: Vec::new() };
@@ -62,7 +66,7 @@ impl<In: 'static, Out: 'static> Harness<In, Out> {
         woken: &Arc<Woken>,
         snapshot: Option<Vec<u8>>,
     ) -> Result<Driver<Out, Boxed<Out, In>>, TaskError> {
-        let driver = build().driver().name("harness").clock(clock.clock()).waker(woken.waker());
+        let driver = build().name("harness").clock(clock.clock()).waker(woken.waker());
         snapshot.into_iter().fold(driver, |driver, bytes| driver.restore(bytes)).open()
     }
 
@@ -187,6 +191,25 @@ impl<In: 'static, Out: 'static> Harness<In, Out> {
     /// The driver underneath, for addresses, notices and counts.
     pub fn driver(&mut self) -> &mut Driver<Out, Boxed<Out, In>> {
         &mut self.driver
+    }
+}
+
+impl<In: 'static> Harness<In, Infallible> {
+    /// Like [`new`](Self::new), for operators that end in a sink.
+    ///
+    /// A [`TwoPhaseSink`](crate::TwoPhaseSink) commits at each [`snapshot`](Self::snapshot), so take
+    /// one after [`finish`](Self::finish) too. To crash between its two phases, take a snapshot from
+    /// the [`driver`](Self::driver), which tells nobody, and [`restore`](Self::restore) that.
+    /// [`TwoPhaseSink`](crate::TwoPhaseSink) has an example.
+    ///
+    /// # Errors
+    /// If the chain was built wrongly, or an operator fails to open.
+    pub fn with_sink<C: Chain<Infallible, In = In>>(
+        mut build: impl FnMut(Stream<In, Boxed<In, In>>) -> Pipeline<C> + 'static,
+    ) -> Result<Self, TaskError> {
+        Self::start(Box::new(move || {
+            build(Stream::pushed().boxed()).boxed().driver().checkpointed()
+        }))
     }
 }
 

@@ -1,6 +1,7 @@
 //! A chain whose side output goes to a chain of its own, which ends in a sink.
 
 use std::convert::Infallible;
+use std::fmt;
 use std::ops::Range;
 
 use postroom_mailbox::Timestamp;
@@ -10,9 +11,8 @@ use super::{Chain, Read, ReadRequest};
 use crate::event_time::TimeSignal;
 use crate::operator::{Downstream, Either, Nowhere, Push, Runtime};
 
-/// Public so that it can be returned as it is: an opaque type would hold on to all that the closure
-/// which built the side output borrows.
-#[expect(missing_debug_implementations, reason = "users cannot name it")]
+/// The [`Chain`] that [`Stream::divert`](crate::Stream::divert) makes.
+// It has a name since an opaque type would hold on to all that the side's closure borrows.
 pub struct Divert<C, Side> {
     up: C,
     side: Branch<Side>,
@@ -26,6 +26,12 @@ struct Branch<Side> {
 impl<C, Side> Divert<C, Side> {
     pub(crate) fn new(up: C, side: Side, stages: Range<usize>) -> Self {
         Self { up, side: Branch { chain: side, stages } }
+    }
+}
+
+impl<C, Side> fmt::Debug for Divert<C, Side> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Divert").finish_non_exhaustive()
     }
 }
 

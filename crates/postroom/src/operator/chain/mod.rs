@@ -9,10 +9,10 @@ mod stage;
 mod traits;
 
 pub use boxed::{Boxed, SendBoxed};
-pub(crate) use divert::Divert;
+pub use divert::Divert;
 pub(crate) use head::{Head, Outflow, Reader};
 pub(crate) use merge::{Merge, Precedence};
 pub(super) use node::Tripwire;
 pub(super) use stage::{Stage, Tell, Wait};
-pub use traits::Chain;
-pub(crate) use traits::{Pushed, Read, ReadRequest, Terminal, Then};
+pub use traits::{Chain, Pushed};
+pub(crate) use traits::{Read, ReadRequest, Terminal, Then};

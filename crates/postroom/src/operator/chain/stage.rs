@@ -95,7 +95,7 @@ fn end_input<O: Operator>(
     operator: &mut O,
     cx: &mut Context<'_, O::Out>,
 ) -> Poll<Result<(), BoxError>> {
-    if let Some(waited) = operator.keyed_table().map(|table| table.0.end_input(cx.task())) {
+    if let Some(waited) = operator.keyed_table().map(|table| table.0.end_input(cx)) {
         ready!(operator.poll_ready(cx))?;
         operator.keyed_table().map_or(Ok(()), |table| table.0.check_fired())?;
         ready!(waited);

@@ -86,7 +86,7 @@ pub enum Read {
     Interrupted,
 }
 
-/// The head of a chain whose host pushes into it.
+/// A [`Chain`] with no operator yet, which a host or a [side output](crate::Stream::divert) pushes into.
 #[derive(Debug)]
 pub struct Pushed<T>(pub(crate) PhantomData<fn(T)>);
 

@@ -26,8 +26,8 @@ pub struct DriverBuilder<T, C> {
 }
 
 impl<T, C: Chain<T>> DriverBuilder<T, C> {
-    pub(crate) fn new(chain: C, plan: Plan, has_outputs: bool) -> Self {
-        let (settings, waker) = (Settings::default(), Waker::noop().clone());
+    pub(crate) fn new(chain: C, plan: Plan, settings: Settings, has_outputs: bool) -> Self {
+        let waker = Waker::noop().clone();
         Self { chain, plan, has_outputs, settings, waker, snapshot: None, output: PhantomData }
     }
 
@@ -69,7 +69,7 @@ impl<T, C: Chain<T>> DriverBuilder<T, C> {
     }
 
     /// Makes it one of several drivers that run the same operators, each for its own
-    /// [keys](crate::KeyRouter).
+    /// [keys](crate::host::KeyRouter).
     pub fn share(mut self, share: Share) -> Self {
         self.settings.share = share;
         self

@@ -297,8 +297,8 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             .iter()
             // These wait for room, and would hide the wake-up that may make it.
             .filter(|stage| !stage.timers_due)
-            .filter_map(|stage| stage.timers.until_next())
-            .chain(self.rt.wake_ups.until_next())
+            .filter_map(|stage| stage.timers.until_next_timer())
+            .chain(self.rt.wake_ups.until_next_timer())
             .min()
     }
 

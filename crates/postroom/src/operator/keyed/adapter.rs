@@ -223,7 +223,7 @@ where
     }
 
     fn end_input(&mut self, cx: &mut Context<'_, O::Out>) -> Poll<Result<(), BoxError>> {
-        let waited = self.core.store.end_input(cx.task());
+        let waited = self.core.store.end_input(cx);
         ready!(self.poll_ready(cx))?;
         ready!(waited);
         self.core.operator.end_input(cx)

@@ -37,7 +37,7 @@ use crate::state::{Key, KeyState, RestoreContext, Schema, SnapshotContext, State
 ///     ) -> Result<(), BoxError> {
 ///         let next = cx.timestamp().ok_or("no timestamp")? + Duration::from_secs(60);
 ///         if let Some(last) = due.set(next) {
-///             due.delete_timer(Timer::event(last));
+///             due.cancel_timer(Timer::event(last));
 ///         }
 ///         due.set_timer(Timer::event(next));
 ///         Ok(())

@@ -144,28 +144,28 @@ impl SourceContext<'_> {
 
     /// Says which split the records and watermarks are of, from this poll's answer on.
     #[inline]
-    pub fn select(&mut self, Split(split): Split) {
-        if std::mem::replace(&mut self.splits.selected, split) != split {
+    pub fn select(&mut self, split: Split) {
+        if std::mem::replace(&mut self.splits.selected, split.0) != split.0 {
             self.stamper.begin_run();
         }
     }
 
     /// Closes a split, after this poll's answer. A source that has closed them all is idle.
-    pub fn close_split(&mut self, Split(split): Split) {
+    pub fn close_split(&mut self, split: Split) {
         self.stamper.begin_run();
-        self.splits.close(split);
+        self.splits.close(split.0);
     }
 
     /// Says whether a split has records that the source has not got to. While it has, its silence
     /// does not make it [idle](crate::EventTime::idle_after).
-    pub fn set_backlog(&mut self, Split(split): Split, waiting: bool) {
-        self.splits.set_backlog(split, waiting);
+    pub fn set_backlog(&mut self, split: Split, waiting: bool) {
+        self.splits.set_backlog(split.0, waiting);
     }
 
     /// How far a split has come in event time. Reading the one that lags keeps state small.
     #[inline]
-    pub fn watermark_of(&self, Split(split): Split) -> Timestamp {
-        self.stamper.watermarks.watermark_of(split)
+    pub fn watermark_of(&self, split: Split) -> Timestamp {
+        self.stamper.watermarks.watermark_of(split.0)
     }
 
     /// Counts a record that could not be read, for [`Report`](crate::Report::bad_records).

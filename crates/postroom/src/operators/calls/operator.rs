@@ -14,7 +14,7 @@ use super::flight::{Flight, Landed};
 use super::{AsyncCalls, FailedCall};
 use crate::checkpoint::Barrier;
 use crate::operator::{Context, Intake, Operator};
-use crate::state::{RestoreContext, SnapshotContext, State};
+use crate::state::{RestoreContext, SnapshotContext};
 
 const HELD: &str = "postroom.calls";
 
@@ -123,7 +123,7 @@ where
 
     /// Moves every call on as far as it can go. Returns whether a result waits for room.
     fn run(&mut self, cx: &mut Context<'_, Out>) -> Result<bool, BoxError> {
-        let now = cx.task().monotonic();
+        let now = cx.monotonic();
         let mut landed = Vec::new();
         self.flight.advance(
             now,
@@ -142,7 +142,7 @@ where
             self.flight.start((id, future), now, cx.waker()).map_or(Ok(()), |it| self.land(it))?;
         };
         if let Some(due) = self.flight.next_deadline() {
-            cx.task().wake_after(due.saturating_sub(now));
+            cx.wake_after(due.saturating_sub(now));
         }
         Ok(blocked)
     }
@@ -178,11 +178,11 @@ where
             return Poll::Ready(Ok(()));
         }
         // An operator upstream may yet refuse the checkpoint, and then no call may have been made.
-        if !cx.task().is_chain_open() {
+        if !cx.is_chain_open() {
             return Poll::Pending;
         }
         let capacity = self.settings.capacity;
-        let (limit, may_rest) = match cx.task().intake() {
+        let (limit, may_rest) = match cx.intake() {
             Intake::Normal => (capacity, false),
             Intake::Save { extra } => (capacity.saturating_add(extra), true),
             Intake::Drain => (1, false),
@@ -212,7 +212,7 @@ where
     }
 
     fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
-        let dealt = cx.load_dealt(HELD, &BTreeMap::<u64, Held<T>>::schema())?;
+        let dealt = cx.load_dealt::<BTreeMap<u64, Held<T>>>(HELD)?;
         let mut saved: Vec<_> = dealt.into_iter().flat_map(BTreeMap::into_values).collect();
         saved.sort_by_key(|held| held.watermark);
         saved.into_iter().for_each(|held| self.hold(held));

@@ -41,6 +41,13 @@ pub struct Window {
     pub end: Timestamp,
 }
 
+impl Window {
+    /// The window from `start` until `end`.
+    pub const fn new(start: Timestamp, end: Timestamp) -> Self {
+        Self { start, end }
+    }
+}
+
 /// The result of one key's window.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -51,4 +58,11 @@ pub struct Windowed<K, V> {
     pub window: Window,
     /// What its records came to.
     pub value: V,
+}
+
+impl<K, V> Windowed<K, V> {
+    /// A result as a window would give it, to test the operators that follow one.
+    pub const fn new(key: K, window: Window, value: V) -> Self {
+        Self { key, window, value }
+    }
 }

@@ -11,9 +11,7 @@ use super::{Aggregate, Fired, Fold, Rules, Windowed};
 use crate::checkpoint::Barrier;
 use crate::operator::{Context, Floors, KeyedStore, Operator, Private};
 use crate::operators::Lateness;
-use crate::state::{
-    AnyTable, KeySelector, RestoreContext, Sessions, SnapshotContext, State, TimeDomain,
-};
+use crate::state::{AnyTable, KeySelector, RestoreContext, Sessions, SnapshotContext, TimeDomain};
 
 const HORIZON: &str = "postroom.window-horizon";
 
@@ -162,7 +160,7 @@ where
         self.fold.rules.restore(cx)?;
         if let Open::Panes(panes) = &mut self.open {
             panes.reindex();
-            let saved = cx.load_all(HORIZON, &Timestamp::schema())?;
+            let saved = cx.load_all::<Timestamp>(HORIZON)?;
             if self.fold.rules.domain() == TimeDomain::Event {
                 panes.windows.horizon = saved.into_iter().fold(cx.furthest, Ord::max);
             }
@@ -174,9 +172,9 @@ where
         let waited = match &mut self.open {
             _ if self.fold.rules.domain() == TimeDomain::Event => Poll::Ready(()),
             Open::Panes(Panes { store, windows }) => {
-                store.end_input_at(cx.task(), |table| windows.latest(table))
+                store.end_input_at(cx, |table| windows.latest(table))
             }
-            Open::Sessions(store) => store.end_input_at(cx.task(), sessions::latest),
+            Open::Sessions(store) => store.end_input_at(cx, sessions::latest),
         };
         ready!(self.poll_ready(cx))?;
         waited.map(Ok)

@@ -84,7 +84,7 @@ impl Pair {
                 held.timers.insert(timer);
             }),
             Step::DeleteTimer(key, timer) => self.access(key, |state, held| {
-                state.delete_timer(timer);
+                state.cancel_timer(timer);
                 held.timers.remove(&timer);
             }),
             Step::Renew(key, now) => self.access(key, |state, held| {

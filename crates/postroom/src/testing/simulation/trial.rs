@@ -206,7 +206,7 @@ impl<'a, T> Trial<'a, T> {
         }
         // A checkpoint's timeout would break a deadlock, and so hide it.
         let needs_task = process.supervisor.is_checkpointing();
-        while let Some(wait) = self.clock.until_next_firing() {
+        while let Some(wait) = self.clock.until_next_timer() {
             self.clock.advance(wait);
             if !needs_task || process.runnable().any(|it| matches!(it, Actor::Task(_))) {
                 return true;
