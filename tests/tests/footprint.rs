@@ -118,8 +118,8 @@ fn ten_thousand_tasks_run_on_one_thread_in_under_16_kib_each() {
 #[test]
 fn an_idle_input_keeps_no_more_than_its_capacity_however_full_it_has_been() {
     const CAPACITY: usize = 3000;
-    /// A `u64` with its timestamp.
-    const SLOT: usize = size_of::<Element<u64>>();
+    /// A `u64` with its timestamp, and which record of which source it came from.
+    const SLOT: usize = size_of::<(Element<u64>, u64)>();
     let (host, before) = (Host::default(), LIVE_BYTES.get());
     let (sender, mut task) = host.task(CAPACITY);
     for _ in 0..3 {

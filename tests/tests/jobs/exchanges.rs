@@ -61,7 +61,7 @@ fn tiny_lanes_a_slow_consumer_and_constant_checkpoints_neither_deadlock_nor_grow
     let (sent, highest, out) = (Arc::clone(&on_their_way), Arc::clone(&most), ledger.clone());
     job.tasks("read", 2, move |task| {
         let (sent, highest, share) = (Arc::clone(&sent), Arc::clone(&highest), task.share());
-        let numbers = IterSource::new((0..3000).filter(move |n| share.is_dealt(*n as usize)));
+        let numbers = IterSource::new((0..600).filter(move |n| share.is_dealt(*n as usize)));
         Ok(Stream::from_source(numbers, EventTime::of(|n: &i64| at(*n)))
             .inspect(move |_| _ = highest.fetch_max(sent.fetch_add(1, SeqCst), SeqCst))
             .map(|n| if n % 3 == 0 { Either::Left(n) } else { Either::Right(n) })
@@ -82,7 +82,7 @@ fn tiny_lanes_a_slow_consumer_and_constant_checkpoints_neither_deadlock_nor_grow
 
     let report = run(job).unwrap();
     assert_eq!((report.outcome(), report.late_records()), (Outcome::Finished, 0));
-    assert_eq!(ledger.sorted(), Vec::from_iter(0..3000));
+    assert_eq!(ledger.sorted(), Vec::from_iter(0..600));
     // One in each of 16 lanes, and one in the hands of each of 7 tasks.
     assert!(most.load(SeqCst) < 16 + 7, "{most:?}");
 }

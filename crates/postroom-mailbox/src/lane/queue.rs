@@ -128,14 +128,13 @@ impl<T> Queue<T> {
         let mut back = self.lock_back();
         back.armed = true;
         let mut front = lock(&self.front.buffer);
-        if back.values.is_empty()
-            && front.is_empty()
-            && back.values.capacity() + front.capacity() > self.capacity
-        {
-            // The next burst needs no allocation if it finds the larger buffer.
-            let spare = Vec::from(mem::take(&mut *front));
-            if spare.capacity() > back.values.capacity() {
-                back.values = spare;
+        if back.values.is_empty() && front.is_empty() {
+            // The next burst allocates nothing if it finds the larger buffer.
+            if front.capacity() > back.values.capacity() {
+                *front = self.take_back(&mut back, mem::take(&mut *front).into()).into();
+            }
+            if back.values.capacity() + front.capacity() > self.capacity {
+                *front = VecDeque::new();
             }
         }
     }
