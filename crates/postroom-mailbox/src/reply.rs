@@ -28,6 +28,12 @@ pub enum ReplyError {
 }
 
 /// Makes the two ends of one answer.
+///
+/// ```
+/// let (responder, reply) = postroom_mailbox::reply();
+/// std::thread::spawn(move || responder.send(42));
+/// assert_eq!(reply.wait(), Ok(42));
+/// ```
 pub fn reply<T>() -> (Responder<T>, Reply<T>) {
     reply_from(None)
 }

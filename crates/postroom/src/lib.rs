@@ -8,7 +8,10 @@
 //! |---|---|
 //! | Build a chain | [`Stream`] |
 //! | Write an operator, source or sink | [`Operator`], [`KeyedOperator`], [`Aggregate`], [`Source`] |
-//! | Push records from other threads | [`input`] |
+//! | Say what time it is in a stream | [`EventTime`] |
+//! | Group records into windows | [`WindowedStream`] |
+//! | Push records from other threads, and ask about them | [`input`], [`Handle`], [`KeyedAddress`] |
+//! | Read and write files | The crate `postroom-io` |
 //! | Run it | [`Task`], [`spawn`], or [`host`] inside an engine of your own |
 //! | Use every core | [`Job`] |
 //! | Survive a crash | [`Checkpoints`], [`TwoPhaseSink`] |

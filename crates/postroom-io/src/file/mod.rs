@@ -104,15 +104,19 @@ impl<T, F> FileSource<T, F> {
     /// whole file, such as a missing column, still fails the task.
     ///
     /// ```
-    /// use postroom::{EventTime, Stream};
-    /// use postroom_io::CsvSource;
+    /// use postroom::{Either, EventTime, Stream, Timestamp};
+    /// use postroom_io::{BadRow, CsvSource};
     ///
     /// # let dir = tempfile::tempdir()?;
     /// # let path = dir.path().join("orders.csv");
-    /// std::fs::write(&path, "item,cents\ntea,350\ncake,lots\n")?;
+    /// std::fs::write(&path, "item,millis\ntea,350\ncake,soon\n")?;
     ///
-    /// let orders = CsvSource::<(String, u64)>::open(&path)?.with_bad_rows();
-    /// let report = Stream::from_source(orders, EventTime::given())
+    /// let orders = CsvSource::open(&path)?.with_bad_rows();
+    /// // A bad row has no time, and so moves no watermark.
+    /// let time = EventTime::of(|row: &Either<(String, i64), BadRow>| {
+    ///     row.as_ref().left().map(|(_, millis)| Timestamp::from_millis(*millis))
+    /// });
+    /// let report = Stream::from_source(orders, time)
     ///     .divert(|bad| bad.for_each("warn", |row| Ok(eprintln!("{row}"))))
     ///     .for_each("print", |order| Ok(println!("{order:?}")))
     ///     .build()?

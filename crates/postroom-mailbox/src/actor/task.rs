@@ -46,6 +46,34 @@ enum Turn {
 }
 
 /// An actor and its mailbox, to run on this thread or step by step. Dropping it cancels the actor.
+///
+/// ```
+/// use std::task::Waker;
+/// use std::time::Duration;
+/// use postroom_mailbox::{Actor, ActorContext, ActorOptions, ActorTask, BoxError, ManualClock, Schedule};
+///
+/// /// Whether the tea is ready.
+/// struct Tea(bool);
+///
+/// impl Actor for Tea {
+///     type Message = Duration;
+///
+///     fn on_message(&mut self, steep: Duration, cx: &mut ActorContext<Self>) -> Result<(), BoxError> {
+///         cx.set_timer(Schedule::after(steep), |tea, _, _| Ok(tea.0 = true))?;
+///         Ok(())
+///     }
+/// }
+///
+/// let (clock, steep) = (ManualClock::new(), Duration::from_secs(180));
+/// let (mut task, tea) = ActorTask::new(ActorOptions::named("tea").clock(clock.clock()), Tea(false));
+/// tea.send(steep)?;
+/// assert!(task.step(Waker::noop()).is_pending());
+/// clock.advance(steep);
+/// let ready = tea.call(|tea, _| tea.0);
+/// assert!(task.step(Waker::noop()).is_pending());
+/// assert_eq!(ready.wait(), Ok(true));
+/// # Ok::<(), postroom_mailbox::BoxError>(())
+/// ```
 pub struct ActorTask<A: Actor> {
     /// Until the actor ends.
     live: Option<(A, Responder<Exit>)>,

@@ -12,6 +12,29 @@ use super::{CheckpointError, CheckpointId, CheckpointName, CheckpointStore, Form
 /// A checkpoint for several [drivers](crate::host::DriverBuilder::restore_part_of) to start from, each
 /// taking the operators that it has and the keys of its [share](crate::Share). There need not be as
 /// many as saved it. Clones are one.
+///
+/// ```
+/// use std::task::Poll;
+/// use postroom::host::RestorePoint;
+/// use postroom::{Share, Stream};
+///
+/// let driver = |index, count| {
+///     let share = Share::new(index, count).expect("the index is below the count");
+///     Stream::<u32>::pushed().for_each("print", |n| Ok(println!("{n}"))).driver().share(share)
+/// };
+/// let mut parts = Vec::new();
+/// for index in 0..2 {
+///     let Poll::Ready(part) = driver(index, 2).open()?.snapshot()? else { panic!("nothing waits") };
+///     parts.push(part.into_bytes());
+/// }
+///
+/// let point = RestorePoint::from_snapshots(parts)?;
+/// let held = (0..3).map(|index| driver(index, 3).restore_part_of(&point).open_held());
+/// let mut drivers = held.collect::<Result<Vec<_>, _>>()?;
+/// point.check_restored()?;
+/// drivers.iter_mut().try_for_each(|driver| driver.release())?;
+/// # Ok::<(), postroom::BoxError>(())
+/// ```
 #[derive(Clone)]
 pub struct RestorePoint {
     pub(crate) manifest: Arc<Manifest>,

@@ -136,6 +136,36 @@ impl<O: Operator> OperatorAddress<O> {
 }
 
 /// Reaches one [`KeyedOperator`] and its state from any thread, as [`OperatorAddress`] does.
+///
+/// ```
+/// use postroom::{BoxError, Context, EventTime, KeyState, KeyedOperator, Stream};
+///
+/// struct Visits;
+///
+/// impl KeyedOperator for Visits {
+///     type Key = u32;
+///     type In = u32;
+///     type Out = ();
+///     type State = u64;
+///
+///     fn on_record(&mut self, _: u32, visits: &mut KeyState<'_, u32, u64>, _: &mut Context<'_, ()>) -> Result<(), BoxError> {
+///         Ok(*visits.or_default() += 1)
+///     }
+/// }
+///
+/// let (users, input) = postroom::input::<u32>(16);
+/// let handle = postroom::spawn("site", || {
+///     let users = Stream::from_inputs([input], EventTime::given());
+///     users.key_by(|user| *user).process("visits", Visits).for_each("out", |()| Ok(())).build()
+/// })?;
+/// // Without `ordered_keyed`, the query could pass the records.
+/// let visits = users.ordered_keyed(&handle.keyed::<Visits>("visits")?);
+/// users.send_all([7, 8, 7])?;
+/// assert_eq!(visits.query(7, |visits| visits.copied()).wait()?, Some(2));
+/// handle.finish();
+/// handle.join()?;
+/// # Ok::<(), postroom::BoxError>(())
+/// ```
 pub struct KeyedAddress<O>(Address, PhantomData<fn() -> O>);
 
 impl<O: KeyedOperator<Key: Send>> KeyedAddress<O> {

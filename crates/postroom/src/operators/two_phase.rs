@@ -48,9 +48,11 @@ pub enum Commit {
 /// use std::sync::{Arc, Mutex};
 /// use std::collections::BTreeSet;
 /// use std::task::Poll;
+/// use postroom::testing::Harness;
 /// use postroom::{BoxError, Commit, Prepare, TaskContext, Timestamp, TwoPhaseSink};
 ///
 /// /// Adds ids to a set, which makes a repeated commit harmless.
+/// #[derive(Clone, Default)]
 /// struct Publish {
 ///     batch: Vec<u64>,
 ///     published: Arc<Mutex<BTreeSet<u64>>>,
@@ -73,6 +75,18 @@ pub enum Commit {
 ///         Ok(Commit::Done)
 ///     }
 /// }
+///
+/// let sink = Publish::default();
+/// let published = sink.published.clone();
+/// let mut harness = Harness::with_sink(move |ids| ids.sink("publish", sink.clone()))?;
+///
+/// // A crash after the snapshot was stored, but before the sink heard of that.
+/// let Poll::Ready(snapshot) = harness.record(1)?.driver().snapshot()? else { panic!("nothing waits") };
+/// harness.record(2)?;
+/// assert!(published.lock().unwrap().is_empty());
+/// harness.restore(snapshot.into_bytes())?;
+/// assert_eq!(*published.lock().unwrap(), [1].into());
+/// # Ok::<(), postroom::TaskError>(())
 /// ```
 #[allow(unused_variables, clippy::missing_errors_doc)]
 pub trait TwoPhaseSink: 'static {

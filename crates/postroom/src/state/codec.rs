@@ -7,6 +7,35 @@ use serde::de::DeserializeOwned;
 use super::encoding::{decode_value, encode_value};
 
 /// Turns the values of a state into bytes and back.
+///
+/// ```
+/// use postroom::{BoxError, Codec, Schema, State};
+///
+/// /// A type that serde does not know.
+/// struct Flags([u8; 4]);
+///
+/// struct Raw;
+///
+/// impl Codec<Flags> for Raw {
+///     fn name(&self) -> &str {
+///         "raw flags"
+///     }
+///
+///     fn encode(&self, flags: &Flags, out: &mut Vec<u8>) -> Result<(), BoxError> {
+///         Ok(out.extend(flags.0))
+///     }
+///
+///     fn decode(&self, bytes: &[u8]) -> Result<Flags, BoxError> {
+///         Ok(Flags(bytes.try_into()?))
+///     }
+/// }
+///
+/// impl State for Flags {
+///     fn schema() -> Schema<Self> {
+///         Schema::with_codec(Raw)
+///     }
+/// }
+/// ```
 pub trait Codec<T>: Send + Sync + 'static {
     /// Stored with the state, which is restored only by a codec of the same name.
     fn name(&self) -> &str;

@@ -30,6 +30,35 @@ use crate::task::{Input, InputReader};
 /// Mistakes are reported when the task is built.
 ///
 /// An operator that can hold state takes a name, by which its state is found on restore.
+///
+/// | To | Call |
+/// |---|---|
+/// | Start | [`from_source`](Self::from_source), [`from_inputs`](Self::from_inputs), [`pushed`](Self::pushed) |
+/// | Change each record | [`map`](Self::map), [`filter`](Self::filter), [`flat_map`](Self::flat_map), [`map_async`](Self::map_async), [`process`](Self::process) |
+/// | Keep state for each key, window or join | [`key_by`](Self::key_by), [`key_by_ref`](Self::key_by_ref), then see [`KeyedStream`] |
+/// | Merge or split | [`union`](Self::union), [`connect`](Self::connect), [`divert`](Self::divert) |
+/// | End | [`sink`](Self::sink), [`for_each`](Self::for_each), [`send_to`](Self::send_to), then see [`Pipeline`] |
+/// | Restore after a change | [`formerly`](Self::formerly), [`without_state_of`](Self::without_state_of) |
+/// | Choose operators at run time | [`boxed`](Self::boxed) |
+///
+/// ```
+/// use std::time::Duration;
+/// use postroom::{EventTime, IterSource, Stream, Timestamp, Tumbling};
+///
+/// let clicks = [('a', 100), ('b', 900), ('a', 950), ('a', 1200)];
+/// let time = EventTime::of(|&(_, at): &(char, i64)| Timestamp::from_millis(at));
+/// let (counts, seen) = std::sync::mpsc::channel();
+/// Stream::from_source(IterSource::new(clicks), time)
+///     .map(|(user, _)| (user, 1))
+///     .key_by(|&(user, _)| user)
+///     .window(Tumbling::of(Duration::from_secs(1)))
+///     .reduce("clicks", |(user, a), (_, b)| (user, a + b))
+///     .for_each("out", move |count| Ok(counts.send(count.value)?))
+///     .build()?
+///     .run()?;
+/// assert_eq!(Vec::from_iter(seen), [('a', 2), ('b', 1), ('a', 1)]);
+/// # Ok::<(), postroom::BoxError>(())
+/// ```
 #[must_use = "a stream does nothing until it ends in a sink and is built"]
 pub struct Stream<T, C = Boxed<T>> {
     chain: C,

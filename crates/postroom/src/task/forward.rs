@@ -18,6 +18,22 @@ use crate::operator::{Context, Element, Operator, Private, TaskContext};
 /// When that input is full this task stops reading, without blocking. If this task finishes, the
 /// input ends; if it suspends, so does the other; if it fails or is cancelled, the other fails.
 /// Give each `Forward` an input to itself, or their watermarks and barriers would mix.
+///
+/// ```
+/// use postroom::host::Forward;
+/// use postroom::testing::run_until_idle;
+/// use postroom::{EventTime, IterSource, Stream};
+///
+/// let (sender, input) = postroom::input(16);
+/// let numbers = Stream::from_source(IterSource::new(1..=3), EventTime::given());
+/// let mut first = numbers.sink("on", Forward::to(sender)).build()?;
+/// let numbers = Stream::from_inputs([input], EventTime::given());
+/// let mut second = numbers.for_each("print", |n| Ok(println!("{n}"))).build()?;
+///
+/// run_until_idle(&mut first)?;
+/// assert_eq!(run_until_idle(&mut second)?.report().map(|it| it.records()), Some(3));
+/// # Ok::<(), postroom::BoxError>(())
+/// ```
 pub struct Forward<T> {
     outbox: Outbox<T>,
 }

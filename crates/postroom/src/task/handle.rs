@@ -34,6 +34,24 @@ pub(crate) fn request_checkpoint(
 /// Reaches a [`Task`](super::Task) from any thread. Dropping it leaves the task running.
 ///
 /// Only [`join`](Self::join) blocks. What is asked of a task that has ended is ignored.
+///
+/// ```
+/// use postroom::{Checkpoints, EventTime, MemoryStore, Outcome, Stream};
+///
+/// let (orders, input) = postroom::input::<u32>(16);
+/// let handle = postroom::spawn("orders", || {
+///     Stream::from_inputs([input], EventTime::given())
+///         .for_each("print", |id| Ok(println!("{id}")))
+///         .checkpoints(Checkpoints::in_store(MemoryStore::new()))
+///         .build()
+/// })?;
+/// let first = handle.checkpoint().wait()?;
+/// let receipt = orders.send_tracked(7)?;
+/// handle.suspend();
+/// assert!(receipt.wait()? > first);
+/// assert_eq!(handle.join()?.outcome(), Outcome::Suspended);
+/// # Ok::<(), postroom::BoxError>(())
+/// ```
 #[derive(Clone)]
 pub struct Handle {
     pub(super) name: Arc<str>,

@@ -101,6 +101,23 @@ impl SharedClosing {
 /// Makes an input that holds `capacity` elements, or one if that is zero.
 ///
 /// Give the [`Input`] to [`Stream::from_inputs`](crate::Stream::from_inputs).
+///
+/// ```
+/// use postroom::{Element, EventTime, Stream, Timestamp};
+///
+/// let (sender, input) = postroom::input(16);
+/// let pushing = std::thread::spawn(move || {
+///     sender.send("now")?;
+///     let at_noon = Element::Record("noon", Some(Timestamp::from_millis(43_200_000)));
+///     sender.send_element(at_noon)?;
+///     Ok::<(), postroom::BoxError>(()) // Dropping the sender ends the input.
+/// });
+/// let stream = Stream::from_inputs([input], EventTime::given());
+/// let report = stream.for_each("print", |word| Ok(println!("{word}"))).build()?.run()?;
+/// assert_eq!(report.records(), 2);
+/// pushing.join().unwrap()?;
+/// # Ok::<(), postroom::BoxError>(())
+/// ```
 pub fn input<T: Send + 'static>(capacity: usize) -> (InputSender<T>, Input<T>) {
     let (sender, receiver) = lane(capacity);
     let closing = SharedClosing::default();

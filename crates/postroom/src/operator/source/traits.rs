@@ -40,7 +40,7 @@ pub enum Next<T> {
 /// described here are as on [`Operator`].
 ///
 /// ```
-/// use postroom::{BoxError, Next, RestoreContext, SnapshotContext, Source, SourceContext};
+/// use postroom::{BoxError, EventTime, Next, RestoreContext, SnapshotContext, Source, SourceContext, Stream};
 ///
 /// struct Countdown(u32);
 ///
@@ -62,7 +62,13 @@ pub enum Next<T> {
 ///         Ok(())
 ///     }
 /// }
+///
+/// let numbers = Stream::from_source(Countdown(3), EventTime::given());
+/// assert_eq!(numbers.for_each("print", |n| Ok(println!("{n}"))).build()?.run()?.records(), 3);
+/// # Ok::<(), postroom::TaskError>(())
 /// ```
+///
+/// To see that it replays, run it in a [`Simulation`](crate::testing::Simulation).
 #[allow(unused_variables, clippy::missing_errors_doc)]
 pub trait Source: 'static {
     /// The records that it gives.
@@ -125,6 +131,38 @@ pub trait Source: 'static {
 ///
 /// A source whose records come from several places should open a [`Split`] for each. Each then has
 /// its own watermark and idleness, and the source's watermark is the least of those not idle.
+///
+/// ```
+/// use postroom::{BoxError, EventTime, Next, Source, SourceContext, Split, Stream, Timestamp};
+///
+/// /// Records as (partition, time), in the order in which they were fetched.
+/// struct Partitions(std::vec::IntoIter<(usize, i64)>, Vec<Split>);
+///
+/// impl Source for Partitions {
+///     type Out = i64;
+///
+///     fn open(&mut self, cx: &mut SourceContext<'_>) -> Result<(), BoxError> {
+///         Ok(self.1 = vec![cx.open_split("east"), cx.open_split("west")])
+///     }
+///
+///     fn poll_next(&mut self, cx: &mut SourceContext<'_>) -> Result<Next<i64>, BoxError> {
+///         let Some((partition, time)) = self.0.next() else { return Ok(Next::End) };
+///         cx.select(self.1[partition]);
+///         Ok(Next::Record(time))
+///     }
+/// }
+///
+/// let source = Partitions(vec![(0, 9000), (1, 10)].into_iter(), Vec::new());
+/// let report = Stream::from_source(source, EventTime::of(|time: &i64| Timestamp::from_millis(*time)))
+///     .key_by(|_| ())
+///     .window(postroom::Tumbling::of(std::time::Duration::from_secs(1)))
+///     .reduce("latest", i64::max)
+///     .for_each("print", |latest| Ok(println!("{latest:?}")))
+///     .build()?
+///     .run()?;
+/// assert_eq!(report.late_records(), 0); // The east, far ahead, did not make the west late.
+/// # Ok::<(), postroom::BoxError>(())
+/// ```
 pub struct SourceContext<'a> {
     pub(super) task: TaskContext<'a>,
     pub(super) splits: &'a mut Splits,
