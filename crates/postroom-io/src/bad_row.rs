@@ -6,10 +6,8 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{MAX_TEXT, excerpt};
+use crate::limits::KEPT_OF_LONG_ROW;
 use crate::{ReadError, ReadErrorKind};
-
-/// How much is kept of a row that is too long.
-const KEPT_OF_LONG_ROW: usize = 1024;
 
 /// A row that a source could not read, with its place and the reason.
 ///

@@ -5,3 +5,5 @@ pub(crate) const MAX_ROW_BYTES: usize = 16 << 20;
 
 /// How deep a JSON value's arrays and objects may nest.
 pub(crate) const MAX_NESTING: usize = 64;
+/// How many bytes are kept of a row that is too long.
+pub(crate) const KEPT_OF_LONG_ROW: usize = 1024;

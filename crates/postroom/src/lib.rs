@@ -65,6 +65,7 @@ mod operators;
 mod state;
 pub mod status;
 mod stream;
+mod sync;
 mod task;
 pub mod testing;
 

@@ -15,11 +15,11 @@ use postroom::{Next, SourceContext, Split};
 use super::lines::{Line, Lines};
 use super::reactor::Watched;
 use crate::bad_row::Fault;
+use crate::limits::KEPT_OF_LONG_ROW;
 use crate::{BadRow, ReadErrorKind};
 
 /// How many reads and accepts one poll makes, however few lines they give.
 const STEPS: usize = 64;
-const KEPT_OF_LONG_LINE: usize = 1024;
 const ACCEPT_AGAIN_AFTER: Duration = Duration::from_millis(100);
 
 #[derive(Debug, Clone, Copy)]
@@ -84,7 +84,7 @@ impl Server {
                             );
                             (
                                 Err(Fault::new(ReadErrorKind::Invalid { reason })),
-                                &text[..text.len().min(KEPT_OF_LONG_LINE)],
+                                &text[..text.len().min(KEPT_OF_LONG_ROW)],
                             )
                         }
                     };

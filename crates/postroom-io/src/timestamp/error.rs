@@ -2,10 +2,7 @@
 
 use std::fmt;
 
-use crate::error::excerpt;
-
-/// How many characters of the value are shown.
-const MAX_SHOWN: usize = 60;
+use crate::error::{MAX_TEXT, excerpt};
 
 /// Why a value is not a time. Its message has the value, the cause and any setting that settles it.
 pub struct ParseError {
@@ -16,7 +13,7 @@ pub struct ParseError {
 impl ParseError {
     #[cold]
     pub(super) fn new(value: &str, cause: Cause) -> Self {
-        Self { value: excerpt(value, MAX_SHOWN), cause }
+        Self { value: excerpt(value, MAX_TEXT), cause }
     }
 }
 
@@ -78,7 +75,7 @@ pub(super) enum Cause {
     #[error(
         "needs the time zone `{}`, which this system does not know; \
          use a name like America/New_York, and check that tzdata is installed",
-        excerpt(.0, MAX_SHOWN)
+        excerpt(.0, MAX_TEXT)
     )]
     UnknownZone(String),
     #[error(

@@ -57,8 +57,7 @@ impl Publisher {
         let mut storage = Storage::new(store);
         let opened = storage.open(restore)?;
         let restored = opened.restore.map(|(name, _)| name);
-        let is_branch = restored != opened.newest.map(CheckpointName::Id);
-        let branch = is_branch.then(|| CheckpointId::after(opened.latest));
+        let branch = opened.is_branch.then(|| CheckpointId::after(opened.latest));
         let coordinator = Coordinator::new(policy, branch.or(opened.latest), Duration::ZERO);
         Ok(Self {
             storage,

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use postroom_mailbox::BoxError;
 
 use super::format::{Manifest, SnapshotReader, slice_within};
 use super::{CheckpointError, CheckpointId, CheckpointName, CheckpointStore, FormatError, Storage};
+use crate::sync::lock;
 
 /// A checkpoint for several [drivers](crate::host::DriverBuilder::restore_part_of) to start from, each
 /// taking the operators that it has and the keys of its [share](crate::Share). There need not be as
@@ -41,10 +42,6 @@ pub struct RestorePoint {
     pub(crate) reader: Arc<dyn SnapshotReader>,
     /// The names of the operators that have been restored, or whose loss is allowed.
     claimed: Arc<Mutex<BTreeSet<String>>>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The bytes of each snapshot, and where its data starts.

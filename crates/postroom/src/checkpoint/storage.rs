@@ -49,8 +49,8 @@ pub(crate) struct Opened {
     /// The highest id that may ever have been used.
     pub(crate) latest: Option<CheckpointId>,
     pub(crate) restore: Option<(CheckpointName, Manifest)>,
-    /// The checkpoint that a restart would choose by default.
-    pub(crate) newest: Option<CheckpointId>,
+    /// What is restored is not what a restart would choose by default, so it needs a newer copy.
+    pub(crate) is_branch: bool,
 }
 
 /// A checkpoint whose manifest is not published.
@@ -128,11 +128,12 @@ impl Storage {
             (RestoreFrom::Latest, None) => return Err(self.not_found("checkpoint")),
             (_, newest) => newest.map(CheckpointName::Id),
         };
+        let is_branch = name != newest.map(CheckpointName::Id);
         let restore =
             name.map(|name| self.manifest(&name).map(|manifest| (name, manifest))).transpose()?;
         let reserved = files.iter().filter_map(|file| of_reservation_file(file)).max();
         let restored = restore.as_ref().map(|(_, manifest)| manifest.id);
-        Ok(Opened { latest: newest.max(reserved).max(restored), restore, newest })
+        Ok(Opened { latest: newest.max(reserved).max(restored), restore, is_branch })
     }
 
     fn create(&mut self, file: &str) -> Result<Box<dyn StoreWriter>, CheckpointError> {

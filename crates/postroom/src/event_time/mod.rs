@@ -13,6 +13,7 @@ use postroom_mailbox::Timestamp;
 pub use splits::Split;
 pub(crate) use splits::Splits;
 pub use strategy::{EventTime, Given, TimeOf};
+pub(crate) use valve::Status;
 pub use valve::Valve;
 pub(crate) use watermarks::Watermarks;
 

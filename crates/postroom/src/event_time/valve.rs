@@ -10,7 +10,7 @@ use super::{InputId, TimeSignal};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Status {
+pub(crate) enum Status {
     Aligned,
     /// Active again after being idle, and still behind the output.
     Lagging,
@@ -157,10 +157,8 @@ impl Valve {
         self.output
     }
 
-    /// Whether an input is idle, and whether it is active but behind the output and not waited for.
-    pub(super) fn state_of(&self, input: InputId) -> (bool, bool) {
-        let status = self.inputs[input.index()].status;
-        (status == Status::Idle, status == Status::Lagging)
+    pub(super) fn status_of(&self, input: InputId) -> Status {
+        self.inputs[input.index()].status
     }
 
     fn is_idle(&self) -> bool {

@@ -10,7 +10,7 @@ use postroom_mailbox::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::strategy::Rules;
-use super::{InputId, TimeSignal, Valve};
+use super::{InputId, Status, TimeSignal, Valve};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Activity {
@@ -97,9 +97,9 @@ impl Watermarks {
         self.valve.watermark_of(input).max(self.generated(input))
     }
 
-    /// The watermark that the valve has of an input, whether it is idle, and whether it lags.
-    pub(crate) fn state_of(&self, input: InputId) -> (Timestamp, (bool, bool)) {
-        (self.valve.watermark_of(input), self.valve.state_of(input))
+    /// The watermark that the valve has of an input, and whether it waits for that.
+    pub(crate) fn state_of(&self, input: InputId) -> (Timestamp, Status) {
+        (self.valve.watermark_of(input), self.valve.status_of(input))
     }
 
     /// An input that timed out becomes active ahead of its record, which could else turn late.

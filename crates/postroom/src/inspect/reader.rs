@@ -1,11 +1,12 @@
 //! Reads manifests and blocks from a store that a task may be deleting from.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::{InspectError, StateKind};
 use crate::checkpoint::format::{Block, Entry, Manifest};
 use crate::checkpoint::{CheckpointError, CheckpointId, CheckpointName, CheckpointStore, Storage};
 use crate::state::checked_entries;
+use crate::sync::lock;
 
 #[derive(Clone)]
 pub(super) struct Store(Arc<Mutex<Storage>>);
@@ -30,7 +31,7 @@ impl Store {
     }
 
     fn storage(&self) -> MutexGuard<'_, Storage> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     pub(super) fn location(&self, file: Option<&str>) -> String {

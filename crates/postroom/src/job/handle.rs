@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use postroom_mailbox::{Poster, Reply, ReplyError, reply};
 
@@ -13,6 +13,7 @@ use crate::operator::{
 };
 use crate::state::{KeyRouter, KeyState};
 use crate::status::{JobStatus, Stall};
+use crate::sync::lock;
 use crate::task::{Exit, Handle, Outcome, Report, request_checkpoint};
 
 /// What the supervisor keeps up to date.
@@ -49,7 +50,7 @@ impl JobHandle {
     }
 
     pub(super) fn posted(&self) -> MutexGuard<'_, Posted> {
-        self.posted.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.posted)
     }
 
     /// What the job and each of its tasks are doing. See [`Handle::status`].

@@ -3,6 +3,7 @@
 use postroom_mailbox::Clock;
 
 use crate::checkpoint::{RestorePoint, Share};
+use crate::state::KeyRouter;
 use crate::status::Timeline;
 
 /// What a task and a driver are both set up with.
@@ -23,7 +24,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             clock: Clock::system(),
-            key_groups: 128,
+            key_groups: KeyRouter::default().groups(),
             checkpointed: false,
             restore: None,
             share: Share::WHOLE,

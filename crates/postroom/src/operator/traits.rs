@@ -1,4 +1,4 @@
-//! The operator trait.
+//! The operator trait. Its hidden methods are how built-in operators reach the runtime.
 
 use std::any::Any;
 use std::task::Poll;

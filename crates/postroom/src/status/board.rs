@@ -6,13 +6,14 @@
 use std::fmt::{self, Write};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use postroom_mailbox::{Clock, Timestamp};
 
 use super::stall::PATIENCE;
 use super::{InputState, InputStatus, Stall, TaskStatus};
+use crate::sync::lock;
 
 /// How long a task in a long turn is given to show that it is still between records now and then.
 const GRACE: Duration = Duration::from_millis(100);
@@ -64,7 +65,7 @@ impl Board {
     }
 
     pub(crate) fn posted(&self) -> MutexGuard<'_, Posted> {
-        self.posted.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.posted)
     }
 
     pub(crate) fn set_turn(&self, began: Option<Duration>) {

@@ -2,10 +2,12 @@
 
 use std::collections::VecDeque;
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use serde::{Serialize, Serializer};
+
+use crate::sync::lock;
 
 #[derive(Clone, Copy)]
 struct Span {
@@ -54,7 +56,7 @@ impl Timeline {
     }
 
     fn spans(&self) -> MutexGuard<'_, Spans> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     /// A task that is restarted gets its track back.

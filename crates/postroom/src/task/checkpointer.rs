@@ -92,12 +92,10 @@ impl Checkpointer {
         let opened = thread.jobs.read(None, policy.timeout, |storage| storage.open(restore));
         thread.stuck = matches!(opened, Err(CheckpointError::StoreTimedOut { .. }));
         let opened = opened?;
-        let restored = opened.restore.as_ref().map(|(name, _)| name.clone());
-        let branch =
-            restored.filter(|name| Some(name) != opened.newest.map(CheckpointName::Id).as_ref());
+        let branch = opened.restore.as_ref().filter(|_| opened.is_branch);
         // An earlier run may have given up an id that it had failed to reserve.
         let latest = opened.latest.max(self.coordinator.latest());
-        self.branch = branch.map(|name| (name, CheckpointId::after(latest)));
+        self.branch = branch.map(|(name, _)| (name.clone(), CheckpointId::after(latest)));
         let latest = self.branch.as_ref().map(|(_, id)| *id).or(latest);
         self.coordinator = Coordinator::new(*policy, latest, now);
         Ok(opened.restore.map(|(name, manifest)| {

@@ -2,13 +2,14 @@
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use postroom_mailbox::{BoxError, Reply, ReplyError, reply};
 
 use crate::checkpoint::format::SnapshotReader;
 use crate::checkpoint::{CheckpointError, CheckpointId, CheckpointName, Location, Storage};
+use crate::sync::lock;
 
 /// How long a task that has ended waits for the store to let go of its lock. A store that hangs
 /// keeps its thread and its lock, since it may yet write.
@@ -47,8 +48,7 @@ impl Jobs {
     /// Runs the next job here, if there is one and no thread to run it. Returns whether it did.
     pub(crate) fn run_next(&self) -> bool {
         let Some(worker) = &self.unattended else { return false };
-        let Worker { storage, queued } =
-            &mut *worker.lock().unwrap_or_else(PoisonError::into_inner);
+        let Worker { storage, queued } = &mut *lock(worker);
         queued.try_recv().ok().flatten().map(|job| job(storage)).is_some()
     }
 

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::io::{self, Write};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::{CheckpointStore, StoreWriter};
 use crate::checkpoint::format::slice_within;
+use crate::sync::lock;
 
 #[derive(Default)]
 struct Shared {
@@ -30,7 +31,7 @@ impl MemoryStore {
     }
 
     fn shared(&self) -> MutexGuard<'_, Shared> {
-        self.shared.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.shared)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use postroom_mailbox::{BoxError, Firing, Schedule, TimerId, Timestamp};
 
-use crate::event_time::{InputId, TimeOf, TimeSignal, Watermarks};
+use crate::event_time::{InputId, Status, TimeOf, TimeSignal, Watermarks};
 use crate::operator::chain::Tripwire;
 use crate::operator::{Context, Downstream, Outflow, TaskContext};
 use crate::state::{RestoreContext, SnapshotContext};
@@ -96,9 +96,9 @@ impl Stamper {
     pub(crate) fn figures(&self, input: InputId) -> (InputState, Timestamp) {
         match self.watermarks.state_of(input) {
             _ if self.watermarks.is_gone(input) => (InputState::Ended, Timestamp::MAX),
-            (watermark, (true, _)) => (InputState::Idle, watermark),
-            (watermark, (_, true)) => (InputState::Lagging, watermark),
-            (watermark, _) => (InputState::Active, watermark),
+            (watermark, Status::Idle) => (InputState::Idle, watermark),
+            (watermark, Status::Lagging) => (InputState::Lagging, watermark),
+            (watermark, Status::Aligned) => (InputState::Active, watermark),
         }
     }
 

@@ -1,9 +1,11 @@
 //! What outlives a simulated crash: chance, and the troubles that are under way.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::Waker;
 
 use fastrand::Rng;
+
+use crate::sync::lock;
 
 /// In the message of every error that is injected.
 pub(super) const INJECTED: &str = "a simulated fault";
@@ -73,7 +75,7 @@ impl<T> Shared<T> {
     }
 
     pub(super) fn lock(&self) -> MutexGuard<'_, T> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 
