@@ -18,6 +18,11 @@ pub use rig::{Rig, Setup};
 pub use sink::{Collect, Gate};
 pub use watch::{Log, PATIENCE, Wakes, answer, block_on};
 
+/// How far a costly test goes: `thorough` if `POSTROOM_THOROUGH` is set, as it is in CI.
+pub fn effort<T>(quick: T, thorough: T) -> T {
+    if std::env::var_os("POSTROOM_THOROUGH").is_some() { thorough } else { quick }
+}
+
 /// A duration in milliseconds.
 pub fn ms(millis: u64) -> Duration {
     Duration::from_millis(millis)

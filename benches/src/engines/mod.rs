@@ -159,11 +159,13 @@ mod tests {
     }
 
     #[test]
+    #[ignore = "two million events are slow; CI runs it"]
     fn in_process_engines_agree_on_windows_that_close_mid_stream() {
         engines_match_the_model(Workload::Window, 1_990_000);
     }
 
     #[test]
+    #[ignore = "two million events are slow; CI runs it"]
     fn sliding_windows_that_close_mid_stream_are_flinks() {
         let flinks = Checksum { outputs: 119_589, sum: 0x7305_2dde_90a6_b9a8 };
         for engine in ALL {

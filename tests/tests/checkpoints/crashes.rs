@@ -182,8 +182,10 @@ fn for_each_operation(mut test: impl FnMut(&'static str, usize) -> bool) {
 }
 
 fn fail_each_operation(rolling: Rolling) {
+    // In a quick run every operation still fails, but the ways to fail take turns.
+    let stride = effort(5, 1);
     for_each_operation(|dir, skip| {
-        blows(dir, skip).fold(false, |any_struck, blow| {
+        blows(dir, skip).skip(skip % stride).step_by(stride).fold(false, |any_struck, blow| {
             let mut trial = Trial::new(rolling);
             let struck = trial.suffer(blow);
             trial.finish();
@@ -206,19 +208,22 @@ fn files_rolled_by_size_hold_each_record_once_whichever_operation_fails() {
 fn files_hold_each_record_once_whichever_operation_of_a_recovery_fails_too() {
     // Enough operations in each folder to get past the recovery.
     const RECOVERY: usize = 20;
-    let mut turn = 0;
+    let (mut turn, stride) = (0, effort(20, 4));
     for_each_operation(|dir, skip| {
         let seconds = [DIR, OUT].into_iter().flat_map(|dir| (0..RECOVERY).map(move |it| (dir, it)));
-        // To save time each crash is followed by a quarter of them, and the ways to fail take turns.
-        seconds.skip(skip % 4).step_by(4).fold(false, |any_struck, (second_dir, second_skip)| {
-            turn += 1;
-            let deaths = blows(dir, skip).filter(|blow| blow.trap.mishap == Mishap::Death);
-            let mut trial = Trial::new(Rolling::BySize);
-            // The divisors are prime, so that the two choices do not keep in step with the loops.
-            let struck = trial.suffer(deaths.cycle().nth(turn % 17).unwrap());
-            trial.suffer(blows(second_dir, second_skip).cycle().nth(turn % 13).unwrap());
-            trial.finish();
-            any_struck | struck
-        })
+        // To save time each crash is followed by only some of them, and the ways to fail take turns.
+        seconds.skip(skip % stride).step_by(stride).fold(
+            false,
+            |any_struck, (second_dir, second_skip)| {
+                turn += 1;
+                let deaths = blows(dir, skip).filter(|blow| blow.trap.mishap == Mishap::Death);
+                let mut trial = Trial::new(Rolling::BySize);
+                // The divisors are prime, so that the two choices do not keep in step with the loops.
+                let struck = trial.suffer(deaths.cycle().nth(turn % 17).unwrap());
+                trial.suffer(blows(second_dir, second_skip).cycle().nth(turn % 13).unwrap());
+                trial.finish();
+                any_struck | struck
+            },
+        )
     });
 }

@@ -97,26 +97,26 @@ impl Operator for Lookout {
 }
 
 #[test]
-fn a_million_timers_fire_once_each_across_a_checkpoint_in_the_middle_of_their_firing() {
-    const TIMERS: i64 = 1_000_000;
-    const KEYS: i64 = TIMERS / 10;
+fn very_many_timers_fire_once_each_across_a_checkpoint_in_the_middle_of_their_firing() {
+    let timers: i64 = effort(100_000, 1_000_000);
+    let keys = timers / 10;
     let job = Job::default();
     let start = || {
         // Nothing is due until the one watermark at the end of the input.
-        let time = EventTime::of(|n: &i64| at(n / KEYS)).disorder(ms(1 << 40));
-        let numbers = Stream::from_source(IterSource::new(0..TIMERS), time);
+        let time = EventTime::of(move |n: &i64| at(n / keys)).disorder(ms(1 << 40));
+        let numbers = Stream::from_source(IterSource::new(0..timers), time);
         let numbers = numbers.process("lookout", Lookout(job.log.clone()));
-        let alarms = numbers.key_by(|n| n % KEYS).process("alarms", Alarms(Timer::event));
+        let alarms = numbers.key_by(move |n| n % keys).process("alarms", Alarms(Timer::event));
         Setup::default().checkpoints(job.checkpoints()).collect(alarms)
     };
     let mut rig = start();
-    rig.out.gate.allow(TIMERS as usize / 2);
+    rig.out.gate.allow(timers as usize / 2);
     let reply = rig.run().handle.checkpoint();
     rig.until(|_| !job.log.take().is_empty()).out.gate.allow(1000);
     rig.wait(reply).unwrap();
     let mut outputs = rig.outputs();
     let place = outputs.iter().position(|output| *output == barrier(1)).unwrap();
-    assert!((TIMERS as usize / 2..outputs.len() - 1).contains(&place), "{place} had fired");
+    assert!((timers as usize / 2..outputs.len() - 1).contains(&place), "{place} had fired");
     outputs.truncate(place);
 
     job.disk.cut_power(Loss::All);
@@ -126,8 +126,8 @@ fn a_million_timers_fire_once_each_across_a_checkpoint_in_the_middle_of_their_fi
         outputs.last() == Some(&watermark(i64::MAX))
     });
     let fired = outputs.into_iter().filter_map(|output| match output {
-        Element::Record(key, time) => Some(time?.as_millis() * KEYS + key),
+        Element::Record(key, time) => Some(time?.as_millis() * keys + key),
         _ => None,
     });
-    assert!(fired.eq(0..TIMERS));
+    assert!(fired.eq(0..timers));
 }
