@@ -67,7 +67,8 @@ pub fn assert_says(error: &impl std::fmt::Display, text: &str) {
 /// Compiles the code in the docs.
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
-#[doc = include_str!("../../docs/checkpoints.md")]
+#[doc = include_str!("../../docs/guide.md")]
+#[doc = include_str!("../../docs/embedding.md")]
 #[doc = include_str!("../../docs/inputs.md")]
 #[doc = include_str!("../../docs/streams.md")]
 #[doc = include_str!("../../docs/windows.md")]
