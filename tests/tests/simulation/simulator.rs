@@ -43,6 +43,7 @@ fn state_outside_the_snapshot_is_caught_with_a_seed_to_replay() {
     let simulation = Simulation::new(|it| job(it, || Forgetful(0)));
     let error = simulation.check().unwrap_err();
     assert_says(&error, "the output differs from that with no fault");
+    assert_says(&error, " extra, beginning with [");
     assert_says(&error, &format!("POSTROOM_SEED={}", error.seed().unwrap()));
     let mut replayed = simulation.run(error.seed().unwrap()).unwrap();
     assert_says(&error, &replayed.story.pop().unwrap());

@@ -146,19 +146,24 @@ fn setting(name: &str) -> Result<Option<u64>, SimulationError> {
 
 /// Both are sorted.
 fn difference<T: Ord + fmt::Debug>(expected: &[T], found: &[T]) -> String {
-    let lacking = |all: &[T], others: &[T]| {
+    let lacking = |all: &[T], others: &[T], how: &str| {
         let mut others = others.iter().peekable();
         let lacking = all.iter().filter(|record| {
             while others.next_if(|other| other < record).is_some() {}
             others.next_if(|other| other == record).is_none()
         });
         let lacking = Vec::from_iter(lacking);
-        format!("{} (the first: {:?})", lacking.len(), &lacking[..lacking.len().min(3)])
+        let (count, first) = (lacking.len(), &lacking[..lacking.len().min(3)]);
+        if count == 0 {
+            format!("none {how}")
+        } else {
+            format!("{count} {how}, beginning with {first:?}")
+        }
     };
     format!(
-        "the output differs from that with no fault: missing are {}, and extra {}",
-        lacking(expected, found),
-        lacking(found, expected)
+        "the output differs from that with no fault: {}; {}",
+        lacking(expected, found, "missing"),
+        lacking(found, expected, "extra")
     )
 }
 
