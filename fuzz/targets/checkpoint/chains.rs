@@ -4,7 +4,10 @@ use std::num::NonZeroU16;
 use std::time::Duration;
 
 use postroom::host::DriverBuilder;
-use postroom::{BoxError, Boxed, Context, Either, EventTime, IterSource, KeyState, KeyedOperator, ManualClock, Offset, Session, Share, Sliding, Stream, Timer, Timestamp, Tumbling, Windows};
+use postroom::{
+    BoxError, Boxed, Context, Either, EventTime, IterSource, KeyState, KeyedOperator, ManualClock,
+    Offset, Session, Share, Sliding, Stream, Timer, Timestamp, Tumbling, Windows,
+};
 
 pub(crate) const GROUPS: NonZeroU16 = NonZeroU16::new(4).unwrap();
 pub(crate) const KINDS: usize = 6;

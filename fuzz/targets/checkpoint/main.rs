@@ -11,9 +11,12 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use arbitrary::Arbitrary;
-use postroom::inspect::Inspector;
 use postroom::host::{Driver, KeyRouter, RestorePoint};
-use postroom::{BoxError, Chain, CheckpointId, CheckpointName, CheckpointStore, Element, ManualClock, MemoryStore, Share, TaskError, Timestamp};
+use postroom::inspect::Inspector;
+use postroom::{
+    BoxError, Chain, CheckpointId, CheckpointName, CheckpointStore, Element, ManualClock,
+    MemoryStore, Share, TaskError, Timestamp,
+};
 use postroom_fuzz::tree::{self, Change, Tree};
 use postroom_fuzz::{drain, snapshot};
 

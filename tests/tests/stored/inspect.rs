@@ -101,7 +101,7 @@ fn checkpoints_are_listed_by_age_and_then_savepoints_by_name() {
 fn a_checkpoint_gives_its_time_size_and_operators() {
     let job = Job::new();
     let first = job.first();
-    assert_eq!((first.id(), first.time(), first.key_groups()), (id(1), at(500), 128));
+    assert_eq!((first.id(), first.time(), first.key_groups().get()), (id(1), at(500), 128));
     assert_eq!(first.size(), fs::metadata(job.path(DATA)).unwrap().len());
     assert_eq!(
         Vec::from_iter(first.operators().map(|it| (it.name(), it.watermark(), it.keys()))),

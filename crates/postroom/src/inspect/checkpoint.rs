@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::num::NonZeroU16;
 
 use postroom_mailbox::Timestamp;
 
@@ -64,8 +65,9 @@ impl SavedCheckpoint {
     }
 
     /// The number of [key groups](crate::Pipeline::key_groups) that a restore must use.
-    pub fn key_groups(&self) -> u16 {
-        self.manifest.key_groups
+    pub fn key_groups(&self) -> NonZeroU16 {
+        NonZeroU16::new(self.manifest.key_groups)
+            .expect("a manifest with none is refused as damaged")
     }
 
     /// The bytes of all its state.
