@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc::channel;
-use std::sync::{Arc, Barrier};
+use std::sync::{Arc, Barrier, OnceLock};
 
 use postroom::status::{InputState, Life, StallKind, TaskStatus, Timeline};
 use postroom::{
@@ -188,6 +188,38 @@ fn it_keeps_the_last_checkpoint_and_the_failure() {
     assert_eq!((checkpoints.completed, checkpoints.failed), (2, 1));
     assert!(checkpoints.last.is_some_and(|last| last.id == id(2) && last.size > 0));
     assert_says(&checkpoints.last_failure.unwrap(), "exists already");
+}
+
+#[test]
+fn time_spent_on_a_snapshot_counts_as_capture_and_not_as_writing() {
+    struct Slow(Arc<OnceLock<ManualClock>>);
+    impl postroom::Operator for Slow {
+        type In = i64;
+        type Out = i64;
+
+        fn on_record(
+            &mut self,
+            _: i64,
+            _: &mut postroom::Context<i64>,
+        ) -> Result<(), postroom::BoxError> {
+            Ok(())
+        }
+
+        fn snapshot(
+            &mut self,
+            _: &mut postroom::SnapshotContext,
+        ) -> Result<(), postroom::BoxError> {
+            self.0.get().unwrap().advance(ms(7));
+            Ok(())
+        }
+    }
+    let (clock, checkpoints) = (Arc::default(), Checkpoints::in_store(MemoryStore::new()));
+    let slow = Slow(Arc::clone(&clock));
+    let mut rig = Setup::default().checkpoints(checkpoints).build(|s| s.process("slow", slow));
+    clock.set(rig.clock.clone()).unwrap();
+    rig.checkpoint().unwrap();
+    let last = rig.handle.status().checkpoints.unwrap().last.unwrap();
+    assert_eq!([last.reserve, last.capture, last.write, last.publish], [0, 7, 0, 0].map(ms));
 }
 
 #[test]

@@ -69,8 +69,9 @@ impl Supervisor {
                 "it has nothing to restart from; give it `checkpoints` too".to_owned(),
             ));
         }
-        let checkpointer =
-            checkpoints.map(|it| Checkpointer::new(it, store_has_thread)).transpose();
+        let checkpointer = checkpoints
+            .map(|it| Checkpointer::new(it, clock.clone(), store_has_thread))
+            .transpose();
         let (mailbox, (on_exit, exit)) = (Mailbox::new(), reply());
         let handle = JobHandle::new(&name, mailbox.poster(), blueprint.router.clone(), exit);
         let supervisor = Self {
@@ -117,7 +118,7 @@ impl Supervisor {
             Phase::Building(_) if self.crew.is_built() => self.open(),
             Phase::Opening(_) if self.crew.is_open() => self.start(),
             Phase::Building(_) | Phase::Opening(_) => {}
-            Phase::Running(told) => self.supervise(*told, now),
+            Phase::Running(told) => self.supervise(*told),
         }
         let is_over = self.crew.has_ended() && !matches!(self.phase, Phase::Pausing(_));
         if is_over { self.end_run(now) } else { None }
@@ -165,7 +166,7 @@ impl Supervisor {
     fn begin_run(&mut self, now: Duration) {
         self.crew = Crew::new(&self.handle.name, self.mailbox.waker());
         (self.phase, self.run_began) = (Phase::Building(None), now);
-        let restore = match self.checkpointer.as_mut().map_or(Ok(None), |it| it.open(now)) {
+        let restore = match self.checkpointer.as_mut().map_or(Ok(None), Checkpointer::open) {
             Ok(restore) => restore,
             Err(error) => return self.crew.refuse(error),
         };
@@ -225,7 +226,7 @@ impl Supervisor {
         self.mailbox.waker().wake();
     }
 
-    fn supervise(&mut self, told: Option<Outcome>, now: Duration) {
+    fn supervise(&mut self, told: Option<Outcome>) {
         let stop = self.crew.is_starved().then_some(Outcome::Suspended).or(self.stop);
         if let Some(outcome) = stop.filter(|_| stop != told) {
             self.crew.post(|| Mail::Stop(outcome));
@@ -235,7 +236,7 @@ impl Supervisor {
             if stop == Some(Outcome::Suspended) || self.crew.is_drained() {
                 checkpointer.request_last();
             }
-            checkpointer.advance(&mut self.crew, now).into_iter().for_each(|due| self.wake_at(due));
+            checkpointer.advance(&mut self.crew).into_iter().for_each(|due| self.wake_at(due));
         }
         self.handle.posted().status.checkpoints =
             self.checkpointer.as_ref().map(|it| it.status.clone());

@@ -142,9 +142,10 @@ impl<C: Chain<Infallible, In = Infallible>> Pipeline<C> {
         (snapshots, settings.restore) = match (checkpoints, on_snapshot, snapshot) {
             (Some(checkpoints), None, None) => {
                 let failed = |error| plan.error(None, error);
-                let mut checkpointer =
-                    Box::new(Checkpointer::new(checkpoints, true).map_err(failed)?);
-                let restore = checkpointer.open(settings.clock.monotonic()).map_err(failed)?;
+                let mut checkpointer = Box::new(
+                    Checkpointer::new(checkpoints, settings.clock.clone(), true).map_err(failed)?,
+                );
+                let restore = checkpointer.open().map_err(failed)?;
                 let upload = checkpointer.upload(0);
                 (Snapshots::Own(checkpointer, upload), restore)
             }

@@ -7,7 +7,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use postroom_mailbox::{ReplyError, Responder};
+use postroom_mailbox::{Clock, ReplyError, Responder};
 
 use super::Upload;
 use super::store_thread::{Answer, Download, Jobs, StoreThread};
@@ -51,6 +51,7 @@ enum Step {
 pub(crate) struct Checkpointer {
     coordinator: Coordinator<Requester>,
     step: Option<Step>,
+    clock: Clock,
     /// When each step of the current checkpoint began, and its size once it is captured.
     began: Vec<Duration>,
     size: u64,
@@ -66,11 +67,13 @@ impl Checkpointer {
     /// Unless `is_threaded`, the store's calls wait for [`Jobs::run_next`].
     pub(crate) fn new(
         Checkpoints { store, restore, policy }: Checkpoints,
+        clock: Clock,
         is_threaded: bool,
     ) -> Result<Self, CheckpointError> {
         Ok(Self {
             coordinator: Coordinator::new(policy, None, Duration::ZERO),
             step: None,
+            clock,
             began: Vec::new(),
             size: 0,
             status: CheckpointsStatus::default(),
@@ -86,7 +89,7 @@ impl Checkpointer {
     }
 
     /// Begins a run: locks the store, and finds the checkpoint to start from.
-    pub(crate) fn open(&mut self, now: Duration) -> Result<Option<RestorePoint>, CheckpointError> {
+    pub(crate) fn open(&mut self) -> Result<Option<RestorePoint>, CheckpointError> {
         let Self { thread, policy, restore, .. } = self;
         let restore = restore.clone();
         let opened = thread.jobs.read(None, policy.timeout, |storage| storage.open(restore));
@@ -97,7 +100,7 @@ impl Checkpointer {
         let latest = opened.latest.max(self.coordinator.latest());
         self.branch = branch.map(|(name, _)| (name.clone(), CheckpointId::after(latest)));
         let latest = self.branch.as_ref().map(|(_, id)| *id).or(latest);
-        self.coordinator = Coordinator::new(*policy, latest, now);
+        self.coordinator = Coordinator::new(*policy, latest, self.clock.monotonic());
         Ok(opened.restore.map(|(name, manifest)| {
             tracing::info!(store = thread.jobs.location.of(None), "restoring {name}");
             RestorePoint::new(
@@ -156,12 +159,9 @@ impl Checkpointer {
     }
 
     /// Does all that can be done now. Returns when to call it again, if nothing wakes it before.
-    pub(crate) fn advance(
-        &mut self,
-        chains: &mut impl Participants,
-        now: Duration,
-    ) -> Option<Duration> {
+    pub(crate) fn advance(&mut self, chains: &mut impl Participants) -> Option<Duration> {
         loop {
+            let now = self.clock.monotonic();
             match self.advance_step(chains, now) {
                 Poll::Ready(Ok(())) => {}
                 Poll::Ready(Err(error)) => self.fail(chains, error),
@@ -184,7 +184,7 @@ impl Checkpointer {
     fn advance_step(
         &mut self,
         chains: &mut impl Participants,
-        now: Duration,
+        mut now: Duration,
     ) -> Poll<Result<(), CheckpointError>> {
         let jobs = &self.thread.jobs;
         if let Some(Step::Reserve(answer) | Step::Seal(answer) | Step::Publish(answer)) =
@@ -202,7 +202,8 @@ impl Checkpointer {
             }
             (Some(Step::Capture), _) => {
                 let Some(manifest) = chains.poll_captured() else { return Poll::Pending };
-                self.size = manifest.size();
+                // A task that is alone has just encoded its last slice.
+                (self.size, now) = (manifest.size(), self.clock.monotonic());
                 Some(Step::Seal(jobs.ask(move |storage| storage.seal(&manifest))))
             }
             (Some(Step::Seal(_)), _) => {

@@ -143,8 +143,7 @@ impl Snapshots {
                 }
             }
             Self::Own(checkpointer, upload) => {
-                let now = executor.monotonic();
-                let deadline = checkpointer.advance(&mut Alone(executor, upload), now);
+                let deadline = checkpointer.advance(&mut Alone(executor, upload));
                 deadline.into_iter().for_each(|deadline| executor.wake_at(deadline));
                 upload.push_back(executor);
             }
