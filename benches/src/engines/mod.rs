@@ -152,7 +152,8 @@ mod tests {
                 Workload::HandoffLatency => 400,
                 Workload::Handoff => 20_000,
                 // Laps the timer wheel, and ends between two watermarks.
-                _ => 300_500,
+                Workload::Timers | Workload::Checkpoint => 300_500,
+                _ => 30_500,
             };
             engines_match_the_model(workload, n);
         }
