@@ -29,6 +29,8 @@ fn sums_are_exact_across_stops_and_crashes_at_every_size() {
     let report = run(sums((60_000, 3, 64), (&store, &ledger), |_| ())).unwrap();
     assert_eq!((report.outcome(), report.records()), (Outcome::Finished, 60_000));
     assert_eq!(ledger.sorted(), expected_sums(60_000));
+    let again = run(sums((60_000, 3, 64), (&store, &ledger), |_| ())).unwrap();
+    assert_eq!((again.outcome(), again.dropped()), (Outcome::Finished, 0));
 
     let checkpoint = Inspector::in_store(store).latest().unwrap().unwrap();
     checkpoint.verify().unwrap();

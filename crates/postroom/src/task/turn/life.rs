@@ -23,7 +23,7 @@ impl Loop {
             self.stop_reading(Outcome::Finished);
         }
         for lane in self.executor.ended_lanes() {
-            self.dropped += self.executor.plan().lanes[lane].close();
+            self.dropped += self.close_lane(lane, true);
             _ = self.aligner.close(InputId::new(lane));
         }
         // This turn goes on to read, and may never end.
@@ -95,14 +95,22 @@ impl Loop {
             && self.snapshots.is_idle(&self.executor)
     }
 
+    /// Returns how much was dropped. An exchange that has ended holds only its senders' farewells.
+    fn close_lane(&self, lane: usize, has_ended: bool) -> usize {
+        let plan = self.executor.plan();
+        let dropped = plan.lanes[lane].close();
+        if has_ended && plan.is_exchange_lane(lane) { 0 } else { dropped }
+    }
+
     /// Closes inputs, operators and the mailbox, in that order, and then drops them.
     pub(in crate::task) fn close(mut self, ended: Result<Outcome, TaskError>) -> Exit {
         self.post(Life::Stopping);
         self.watch.begin_turn(&self.executor.plan().task);
         let mut dropped = self.dropped + self.ordered_call.take().into_iter().count();
-        let lanes = self.executor.plan().lanes.clone();
+        let (lanes, finished) =
+            (0..self.executor.plan().lanes.len(), matches!(ended, Ok(Outcome::Finished)));
         if let Err(panic) =
-            Panicked::catch(|| dropped += lanes.iter().map(|lane| lane.close()).sum::<usize>())
+            Panicked::catch(|| lanes.for_each(|lane| dropped += self.close_lane(lane, finished)))
         {
             self.executor.fail(panic.into());
         }
