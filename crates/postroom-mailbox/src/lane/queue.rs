@@ -9,12 +9,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::{hint, mem};
 
 use super::TrySendError;
+use crate::sync::BriefLock;
 use crate::sync::atomic::{AtomicBool, AtomicUsize};
-use crate::sync::{Mutex, MutexGuard, lock};
-
-/// A busy sender holds the lock about half of the time, for nanoseconds. `Mutex::lock` tries once
-/// and then goes to the kernel, so the reader first tries this often by itself.
-const TRIES: usize = if cfg!(loom) { 1 } else { 64 };
 
 pub(super) struct Queue<T> {
     pub(super) capacity: usize,
@@ -27,7 +23,7 @@ pub(super) struct Queue<T> {
 /// Aligned so that each thread writes to cache lines of its own.
 #[repr(align(128))]
 struct Side<B> {
-    buffer: Mutex<B>,
+    buffer: BriefLock<B>,
     len: AtomicUsize,
 }
 
@@ -45,15 +41,15 @@ impl<T> Queue<T> {
         Self {
             capacity,
             closed: AtomicBool::new(false),
-            back: Side { buffer: Mutex::new(back), len: AtomicUsize::new(0) },
-            front: Side { buffer: Mutex::default(), len: AtomicUsize::new(0) },
+            back: Side { buffer: BriefLock::new(back), len: AtomicUsize::new(0) },
+            front: Side { buffer: BriefLock::new(VecDeque::new()), len: AtomicUsize::new(0) },
         }
     }
 
     /// Returns whether the reader must be woken.
     #[inline(always)]
     pub(super) fn push(&self, value: T) -> Result<bool, TrySendError<T>> {
-        let mut back = lock(&self.back.buffer);
+        let mut back = self.back.buffer.lock();
         if back.values.len() >= back.limit {
             hint::cold_path();
             if self.is_closed() {
@@ -86,11 +82,11 @@ impl<T> Queue<T> {
     }
 
     pub(super) fn borrow_front(&self) -> VecDeque<T> {
-        mem::take(&mut lock(&self.front.buffer))
+        mem::take(&mut self.front.buffer.lock())
     }
 
     pub(super) fn return_front(&self, front: VecDeque<T>) {
-        *lock(&self.front.buffer) = front;
+        *self.front.buffer.lock() = front;
     }
 
     /// Takes the next value, with the [borrowed](Self::borrow_front) front buffer.
@@ -105,7 +101,7 @@ impl<T> Queue<T> {
 
     #[cold]
     fn swap(&self, empty: VecDeque<T>) -> VecDeque<T> {
-        let mut back = self.lock_back();
+        let mut back = self.back.buffer.lock();
         self.front.len.store(back.values.len(), Relaxed);
         self.take_back(&mut back, empty.into()).into()
     }
@@ -116,18 +112,13 @@ impl<T> Queue<T> {
         mem::replace(&mut back.values, empty)
     }
 
-    fn lock_back(&self) -> MutexGuard<'_, Back<T>> {
-        let try_lock = |_| self.back.buffer.try_lock().inspect_err(|_| hint::spin_loop()).ok();
-        (0..TRIES).find_map(try_lock).unwrap_or_else(|| lock(&self.back.buffer))
-    }
-
     /// Asks for a wake-up. The reader must look at the queue again afterwards.
     ///
     /// An idle lane keeps memory for no more than its capacity.
     pub(super) fn arm(&self) {
-        let mut back = self.lock_back();
+        let mut back = self.back.buffer.lock();
         back.armed = true;
-        let mut front = lock(&self.front.buffer);
+        let mut front = self.front.buffer.lock();
         if back.values.is_empty() && front.is_empty() {
             // The next burst allocates nothing if it finds the larger buffer.
             if front.capacity() > back.values.capacity() {
@@ -141,7 +132,7 @@ impl<T> Queue<T> {
 
     /// Refuses further values. Returns whether the queue was open until now.
     pub(super) fn close(&self) -> bool {
-        let mut back = lock(&self.back.buffer);
+        let mut back = self.back.buffer.lock();
         back.limit = 0;
         !self.closed.swap(true, Release)
     }
@@ -157,7 +148,7 @@ impl<T> Queue<T> {
         if !front.is_empty() {
             self.front.len.store(0, Relaxed);
         }
-        let back = self.take_back(&mut lock(&self.back.buffer), Vec::new());
+        let back = self.take_back(&mut self.back.buffer.lock(), Vec::new());
         front.into_iter().chain(back).count()
     }
 }

@@ -3,6 +3,7 @@
 //! Each one has both sides do a read-modify-write on the same atomic word. Those are totally
 //! ordered, so whichever side comes second sees all that the first did, and no wake-up is lost.
 
+mod brief;
 mod gate;
 mod park;
 mod primitives;
@@ -11,6 +12,7 @@ mod wait_list;
 
 use std::sync::PoisonError;
 
+pub(crate) use brief::BriefLock;
 pub(crate) use gate::Gate;
 pub(crate) use park::{PAUSES, block_on, block_until, pause_unless};
 pub(crate) use primitives::{Condvar, Mutex, MutexGuard, atomic, channel, thread};
