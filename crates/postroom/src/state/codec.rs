@@ -55,7 +55,7 @@ pub trait Codec<T>: Send + Sync + 'static {
 
 pub(super) struct MessagePack;
 
-impl<T: Serialize + DeserializeOwned> Codec<T> for MessagePack {
+impl<T: Serialize + DeserializeOwned + 'static> Codec<T> for MessagePack {
     fn name(&self) -> &str {
         "msgpack"
     }

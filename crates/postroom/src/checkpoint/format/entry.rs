@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 
-use rmp::encode::{write_array_len, write_bin, write_nil, write_sint, write_uint};
 use rmp_serde::decode::Error::InvalidMarkerRead;
 use serde::Deserialize;
+
+use super::pack::{NIL, put_array_len, put_bin, put_int, put_uint};
 
 /// A key's timer: the array `[kind, time, tag, order]`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -28,32 +29,26 @@ pub(crate) struct Entry<'a> {
 
 impl<'a> Entry<'a> {
     /// The caller has checked that key and value are each below 4 GiB.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn write(&self, out: &mut Vec<u8>) {
-        self.try_write(out).expect("writing to a vector cannot fail");
-    }
-
-    #[inline]
-    fn try_write(&self, out: &mut Vec<u8>) -> std::io::Result<()> {
-        write_array_len(out, 4)?;
-        write_bin(out, self.key)?;
+        put_array_len(out, 4);
+        put_bin(out, self.key);
         match self.window {
-            Some(last) => _ = write_sint(out, last)?,
-            None => write_nil(out)?,
+            Some(last) => put_int(out, last),
+            None => out.push(NIL),
         }
         match self.value {
-            Some(value) => write_bin(out, value)?,
-            None => write_nil(out)?,
+            Some(value) => put_bin(out, value),
+            None => out.push(NIL),
         }
-        write_array_len(out, self.timers.len() as u32)?;
+        put_array_len(out, self.timers.len());
         for timer in self.timers.iter() {
-            write_array_len(out, 4)?;
-            write_uint(out, timer.kind.into())?;
-            write_sint(out, timer.time)?;
-            write_uint(out, timer.tag)?;
-            write_uint(out, timer.order)?;
+            put_array_len(out, 4);
+            put_uint(out, timer.kind.into());
+            put_int(out, timer.time);
+            put_uint(out, timer.tag);
+            put_uint(out, timer.order);
         }
-        Ok(())
     }
 
     /// The entries of a block, which must be `count` of them and nothing else.

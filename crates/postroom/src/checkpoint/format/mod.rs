@@ -5,12 +5,14 @@
 
 mod entry;
 mod manifest;
+mod pack;
 mod reader;
 mod writer;
 
 pub(crate) use entry::{Entry, StoredTimer};
 pub use manifest::StateKind;
 pub(crate) use manifest::{Block, Manifest, OperatorState, Phase, Progress, StateInfo};
+pub(crate) use pack::{put_int, put_uint};
 pub(crate) use reader::{SnapshotReader, slice_within};
 pub use writer::Snapshot;
 pub(crate) use writer::SnapshotWriter;

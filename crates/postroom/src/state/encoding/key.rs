@@ -28,11 +28,13 @@ use rmp::{Marker, encode};
 use serde::ser::{self, Impossible, Serialize, Serializer};
 
 use super::{EncodingError, MAX_DEPTH, Result};
+use crate::checkpoint::format::{put_int, put_uint};
 
 /// Leaves room for decoding, which counts a variant and its fields as two levels.
 const MAX_KEY_DEPTH: usize = MAX_DEPTH / 4;
 
 /// Appends the canonical bytes of `key`. On failure `out` is left as it was.
+#[inline]
 pub(crate) fn encode_key<K: Serialize + ?Sized>(key: &K, out: &mut Vec<u8>) -> Result<()> {
     let start = out.len();
     key.serialize(Writer { out, depth: 0 }).inspect_err(|_| out.truncate(start))
@@ -110,13 +112,13 @@ impl<'a> Serializer for Writer<'a> {
 
     #[inline]
     fn serialize_u64(self, value: u64) -> Result<()> {
-        encode::write_uint(self.out, value)?;
+        put_uint(self.out, value);
         Ok(())
     }
 
     #[inline]
     fn serialize_i64(self, value: i64) -> Result<()> {
-        encode::write_sint(self.out, value)?;
+        put_int(self.out, value);
         Ok(())
     }
 

@@ -10,6 +10,7 @@ mod error;
 mod fingerprint;
 mod group;
 mod key;
+mod plain;
 mod shape;
 #[cfg(test)]
 mod testing;
@@ -19,6 +20,7 @@ pub(crate) use decode::{decode_key, decode_value};
 pub(crate) use error::EncodingError;
 pub(crate) use group::key_group;
 pub(crate) use key::encode_key;
+pub(crate) use plain::is_plain;
 pub(crate) use shape::shape_of;
 pub(crate) use value::encode_value;
 

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::ser::{Error as _, Serialize};
 
 use super::fingerprint::fingerprint;
-use super::{EncodingError, Result, decode_value, shape_of};
+use super::{EncodingError, Result, decode_value, encode_key, is_plain, shape_of};
 
 /// Appends `value` as MessagePack with field names. On failure `out` is left as it was.
 ///
@@ -15,8 +15,12 @@ use super::{EncodingError, Result, decode_value, shape_of};
 /// when several hold the same type.
 pub(crate) fn encode_value<T>(value: &T, out: &mut Vec<u8>) -> Result<()>
 where
-    T: Serialize + DeserializeOwned,
+    T: Serialize + DeserializeOwned + 'static,
 {
+    if is_plain::<T>() {
+        // As a key it has the same bytes, which that encoder writes sooner.
+        return encode_key(value, out);
+    }
     let start = out.len();
     write_checked(value, out).inspect_err(|_| out.truncate(start))
 }
@@ -62,13 +66,13 @@ mod tests {
     use super::super::testing::*;
     use super::*;
 
-    fn encoded<T: Serialize + DeserializeOwned>(value: &T) -> Result<Vec<u8>> {
+    fn encoded<T: Serialize + DeserializeOwned + 'static>(value: &T) -> Result<Vec<u8>> {
         let mut out = Vec::new();
         encode_value(value, &mut out).map(|()| out)
     }
 
     #[track_caller]
-    fn assert_comes_back<T: Serialize + DeserializeOwned + PartialEq + Debug>(value: T) {
+    fn assert_comes_back<T: Serialize + DeserializeOwned + PartialEq + Debug + 'static>(value: T) {
         assert_eq!(decode_value::<T>(&encoded(&value).unwrap()).unwrap(), value);
     }
 
@@ -157,6 +161,22 @@ mod tests {
 
     proptest! {
         #![proptest_config(seeded())]
+
+        #[test]
+        fn plain_values_have_the_bytes_of_checked_ones(bits: u64, shift in 0..64u32, text: String) {
+            fn assert_same<T: Serialize + DeserializeOwned + 'static>(value: T) {
+                let mut checked = Vec::new();
+                write_checked(&value, &mut checked).unwrap();
+                assert!(is_plain::<T>());
+                assert_eq!(encoded(&value).unwrap(), checked);
+            }
+            assert_same(bits >> shift);
+            assert_same(bits.cast_signed() >> shift);
+            assert_same(bits as u16);
+            assert_same(bits as i8);
+            assert_same(bits % 2 == 0);
+            assert_same(text);
+        }
 
         #[test]
         fn generated_values_come_back(value in trees()) {

@@ -5,7 +5,7 @@ use std::task::Poll;
 
 use super::content::Content;
 use crate::checkpoint::format::{self, StoredTimer};
-use crate::state::encoding::{decode_key, encode_key, key_group};
+use crate::state::encoding::{decode_key, encode_key, is_plain, key_group};
 use crate::state::error::Problem;
 use crate::state::slot::Slot;
 use crate::state::{Key, Namespace, SnapshotContext};
@@ -119,7 +119,7 @@ impl Capture {
         let Some(entry) = &entries[slot.index()] else { return Ok(()) };
         self.scratch.clear();
         encode_key(&entry.key, &mut self.scratch).map_err(|error| Problem::Encode(error.into()))?;
-        if decode_key::<K>(&self.scratch).ok().as_ref() != Some(&entry.key) {
+        if !is_plain::<K>() && decode_key::<K>(&self.scratch).ok().as_ref() != Some(&entry.key) {
             return Err(Problem::KeyAmbiguous);
         }
         let key_length = self.scratch.len();
@@ -130,7 +130,9 @@ impl Capture {
             return Err(Problem::Encode("one key's state is 4 GiB or more; split it up".into()));
         }
         self.scratch_timers.clear();
-        timers.save(slot, &mut self.scratch_timers);
+        if timers.has_any(slot) {
+            timers.save(slot, &mut self.scratch_timers);
+        }
 
         let (key, value) = self.scratch.split_at(key_length);
         let group = key_group(key, self.key_groups);

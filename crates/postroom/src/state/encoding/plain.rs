@@ -1,0 +1,12 @@
+//! The types that are known to come back as written, so that no value of them need be read back.
+
+use std::any::TypeId;
+
+/// The answer is a constant, and the compiler drops the branch that is not taken.
+#[inline(always)]
+pub(crate) fn is_plain<T: 'static>() -> bool {
+    macro_rules! is_any_of {
+        ($($plain:ty),*) => { $(TypeId::of::<T>() == TypeId::of::<$plain>())||* };
+    }
+    is_any_of!(u8, u16, u32, u64, usize, i8, i16, i32, i64, isize, bool, String)
+}
