@@ -6,6 +6,8 @@
 pub(crate) struct Slot(u32);
 
 impl Slot {
+    pub(crate) const FIRST: Self = Self(0);
+
     #[inline]
     pub(crate) fn new(index: usize) -> Self {
         Self(u32::try_from(index).expect("an operator has fewer than 2^32 keys"))

@@ -5,15 +5,16 @@
 //! entry or timers, unless the sweep has reached it already. So the snapshot is the table exactly
 //! as it was at the barrier, however long the sweep takes.
 
+mod bucket;
 mod capture;
 mod content;
 mod index;
+mod prefetch;
 mod restore;
 mod slots;
 
 use std::borrow::Cow;
 use std::hash::BuildHasher;
-use std::hint::black_box;
 use std::task::Poll;
 
 use capture::Capture;
@@ -21,7 +22,7 @@ use content::{Content, Entry, entry_at};
 use foldhash::fast::RandomState;
 use index::Index;
 use postroom_mailbox::Timestamp;
-use smallvec::SmallVec;
+pub(crate) use prefetch::PREFETCH;
 
 use super::encoding::shape_of;
 use super::slot::Slot;
@@ -30,11 +31,6 @@ use super::{
     Key, KeySelector, KeyState, Lease, Namespace, RestoreContext, Schema, SnapshotContext,
     StateError, TimeDomain, Timer,
 };
-
-/// The number of entries from which a table counts as large.
-const LARGE: usize = 200_000;
-/// The most entries that are prefetched together.
-pub(crate) const PREFETCH: usize = 32;
 
 /// A table as the runtime sees it, whatever its types.
 pub trait AnyTable {
@@ -78,23 +74,13 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         }
     }
 
-    #[inline(always)]
-    fn find_in(
-        &self,
-        index: &Index,
-        hash: u64,
-        namespace: N,
-        is_key: impl Fn(&K) -> bool,
-    ) -> Option<Slot> {
-        index.find(hash, |slot| {
-            let entry = self.content.entries[slot.index()].as_ref();
-            entry.is_some_and(|entry| entry.namespace == namespace && is_key(&entry.key))
-        })
-    }
-
     #[inline]
     fn find(&self, hash: u64, namespace: N, is_key: impl Fn(&K) -> bool) -> Option<Slot> {
-        [&self.index, &self.shelf].iter().find_map(|it| self.find_in(it, hash, namespace, &is_key))
+        let is_match = |slot: Slot| {
+            let entry = self.content.entries[slot.index()].as_ref();
+            entry.is_some_and(|entry| entry.namespace == namespace && is_key(&entry.key))
+        };
+        self.index.find(hash, is_match).or_else(|| self.shelf.find(hash, is_match))
     }
 
     pub(crate) fn get(&self, key: &K, namespace: N, lease: Option<Lease>) -> Option<&V> {
@@ -116,26 +102,6 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         self.value_at(self.find(hash, namespace, |stored| S::borrow(stored) == key)?)
     }
 
-    /// Brings the state of some records into the cache. Each loop is so short that the processor
-    /// waits for all of its misses at once.
-    pub(crate) fn prefetch<'a, T: 'a, S: KeySelector<T, Key = K>>(
-        &self,
-        selector: &S,
-        records: impl Iterator<Item = (&'a T, N)>,
-    ) {
-        let hash = |(record, namespace)| self.hasher.hash_one((&*selector.key(record), namespace));
-        let hashes: SmallVec<[u64; PREFETCH]> = records.take(PREFETCH).map(hash).collect();
-        let mut slots = [None; PREFETCH];
-        for (slot, hash) in slots.iter_mut().zip(hashes) {
-            *slot = self.index.find(hash, |_| true);
-        }
-        for slot in slots.into_iter().flatten() {
-            black_box(self.content.entries[slot.index()].is_some());
-            black_box(self.content.timers.has_any(slot));
-            black_box(self.capture.as_ref().is_some_and(|capture| capture.awaits(slot)));
-        }
-    }
-
     /// Hands `record` to `visit` with the state of its key, found by one look-up.
     #[inline(always)]
     pub(crate) fn access<T, S: KeySelector<T, Key = K>, R>(
@@ -147,16 +113,27 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     ) -> R {
         let key = selector.key(&record);
         let hash = self.hasher.hash_one((&*key, namespace));
-        let found = self.find_in(&self.index, hash, namespace, |stored| S::borrow(stored) == &*key);
-        let (slot, entry) = match found {
-            Some(slot) if self.capture.is_none() => {
-                let entry = entry_at(&mut self.content.entries, slot);
+        // Only the likeliest slot is tried here, which keeps the search loop out of the record path.
+        let guessed = self
+            .index
+            .guess(hash)
+            .and_then(|slot| Some((slot, self.content.entries.get_mut(slot.index())?.as_mut()?)));
+        let (slot, entry) = match guessed {
+            Some((slot, entry))
+                if entry.namespace == namespace && S::borrow(&entry.key) == &*key =>
+            {
                 drop(key);
-                (slot, entry)
+                if let Some(capture) = &mut self.capture {
+                    std::hint::cold_path();
+                    capture.before_change(slot, &self.content);
+                    (slot, entry_at(&mut self.content.entries, slot))
+                } else {
+                    (slot, entry)
+                }
             }
             _ => {
                 std::hint::cold_path();
-                let slot = self.claim::<T, S>(found, hash, key, namespace);
+                let slot = self.claim::<T, S>(hash, key, namespace);
                 (slot, entry_at(&mut self.content.entries, slot))
             }
         };
@@ -169,17 +146,15 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         result
     }
 
-    /// Inserts a key's entry unless it was found or is shelved, and makes it safe to change.
+    /// Finds or inserts a key's entry, and makes it safe to change.
     #[inline(never)]
     fn claim<T, S: KeySelector<T, Key = K>>(
         &mut self,
-        found: Option<Slot>,
         hash: u64,
         key: Cow<'_, S::Borrowed>,
         namespace: N,
     ) -> Slot {
-        let found = found
-            .or_else(|| self.find_in(&self.shelf, hash, namespace, |it| S::borrow(it) == &*key));
+        let found = self.find(hash, namespace, |it| S::borrow(it) == &*key);
         let slot = found.or_else(|| self.vacant.pop()).unwrap_or_else(|| {
             self.content.entries.push(None);
             Slot::new(self.content.entries.len() - 1)
@@ -199,7 +174,9 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     /// The next timer to [`fire`](Self::fire) among those at or before `limit`.
     #[inline]
     pub(crate) fn next_due(&mut self, domain: TimeDomain, limit: Timestamp) -> Option<Due> {
-        self.content.timers.next_due(domain, limit)
+        let due = self.content.timers.next_due(domain, limit)?;
+        self.prefetch_due(domain);
+        Some(due)
     }
 
     /// Removes a due timer, and hands it to `visit` with the state of its key.
@@ -330,7 +307,7 @@ impl<K: Key, N: Namespace, V: 'static> AnyTable for Table<K, N, V> {
     }
 
     fn is_large(&self) -> bool {
-        self.content.entries.len() - self.vacant.len() >= LARGE
+        self.is_beyond_the_cache()
     }
 
     fn abort_snapshot(&mut self) {

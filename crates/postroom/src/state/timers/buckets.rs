@@ -35,14 +35,24 @@ impl Buckets {
         self.times.peek().map(|time| time.0)
     }
 
-    #[inline]
-    pub(super) fn push(&mut self, time: Timestamp, slot: Slot) {
-        let new_bucket = || {
-            self.times.push(Reverse(time));
-            self.spares.pop().unwrap_or_default()
-        };
-        self.buckets.entry(time).or_insert_with(new_bucket).push(slot);
+    /// Returns whether that has made the [earliest](Self::earliest) time earlier.
+    #[inline(always)]
+    pub(super) fn push(&mut self, time: Timestamp, slot: Slot) -> bool {
         self.len += 1;
+        match self.buckets.get_mut(&time) {
+            Some(bucket) => bucket.push(slot),
+            None => return self.open(time, slot),
+        }
+        false
+    }
+
+    #[inline(never)]
+    fn open(&mut self, time: Timestamp, slot: Slot) -> bool {
+        let mut bucket = self.spares.pop().unwrap_or_default();
+        bucket.push(slot);
+        self.buckets.insert(time, bucket);
+        self.times.push(Reverse(time));
+        self.earliest() == Some(time)
     }
 
     /// Takes out the earliest bucket, which should be given back to [`recycle`](Self::recycle).

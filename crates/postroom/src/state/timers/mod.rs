@@ -73,6 +73,26 @@ impl Timers {
         self.queues[domain as usize].sets.len()
     }
 
+    /// Counts expiries too.
+    pub(super) fn len_of_all(&self) -> usize {
+        self.queues.iter().map(|queue| queue.sets.len()).sum()
+    }
+
+    /// Starts to bring the keys' timers into the cache.
+    #[inline]
+    pub(super) fn touch(&self, slots: &[Slot]) {
+        self.queues.iter().for_each(|queue| queue.sets.touch(slots));
+    }
+
+    /// The keys whose timers have been taken out of the queue, in order of firing.
+    #[inline]
+    pub(super) fn taken_out(
+        &self,
+        domain: TimeDomain,
+    ) -> impl ExactSizeIterator<Item = Slot> + Clone {
+        self.queues[domain as usize].taken_out()
+    }
+
     pub(super) fn latest(&self, slot: Slot, domain: TimeDomain) -> Option<Timestamp> {
         let mut latest = None;
         self.queues[domain as usize]

@@ -36,17 +36,21 @@ impl Queue {
 
     fn enqueue(&mut self, time: Timestamp, slot: Slot) -> bool {
         self.sets.set_queued(slot, Some(time));
-        let is_first = self.buckets.earliest().is_none_or(|first| time < first);
-        self.buckets.push(time, slot);
+        let is_first = self.buckets.push(time, slot);
         if self.buckets.len() > 2 * self.sets.len() + STALE_ALLOWANCE {
-            self.buckets.retain(|time, slot| {
-                if !self.sets.has_any(slot) {
-                    self.sets.set_queued(slot, None);
-                }
-                self.sets.queued(slot) == Some(time)
-            });
+            self.clear_out_stale();
         }
         is_first
+    }
+
+    #[cold]
+    fn clear_out_stale(&mut self) {
+        self.buckets.retain(|time, slot| {
+            if !self.sets.has_any(slot) {
+                self.sets.set_queued(slot, None);
+            }
+            self.sets.queued(slot) == Some(time)
+        });
     }
 
     /// No timer is due before this, though none need be due at it.
@@ -77,15 +81,24 @@ impl Queue {
         }
     }
 
+    #[inline]
+    pub(super) fn taken_out(&self) -> impl ExactSizeIterator<Item = Slot> + Clone {
+        self.due.iter().rev().map(|(slot, ..)| *slot)
+    }
+
     fn take_bucket(&mut self) {
         let Some((time, bucket)) = self.buckets.pop() else { return };
         let start = self.due.len();
+        // Fetches them all at once, where the branches below would wait for each in turn.
+        self.sets.touch(&bucket);
         for &slot in &bucket {
             if self.sets.queued(slot) == Some(time) {
                 let next =
                     self.sets.visit_at(slot, time, |id, order| self.due.push((slot, id, order)));
                 self.sets.set_queued(slot, next);
-                next.into_iter().for_each(|next| self.buckets.push(next, slot));
+                if let Some(next) = next {
+                    self.buckets.push(next, slot);
+                }
             }
         }
         self.buckets.recycle(bucket);

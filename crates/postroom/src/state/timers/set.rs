@@ -90,6 +90,13 @@ impl Sets {
         self.key(slot).order() != NONE
     }
 
+    #[inline]
+    pub(super) fn touch(&self, slots: &[Slot]) {
+        if self.len > 0 {
+            slots.iter().for_each(|slot| _ = std::hint::black_box(self.has_any(*slot)));
+        }
+    }
+
     /// The time of the key's valid queue entry.
     #[inline]
     pub(super) fn queued(&self, slot: Slot) -> Option<Timestamp> {
