@@ -34,6 +34,7 @@ impl TaskContext<'_> {
     }
 
     /// The operator's name.
+    #[inline]
     pub fn name(&self) -> &str {
         &self.rt.plan.stages[self.stage].name
     }
@@ -70,16 +71,19 @@ impl TaskContext<'_> {
 
     /// Gives the task another turn within `delay`, perhaps sooner, so a hook should ask each time
     /// that it is pending. Unlike a timer, this works while the task is stopping too.
+    #[inline]
     pub fn wake_after(&mut self, delay: Duration) {
         self.rt.wake_at(self.monotonic().saturating_add(delay));
     }
 
     /// The time since some fixed moment of this run. Setting the wall clock does not move it.
+    #[inline]
     pub fn monotonic(&self) -> Duration {
         self.rt.clock.monotonic()
     }
 
     /// This task's place among those that run the operator.
+    #[inline]
     pub fn share(&self) -> Share {
         self.rt.share
     }

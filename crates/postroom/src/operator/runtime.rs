@@ -14,7 +14,7 @@ use postroom_mailbox::{
 use super::{Directory, Floors, Origin, Plan, Settings, StagePlan, TaskError};
 use crate::checkpoint::format::Progress;
 use crate::checkpoint::{CheckpointId, Receipts, Share};
-use crate::status::Board;
+use crate::status::Whereabouts;
 
 const TURN_BUDGET: u32 = 2048;
 
@@ -100,7 +100,7 @@ pub struct Runtime {
     pub(super) yielded: bool,
     /// How many records a turn reads, and how many steps of paused work or of a sweep each operator takes.
     pub(super) budget: u32,
-    /// The stage whose code is running, for another thread to see if it never returns.
+    /// See [`Whereabouts::entered`].
     pub(super) running: Arc<AtomicUsize>,
     pub(super) failure: Option<TaskError>,
     pub(super) stages: Vec<StageState>,
@@ -154,7 +154,7 @@ impl Runtime {
             stops: 0,
             fuel: TURN_BUDGET,
             budget: TURN_BUDGET,
-            running: Arc::new(AtomicUsize::new(Board::NO_STAGE)),
+            running: Arc::new(AtomicUsize::new(Whereabouts::NOWHERE)),
             yielded: false,
             failure: None,
             stages: plan.stages.iter().map(stage).collect(),

@@ -4,15 +4,15 @@
 //! clock. So a task that sleeps or is stuck need not renew them.
 
 use std::fmt::{self, Write};
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use postroom_mailbox::{Clock, Timestamp};
 
 use super::stall::PATIENCE;
-use super::{InputState, InputStatus, Stall, TaskStatus};
+use super::{InputState, InputStatus, Stall, TaskStatus, Whereabouts};
 use crate::sync::lock;
 
 /// How long a task in a long turn is given to show that it is still between records now and then.
@@ -50,16 +50,13 @@ pub(crate) struct Posted {
 
 pub(crate) struct Board {
     clock: Clock,
-    /// The stage whose code the task's thread is in, or else [`NO_STAGE`](Self::NO_STAGE).
-    running: Arc<AtomicUsize>,
+    running: Whereabouts,
     turn_began: Moment,
     posted: Mutex<Posted>,
 }
 
 impl Board {
-    pub(crate) const NO_STAGE: usize = usize::MAX;
-
-    pub(crate) fn new(status: TaskStatus, clock: Clock, running: Arc<AtomicUsize>) -> Self {
+    pub(crate) fn new(status: TaskStatus, clock: Clock, running: Whereabouts) -> Self {
         let posted = Mutex::new(Posted { status, ..Posted::default() });
         Self { clock, running, turn_began: Moment::default(), posted }
     }
@@ -116,8 +113,7 @@ impl Board {
             .chain(&mut status.store_behind_for)
             .for_each(|it| *it = age(*it));
 
-        let call =
-            stuck.filter(|_| stuck == turn).map(|began| (self.running.load(Relaxed), age(began)));
+        let call = stuck.filter(|_| stuck == turn).map(|began| (self.running.stage(), age(began)));
         status.stall = Stall::explain(&status, call);
         status
     }

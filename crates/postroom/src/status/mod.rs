@@ -18,6 +18,7 @@
 //! ```
 
 mod board;
+mod calls;
 mod figures;
 #[cfg(feature = "metrics")]
 mod metrics;
@@ -26,6 +27,7 @@ mod table;
 mod timeline;
 
 pub(crate) use board::{Board, Inputs, Wait};
+pub(crate) use calls::{RecordCalls, Whereabouts};
 pub use figures::{
     BarrierStatus, CheckpointStatus, CheckpointsStatus, InputState, InputStatus, JobStatus, Life,
     OperatorStatus, Stall, StallKind, TaskStatus,

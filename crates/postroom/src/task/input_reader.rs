@@ -64,7 +64,7 @@ impl<T: Send + 'static, F: TimeOf<T>> InputReader<T, F> {
                     let (record, given) = item.arrive(&mut out.rt.origin);
                     if let Some(it) = self.stamper.routine_record(record, &self.time_of, given, out)
                     {
-                        self.stamper.newsworthy_record(id, it, out);
+                        self.stamper.newsworthy_record(id, it, &mut out.lend());
                     }
                     records += 1;
                 }
@@ -76,7 +76,7 @@ impl<T: Send + 'static, F: TimeOf<T>> InputReader<T, F> {
                 Item::Tracked(record, receipt) => {
                     let time = self.time_of.time_of(&record);
                     out.rt.origin.advance();
-                    self.stamper.newsworthy_record(id, (record, time), out);
+                    self.stamper.newsworthy_record(id, (record, time), &mut out.lend());
                     records += 1;
                     out.rt.track(receipt);
                 }
@@ -153,7 +153,7 @@ impl<T: Send + 'static, F: TimeOf<T>> Reader for InputReader<T, F> {
                 && lane.input.lane.is_exhausted()
                 && !is_orphaned()
             {
-                return self.close_lane(id, request.stopping, &mut out);
+                return self.close_lane(id, request.stopping, &mut out.lend());
             }
         }
         Ok(match (any_open, self.interrupted) {

@@ -29,7 +29,7 @@ pub(super) struct Watch {
 }
 
 impl Watch {
-    pub(super) fn new(executor: &TaskExecutor, timeline: Option<Timeline>) -> Self {
+    pub(super) fn new(executor: &mut TaskExecutor, timeline: Option<Timeline>) -> Self {
         let ((status, running), clock) = (executor.outline(), executor.clock().clone());
         let board = Arc::new(Board::new(status, clock.clone(), running));
         let (mark, times, scratch) = (Duration::ZERO, [Duration::ZERO; 3], String::new());

@@ -28,6 +28,12 @@ pub(crate) struct Outflow<'a, D> {
 }
 
 impl<D> Outflow<'_, D> {
+    /// A copy for code that is not inlined, so that this one can stay in registers.
+    #[inline(always)]
+    pub(crate) fn lend(&mut self) -> Outflow<'_, D> {
+        Outflow { rt: self.rt, stage: self.stage, down: self.down }
+    }
+
     #[inline(always)]
     pub(crate) fn context<T>(&mut self) -> Context<'_, T>
     where
@@ -36,6 +42,7 @@ impl<D> Outflow<'_, D> {
         Context::new(self.rt, self.stage, self.down, None)
     }
 
+    #[inline]
     pub(crate) fn count_records(&mut self, records: u32) {
         let state = &mut self.rt.stages[self.stage];
         state.progress.records_read += u64::from(records);

@@ -8,21 +8,24 @@
 //! at once, and then handles them in order. Nothing stays gathered once the read returns.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::task::Poll;
 
 use postroom_mailbox::{BoxError, Timestamp};
 
 use crate::event_time::TimeSignal;
 use crate::operator::{Context, Downstream, Driven, Operator, Origin, Private, Push, Runtime};
-use crate::state::PREFETCH;
+use crate::status::RecordCalls;
 
 pub(crate) struct Node<O: Operator> {
     pub(super) operator: O,
     pub(super) index: usize,
-    pub(super) records: u64,
+    pub(super) calls: Arc<RecordCalls>,
     pub(super) busy: bool,
     /// Records go through its overflow, to be gathered or to be given their key's floor.
     pub(super) gathering: bool,
+    /// How many records it gathers at most. With floors, none waits.
+    pub(super) batch: usize,
     /// A panic unwound through this operator. The one furthest downstream is to blame.
     pub(super) unwound: bool,
     /// What was emitted to it while it was busy.
@@ -51,9 +54,10 @@ impl<O: Operator> Node<O> {
         Self {
             operator,
             index,
-            records: 0,
+            calls: Arc::default(),
             busy: false,
             gathering: false,
+            batch: 0,
             unwound: false,
             overflow: VecDeque::new(),
         }
@@ -161,8 +165,7 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
         timestamp: Option<Timestamp>,
         rt: &mut Runtime,
     ) -> bool {
-        let outer = rt.enter(self.node.index);
-        self.node.records += 1;
+        self.node.calls.begin();
         let outcome = self.hook(
             rt,
             timestamp,
@@ -170,7 +173,7 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
             |operator, cx| operator.on_record(record, cx),
         );
         let ready = self.node.check(outcome, rt) && self.poll_ready(rt);
-        rt.enter(outer);
+        self.node.calls.end();
         ready
     }
 
@@ -186,11 +189,12 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
         let floors = state.floors.as_mut();
         let floor =
             floors.and_then(|floors| self.node.run(|operator| operator.floor_of(&record, floors)));
-        self.node.records += 1;
+        self.node.calls.begin();
         let watermark = state.progress.watermark;
         state.progress.watermark = watermark.max(floor.unwrap_or(watermark));
         let outcome = self.hook(rt, timestamp, |operator, cx| operator.on_record(record, cx));
         rt.stages[self.node.index].progress.watermark = watermark;
+        self.node.calls.end();
         self.node.check(outcome, rt) && self.poll_ready(rt)
     }
 
@@ -229,11 +233,12 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
     fn settle_while(&mut self, rt: &mut Runtime, mut go_on: impl FnMut(&mut Runtime) -> bool) {
         let outer = rt.enter(self.node.index);
         let mut ready = !rt.has_failed() && self.poll_settled(rt);
+        let has_floors = rt.stages[self.node.index].floors.is_some();
         while ready && self.down.has_room() && !self.node.overflow.is_empty() && go_on(rt) {
             let Some((item, origin)) = self.node.overflow.pop_front() else { break };
             let outer = std::mem::replace(&mut rt.origin, origin);
             ready = match item {
-                Push::Record(record, timestamp) if rt.stages[self.node.index].floors.is_some() => {
+                Push::Record(record, timestamp) if has_floors => {
                     self.deliver_on_floor(record, timestamp, rt)
                 }
                 Push::Record(record, timestamp) => self.deliver_record(record, timestamp, rt),
@@ -264,18 +269,23 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
 
     /// Takes what cannot be delivered at once.
     #[inline(never)]
-    fn divert(mut self, item: Push<O::In>, rt: &mut Runtime) {
+    fn divert(self, item: Push<O::In>, rt: &mut Runtime) {
+        let Node { busy, batch, overflow, .. } = self.node;
+        // A signal ends the batch, so that it waits for nothing that comes after it.
+        if !*busy && overflow.len() + 1 < *batch && matches!(item, Push::Record(..)) {
+            overflow.push_back((item, rt.origin.stale()));
+        } else {
+            self.end_batch(item, rt);
+        }
+    }
+
+    #[inline(never)]
+    fn end_batch(mut self, item: Push<O::In>, rt: &mut Runtime) {
         if self.node.busy || rt.has_failed() {
             return self.park(item, rt);
         }
-        // A signal ends the batch, so that it waits for nothing that comes after it.
-        let is_last = matches!(item, Push::Signal(_))
-            || rt.stages[self.node.index].floors.is_some()
-            || self.node.overflow.len() + 1 >= PREFETCH.min(rt.plan.overflow_limit / 2);
         self.node.overflow.push_back((item, rt.origin.stale()));
-        if is_last {
-            self.scatter(rt);
-        }
+        self.scatter(rt);
     }
 
     #[cold]
@@ -310,11 +320,13 @@ struct OverflowFull {
 impl<O: Operator, D: Downstream<O::Out>> Downstream<O::In> for Link<'_, O, D> {
     #[inline(always)]
     fn record(&mut self, record: O::In, timestamp: Option<Timestamp>, rt: &mut Runtime) {
-        if self.node.busy | self.node.gathering {
+        // A copy stays in registers, where the original would be read again after every store.
+        let mut link = self.reborrow();
+        if link.node.busy | link.node.gathering {
             std::hint::cold_path();
-            self.reborrow().divert(Push::Record(record, timestamp), rt);
+            link.reborrow().divert(Push::Record(record, timestamp), rt);
         } else {
-            self.deliver_record(record, timestamp, rt);
+            link.deliver_record(record, timestamp, rt);
         }
     }
 

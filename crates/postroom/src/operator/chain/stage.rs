@@ -3,6 +3,7 @@
 //! No method returns an error: a failure is latched in the runtime, like one on the record path.
 
 use std::any::Any;
+use std::sync::Arc;
 use std::task::{Poll, ready};
 
 use postroom_mailbox::{BoxError, Timestamp};
@@ -14,8 +15,8 @@ use crate::event_time::TimeSignal;
 use crate::operator::{
     Call, Context, Downstream, Nowhere, Operator, Private, Runtime, TaskContext,
 };
-use crate::state::{AnyTable, RestoreContext, SnapshotContext};
-use crate::status::{Inputs, OperatorStatus};
+use crate::state::{AnyTable, PREFETCH, RestoreContext, SnapshotContext};
+use crate::status::{Inputs, OperatorStatus, RecordCalls};
 
 /// A hook that may have to wait.
 #[derive(Debug, Clone, Copy)]
@@ -64,6 +65,9 @@ pub trait Stage {
     fn is_busy(&self) -> bool;
 
     fn overflow(&self) -> usize;
+
+    fn calls(&self) -> Arc<RecordCalls>;
+
     /// Renews the posted figures of the operator, and of its inputs if it is a head.
     fn describe(&mut self, figures: &mut OperatorStatus, inputs: &mut Inputs<'_>, rt: &Runtime);
     fn source_position(&self) -> Option<String>;
@@ -192,8 +196,10 @@ impl<O: Operator, D: Downstream<O::Out>> Stage for Link<'_, O, D> {
     }
 
     fn gather(&mut self, on: bool, rt: &mut Runtime) {
-        self.node.gathering = on && self.table().is_some_and(|table| table.is_large())
-            || rt.stages[self.node.index].floors.is_some();
+        let has_floors = rt.stages[self.node.index].floors.is_some();
+        let gathers = on && !has_floors && self.table().is_some_and(|table| table.is_large());
+        self.node.gathering = gathers || has_floors;
+        self.node.batch = if gathers { PREFETCH.min(rt.plan.overflow_limit / 2) } else { 0 };
         rt.refuel();
         self.scatter(rt);
     }
@@ -261,7 +267,7 @@ impl<O: Operator, D: Downstream<O::Out>> Stage for Link<'_, O, D> {
 
     fn describe(&mut self, figures: &mut OperatorStatus, inputs: &mut Inputs<'_>, rt: &Runtime) {
         let (state, node) = (&rt.stages[self.node.index], &mut *self.node);
-        figures.records = node.records + state.read_in_this_run;
+        figures.records = node.calls.count() + state.read_in_this_run;
         figures.watermark = Some(state.progress.watermark).filter(|it| *it > Timestamp::MIN);
         (figures.queued, figures.uncommitted) =
             (node.overflow.len(), node.operator.uncommitted(Private));
@@ -272,6 +278,10 @@ impl<O: Operator, D: Downstream<O::Out>> Stage for Link<'_, O, D> {
 
     fn source_position(&self) -> Option<String> {
         self.node.operator.source_position(Private)
+    }
+
+    fn calls(&self) -> Arc<RecordCalls> {
+        Arc::clone(&self.node.calls)
     }
 
     fn overflow(&self) -> usize {

@@ -1,13 +1,12 @@
 //! What a chain says of itself, for reports and statuses.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 use super::{Executor, Tail};
 use crate::operator::chain::Stage;
 use crate::operator::{Chain, RecordPlace, TaskError};
-use crate::status::{Inputs, OperatorStatus, TaskStatus};
+use crate::status::{Inputs, OperatorStatus, TaskStatus, Whereabouts};
 
 /// Counts over the whole chain, carried across restores.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -41,13 +40,15 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
     }
 
     /// A status with nothing but names, and where the running stage can be seen.
-    pub(crate) fn outline(&self) -> (TaskStatus, Arc<AtomicUsize>) {
+    pub(crate) fn outline(&mut self) -> (TaskStatus, Whereabouts) {
+        let records =
+            self.stages().filter_map(|index| self.with_stage(index, |it, _| it.calls())).collect();
         let named =
             |name: &str| OperatorStatus { name: name.to_owned(), ..OperatorStatus::default() };
         let operators = self.plan().names().into_iter().map(named).collect();
         (
             TaskStatus { name: self.plan().task.clone(), operators, ..TaskStatus::default() },
-            Arc::clone(&self.rt.running),
+            Whereabouts { entered: Arc::clone(&self.rt.running), records },
         )
     }
 

@@ -26,7 +26,7 @@ use super::{
     Runtime, Settings, TaskError,
 };
 use crate::checkpoint::RestorePoint;
-use crate::status::Board;
+use crate::status::Whereabouts;
 
 const LONG_READ: Duration = Duration::from_millis(1);
 
@@ -241,7 +241,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             self.blame(panic, None);
             Read::More
         });
-        self.rt.enter(Board::NO_STAGE);
+        self.rt.enter(Whereabouts::NOWHERE);
         self.rt.origin = Origin::NONE;
         self.gather(false);
         read

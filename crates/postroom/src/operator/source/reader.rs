@@ -113,7 +113,7 @@ impl<S: Source, F: TimeOf<S::Out>> Reader for SourceReader<S, F> {
         let next = state.progress.records_read + 1;
         let until_skip = skips.range(next..).next().map_or(u64::MAX, |skip| skip - next);
         if until_skip == 0 {
-            return self.skip(next, &mut out);
+            return self.skip(next, &mut out.lend());
         }
         let (mut left, first) = (until_skip.min(request.budget.into()), out.rt.origin);
         let read = loop {
@@ -124,6 +124,7 @@ impl<S: Source, F: TimeOf<S::Out>> Reader for SourceReader<S, F> {
                 Next::Record(record) => (record, None),
                 Next::RecordAt(record, time) => (record, Some(time)),
                 other => {
+                    std::hint::cold_path();
                     if let Some(read) = self.other_answer(other, &mut out.context()) {
                         break read;
                     }
@@ -138,7 +139,8 @@ impl<S: Source, F: TimeOf<S::Out>> Reader for SourceReader<S, F> {
             if let Some(record) =
                 self.stamper.routine_record(record, &self.time_of, given, &mut out)
             {
-                self.newsworthy_record(record, &mut out);
+                std::hint::cold_path();
+                self.newsworthy_record(record, &mut out.lend());
             }
             left -= 1;
             if left == 0 || out.rt.must_stop_reading() {

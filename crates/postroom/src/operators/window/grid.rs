@@ -77,7 +77,13 @@ impl Grid {
     /// The first window whose last millisecond is after `time`.
     pub(super) fn window_after(&self, time: i128) -> i128 {
         let some_end = i128::from(self.offset) + i128::from(self.cut);
-        time + 1 + (some_end - time - 2).rem_euclid(self.slide.into())
+        let gap = some_end - time - 2;
+        // Dividing 128 bits is a call, and several times slower.
+        let wait = i64::try_from(gap).map_or_else(
+            |_| gap.rem_euclid(self.slide.into()),
+            |gap| gap.rem_euclid(self.slide).into(),
+        );
+        time + 1 + wait
     }
 
     /// A window's bounds, cut off at the ends of time.

@@ -57,7 +57,7 @@ pub(super) struct Loop {
 
 impl Loop {
     pub(super) fn new(
-        executor: TaskExecutor,
+        mut executor: TaskExecutor,
         mut mailbox: Mailbox<Mail>,
         snapshots: Snapshots,
         timeline: Option<Timeline>,
@@ -72,7 +72,7 @@ impl Loop {
             pushed.for_each(|lane| _ = aligner.close(InputId::new(lane)));
         }
         Self {
-            watch: Watch::new(&executor, timeline),
+            watch: Watch::new(&mut executor, timeline),
             executor,
             mailbox,
             aligner,
