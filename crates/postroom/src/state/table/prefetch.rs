@@ -53,7 +53,7 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     #[inline]
     pub(super) fn prefetch_due(&self, domain: TimeDomain) {
         let waiting = self.content.timers.taken_out(domain);
-        if waiting.len() % PREFETCH == 0 {
+        if waiting.len().is_multiple_of(PREFETCH) {
             let entries = waiting.take(PREFETCH).map(|slot| &self.content.entries[slot.index()]);
             entries.clone().for_each(|entry| _ = black_box(entry.is_some()));
             for entry in entries.flatten() {
