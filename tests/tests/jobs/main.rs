@@ -3,6 +3,7 @@
 mod exchanges;
 mod failures;
 mod files;
+mod finished;
 mod rescaling;
 mod support;
 mod wiring;

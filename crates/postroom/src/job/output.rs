@@ -14,7 +14,7 @@ use crate::checkpoint::Barrier;
 use crate::operator::{Chain, Context, Element, Operator, Private, TaskContext};
 use crate::state::KeyRouter;
 use crate::stream::{Pipeline, Stream};
-use crate::task::Outbox;
+use crate::task::{Outbox, RecordAfterEnd};
 
 /// One task's end of an exchange, for [`Stream::send_to`]. Made by
 /// [`Wiring::output`](crate::Wiring::output).
@@ -63,9 +63,7 @@ impl<T: Send + 'static> Dispatch<T> {
                     Poll::Pending => break self.backlog = true,
                     Poll::Ready(Err(refused)) if lane.has_ended() => {
                         if let Element::Record(..) = refused.into_inner() {
-                            let mistake = "it sent a record to tasks that had finished in the restored \
-                                checkpoint; start without that checkpoint, or rename their operators";
-                            return Poll::Ready(Err(mistake.into()));
+                            return Poll::Ready(Err(RecordAfterEnd.into()));
                         }
                     }
                     Poll::Ready(Err(_)) => (self.stranded, self.backlog) = (true, true),

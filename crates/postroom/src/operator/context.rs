@@ -117,6 +117,10 @@ impl TaskContext<'_> {
         self.rt.opened
     }
 
+    pub(crate) fn has_input_ended(&self) -> bool {
+        self.state().input_ended
+    }
+
     pub(crate) fn has_finished(&self) -> bool {
         self.state().progress.phase >= Phase::Finishing
     }

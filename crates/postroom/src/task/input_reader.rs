@@ -5,6 +5,7 @@ use std::task::Poll;
 
 use postroom_mailbox::{BoxError, Firing, LaneControl};
 
+use super::RecordAfterEnd;
 use super::input::{Closing, Input, Item};
 use crate::event_time::{EventTime, InputId, TimeOf, TimeSignal, Watermarks};
 use crate::operator::{
@@ -173,8 +174,15 @@ impl<T: Send + 'static, F: TimeOf<T>> Operator for InputReader<T, F> {
     }
 
     fn open(&mut self, cx: &mut Context<'_, T>) -> Result<(), BoxError> {
-        if cx.has_finished() {
-            self.lanes.iter().for_each(|lane| lane.input.closing.raise_to(Closing::Ended));
+        for Lane { input, control, .. } in self.lanes.iter_mut().filter(|_| cx.has_input_ended()) {
+            input.closing.raise_to(Closing::Ended);
+            // Its sender may have opened first. From here on, the sender is refused and says so.
+            if self.is_exchange {
+                control.quiesce();
+                if input.lane.drain().any(|item| matches!(item, Item::Relayed(..))) {
+                    return Err(RecordAfterEnd.into());
+                }
+            }
         }
         self.stamper.open(cx)
     }

@@ -27,7 +27,7 @@ pub use input::{Input, InputSender, Receipt, input};
 pub(crate) use input_reader::InputReader;
 pub(crate) use mail::{Mail, Order};
 pub(crate) use member::{Member, News, Reporter};
-pub(crate) use outbox::Outbox;
+pub(crate) use outbox::{Outbox, RecordAfterEnd};
 pub use report::{Outcome, Report};
 pub use run::{Step, Task, TaskFuture};
 pub(crate) use snapshots::{OnSnapshot, Snapshots};

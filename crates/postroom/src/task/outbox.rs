@@ -8,6 +8,13 @@ use postroom_mailbox::SendError;
 use super::input::{Closing, InputSender, Item};
 use crate::operator::{Context, Element, TaskContext};
 
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "a record was sent to tasks that had finished in the restored checkpoint; start without that \
+     checkpoint, or rename their operators"
+)]
+pub(crate) struct RecordAfterEnd;
+
 /// Dropping it without [closing](Self::close) it tells the other task that this one has failed.
 pub(crate) struct Outbox<T> {
     sender: InputSender<T>,

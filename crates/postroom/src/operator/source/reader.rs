@@ -166,7 +166,7 @@ impl<S: Source, F: TimeOf<S::Out>> Operator for SourceReader<S, F> {
     }
 
     fn open(&mut self, cx: &mut Context<'_, S::Out>) -> Result<(), BoxError> {
-        self.has_ended = cx.task.state().input_ended;
+        self.has_ended = cx.has_input_ended();
         self.stamper.open(cx)?;
         let task = TaskContext { rt: cx.task.rt, stage: cx.task.stage };
         let (splits, stamper) = (&mut self.splits, &mut self.stamper);

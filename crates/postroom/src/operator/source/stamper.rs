@@ -109,7 +109,7 @@ impl Stamper {
     }
 
     pub(crate) fn open<T>(&mut self, cx: &mut Context<'_, T>) -> Result<(), BoxError> {
-        if cx.task.rt.plan.resets_watermarks && !cx.task.state().input_ended {
+        if cx.task.rt.plan.resets_watermarks && !cx.has_input_ended() {
             self.watermarks.reset();
         }
         if let Some(interval) = self.watermarks.rules().probe_interval() {
