@@ -24,6 +24,11 @@ impl RecordCalls {
         self.ended.store(self.ended.load(Relaxed) + 1, Relaxed);
     }
 
+    /// For the calls that a panic cut short.
+    pub(crate) fn end_all(&self) {
+        self.ended.store(self.count(), Relaxed);
+    }
+
     pub(crate) fn count(&self) -> u64 {
         self.begun.load(Relaxed)
     }

@@ -289,6 +289,7 @@ impl<O: Operator, D: Downstream<O::Out>> Stage for Link<'_, O, D> {
     }
 
     fn take_unwound(&mut self) -> bool {
+        self.node.calls.end_all();
         std::mem::take(&mut self.node.unwound)
     }
 }
