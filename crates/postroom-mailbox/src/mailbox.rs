@@ -182,7 +182,7 @@ impl<M> Mailbox<M> {
     }
 
     /// Ready if the task has reason to take another turn. Otherwise `waker` is woken when it has.
-    /// Never blocks or spins.
+    /// It never waits for mail or input.
     pub fn poll_wait(&mut self, waker: &Waker) -> Poll<()> {
         if self.has_mail() || !self.ordinary.is_empty() || !self.urgent.is_empty() {
             return Poll::Ready(());

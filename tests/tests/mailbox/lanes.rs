@@ -15,6 +15,13 @@ fn attached(capacity: usize) -> (Mailbox<()>, Sender<u32>, Receiver<u32>) {
     (mailbox, sender, receiver)
 }
 
+#[test]
+fn a_sender_may_cross_catch_unwind() {
+    let (_mailbox, sender, mut receiver) = attached(1);
+    std::panic::catch_unwind(|| sender.try_send(7).unwrap()).unwrap();
+    assert_eq!(take(&mut receiver), [7]);
+}
+
 fn take(receiver: &mut Receiver<u32>) -> Vec<u32> {
     receiver.drain().collect()
 }

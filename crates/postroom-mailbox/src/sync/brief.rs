@@ -1,9 +1,10 @@
-//! A lock for sections of a few nanoseconds, which run no user code.
+//! A lock for short sections, which run no user code.
 //!
 //! Nobody is woken when it is released, so that is a plain store. A `Mutex` takes a second locked
 //! instruction there, which is a third of the cost of sending a value.
 
 use std::ops::DerefMut;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 
 #[cfg(not(loom))]
 pub(crate) struct BriefLock<T>(spin::mutex::SpinMutex<T>);
@@ -27,7 +28,8 @@ impl<T> BriefLock<T> {
         loop {
             let spin = |_| {
                 std::hint::spin_loop();
-                self.0.try_lock()
+                // A try would take the cache line from the holder.
+                if self.0.is_locked() { None } else { self.0.try_lock() }
             };
             if let Some(guard) = (0..Self::SPINS).find_map(spin) {
                 return guard;
@@ -37,6 +39,10 @@ impl<T> BriefLock<T> {
         }
     }
 }
+
+// No section can be left half done, so handles to a lane may cross `catch_unwind`.
+impl<T> UnwindSafe for BriefLock<T> {}
+impl<T> RefUnwindSafe for BriefLock<T> {}
 
 #[cfg(loom)]
 pub(crate) struct BriefLock<T>(super::primitives::Mutex<T>);

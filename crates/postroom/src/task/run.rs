@@ -96,8 +96,8 @@ impl Task {
         self.handle.join()
     }
 
-    /// Runs one turn, for a host with a loop of its own. It does bounded work, and neither blocks
-    /// nor spins. If it leaves the task idle, `waker` is woken when there is more to do.
+    /// Runs one turn, for a host with a loop of its own. It does bounded work, and never waits
+    /// for input or for room. If it leaves the task idle, `waker` is woken when there is more to do.
     ///
     /// With [`checkpoints`](crate::Pipeline::checkpoints) two steps do wait for the store: the
     /// first, to restore, and the last, for at most 30 s, to let go of its lock.

@@ -1,4 +1,4 @@
-//! Six slots of an index and seven bits of the hash of each, in half a cache line.
+//! Six slots of an index and seven bits of the hash of each, in 32 bytes.
 
 use std::hint::select_unpredictable;
 use std::num::NonZero;
