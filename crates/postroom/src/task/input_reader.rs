@@ -120,6 +120,21 @@ impl<T: Send + 'static, F: TimeOf<T>> InputReader<T, F> {
         self.interrupted |= !ended;
         Ok(Read::Closed { input: id, cut_short: stopping && !ended })
     }
+
+    /// For a task whose input had ended in the restored checkpoint.
+    fn end_restored_lanes(&mut self) -> Result<(), RecordAfterEnd> {
+        for Lane { input, control, .. } in &mut self.lanes {
+            input.closing.raise_to(Closing::Ended);
+            // Its sender may have opened first. From here on, the sender is refused and says so.
+            if self.is_exchange {
+                control.quiesce();
+                if input.lane.drain().any(|item| matches!(item, Item::Relayed(..))) {
+                    return Err(RecordAfterEnd);
+                }
+            }
+        }
+        Ok(())
+    }
 }
 
 impl<T: Send + 'static, F: TimeOf<T>> Reader for InputReader<T, F> {
@@ -174,15 +189,8 @@ impl<T: Send + 'static, F: TimeOf<T>> Operator for InputReader<T, F> {
     }
 
     fn open(&mut self, cx: &mut Context<'_, T>) -> Result<(), BoxError> {
-        for Lane { input, control, .. } in self.lanes.iter_mut().filter(|_| cx.has_input_ended()) {
-            input.closing.raise_to(Closing::Ended);
-            // Its sender may have opened first. From here on, the sender is refused and says so.
-            if self.is_exchange {
-                control.quiesce();
-                if input.lane.drain().any(|item| matches!(item, Item::Relayed(..))) {
-                    return Err(RecordAfterEnd.into());
-                }
-            }
+        if cx.has_input_ended() {
+            self.end_restored_lanes()?;
         }
         self.stamper.open(cx)
     }

@@ -161,12 +161,9 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         });
         self.before_change(slot);
         if found.is_none() {
-            let entries = &mut self.content.entries;
-            entries[slot.index()] = Some(Entry { key: key.into_owned(), namespace, value: None });
-            self.index.insert(hash, slot, |slot| {
-                let entry = entries[slot.index()].as_ref();
-                entry.map_or(0, |entry| self.hasher.hash_one((&entry.key, entry.namespace)))
-            });
+            let entry = Entry { key: key.into_owned(), namespace, value: None };
+            self.content.entries[slot.index()] = Some(entry);
+            self.index.insert(hash, slot, |slot| self.content.hash_at(slot, &self.hasher));
         }
         slot
     }
@@ -242,7 +239,7 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     fn remove_unless_timed(&mut self, slot: Slot) {
         let Content { entries, timers, .. } = &mut self.content;
         if let Some(entry) = entries[slot.index()].take_if(|_| !timers.has_any(slot)) {
-            let hash = self.hasher.hash_one((&entry.key, entry.namespace));
+            let hash = entry.hash(&self.hasher);
             if !self.index.remove(hash, slot) {
                 self.shelf.remove(hash, slot);
             }

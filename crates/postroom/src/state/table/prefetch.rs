@@ -57,7 +57,7 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
             let entries = waiting.take(PREFETCH).map(|slot| &self.content.entries[slot.index()]);
             entries.clone().for_each(|entry| _ = black_box(entry.is_some()));
             for entry in entries.flatten() {
-                self.index.touch(self.hasher.hash_one((&entry.key, entry.namespace)));
+                self.index.touch(entry.hash(&self.hasher));
             }
         }
     }

@@ -35,10 +35,7 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     /// Says that an entry will seldom be looked up again. It moves to a second index, so that the
     /// one which every record searches stays in the cache.
     pub(crate) fn shelve(&mut self, slot: Slot) {
-        let hash_of = |slot: Slot| {
-            let entry = self.content.entries[slot.index()].as_ref();
-            entry.map_or(0, |entry| self.hasher.hash_one((&entry.key, entry.namespace)))
-        };
+        let hash_of = |slot| self.content.hash_at(slot, &self.hasher);
         let hash = hash_of(slot);
         if self.index.remove(hash, slot) {
             self.shelf.insert(hash, slot, hash_of);
