@@ -10,6 +10,7 @@ use postroom::{
     Barrier, BoxError, CheckpointId, Context, Element, EventTime, InputSender, KeyState,
     KeyedOperator, ManualClock, Stream, Task, Timer,
 };
+use postroom_tests::effort;
 
 const BUDGET: usize = 16 * 1024;
 
@@ -94,10 +95,10 @@ fn settle(task: &mut Task) {
 }
 
 #[test]
-fn ten_thousand_tasks_run_on_one_thread_in_under_16_kib_each() {
-    const TASKS: usize = 10_000;
+fn thousands_of_tasks_run_on_one_thread_in_under_16_kib_each() {
+    let count = effort(1000, 10_000);
     let (host, before) = (Host::default(), LIVE_BYTES.get());
-    let mut tasks: Vec<_> = (0..TASKS).map(|_| host.task(4)).collect();
+    let mut tasks: Vec<_> = (0..count).map(|_| host.task(4)).collect();
     // Each has had records, mail, a snapshot and a timer, so nothing is left to be allocated lazily.
     for (sender, task) in &mut tasks {
         let id = CheckpointId::new(1);
@@ -109,8 +110,8 @@ fn ten_thousand_tasks_run_on_one_thread_in_under_16_kib_each() {
     host.clock.advance(Duration::from_secs(2));
     tasks.iter_mut().for_each(|(_, task)| settle(task));
 
-    assert_eq!(host.total.get(), 3 * TASKS as u64);
-    let each = LIVE_BYTES.get().wrapping_sub(before) / TASKS;
+    assert_eq!(host.total.get(), 3 * count as u64);
+    let each = LIVE_BYTES.get().wrapping_sub(before) / count;
     println!("{each} bytes for each task");
     assert!(each < BUDGET, "{each} bytes for each task, its lane included");
 }

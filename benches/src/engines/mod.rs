@@ -151,12 +151,18 @@ mod tests {
                 Workload::ManyKeys | Workload::ManyTimers => 30,
                 Workload::HandoffLatency => 400,
                 Workload::Handoff => 20_000,
-                // Laps the timer wheel, and ends between two watermarks.
-                Workload::Timers | Workload::Checkpoint => 300_500,
-                _ => 30_500,
+                // Ends between two watermarks.
+                _ => 10_500,
             };
             engines_match_the_model(workload, n);
         }
+    }
+
+    #[test]
+    #[ignore = "it is slow; CI runs it"]
+    fn in_process_engines_agree_on_large_state_and_a_lap_of_the_timer_wheel() {
+        engines_match_the_model(Workload::Timers, 300_500);
+        engines_match_the_model(Workload::Checkpoint, 300_500);
     }
 
     #[test]

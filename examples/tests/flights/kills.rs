@@ -10,6 +10,8 @@ use std::collections::HashSet;
 use std::time::Duration;
 use std::{env, thread};
 
+use postroom_tests::effort;
+
 use crate::job::{Files, Job, rows};
 use crate::support::{Flink, text};
 
@@ -24,9 +26,13 @@ fn setting(name: &str, default: u32) -> u32 {
     env::var(name).map_or(default, |value| value.parse().expect("a setting is a whole number"))
 }
 
+fn week_kills() -> u32 {
+    effort(4, 20)
+}
+
 #[test]
 fn the_week_survives_kills() {
-    kill_until_finished(Flink::week(), 20, &[1]);
+    kill_until_finished(Flink::week(), week_kills(), &[1]);
 }
 
 #[test]
@@ -37,7 +43,7 @@ fn the_year_survives_kills() {
 
 #[test]
 fn the_weeks_sessions_survive_kills() {
-    kill_until_finished(Flink::new("sessions", "week1"), 20, &[1]);
+    kill_until_finished(Flink::new("sessions", "week1"), week_kills(), &[1]);
 }
 
 #[test]
@@ -48,8 +54,8 @@ fn the_years_sessions_survive_kills() {
 
 #[test]
 fn both_queries_survive_kills_with_another_parallelism_each_time() {
-    kill_until_finished(Flink::week(), 20, &SIZES);
-    kill_until_finished(Flink::new("sessions", "week1"), 20, &SIZES);
+    kill_until_finished(Flink::week(), week_kills(), &SIZES);
+    kill_until_finished(Flink::new("sessions", "week1"), week_kills(), &SIZES);
 }
 
 #[test]

@@ -12,6 +12,11 @@ fn assert_equals_flink(output: &Output, flink: &Flink) {
     flink.assert_rows(text(&output.stdout).strip_prefix(flink.header).unwrap().lines());
 }
 
+fn assert_prints(flink: &Flink) {
+    let output = flights().arg(&flink.input).args(flink.args.split_whitespace()).output().unwrap();
+    assert_equals_flink(&output, flink);
+}
+
 fn assert_quiet_success(output: &Output) {
     assert_eq!((output.status.code(), text(&output.stderr)), (Some(0), ""));
 }
@@ -22,18 +27,15 @@ fn the_bundled_week_is_the_default_and_equals_flink() {
 }
 
 #[test]
+#[ignore = "a year is slow in a debug build; CI runs it"]
 fn the_year_equals_flink() {
-    let flink = Flink::year();
-    assert_equals_flink(&flights().arg(&flink.input).output().unwrap(), &flink);
+    assert_prints(&Flink::year());
+    assert_prints(&Flink::new("sessions", "2013"));
 }
 
 #[test]
-fn sessions_equal_flinks() {
-    for name in ["week1", "2013"] {
-        let flink = Flink::new("sessions", name);
-        let output = flights().arg(&flink.input).args(flink.args.split(' ')).output().unwrap();
-        assert_equals_flink(&output, &flink);
-    }
+fn the_weeks_sessions_equal_flinks() {
+    assert_prints(&Flink::new("sessions", "week1"));
 }
 
 #[test]
