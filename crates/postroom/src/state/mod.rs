@@ -1,5 +1,6 @@
 //! State: keyed tables with their timers, plain values, and how both become bytes.
 
+mod cache;
 mod codec;
 mod context;
 mod encoding;

@@ -8,7 +8,7 @@ use crate::checkpoint::format::{self, StoredTimer};
 use crate::state::encoding::{decode_key, encode_key, is_plain, key_group};
 use crate::state::error::Problem;
 use crate::state::slot::Slot;
-use crate::state::{Key, Namespace, SnapshotContext};
+use crate::state::{Key, Namespace, SnapshotContext, cache};
 
 /// The bytes that all key groups' open blocks hold together, at most.
 const OPEN_BLOCKS: usize = 4 << 20;
@@ -65,9 +65,14 @@ impl Capture {
         self.saved.get(index / 64).is_none_or(|word| word & 1 << (index % 64) != 0)
     }
 
+    #[inline]
+    pub(super) fn touch(&self, slot: Slot) {
+        cache::touch(&self.saved, slot.index() / 64);
+    }
+
     /// Whether the slot has yet to be saved.
     #[inline]
-    pub(super) fn awaits(&self, slot: Slot) -> bool {
+    fn awaits(&self, slot: Slot) -> bool {
         // Both are random, so a branch between them would mostly be mispredicted.
         !self.is_saved(slot.index()) & self.ahead.contains(&slot.index())
     }

@@ -7,11 +7,12 @@
 //! Invariant: a slot is in its hash's *home* bucket or a later one, and every bucket that it passed
 //! on the way counts it. So a search ends at the first bucket that counts none.
 
-use std::hint::{black_box, cold_path, select_unpredictable};
+use std::hint::{cold_path, select_unpredictable};
 
 use smallvec::SmallVec;
 
 use super::bucket::Bucket;
+use crate::state::cache;
 use crate::state::slot::Slot;
 
 /// The mean number of slots in a bucket from which all are split. One in twenty is then not at home.
@@ -50,7 +51,7 @@ impl Index {
     /// Starts to bring a hash's home into the cache.
     #[inline(always)]
     pub(super) fn touch(&self, hash: u64) {
-        black_box(self.buckets.get(self.home(hash)).map(Bucket::is_passed));
+        cache::touch(&self.buckets, self.home(hash));
     }
 
     /// The slot that most likely has this hash. `None` does not mean that no slot has.

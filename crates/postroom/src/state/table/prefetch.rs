@@ -1,12 +1,13 @@
 //! Brings entries into the cache some at a time, before they are needed one by one.
 //!
-//! Each loop is so short that the processor waits for all of its misses at once.
+//! An entry is found through the index, so it takes two steps, each for many keys at once. Their
+//! cache misses then overlap.
 
 use std::hash::BuildHasher;
-use std::hint::black_box;
 
-use super::{Entry, Namespace, Table};
-use crate::state::{Key, KeySelector, Slot, TimeDomain};
+use super::{Content, Entry, Namespace, Table};
+use crate::state::cache::{self, AHEAD};
+use crate::state::{Key, KeySelector, TimeDomain};
 
 /// The most entries that are prefetched together.
 pub(crate) const PREFETCH: usize = 32;
@@ -32,33 +33,29 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         let (mut hashes, mut len) = ([0; PREFETCH], 0);
         for (hash, (record, namespace)) in hashes.iter_mut().zip(records) {
             *hash = self.hasher.hash_one((&*selector.key(record), namespace));
+            self.index.touch(*hash);
             len += 1;
         }
-        hashes[..len].iter().for_each(|hash| self.index.touch(*hash));
-        let mut slots = [Slot::FIRST; PREFETCH];
-        for (slot, hash) in slots.iter_mut().zip(&hashes[..len]) {
-            *slot = self.index.guess_or_first(*hash);
-        }
-        let slots = &slots[..len];
-        for slot in slots {
-            black_box(self.content.entries.get(slot.index()).is_some_and(Option::is_some));
-        }
-        self.content.timers.touch(slots);
-        if let Some(capture) = &self.capture {
-            slots.iter().for_each(|slot| _ = black_box(capture.awaits(*slot)));
+        for hash in &hashes[..len] {
+            let slot = self.index.guess_or_first(*hash);
+            cache::touch(&self.content.entries, slot.index());
+            self.content.timers.touch(slot);
+            self.capture.iter().for_each(|capture| capture.touch(slot));
         }
     }
 
-    /// Fetches the entries of the timers that are next to fire, and their places in the index.
+    /// Fetches the entry of a timer that will soon fire, and for a sooner one, whose entry has come
+    /// by now, its place in the index.
     #[inline]
     pub(super) fn prefetch_due(&self, domain: TimeDomain) {
-        let waiting = self.content.timers.taken_out(domain);
-        if waiting.len().is_multiple_of(PREFETCH) {
-            let entries = waiting.take(PREFETCH).map(|slot| &self.content.entries[slot.index()]);
-            entries.clone().for_each(|entry| _ = black_box(entry.is_some()));
-            for entry in entries.flatten() {
-                self.index.touch(entry.hash(&self.hasher));
-            }
+        let Content { entries, timers, .. } = &self.content;
+        if let Some(slot) = timers.upcoming(domain, AHEAD) {
+            cache::touch(entries, slot.index());
+        }
+        if let Some(slot) = timers.upcoming(domain, AHEAD / 2)
+            && let Some(entry) = &entries[slot.index()]
+        {
+            self.index.touch(entry.hash(&self.hasher));
         }
     }
 }

@@ -78,19 +78,16 @@ impl Timers {
         self.queues.iter().map(|queue| queue.sets.len()).sum()
     }
 
-    /// Starts to bring the keys' timers into the cache.
+    /// Starts to bring the key's timers into the cache.
     #[inline]
-    pub(super) fn touch(&self, slots: &[Slot]) {
-        self.queues.iter().for_each(|queue| queue.sets.touch(slots));
+    pub(super) fn touch(&self, slot: Slot) {
+        self.queues.iter().for_each(|queue| queue.sets.touch(slot));
     }
 
-    /// The keys whose timers have been taken out of the queue, in order of firing.
+    /// The key that will most likely fire this many timers after the next, if that is known yet.
     #[inline]
-    pub(super) fn taken_out(
-        &self,
-        domain: TimeDomain,
-    ) -> impl ExactSizeIterator<Item = Slot> + Clone {
-        self.queues[domain as usize].taken_out()
+    pub(super) fn upcoming(&self, domain: TimeDomain, ahead: usize) -> Option<Slot> {
+        self.queues[domain as usize].upcoming(ahead)
     }
 
     pub(super) fn latest(&self, slot: Slot, domain: TimeDomain) -> Option<Timestamp> {

@@ -11,6 +11,7 @@ use postroom_mailbox::Timestamp;
 
 use super::buckets::Buckets;
 use super::set::{Id, Order, Sets};
+use crate::state::cache::AHEAD;
 use crate::state::slot::Slot;
 
 /// Stale entries are cleared out when they outnumber the live timers by this many.
@@ -82,16 +83,17 @@ impl Queue {
     }
 
     #[inline]
-    pub(super) fn taken_out(&self) -> impl ExactSizeIterator<Item = Slot> + Clone {
-        self.due.iter().rev().map(|(slot, ..)| *slot)
+    pub(super) fn upcoming(&self, ahead: usize) -> Option<Slot> {
+        self.due.iter().nth_back(ahead).map(|(slot, ..)| *slot)
     }
 
     fn take_bucket(&mut self) {
         let Some((time, bucket)) = self.buckets.pop() else { return };
         let start = self.due.len();
-        // Fetches them all at once, where the branches below would wait for each in turn.
-        self.sets.touch(&bucket);
+        let mut ahead = bucket.iter();
+        ahead.by_ref().take(AHEAD).for_each(|slot| self.sets.touch(*slot));
         for &slot in &bucket {
+            ahead.next().into_iter().for_each(|slot| self.sets.touch(*slot));
             if self.sets.queued(slot) == Some(time) {
                 let next =
                     self.sets.visit_at(slot, time, |id, order| self.due.push((slot, id, order)));

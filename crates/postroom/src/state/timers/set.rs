@@ -8,6 +8,7 @@ use hashbrown::HashMap;
 use postroom_mailbox::Timestamp;
 use smallvec::SmallVec;
 
+use crate::state::cache;
 use crate::state::slot::Slot;
 
 /// More timers than this are kept in a tree, so that a key with very many stays quick.
@@ -91,9 +92,9 @@ impl Sets {
     }
 
     #[inline]
-    pub(super) fn touch(&self, slots: &[Slot]) {
+    pub(super) fn touch(&self, slot: Slot) {
         if self.len > 0 {
-            slots.iter().for_each(|slot| _ = std::hint::black_box(self.has_any(*slot)));
+            cache::touch(&self.inline, slot.index());
         }
     }
 
