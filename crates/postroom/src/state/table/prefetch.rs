@@ -1,7 +1,4 @@
-//! Brings entries into the cache some at a time, before they are needed one by one.
-//!
-//! An entry is found through the index, so it takes two steps, each for many keys at once. Their
-//! cache misses then overlap.
+//! Brings entries into the cache before they are needed, so that their misses overlap.
 
 use std::hash::BuildHasher;
 
@@ -24,7 +21,7 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         entries * (size_of::<Entry<K, N, V>>() + INDEX_BYTES) + timers * TIMER_BYTES >= LARGE
     }
 
-    /// Fetches the state of some records.
+    /// Fetches the state of some records: all their buckets, then the entries that those name.
     pub(crate) fn prefetch<'a, T: 'a, S: KeySelector<T, Key = K>>(
         &self,
         selector: &S,
@@ -40,12 +37,14 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
             let slot = self.index.guess_or_first(*hash);
             cache::touch(&self.content.entries, slot.index());
             self.content.timers.touch(slot);
-            self.capture.iter().for_each(|capture| capture.touch(slot));
+            if let Some(capture) = &self.capture {
+                capture.touch(slot);
+            }
         }
     }
 
-    /// Fetches the entry of a timer that will soon fire, and for a sooner one, whose entry has come
-    /// by now, its place in the index.
+    /// Fetches the entry of a timer that will soon fire, and the place in the index of a sooner
+    /// one, whose entry has most likely come by now.
     #[inline]
     pub(super) fn prefetch_due(&self, domain: TimeDomain) {
         let Content { entries, timers, .. } = &self.content;

@@ -90,10 +90,12 @@ impl Queue {
     fn take_bucket(&mut self) {
         let Some((time, bucket)) = self.buckets.pop() else { return };
         let start = self.due.len();
-        let mut ahead = bucket.iter();
-        ahead.by_ref().take(AHEAD).for_each(|slot| self.sets.touch(*slot));
-        for &slot in &bucket {
-            ahead.next().into_iter().for_each(|slot| self.sets.touch(*slot));
+        // Without this, the branches below would wait for each key's timers in turn.
+        bucket.iter().take(AHEAD).for_each(|slot| self.sets.touch(*slot));
+        for (index, &slot) in bucket.iter().enumerate() {
+            if let Some(later) = bucket.get(index + AHEAD) {
+                self.sets.touch(*later);
+            }
             if self.sets.queued(slot) == Some(time) {
                 let next =
                     self.sets.visit_at(slot, time, |id, order| self.due.push((slot, id, order)));
