@@ -58,6 +58,7 @@ mod tests {
     use std::collections::BTreeMap;
 
     use clap::ValueEnum;
+    use postroom_tests::effort;
 
     use super::*;
     use crate::checksum::Checksum;
@@ -151,18 +152,12 @@ mod tests {
                 Workload::ManyKeys | Workload::ManyTimers => 30,
                 Workload::HandoffLatency => 400,
                 Workload::Handoff => 20_000,
-                // Ends between two watermarks.
-                _ => 10_500,
+                // The larger laps the timer wheel. All end between two watermarks.
+                Workload::Timers | Workload::Checkpoint => effort(10_500, 300_500),
+                _ => effort(10_500, 30_500),
             };
             engines_match_the_model(workload, n);
         }
-    }
-
-    #[test]
-    #[ignore = "it is slow; CI runs it"]
-    fn in_process_engines_agree_on_large_state_and_a_lap_of_the_timer_wheel() {
-        engines_match_the_model(Workload::Timers, 300_500);
-        engines_match_the_model(Workload::Checkpoint, 300_500);
     }
 
     #[test]

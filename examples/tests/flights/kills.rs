@@ -32,30 +32,30 @@ fn week_kills() -> u32 {
 
 #[test]
 fn the_week_survives_kills() {
-    kill_until_finished(Flink::week(), week_kills(), &[1]);
+    assert_survives_kills(&Flink::week(), week_kills(), &[1]);
 }
 
 #[test]
 #[ignore = "takes about five minutes"]
 fn the_year_survives_kills() {
-    kill_until_finished(Flink::year(), setting("KILLS", 200), &SIZES);
+    assert_survives_kills(&Flink::year(), setting("KILLS", 200), &SIZES);
 }
 
 #[test]
 fn the_weeks_sessions_survive_kills() {
-    kill_until_finished(Flink::new("sessions", "week1"), week_kills(), &[1]);
+    assert_survives_kills(&Flink::new("sessions", "week1"), week_kills(), &[1]);
 }
 
 #[test]
 #[ignore = "takes about five minutes"]
 fn the_years_sessions_survive_kills() {
-    kill_until_finished(Flink::new("sessions", "2013"), setting("KILLS", 200), &SIZES);
+    assert_survives_kills(&Flink::new("sessions", "2013"), setting("KILLS", 200), &SIZES);
 }
 
 #[test]
 fn both_queries_survive_kills_with_another_parallelism_each_time() {
-    kill_until_finished(Flink::week(), week_kills(), &SIZES);
-    kill_until_finished(Flink::new("sessions", "week1"), week_kills(), &SIZES);
+    assert_survives_kills(&Flink::week(), week_kills(), &SIZES);
+    assert_survives_kills(&Flink::new("sessions", "week1"), week_kills(), &SIZES);
 }
 
 #[test]
@@ -70,20 +70,31 @@ fn both_queries_give_flinks_rows_at_every_parallelism() {
     }
 }
 
-fn kill_until_finished(flink: Flink, least_kills: u32, sizes: &[u32]) {
+fn assert_survives_kills(flink: &Flink, least_kills: u32, sizes: &[u32]) {
     let seed = setting("KILL_SEED", 1);
     println!("KILL_SEED={seed}");
     let mut random = fastrand::Rng::with_seed(seed.into());
     // Even if every run had the longest life and lost nothing, it would take this many.
     let rate = (f64::from(flink.records) / (LONGEST_LIFE * least_kills).as_secs_f64()) as u32;
-    let job = Job::new(flink);
+    // A job finishes early if this thread oversleeps. Another then takes the remaining kills.
+    let mut kills = 0;
+    for _ in 0..10 {
+        kills += kill_until_finished(&Job::new(flink.clone()), rate.max(1), sizes, &mut random);
+        if kills >= least_kills {
+            return;
+        }
+    }
+    panic!("ten jobs were killed only {kills} times");
+}
 
+/// Returns how many kills came before the last row was committed.
+fn kill_until_finished(job: &Job, rate: u32, sizes: &[u32], random: &mut fastrand::Rng) -> u32 {
     let (mut committed, mut tally) = (Files::new(), Tally::default());
     let (mut kills, mut fruitless, mut size) = (0, 0, 0);
     let last = loop {
         let every = random.choice(INTERVALS).unwrap();
         size = (size + random.usize(1..sizes.len().max(2))) % sizes.len();
-        let (rate, tasks) = (rate.max(1), sizes[size]);
+        let tasks = sizes[size];
         let process =
             job.start(&format!("--checkpoint-every {every} --rate {rate} --parallelism {tasks}"));
         // A slow machine needs longer lives to get anywhere.
@@ -97,16 +108,16 @@ fn kill_until_finished(flink: Flink, least_kills: u32, sizes: &[u32]) {
 
         let before = std::mem::replace(&mut committed, job.committed());
         assert_only_grew(&before, &committed, &job.flink);
-        tally.add(&job, &before, &committed);
+        tally.add(job, &before, &committed);
         (kills, fruitless) = (kills + 1, if before == committed { fruitless + 1 } else { 0 });
     };
     println!("{kills} kills: {tally:?}");
     job.assert_finished(&last);
-    assert!(tally.by_tenth_of_output.iter().sum::<u32>() >= least_kills);
 
     let finished = job.committed();
     job.assert_finished(&job.start("").wait());
     assert_eq!(job.committed(), finished, "one more run changes nothing");
+    tally.by_tenth_of_output.iter().sum()
 }
 
 /// A reader must be able to trust the folder at any moment.

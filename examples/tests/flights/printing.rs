@@ -5,16 +5,13 @@ use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 use std::process::{Output, Stdio};
 
+use postroom_tests::effort;
+
 use crate::support::{Flink, HEADER, SCRATCH, data, flights, text};
 
 fn assert_equals_flink(output: &Output, flink: &Flink) {
     flink.assert_counts(output);
     flink.assert_rows(text(&output.stdout).strip_prefix(flink.header).unwrap().lines());
-}
-
-fn assert_prints(flink: &Flink) {
-    let output = flights().arg(&flink.input).args(flink.args.split_whitespace()).output().unwrap();
-    assert_equals_flink(&output, flink);
 }
 
 fn assert_quiet_success(output: &Output) {
@@ -27,15 +24,13 @@ fn the_bundled_week_is_the_default_and_equals_flink() {
 }
 
 #[test]
-#[ignore = "a year is slow in a debug build; CI runs it"]
-fn the_year_equals_flink() {
-    assert_prints(&Flink::year());
-    assert_prints(&Flink::new("sessions", "2013"));
-}
-
-#[test]
-fn the_weeks_sessions_equal_flinks() {
-    assert_prints(&Flink::new("sessions", "week1"));
+fn both_queries_equal_flinks_on_a_file_that_is_named() {
+    for period in effort(&["week1"][..], &["week1", "2013"]) {
+        for flink in ["hourly", "sessions"].map(|query| Flink::new(query, period)) {
+            let args = flink.args.split_whitespace();
+            assert_equals_flink(&flights().arg(&flink.input).args(args).output().unwrap(), &flink);
+        }
+    }
 }
 
 #[test]

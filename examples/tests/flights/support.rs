@@ -48,6 +48,7 @@ pub(crate) fn text(bytes: &[u8]) -> &str {
     str::from_utf8(bytes).unwrap()
 }
 
+#[derive(Clone)]
 pub(crate) struct Flink {
     pub(crate) input: PathBuf,
     /// What chooses the query on the command line.
