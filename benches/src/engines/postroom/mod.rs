@@ -35,8 +35,8 @@ fn runner(workload: Workload) -> Option<Runner> {
         Workload::Handoff | Workload::HandoffLatency => {
             return handoff::runner::<input::Spawned>(workload);
         }
-        Workload::Checkpoint => checkpoint::run,
         Workload::TimerLateness => |n| lateness::run(n, timer_lateness),
+        Workload::Checkpoint => return Some(Runner::Child(checkpoint::run)),
         Workload::Startup => return Some(Runner::Child(startup)),
         Workload::ManyKeys => return Some(Runner::Child(many::<RunningSum>)),
         Workload::ManyTimers => return Some(Runner::Child(many::<Inactivity>)),
