@@ -19,6 +19,9 @@ use crate::state::slot::Slot;
 const FULL: usize = 4;
 /// How many buckets split together.
 const STEP: usize = 16;
+/// Buckets allocated beyond the homes. Without them, the first overflow from the last home would
+/// double the allocation, at a moment that depends on the hash's seed and not on the table's size.
+const SPARE: usize = 4;
 
 pub(super) struct Index {
     /// The homes, as far as they are in use, and then any that overflow has needed.
@@ -97,7 +100,7 @@ impl Index {
     pub(super) fn reserve(&mut self, slots: usize) {
         if self.len == 0 {
             let homes = slots.div_ceil(FULL).next_power_of_two();
-            let buckets = Vec::with_capacity(homes);
+            let buckets = Vec::with_capacity(homes + SPARE);
             *self = Self { buckets, homes, mask: homes - 1, len: 0, next_split: FULL * homes };
         }
     }
@@ -156,6 +159,7 @@ impl Index {
             splitting.contains(&self.home(hash)) && self.remove(hash, slot)
         });
         (self.homes, self.mask) = (self.homes + splitting.len(), 2 * round - 1);
+        self.buckets.reserve_exact((2 * round + SPARE).saturating_sub(self.buckets.len()));
         moving.into_iter().for_each(|(hash, slot)| self.put(hash, slot));
         // A round is quick, since the buckets that have yet to split go on filling.
         self.next_split =
@@ -203,6 +207,35 @@ mod tests {
         index.reserve(4096);
         assert_eq!(fill(&mut index, 4096), 0);
         assert_eq!(index.homes, 4096 / FULL);
+    }
+
+    #[test]
+    fn the_allocation_grows_once_for_each_round_of_splits() {
+        let mut index = Index::default();
+        let insert = |slot| {
+            index.insert(hash_of(slot), slot, hash_of);
+            index.buckets.capacity()
+        };
+        let capacities: BTreeSet<_> = (0..4096).map(Slot::new).map(insert).collect();
+        assert_eq!(capacities.len(), 1 + index.homes.ilog2() as usize);
+    }
+
+    #[test]
+    fn overflow_from_the_last_home_does_not_grow_the_allocation() {
+        for (slots, is_reserved) in [(16, false), (4096, false), (64, true), (4096, true)] {
+            let mut index = Index::default();
+            if is_reserved {
+                index.reserve(slots);
+            }
+            fill(&mut index, slots);
+            let capacity = index.buckets.capacity();
+            for slot in (0..16).map(Slot::new) {
+                assert!(index.remove(hash_of(slot), slot));
+            }
+            (0..16).for_each(|slot| index.insert(u64::MAX, Slot::new(slot), hash_of));
+            assert!(index.buckets.len() > index.homes);
+            assert_eq!(index.buckets.capacity(), capacity, "with {slots} slots");
+        }
     }
 
     #[test]
