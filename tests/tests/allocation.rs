@@ -67,7 +67,13 @@ fn counted<T: 'static>(stream: Stream<T, impl Chain<T, In = Infallible>>) -> (Ta
 fn assert_none_once_warm(what: &str, outputs: &Cell<u64>, mut batch: impl FnMut()) {
     (0..BATCHES).for_each(|_| batch());
     outputs.set(0);
-    let allocations = allocations_in(|| (0..BATCHES).for_each(|_| batch()));
+    let mut measure = |batches| allocations_in(|| (0..batches).for_each(|_| batch()));
+    let allocations = match measure(BATCHES) {
+        // The timer queue's map may double once, at a moment that depends on its seed. Anything that
+        // keeps growing doubles again when the whole run is twice as long.
+        1 => measure(2 * BATCHES),
+        allocations => allocations,
+    };
     assert!(outputs.get() > 1000, "only {} outputs came {what}", outputs.get());
     assert_eq!(allocations, 0, "allocations {what}");
 }

@@ -1,5 +1,6 @@
 //! A priority queue with one bucket for each millisecond, so that adding to a time that is
-//! already there costs one hash look-up. Once warm, it does not allocate.
+//! already there costs one hash look-up. Once warm, it allocates only if the map doubles, once, to
+//! be rid of tombstones. Reserving for that would cost every queue the memory.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
