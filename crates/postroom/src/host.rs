@@ -33,10 +33,11 @@
 //! # Ok::<(), postroom::TaskError>(())
 //! ```
 
+pub use crate::chain::SendBoxed;
 pub use crate::checkpoint::{
     AbortReason, Aligner, Alignment, PartStore, Publisher, RestorePoint, StoredPart,
 };
+pub use crate::driver::{Driver, DriverBuilder};
 pub use crate::event_time::{InputId, TimeSignal, Valve};
-pub use crate::operator::{Driver, DriverBuilder, SendBoxed};
+pub use crate::exchange::Forward;
 pub use crate::state::{KeyRouter, KeyWatch, fingerprint};
-pub use crate::task::Forward;

@@ -54,14 +54,22 @@
 
 #![forbid(unsafe_code)]
 
+mod address;
+mod builtin;
+mod chain;
 mod checkpoint;
+mod driver;
 mod event_time;
+mod exchange;
+mod executor;
 pub mod fs;
 pub mod host;
 pub mod inspect;
 mod job;
+mod keyed;
 mod operator;
-mod operators;
+mod runtime;
+mod source;
 mod state;
 pub mod status;
 mod stream;
@@ -70,30 +78,30 @@ mod task;
 pub mod testing;
 mod threads;
 
+pub use address::{KeyedAddress, OperatorAddress};
+pub use builtin::{
+    Aggregate, AsyncCalls, Commit, Completer, Completion, FailedCall, IntoSink, IterSource, Offset,
+    Prepare, Session, Sliding, Tumbling, TwoPhaseSink, Window, Windowed, Windows, completer,
+};
+pub use chain::{Boxed, Chain, Divert, Pushed};
 pub use checkpoint::{
     Barrier, CheckpointError, CheckpointId, CheckpointName, CheckpointNotice, CheckpointStore,
     Checkpoints, FolderStore, FormatError, MemoryStore, RestoreFrom, Share, Snapshot, StoreWriter,
 };
 pub use event_time::{EventTime, Given, Split, TimeOf};
-pub use job::{Exchange, Job, JobHandle, JobKeyedAddress, Output, Restarts, Route, Wiring};
-pub use operator::{
-    AddressError, Boxed, BroadcastOperator, Chain, Context, Divert, Either, Element, KeyedAddress,
-    KeyedOperator, KeyedTable, LentTable, Next, Operator, OperatorAddress, Pushed, RecordPlace,
-    Source, SourceContext, TaskContext, TaskError, TimersAtEnd,
-};
-pub use operators::{
-    Aggregate, AsyncCalls, Commit, Completer, Completion, FailedCall, IntoSink, IterSource, Offset,
-    Prepare, Session, Sliding, Tumbling, TwoPhaseSink, Window, Windowed, Windows, completer,
-};
+pub use exchange::{Exchange, Input, InputSender, Output, Receipt, Route, input};
+pub use job::{Job, JobHandle, JobKeyedAddress, Restarts, Wiring};
+pub use keyed::{BroadcastOperator, KeyedOperator, KeyedTable};
+pub use operator::{Context, Either, Element, LentTable, Operator, TaskContext};
 pub use postroom_mailbox::{
     BoxError, Clock, Firing, ManualClock, Panicked, Reply, ReplyError, Schedule, SendError,
     SendTimeoutError, TimerError, TimerId, Timestamp, TrySendError,
 };
+pub use runtime::{AddressError, RecordPlace, TaskError, TimersAtEnd};
+pub use source::{Next, Source, SourceContext};
 pub use state::{
     Codec, Key, KeySelector, KeyState, RestoreContext, Schema, SnapshotContext, State, StateError,
     TimeDomain, Timer,
 };
 pub use stream::{KeyedStream, Pipeline, Stream, WindowedStream};
-pub use task::{
-    Handle, Input, InputSender, Outcome, Receipt, Report, Step, Task, TaskFuture, input, spawn,
-};
+pub use task::{Handle, Outcome, Report, Step, Task, TaskFuture, spawn};

@@ -5,14 +5,12 @@ use std::sync::Arc;
 
 use postroom_mailbox::BoxError;
 
-use super::output::Dispatch;
-use super::route::Way;
+use super::Wiring;
 use super::wiring::End;
-use super::{Route, Wiring};
 use crate::checkpoint::Share;
+use crate::exchange::{Dispatch, Input, Outbox, Route, Way, input};
 use crate::state::KeyRouter;
 use crate::stream::Pipeline;
-use crate::task::{Input, Outbox, input};
 
 pub(super) type Build = Arc<dyn Fn(&mut Wiring) -> Result<Pipeline, BoxError> + Send + Sync>;
 

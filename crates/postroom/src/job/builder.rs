@@ -9,9 +9,10 @@ use std::sync::Arc;
 use postroom_mailbox::{BoxError, Clock};
 
 use super::blueprint::{Blueprint, Group};
-use super::{Exchange, Restarts, Route, Wiring};
+use super::{Restarts, Wiring};
+use crate::chain::Chain;
 use crate::checkpoint::Checkpoints;
-use crate::operator::Chain;
+use crate::exchange::{Exchange, Route};
 use crate::state::KeyRouter;
 use crate::status::Timeline;
 use crate::stream::Pipeline;

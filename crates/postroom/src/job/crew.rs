@@ -9,7 +9,7 @@ use postroom_mailbox::{BoxError, Panicked};
 use super::blueprint::{Build, Post};
 use crate::checkpoint::format::Manifest;
 use crate::checkpoint::{Barrier, CheckpointError, CheckpointId};
-use crate::operator::{RecordPlace, Settings, StagePlan, Survey, TaskError};
+use crate::runtime::{RecordPlace, Settings, StagePlan, Survey, TaskError};
 use crate::task::{
     Handle, Mail, Member, News, Order, Outcome, Participants, Report, Reporter, Task, Upload,
 };

@@ -7,10 +7,11 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use postroom_mailbox::{Poster, Reply, ReplyError, Responder, reply};
 
 use super::Event;
+use crate::address::{KeyedAddress, OperatorAddress};
 use crate::checkpoint::CheckpointId;
-use crate::operator::{
-    AddressError, Context, KeyedAddress, KeyedOperator, Operator, OperatorAddress, TaskError,
-};
+use crate::keyed::KeyedOperator;
+use crate::operator::{Context, Operator};
+use crate::runtime::{AddressError, TaskError};
 use crate::state::{KeyRouter, KeyState};
 use crate::status::{JobStatus, Stall};
 use crate::sync::lock;

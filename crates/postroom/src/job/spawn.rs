@@ -5,7 +5,7 @@ use std::{io, thread};
 use postroom_mailbox::{Responder, reply};
 
 use super::{Job, JobHandle, Launch, Supervisor};
-use crate::operator::TaskError;
+use crate::runtime::TaskError;
 use crate::task::Report;
 
 impl Job {

@@ -13,7 +13,7 @@ use super::blueprint::Blueprint;
 use super::crew::{Crew, Launch};
 use super::{Event, Job, JobHandle, Restarts};
 use crate::checkpoint::RestorePoint;
-use crate::operator::{Settings, TaskError};
+use crate::runtime::{Settings, TaskError};
 use crate::status::Timeline;
 use crate::task::{Checkpointer, Exit, Jobs, Mail, News, Order, Outcome, Report};
 

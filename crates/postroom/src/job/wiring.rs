@@ -5,14 +5,11 @@ use std::cell::Cell;
 use std::convert::Infallible;
 use std::fmt;
 
-use super::output::Dispatch;
-use super::route::Way;
-use super::{Exchange, Output};
+use crate::chain::Chain;
 use crate::checkpoint::Share;
-use crate::operator::Chain;
+use crate::exchange::{Dispatch, Exchange, Input, Output, Way};
 use crate::state::KeyRouter;
 use crate::stream::Stream;
-use crate::task::Input;
 
 /// One end of an exchange: a `Vec<Input<T>>` or a `Dispatch<T>`.
 pub(super) type End = Box<dyn Any + Send>;

@@ -8,30 +8,28 @@ use std::time::Duration;
 
 use postroom_mailbox::{Schedule, TimerError, TimerId, Timestamp};
 
-use super::runtime::Intake;
-use super::stage_state::{Hook, StageState};
-use super::{Downstream, Origin, Runtime};
 use crate::checkpoint::Share;
 use crate::checkpoint::format::Phase;
 use crate::event_time::TimeSignal;
+use crate::runtime::{Downstream, Hook, Intake, Origin, Runtime, StageState};
 use crate::state::Key;
 
 /// Processing time, timers and wake-ups. Every hook but `snapshot` and `restore` has one: as it is
 /// if the hook cannot emit, and otherwise inside its [`Context`] or
 /// [`SourceContext`](crate::SourceContext).
 pub struct TaskContext<'a> {
-    pub(super) rt: &'a mut Runtime,
-    pub(super) stage: usize,
+    pub(crate) rt: &'a mut Runtime,
+    pub(crate) stage: usize,
 }
 
 impl TaskContext<'_> {
     #[inline]
-    pub(super) fn state(&self) -> &StageState {
+    pub(crate) fn state(&self) -> &StageState {
         &self.rt.stages[self.stage]
     }
 
     #[inline]
-    pub(super) fn state_mut(&mut self) -> &mut StageState {
+    pub(crate) fn state_mut(&mut self) -> &mut StageState {
         &mut self.rt.stages[self.stage]
     }
 
@@ -135,7 +133,7 @@ impl TaskContext<'_> {
 
     /// Called by the body that a hook has by default.
     #[inline(always)]
-    pub(super) fn leave_out(&mut self, hook: Hook) {
+    pub(crate) fn leave_out(&mut self, hook: Hook) {
         self.state_mut().default_hooks |= hook as u8;
     }
 
@@ -181,16 +179,16 @@ impl fmt::Debug for TaskContext<'_> {
 
 /// An operator's output and event time, and through `Deref` all that a [`TaskContext`] has.
 pub struct Context<'a, Out> {
-    pub(super) task: TaskContext<'a>,
-    pub(super) down: &'a mut dyn Downstream<Out>,
-    pub(super) timestamp: Option<Timestamp>,
+    pub(crate) task: TaskContext<'a>,
+    pub(crate) down: &'a mut dyn Downstream<Out>,
+    pub(crate) timestamp: Option<Timestamp>,
 }
 
 // Every method on the record path is inlined, and none lets `self` escape. The compiler then sees
 // what `down` is, and turns the virtual call into straight code.
 impl<'a, Out> Context<'a, Out> {
     #[inline(always)]
-    pub(super) fn new(
+    pub(crate) fn new(
         rt: &'a mut Runtime,
         stage: usize,
         down: &'a mut dyn Downstream<Out>,
@@ -267,7 +265,7 @@ impl<'a, Out> Context<'a, Out> {
     }
 
     #[inline(always)]
-    pub(super) fn forward_watermark(&mut self) {
+    pub(crate) fn forward_watermark(&mut self) {
         let state = self.task.state_mut();
         let watermark = state.settled.min(state.progress.hold);
         if watermark > state.progress.forwarded
@@ -284,7 +282,7 @@ impl<'a, Out> Context<'a, Out> {
         self.forward_idleness();
     }
 
-    pub(super) fn forward_idleness(&mut self) {
+    pub(crate) fn forward_idleness(&mut self) {
         let state = self.task.state_mut();
         let idle = state.idle && !state.holds_idleness;
         if std::mem::replace(&mut state.forwarded_idle, idle) != idle {

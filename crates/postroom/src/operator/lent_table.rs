@@ -9,7 +9,7 @@ use super::TaskContext;
 use crate::state::AnyTable;
 
 /// A [`KeyedTable`](crate::KeyedTable) as the runtime borrows it, whatever its types.
-pub struct LentTable<'a>(pub(super) &'a mut dyn Driven);
+pub struct LentTable<'a>(pub(crate) &'a mut dyn Driven);
 
 impl fmt::Debug for LentTable<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -18,7 +18,7 @@ impl fmt::Debug for LentTable<'_> {
 }
 
 /// What the runtime does to a lent table, besides saving and restoring it.
-pub(super) trait Driven: AnyTable {
+pub(crate) trait Driven: AnyTable {
     fn attach(&mut self);
     fn on_watermark(&mut self, watermark: Timestamp);
     /// Returns whether the timer was the table's.

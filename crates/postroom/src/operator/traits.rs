@@ -5,8 +5,9 @@ use std::task::Poll;
 
 use postroom_mailbox::{BoxError, Firing, Timestamp};
 
-use super::{Context, Floors, Hook, LentTable, StagePlan, TaskContext};
+use super::{Context, LentTable, TaskContext};
 use crate::checkpoint::{Barrier, CheckpointNotice};
+use crate::runtime::{Floors, Hook, StagePlan};
 use crate::state::{AnyTable, RestoreContext, SnapshotContext};
 use crate::status::Inputs;
 

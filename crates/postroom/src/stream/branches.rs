@@ -4,8 +4,10 @@ use std::convert::{Infallible, identity};
 use std::marker::PhantomData;
 
 use super::{Pipeline, Stream};
-use crate::operator::{Chain, Divert, Either, Merge, Plan, Precedence, Pushed, StagePlan};
-use crate::operators::Map;
+use crate::builtin::Map;
+use crate::chain::{Chain, Divert, Merge, Precedence, Pushed};
+use crate::operator::Either;
+use crate::runtime::{Plan, StagePlan};
 
 impl<T: 'static, C: Chain<T, In = Infallible>> Stream<T, C> {
     /// Merges two streams of one type. Their sources need different [names](Self::named).

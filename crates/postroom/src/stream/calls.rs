@@ -5,8 +5,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Stream;
-use crate::operator::{Chain, Either, StagePlan};
-use crate::operators::{AsyncCalls, AsyncOperator, FailedCall};
+use crate::builtin::{AsyncCalls, AsyncOperator, FailedCall};
+use crate::chain::Chain;
+use crate::operator::Either;
+use crate::runtime::StagePlan;
 
 impl<T: Serialize + DeserializeOwned + 'static, C: Chain<T>> Stream<T, C> {
     /// Turns each record into the result of a future, with the same timestamp, and goes on with

@@ -8,8 +8,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{KeyedStream, Stream};
-use crate::operator::{Chain, Either, StagePlan, Then};
-use crate::operators::{Bounds, DropLate, EmitLate, IntervalJoin, Lateness, Offset};
+use crate::builtin::{Bounds, DropLate, EmitLate, IntervalJoin, Lateness, Offset};
+use crate::chain::{Chain, Then};
+use crate::operator::Either;
+use crate::runtime::StagePlan;
 use crate::state::KeySelector;
 
 impl<L, R, C, S> KeyedStream<Either<L, R>, C, S>

@@ -6,10 +6,12 @@ use std::hash::Hash;
 use std::marker::PhantomData;
 
 use super::Stream;
-use crate::operator::{
-    BroadcastOperator, Chain, Either, Keyed, KeyedCore, KeyedOperator, RecordsOnly, StagePlan,
-    WithBroadcast,
+use crate::chain::Chain;
+use crate::keyed::{
+    BroadcastOperator, Keyed, KeyedCore, KeyedOperator, RecordsOnly, WithBroadcast,
 };
+use crate::operator::Either;
+use crate::runtime::StagePlan;
 use crate::state::{ByRef, ByValue, Key, KeySelector, Schema, State};
 
 /// A stream whose next operator keeps state for each key.

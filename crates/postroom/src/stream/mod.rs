@@ -16,13 +16,14 @@ pub use pipeline::Pipeline;
 use postroom_mailbox::BoxError;
 pub use windowed::WindowedStream;
 
+use crate::builtin::{Filter, FlatMap, ForEach, Inspect, IntoSink, Map};
+use crate::chain::{Boxed, Chain, Pushed, SendBoxed, Terminal, Then};
+use crate::driver::DriverBuilder;
 use crate::event_time::{EventTime, TimeOf};
-use crate::operator::{
-    Boxed, Chain, DriverBuilder, Head, Operator, Plan, Pushed, SendBoxed, Settings, Source,
-    SourceReader, StagePlan, Terminal, Then, TimersAtEnd,
-};
-use crate::operators::{Filter, FlatMap, ForEach, Inspect, IntoSink, Map};
-use crate::task::{Input, InputReader};
+use crate::exchange::{Input, InputReader, Output};
+use crate::operator::Operator;
+use crate::runtime::{Plan, Settings, StagePlan, TimersAtEnd};
+use crate::source::{Head, Source, SourceReader};
 
 /// A stream of `T` being built, with the chain of operators that makes it.
 ///
@@ -190,12 +191,16 @@ impl<T: 'static, C: Chain<T>> Stream<T, C> {
     }
 
     /// Ends the stream in a sink that saves nothing, and so needs no name of the user's.
-    pub(crate) fn stateless_sink<O: Operator<In = T, Out = Infallible>>(
-        self,
-        stage: StagePlan,
-        sink: O,
-    ) -> Pipeline<impl Chain<Infallible, In = C::In> + use<T, C, O>> {
-        let Stream { chain, plan, .. } = self.then(stage, Ok(()), sink);
+    /// Ends the stream in an exchange of a [`Job`](crate::Job). While a task that it sends to has no
+    /// room, this one reads no input.
+    pub fn send_to(self, output: Output<T>) -> Pipeline<impl Chain<Infallible, In = C::In>>
+    where
+        T: Send,
+    {
+        let Output { name, dispatch } = output;
+        let mut stage = StagePlan::built_in(name, false);
+        stage.sends_to_all = dispatch.is_broadcast();
+        let Stream { chain, plan, .. } = self.then(stage, Ok(()), dispatch);
         Pipeline::new(Terminal(chain), plan)
     }
 

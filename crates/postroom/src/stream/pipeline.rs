@@ -6,8 +6,10 @@ use std::num::NonZeroU16;
 
 use postroom_mailbox::{BoxError, Clock};
 
+use crate::chain::{Boxed, Chain};
 use crate::checkpoint::{Checkpoints, RestorePoint, Snapshot};
-use crate::operator::{Boxed, Chain, DriverBuilder, Plan, Settings, StagePlan, TaskError};
+use crate::driver::DriverBuilder;
+use crate::runtime::{Plan, Settings, StagePlan, TaskError};
 use crate::status::Timeline;
 use crate::task::{Checkpointer, Member, OnSnapshot, Snapshots, Task};
 

@@ -9,10 +9,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{KeyedStream, Stream};
-use crate::operator::{Chain, Either, StagePlan, Then};
-use crate::operators::{
+use crate::builtin::{
     Aggregate, DropLate, EmitLate, Lateness, Reduce, Rules, WindowOperator, Windowed, Windows,
 };
+use crate::chain::{Chain, Then};
+use crate::operator::Either;
+use crate::runtime::StagePlan;
 use crate::state::KeySelector;
 
 impl<T: 'static, C: Chain<T>, S: KeySelector<T>> KeyedStream<T, C, S> {

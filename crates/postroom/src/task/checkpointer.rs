@@ -16,7 +16,6 @@ use crate::checkpoint::{
     Barrier, CheckpointError, CheckpointId, CheckpointName, Checkpoints, Coordinator, Policy,
     RestoreFrom, RestorePoint, Storage,
 };
-
 use crate::status::{CheckpointStatus, CheckpointsStatus};
 
 /// How long a task that ends cleanly waits for its older checkpoints to be deleted.

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use postroom_mailbox::{Poster, Reply, ReplyError, reply_from};
 
 use super::{Mail, Outcome, Report, Requester};
+use crate::address::{KeyedAddress, OperatorAddress};
 use crate::checkpoint::{Barrier, CheckpointError, CheckpointId, CheckpointName};
-use crate::operator::{
-    AddressError, Directory, KeyedAddress, KeyedOperator, Operator, OperatorAddress, TaskError,
-};
+use crate::keyed::KeyedOperator;
+use crate::operator::Operator;
+use crate::runtime::{AddressError, Directory, TaskError};
 use crate::status::{Board, TaskStatus};
 
 pub(crate) type Exit = Result<Report, TaskError>;

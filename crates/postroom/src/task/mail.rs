@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Outcome, Requester};
 use crate::checkpoint::{Barrier, CheckpointId};
-use crate::operator::{Call, Survey};
+use crate::runtime::{Call, Survey};
 
 /// What travels in a task's control lane.
 pub(crate) enum Mail {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::{Exit, Handle, Outcome, TaskExecutor, Upload};
 use crate::checkpoint::format::Manifest;
 use crate::checkpoint::{Barrier, CheckpointId};
-use crate::operator::StagePlan;
+use crate::runtime::StagePlan;
 
 /// What a task tells its job.
 pub(crate) enum News {

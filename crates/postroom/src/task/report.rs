@@ -2,7 +2,9 @@
 
 use std::iter::Sum;
 
-use crate::operator::{Chain, Driver, Totals};
+use crate::chain::Chain;
+use crate::driver::Driver;
+use crate::executor::Totals;
 
 /// The way in which a task ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

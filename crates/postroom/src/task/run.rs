@@ -10,7 +10,9 @@ use postroom_mailbox::{Mailbox, Responder, reply_from};
 
 use super::turn::{Loop, Turn};
 use super::{Exit, Handle, Mail, News, Outcome, Report, Snapshots};
-use crate::operator::{Boxed, Directory, Executor, Host, Nowhere, Plan, Settings, TaskError};
+use crate::chain::Boxed;
+use crate::executor::Executor;
+use crate::runtime::{Directory, Host, Nowhere, Plan, Settings, TaskError};
 
 /// A chain of operators and its mailbox, ready to run. Made by
 /// [`Pipeline::build`](crate::Pipeline::build).

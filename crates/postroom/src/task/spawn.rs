@@ -3,7 +3,7 @@
 use postroom_mailbox::{BoxError, Panicked, reply};
 
 use super::{Handle, Task};
-use crate::operator::TaskError;
+use crate::runtime::TaskError;
 
 /// Starts a thread that builds a task and runs it. The thread and the task both get `name`.
 ///

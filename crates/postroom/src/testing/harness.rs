@@ -9,10 +9,12 @@ use std::time::Duration;
 use postroom_mailbox::{ManualClock, Timestamp};
 
 use super::woken::Woken;
+use crate::chain::{Boxed, Chain};
 use crate::checkpoint::Snapshot;
-use crate::operator::{
-    AddressError, Boxed, Chain, Driver, DriverBuilder, Element, KeyedOperator, Operator, TaskError,
-};
+use crate::driver::{Driver, DriverBuilder};
+use crate::keyed::KeyedOperator;
+use crate::operator::{Element, Operator};
+use crate::runtime::{AddressError, TaskError};
 use crate::stream::{Pipeline, Stream};
 
 type Build<In, Out> = Box<dyn FnMut() -> DriverBuilder<Out, Boxed<Out, In>>>;

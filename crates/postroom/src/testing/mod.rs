@@ -13,7 +13,7 @@ use std::task::Waker;
 pub use harness::Harness;
 pub use simulation::{Fault, Run, Scenario, SimulatedSink, Simulation, SimulationError};
 
-use crate::operator::TaskError;
+use crate::runtime::TaskError;
 use crate::task::{Step, Task};
 
 /// Steps a task until it has nothing to do, or has ended.

@@ -1,9 +1,9 @@
 //! Reads input, and lines up the barriers in it.
 
 use super::{Loop, Phase, Turn};
+use crate::chain::Read;
 use crate::checkpoint::Alignment;
 use crate::event_time::InputId;
-use crate::operator::Read;
 use crate::task::{News, Outcome};
 
 impl Loop {

@@ -4,7 +4,7 @@ use postroom_mailbox::{Panicked, reply};
 
 use super::{Loop, Phase, Turn};
 use crate::event_time::InputId;
-use crate::operator::TaskError;
+use crate::runtime::TaskError;
 use crate::status::Life;
 use crate::task::{Exit, Mail, Outcome, Report};
 

@@ -12,7 +12,7 @@ use super::watch::Watch;
 use super::{Mail, Outcome, Snapshots, TaskExecutor};
 use crate::checkpoint::{Aligner, Barrier};
 use crate::event_time::InputId;
-use crate::operator::{Call, TaskError};
+use crate::runtime::{Call, TaskError};
 use crate::status::{Life, Timeline, Wait};
 
 pub(super) enum Turn {

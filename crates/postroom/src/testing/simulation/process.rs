@@ -9,7 +9,7 @@ use std::sync::Arc;
 use postroom_mailbox::reply;
 
 use crate::job::{Job, JobHandle, Launch, Supervisor};
-use crate::operator::TaskError;
+use crate::runtime::TaskError;
 use crate::task::{Exit, Jobs, Task};
 use crate::testing::woken::Woken;
 

@@ -7,8 +7,8 @@ use std::task::Poll;
 use postroom_mailbox::{BoxError, Timestamp};
 
 use super::world::{INJECTED, Shared, World, take_one};
+use crate::builtin::{Commit, Prepare, TwoPhaseSink};
 use crate::operator::TaskContext;
-use crate::operators::{Commit, Prepare, TwoPhaseSink};
 
 pub(super) struct Ledger<T> {
     /// By number. Those that are never committed just stay.

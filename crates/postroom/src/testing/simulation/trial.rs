@@ -16,7 +16,7 @@ use super::world::{INJECTED, Shared, World};
 use super::{Fault, Run, Scenario, SimulatedSink, SimulationError};
 use crate::checkpoint::{CheckpointError, Checkpoints, MemoryStore};
 use crate::job::{Job, Restarts};
-use crate::operator::TaskError;
+use crate::runtime::TaskError;
 use crate::task::Outcome;
 
 /// A job that needs many times more steps than this with no fault is taken never to end.

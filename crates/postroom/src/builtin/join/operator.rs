@@ -1,0 +1,203 @@
+//! The join operator: a table entry for each key and bucket of time, with one timer for the first
+//! of its records to expire.
+//!
+//! A record probes the other side, and is then stored. Invariant: the table does not change while
+//! a probe is paused, so the probe's place stays valid.
+
+use std::marker::PhantomData;
+use std::ops::RangeInclusive;
+use std::task::{Poll, ready};
+use std::time::Duration;
+
+use postroom_mailbox::{BoxError, Timestamp};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::bounds::{Bounds, BucketEnd, Side};
+use super::bucket::{Bucket, Records};
+use crate::builtin::{Lateness, check_may_drop};
+use crate::checkpoint::Barrier;
+use crate::keyed::KeyedStore;
+use crate::operator::{Context, Either, Operator};
+use crate::runtime::Floors;
+use crate::state::{AnyTable, KeySelector, RestoreContext, Schema, SnapshotContext, State, Timer};
+
+pub(crate) struct IntervalJoin<L, R, S: KeySelector<Either<L, R>>, F, Late> {
+    selector: S,
+    bounds: Bounds,
+    pair: F,
+    probe: Option<Probe<L, R>>,
+    store: KeyedStore<S::Key, BucketEnd, Bucket<L, R>>,
+    lateness: PhantomData<Late>,
+}
+
+/// A record on its way through its partners.
+struct Probe<L, R> {
+    record: Either<L, R>,
+    time: Timestamp,
+    /// The times that are left to look at, a bucket at a time.
+    ahead: Option<RangeInclusive<Timestamp>>,
+    /// How many partners it has met in the first of those buckets.
+    met: usize,
+}
+
+fn side_of<L, R>(record: &Either<L, R>) -> Side {
+    if matches!(record, Either::Left(_)) { Side::Left } else { Side::Right }
+}
+
+/// Emits a pair with each of `partners` that is within `times` and has not been met yet.
+fn meet<T, Out>(
+    partners: &Records<T>,
+    times: &RangeInclusive<Timestamp>,
+    (own_time, met): (Timestamp, &mut usize),
+    cx: &mut Context<'_, Out>,
+    mut pair: impl FnMut(&T) -> Out,
+) -> Poll<()> {
+    let next = partners.partition_point(|(time, _)| time < times.start()) + *met;
+    for (time, partner) in partners.range(next..).take_while(|(time, _)| time <= times.end()) {
+        if !cx.has_room() {
+            return Poll::Pending;
+        }
+        cx.emit_at(pair(partner), own_time.max(*time));
+        *met += 1;
+    }
+    *met = 0;
+    Poll::Ready(())
+}
+
+impl<L, R, S, F, U, Late> IntervalJoin<L, R, S, F, Late>
+where
+    L: Serialize + DeserializeOwned + 'static,
+    R: Serialize + DeserializeOwned + 'static,
+    S: KeySelector<Either<L, R>>,
+    F: FnMut(&L, &R) -> U,
+    Late: Lateness<U, Either<L, R>>,
+{
+    pub(crate) fn new(
+        selector: S,
+        bounds: Bounds,
+        pair: F,
+        records: &Schema<Either<L, R>>,
+    ) -> Self {
+        let store = KeyedStore::new(records.inside(Bucket::schema(), Bucket::migrate));
+        Self { selector, bounds, pair, probe: None, store, lateness: PhantomData }
+    }
+
+    fn finish_probe(&mut self, cx: &mut Context<'_, Late::Out>) -> Poll<()> {
+        let Self { selector, bounds, pair, probe, store, .. } = self;
+        if let Some(Probe { record, time, ahead, met }) = probe {
+            let key = selector.key(record);
+            while let Some(times) = ahead {
+                let end = bounds.bucket_of(*times.start());
+                if let Some(Bucket { left, right }) = store.table.peek::<_, S>(&key, end) {
+                    let place = (*time, &mut *met);
+                    ready!(match &*record {
+                        Either::Left(l) =>
+                            meet(right, times, place, cx, |r| Late::result(pair(l, r))),
+                        Either::Right(r) =>
+                            meet(left, times, place, cx, |l| Late::result(pair(l, r))),
+                    });
+                }
+                let last = *times.end();
+                *ahead = (end.0 < last).then(|| end.0 + Duration::from_millis(1)..=last);
+            }
+        }
+        if let Some(Probe { record, time, .. }) = probe.take() {
+            let expiry = Timer::event(bounds.expiry(side_of(&record), time));
+            store.table.access(record, selector, bounds.bucket_of(time), |record, bucket| {
+                bucket.or_insert_with(Bucket::new).insert(record, time);
+                bucket.keep_earlier_timer(expiry);
+            });
+        }
+        Poll::Ready(())
+    }
+
+    #[inline(never)]
+    fn erase(&mut self, mut cx: Context<'_, Late::Out>) -> Poll<Result<(), BoxError>> {
+        self.store.fire(&mut cx, |timer, _, bucket, cx| {
+            // The watermark is the lesser only if a restore has reset it during a firing.
+            let reached = cx.watermark().max(timer.time());
+            match bucket.get_mut().and_then(|it| it.erase(&self.bounds, reached)) {
+                Some(next) => bucket.set_timer(Timer::event(next)),
+                None => drop(bucket.clear()),
+            }
+            Poll::Ready(Ok(()))
+        })
+    }
+}
+
+#[cold]
+fn no_timestamp() -> BoxError {
+    "a record has no timestamp, so it can join no other; give its source `EventTime::of`".into()
+}
+
+impl<L, R, S, F, U, Late> Operator for IntervalJoin<L, R, S, F, Late>
+where
+    L: Serialize + DeserializeOwned + 'static,
+    R: Serialize + DeserializeOwned + 'static,
+    S: KeySelector<Either<L, R>>,
+    F: FnMut(&L, &R) -> U + 'static,
+    Late: Lateness<U, Either<L, R>>,
+{
+    type In = Either<L, R>;
+    type Out = Late::Out;
+
+    #[inline]
+    fn on_record(
+        &mut self,
+        record: Either<L, R>,
+        cx: &mut Context<'_, Late::Out>,
+    ) -> Result<(), BoxError> {
+        let time = cx.timestamp().ok_or_else(no_timestamp)?;
+        if time < cx.watermark() {
+            if Late::DROPS {
+                check_may_drop(time, &cx.at(None))?;
+            }
+            cx.count_late_record();
+            Late::late(record).into_iter().for_each(|late| cx.emit(late));
+        } else {
+            let ahead = self.bounds.partners(side_of(&record), time);
+            self.probe = Some(Probe { record, time, ahead, met: 0 });
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn on_watermark(&mut self, cx: &mut Context<'_, Late::Out>) -> Result<(), BoxError> {
+        self.store.on_watermark(cx.watermark());
+        Ok(())
+    }
+
+    #[inline]
+    fn poll_ready(&mut self, cx: &mut Context<'_, Late::Out>) -> Poll<Result<(), BoxError>> {
+        ready!(self.finish_probe(&mut cx.at(None)));
+        if self.store.needs_attention() { self.erase(cx.at(None)) } else { Poll::Ready(Ok(())) }
+    }
+
+    /// The barrier waits for one record's pairs. Erasing that is due but not done is saved.
+    fn before_barrier(
+        &mut self,
+        _: &Barrier,
+        cx: &mut Context<'_, Late::Out>,
+    ) -> Poll<Result<(), BoxError>> {
+        self.finish_probe(cx).map(Ok)
+    }
+
+    fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
+        self.bounds.snapshot(cx)?;
+        Ok(self.store.snapshot(cx)?)
+    }
+
+    fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
+        self.bounds.restore(cx)?;
+        Ok(self.store.restore(cx)?)
+    }
+
+    fn floor_of(&self, record: &Either<L, R>, floors: &mut Floors) -> Option<Timestamp> {
+        Some(floors.of(&self.selector.key(record).into_owned()))
+    }
+
+    fn table(&mut self) -> Option<&mut dyn AnyTable> {
+        Some(&mut self.store.table)
+    }
+}

@@ -1,0 +1,241 @@
+//! The window operator: tells the time of each record, and hands it to its kind of window.
+
+use std::marker::PhantomData;
+use std::task::{Poll, ready};
+use std::time::Duration;
+
+use postroom_mailbox::{BoxError, Firing, Timestamp};
+
+use super::panes::Panes;
+use super::sessions::{self, SessionStore};
+use super::{Aggregate, Fired, Fold, Rules, Windowed};
+use crate::builtin::{Lateness, check_may_drop};
+use crate::checkpoint::Barrier;
+use crate::keyed::KeyedStore;
+use crate::operator::{Context, Operator, Private};
+use crate::runtime::Floors;
+use crate::state::{
+    AnyTable, KeySelector, RestoreContext, Session, Sessions, SnapshotContext, TimeDomain,
+};
+
+const HORIZON: &str = "postroom.window-horizon";
+
+pub(crate) struct WindowOperator<S: KeySelector<A::In>, A: Aggregate, L> {
+    fold: Fold<S, A>,
+    open: Open<S::Key, A::Accumulator>,
+    /// The last millisecond of the latest session that may have fired.
+    last_fired: Option<Timestamp>,
+    lateness: PhantomData<L>,
+}
+
+enum Open<K, V> {
+    Panes(Panes<K, V>),
+    Sessions(SessionStore<K, V>),
+}
+
+/// Evaluates `$body` with the store of either kind, whose types differ.
+macro_rules! with_store {
+    ($open:expr, $store:ident => $body:expr) => {
+        match &mut $open {
+            Open::Panes(Panes { store: $store, .. }) => $body,
+            Open::Sessions($store) => $body,
+        }
+    };
+}
+
+impl<S, A, L> WindowOperator<S, A, L>
+where
+    S: KeySelector<A::In>,
+    A: Aggregate,
+    L: Lateness<Windowed<S::Key, A::Out>, A::In>,
+{
+    pub(crate) fn new(selector: S, rules: Rules, aggregate: A) -> Self {
+        let open = if rules.layout.sessions {
+            Open::Sessions(KeyedStore::new(aggregate.schema().for_sessions()))
+        } else {
+            Open::Panes(Panes::new(&rules, aggregate.schema()))
+        };
+        let fold = Fold { selector, aggregate, rules };
+        Self { fold, open, last_fired: None, lateness: PhantomData }
+    }
+
+    #[inline(never)]
+    fn add(&mut self, record: A::In, mut cx: Context<'_, L::Out>) -> Result<(), BoxError> {
+        let (time, watermark) = match self.fold.rules.domain() {
+            TimeDomain::Event => (cx.timestamp().ok_or_else(no_timestamp)?, cx.watermark()),
+            TimeDomain::Processing => (cx.now(), Timestamp::MIN),
+        };
+        if L::DROPS && time <= watermark && self.is_left_out(&record, time, &cx) {
+            check_may_drop(time, &cx)?;
+        }
+        let late = match &mut self.open {
+            Open::Panes(panes) => panes.add(&self.fold, record, time, watermark),
+            Open::Sessions(store) => sessions::add(store, &self.fold, record, time, watermark),
+        };
+        if let Some(record) = late {
+            cx.count_late_record();
+            L::late(record).into_iter().for_each(|late| cx.emit(late));
+        }
+        Ok(())
+    }
+
+    /// Whether a record behind the watermark may miss a window of its own, which was not allowed for.
+    #[inline(never)]
+    fn is_left_out(&self, record: &A::In, time: Timestamp, cx: &Context<'_, L::Out>) -> bool {
+        let Fold { selector, rules, .. } = &self.fold;
+        if rules.domain() == TimeDomain::Processing || rules.lateness > 0 && !cx.has_time_ended() {
+            return false;
+        }
+        match &self.open {
+            Open::Panes(panes) => panes.windows.has_fired_for(time, cx.watermark()),
+            Open::Sessions(store) => {
+                let open = store.table.peek::<_, S>(&selector.key(record), Sessions);
+                let is_inside = |it: &Session<_>| (it.start..=it.last).contains(&time);
+                let ends = time + Duration::from_millis((rules.size - 1).unsigned_abs());
+                (Some(time - Duration::from_millis(1)) <= self.last_fired || ends <= cx.watermark())
+                    && !open.is_some_and(|open| open.iter().any(is_inside))
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn fire(&mut self, mut cx: Context<'_, L::Out>) -> Poll<Result<(), BoxError>> {
+        let emit = |fired: Fired<S::Key, A::Out>, cx: &mut Context<'_, L::Out>| {
+            fired.into_iter().for_each(|(result, last)| cx.emit_at(L::result(result), last));
+            Poll::Ready(Ok(()))
+        };
+        match &mut self.open {
+            Open::Panes(Panes { store, windows }) => store.drain(&mut cx, |table, due, cx| {
+                emit(windows.fire(&self.fold, table, due, |key| cx.watermark_of(key)), cx)
+            }),
+            Open::Sessions(store) => store.drain(&mut cx, |table, due, cx| {
+                let fired = sessions::fire(&self.fold, table, due);
+                self.last_fired = self.last_fired.max(fired.as_ref().map(|(_, last)| *last));
+                emit(fired, cx)
+            }),
+        }
+    }
+}
+
+#[cold]
+fn no_timestamp() -> BoxError {
+    "a record has no timestamp, so it belongs to no window; give its source `EventTime::of`".into()
+}
+
+impl<S, A, L> Operator for WindowOperator<S, A, L>
+where
+    S: KeySelector<A::In>,
+    A: Aggregate,
+    L: Lateness<Windowed<S::Key, A::Out>, A::In>,
+{
+    type In = A::In;
+    type Out = L::Out;
+
+    #[inline(always)]
+    fn on_record(&mut self, record: A::In, cx: &mut Context<'_, L::Out>) -> Result<(), BoxError> {
+        match &mut self.open {
+            Open::Panes(panes) if panes.is_timely(cx.timestamp()) => {
+                panes.insert(&self.fold, record, || cx.watermark(), None);
+                Ok(())
+            }
+            _ => self.add(record, cx.at(cx.timestamp())),
+        }
+    }
+
+    #[inline]
+    fn on_watermark(&mut self, cx: &mut Context<'_, L::Out>) -> Result<(), BoxError> {
+        match &mut self.open {
+            Open::Panes(panes) => panes.on_watermark(cx.watermark()),
+            Open::Sessions(store) => store.on_watermark(cx.watermark()),
+        }
+        Ok(())
+    }
+
+    fn on_timer(
+        &mut self,
+        timer: &Firing<u64>,
+        _: &mut Context<'_, L::Out>,
+    ) -> Result<(), BoxError> {
+        with_store!(self.open, store => store.on_timer(timer));
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn poll_ready(&mut self, cx: &mut Context<'_, L::Out>) -> Poll<Result<(), BoxError>> {
+        if with_store!(self.open, store => store.needs_attention()) {
+            self.fire(cx.at(None))
+        } else {
+            Poll::Ready(Ok(()))
+        }
+    }
+
+    /// Windows that are due but have not fired are saved, so the barrier need not wait for them.
+    fn before_barrier(
+        &mut self,
+        _: &Barrier,
+        _: &mut Context<'_, L::Out>,
+    ) -> Poll<Result<(), BoxError>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
+        self.fold.rules.snapshot(cx)?;
+        if let Open::Panes(Panes { store, windows }) = &self.open
+            && windows.horizon > store.watermark()
+        {
+            cx.save_reserved(HORIZON, &windows.horizon)?;
+        }
+        Ok(with_store!(self.open, store => store.snapshot(cx))?)
+    }
+
+    fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
+        self.fold.rules.restore(cx)?;
+        self.last_fired = Some(cx.furthest).filter(|it| *it > Timestamp::MIN);
+        if let Open::Panes(panes) = &mut self.open {
+            panes.reindex();
+            let saved = cx.load_all::<Timestamp>(HORIZON)?;
+            if self.fold.rules.domain() == TimeDomain::Event {
+                panes.windows.horizon = saved.into_iter().fold(cx.furthest, Ord::max);
+            }
+        }
+        Ok(with_store!(self.open, store => store.restore(cx))?)
+    }
+
+    fn end_input(&mut self, cx: &mut Context<'_, L::Out>) -> Poll<Result<(), BoxError>> {
+        let waited = match &mut self.open {
+            _ if self.fold.rules.domain() == TimeDomain::Event => Poll::Ready(()),
+            Open::Panes(Panes { store, windows }) => {
+                store.end_input_at(cx, |table| windows.latest(table))
+            }
+            Open::Sessions(store) => store.end_input_at(cx, sessions::latest),
+        };
+        ready!(self.poll_ready(cx))?;
+        waited.map(Ok)
+    }
+
+    fn prefetch<'a>(
+        &self,
+        records: impl Iterator<Item = (&'a A::In, Option<Timestamp>)>,
+        _: Private,
+    ) {
+        let Fold { selector, rules, .. } = &self.fold;
+        match &self.open {
+            Open::Panes(Panes { store, windows }) => {
+                let panes = records
+                    .filter_map(|(record, time)| Some((record, windows.pane_for(rules, time)?)));
+                store.table.prefetch(selector, panes);
+            }
+            Open::Sessions(store) => {
+                store.table.prefetch(selector, records.map(|(record, _)| (record, Sessions)));
+            }
+        }
+    }
+
+    fn floor_of(&self, record: &A::In, floors: &mut Floors) -> Option<Timestamp> {
+        Some(floors.of(&self.fold.selector.key(record).into_owned()))
+    }
+
+    fn table(&mut self) -> Option<&mut dyn AnyTable> {
+        Some(with_store!(self.open, store => &mut store.table))
+    }
+}

@@ -1,0 +1,222 @@
+//! Tumbling and sliding windows: an accumulator for each key and pane, so that a record costs one
+//! table access however many windows it is in.
+//!
+//! Where windows do not overlap, a pane is a whole window, and has the timers that fire and erase
+//! it. Where they do, see [`Overlap`]. A late record has its windows fired again by a timer on its
+//! pane that is due at once, so that firing can pause and be saved like any other.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use postroom_mailbox::Timestamp;
+
+use super::grid::{Grid, Pane, clamp};
+use super::overlap::Overlap;
+use super::{Aggregate, Fired, Fold, Rules, Windowed};
+use crate::keyed::KeyedStore;
+use crate::state::{Due, Key, KeySelector, Schema, Slot, Table, Timer};
+
+const NEVER: Range<Timestamp> = Timestamp::MAX..Timestamp::MIN;
+
+pub(super) struct Panes<K, V> {
+    pub(super) store: KeyedStore<K, Timestamp, V>,
+    pub(super) windows: PaneWindows,
+}
+
+/// All but the store, which is lent out while it fires.
+pub(super) struct PaneWindows {
+    grid: Grid,
+    /// The pane of the last record. The next is most likely in it too, which saves a division.
+    recent: Pane,
+    /// The timestamps that go to the recent pane with no more ado: none, in processing time or
+    /// once a window of the pane is due. It is all that most records check.
+    timely: Range<Timestamp>,
+    /// Windows up to this may have fired, though the watermark is lower: it was reset, or their keys
+    /// came from a task that was further on.
+    pub(super) horizon: Timestamp,
+    overlap: Option<Box<Overlap>>,
+}
+
+impl<K: Key, V: 'static> Panes<K, V> {
+    pub(super) fn new(rules: &Rules, schema: Schema<V>) -> Self {
+        let grid = Grid::new(rules);
+        let overlap = grid.overlaps().then(|| Box::new(Overlap::new(grid, *rules)));
+        let windows = PaneWindows {
+            grid,
+            recent: grid.pane_of(Timestamp::MIN),
+            timely: NEVER,
+            horizon: Timestamp::MIN,
+            overlap,
+        };
+        Self { store: KeyedStore::new(schema), windows }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_timely(&self, timestamp: Option<Timestamp>) -> bool {
+        timestamp.is_some_and(|time| self.windows.timely.contains(&time))
+    }
+
+    #[inline]
+    pub(super) fn on_watermark(&mut self, watermark: Timestamp) {
+        if self.windows.recent.fires <= watermark {
+            self.windows.timely = NEVER;
+        }
+        self.store.on_watermark(watermark);
+    }
+
+    /// Hands the record back if it is late.
+    #[inline(always)]
+    pub(super) fn add<S: KeySelector<A::In, Key = K>, A: Aggregate<Accumulator = V>>(
+        &mut self,
+        fold: &Fold<S, A>,
+        record: A::In,
+        time: Timestamp,
+        watermark: Timestamp,
+    ) -> Option<A::In> {
+        let PaneWindows { grid, recent, timely, horizon, .. } = &mut self.windows;
+        if !(recent.first..=recent.last).contains(&time) {
+            *recent = grid.pane_of(time);
+        }
+        if recent.fires <= watermark {
+            *timely = NEVER;
+            return self.add_behind(fold, record, time, watermark);
+        }
+        if recent.fires <= *horizon {
+            *timely = NEVER;
+            self.add_and_rearm(fold, record, watermark);
+            return None;
+        }
+        if !fold.rules.layout.processing_time {
+            *timely = recent.first..recent.last + Duration::from_millis(1);
+        }
+        self.insert(fold, record, || watermark, None);
+        None
+    }
+
+    /// Takes a record that is on time for a pane whose timers may be spent.
+    #[inline(never)]
+    fn add_and_rearm<S: KeySelector<A::In, Key = K>, A: Aggregate<Accumulator = V>>(
+        &mut self,
+        fold: &Fold<S, A>,
+        record: A::In,
+        watermark: Timestamp,
+    ) {
+        let firing = self.windows.overlap.is_none().then_some(self.windows.recent.last);
+        let slot = self.insert(fold, record, || watermark, firing);
+        self.windows
+            .overlap
+            .iter()
+            .for_each(|it| _ = it.arm(&mut self.store.table, slot, watermark));
+    }
+
+    /// Takes a record that is in a window that is due already, or in none.
+    #[inline(never)]
+    fn add_behind<S: KeySelector<A::In, Key = K>, A: Aggregate<Accumulator = V>>(
+        &mut self,
+        fold: &Fold<S, A>,
+        record: A::In,
+        time: Timestamp,
+        watermark: Timestamp,
+    ) -> Option<A::In> {
+        let grid = &self.windows.grid;
+        let (earliest, latest) = grid.windows_of(time).into_inner();
+        if earliest > latest || fold.rules.expiry(clamp(latest)) <= watermark {
+            return (fold.rules.expiry(time) <= watermark).then_some(record);
+        }
+        let erased = i128::from(watermark.as_millis()) - i128::from(fold.rules.lateness);
+        let first_alive = clamp(earliest.max(grid.window_after(erased)));
+        self.insert(fold, record, || watermark, (first_alive <= watermark).then_some(first_alive));
+        self.store.look_for_due();
+        None
+    }
+
+    /// Adds a record to the recent pane. Its windows from `refire` to the watermark fire again.
+    #[inline(always)]
+    pub(super) fn insert<S: KeySelector<A::In, Key = K>, A: Aggregate<Accumulator = V>>(
+        &mut self,
+        Fold { selector, aggregate, rules }: &Fold<S, A>,
+        record: A::In,
+        watermark: impl FnOnce() -> Timestamp,
+        refire: Option<Timestamp>,
+    ) -> Slot {
+        let PaneWindows { recent: Pane { last, .. }, overlap, .. } = &mut self.windows;
+        let (slot, opened) = self.store.table.access(
+            record,
+            selector,
+            *last,
+            #[inline(always)]
+            |record, pane| {
+                let opened = pane.get().is_none();
+                if opened && overlap.is_none() {
+                    std::hint::cold_path();
+                    pane.set_timer(rules.timer(*last));
+                }
+                if let Some(window) = refire {
+                    pane.set_timer(Timer::event(window));
+                }
+                aggregate.add(pane.or_insert_with(|| aggregate.create()), record);
+                (pane.slot(), opened)
+            },
+        );
+        if let (true, Some(overlap)) = (opened, overlap) {
+            std::hint::cold_path();
+            overlap.open(&mut self.store.table, slot, watermark());
+        }
+        slot
+    }
+
+    /// Follows the restore of the table.
+    pub(super) fn reindex(&mut self) {
+        if let Some(overlap) = &mut self.windows.overlap {
+            overlap.reindex(&self.store.table);
+        }
+    }
+}
+
+impl PaneWindows {
+    /// The pane that a record with this timestamp will most likely go to.
+    #[inline]
+    pub(super) fn pane_for(&self, rules: &Rules, time: Option<Timestamp>) -> Option<Timestamp> {
+        Some(if rules.layout.processing_time { self.recent } else { self.grid.pane_of(time?) }.last)
+    }
+
+    /// Whether a window that `time` is in has fired.
+    pub(super) fn has_fired_for(&self, time: Timestamp, watermark: Timestamp) -> bool {
+        let windows = self.grid.windows_of(time);
+        !windows.is_empty() && clamp(*windows.start()) <= watermark
+    }
+
+    /// The last millisecond of the latest window that has a record.
+    pub(super) fn latest<K: Key, V: 'static>(
+        &self,
+        table: &Table<K, Timestamp, V>,
+    ) -> Option<Timestamp> {
+        let pane = table.slots_with_values().map(|slot| table.key_at(slot).1).max()?;
+        Some(clamp(*self.grid.windows_of(pane).end()))
+    }
+
+    #[inline]
+    pub(super) fn fire<K: Key, S, A: Aggregate>(
+        &mut self,
+        Fold { aggregate, rules, .. }: &Fold<S, A>,
+        table: &mut Table<K, Timestamp, A::Accumulator>,
+        due: Due,
+        watermark: impl FnOnce(&K) -> Timestamp,
+    ) -> Fired<K, A::Out> {
+        if let Some(overlap) = &mut self.overlap {
+            return overlap.fire(aggregate, table, due, watermark);
+        }
+        table.fire(due, |timer, last, pane| {
+            let fired = pane.get().filter(|_| timer.time() == last).map(|accumulator| {
+                let window = self.grid.bounds(*self.grid.windows_of(last).end());
+                let value = aggregate.result(accumulator);
+                (Windowed { key: pane.key().clone(), window, value }, last)
+            });
+            match rules.expiry(last) {
+                expiry if expiry <= timer.time() => drop(pane.clear()),
+                expiry => pane.set_timer(rules.timer(expiry)),
+            }
+            fired
+        })
+    }
+}

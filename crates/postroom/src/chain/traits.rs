@@ -1,0 +1,200 @@
+//! Operators joined head to tail.
+//!
+//! A chain's type nests towards its head, as the builder wrote it. Each call walks to the head,
+//! linking every operator to the one after it on the stack, so that a record runs back down
+//! through direct calls.
+
+use std::convert::Infallible;
+use std::marker::PhantomData;
+
+use super::{Link, Node, Stage};
+use crate::checkpoint::{Barrier, CheckpointId};
+use crate::event_time::InputId;
+use crate::operator::Operator;
+use crate::runtime::{Call, Downstream, Nowhere, Push, Runtime};
+
+pub(crate) type Visit<'a> = &'a mut dyn FnMut(&mut dyn Stage);
+
+/// The operators behind a [`Stream`](crate::Stream) of `T`. Only postroom implements it.
+///
+/// Name it to write a function over any stream:
+///
+/// ```
+/// use postroom::{Chain, Stream};
+///
+/// fn lengths<C: Chain<String>>(words: Stream<String, C>) -> Stream<usize, impl Chain<usize, In = C::In>> {
+///     words.map(|word| word.len())
+/// }
+/// ```
+pub trait Chain<T>: 'static {
+    /// What a host pushes into it: [`Infallible`] if it reads a source or inputs itself.
+    type In: 'static;
+
+    #[doc(hidden)]
+    fn push(&mut self, item: Push<Self::In>, down: &mut impl Downstream<T>, rt: &mut Runtime);
+
+    #[doc(hidden)]
+    fn read(
+        &mut self,
+        request: ReadRequest,
+        down: &mut impl Downstream<T>,
+        rt: &mut Runtime,
+    ) -> Read;
+
+    #[doc(hidden)]
+    fn with_stage(&mut self, index: usize, down: &mut impl Downstream<T>, visit: Visit<'_>);
+
+    /// Whether none of its operators is busy.
+    #[doc(hidden)]
+    fn has_room(&self) -> bool;
+
+    /// Makes way for `offset` stages that come before its own in a plan.
+    #[doc(hidden)]
+    fn renumber(&mut self, offset: usize);
+}
+
+/// How a head should read in this turn.
+#[derive(Debug, Clone, Copy)]
+pub struct ReadRequest {
+    pub(crate) budget: u32,
+    /// Read only what was already accepted.
+    pub(crate) stopping: bool,
+}
+
+/// Why a head stopped reading.
+#[expect(missing_debug_implementations, reason = "users cannot name it")]
+pub enum Read {
+    /// There may be more at once.
+    More,
+    /// There is nothing more for now, and the task will be woken when there is.
+    CaughtUp,
+    /// Like `CaughtUp`, but more is known to be on its way.
+    Fetching,
+    Barrier(InputId, Barrier),
+    CancelBarrier(CheckpointId),
+    /// One input lane will deliver nothing more. It is cut short if the task closed it by stopping.
+    Closed {
+        input: InputId,
+        cut_short: bool,
+    },
+    /// The task that feeds this lane suspends, and this was its last barrier.
+    LastBarrier(InputId),
+    Call(Call),
+    /// The input has ended for good.
+    Ended,
+    /// There is no more input in this run, but a later run may have some.
+    Interrupted,
+}
+
+/// A [`Chain`] with no operator yet, which a host or a [side output](crate::Stream::divert) pushes into.
+#[derive(Debug)]
+pub struct Pushed<T>(pub(crate) PhantomData<fn(T)>);
+
+impl<T: 'static> Chain<T> for Pushed<T> {
+    type In = T;
+
+    #[inline(always)]
+    fn push(&mut self, item: Push<T>, down: &mut impl Downstream<T>, rt: &mut Runtime) {
+        item.into(down, rt);
+    }
+
+    fn read(&mut self, _: ReadRequest, _: &mut impl Downstream<T>, _: &mut Runtime) -> Read {
+        Read::Ended
+    }
+
+    fn with_stage(&mut self, index: usize, _: &mut impl Downstream<T>, _: Visit<'_>) {
+        unreachable!("the chain has no stage {index}");
+    }
+
+    #[inline]
+    fn has_room(&self) -> bool {
+        true
+    }
+
+    fn renumber(&mut self, _: usize) {}
+}
+
+/// A chain, then one more operator.
+pub(crate) struct Then<C, O: Operator> {
+    up: C,
+    node: Node<O>,
+}
+
+impl<C, O: Operator> Then<C, O> {
+    pub(crate) fn new(up: C, index: usize, operator: O) -> Self {
+        Self { up, node: Node::new(index, operator) }
+    }
+}
+
+impl<C: Chain<O::In>, O: Operator> Chain<O::Out> for Then<C, O> {
+    type In = C::In;
+
+    #[inline(always)]
+    fn push(&mut self, item: Push<C::In>, down: &mut impl Downstream<O::Out>, rt: &mut Runtime) {
+        self.up.push(item, &mut Link { node: &mut self.node, down }, rt);
+    }
+
+    #[inline(always)]
+    fn read(
+        &mut self,
+        request: ReadRequest,
+        down: &mut impl Downstream<O::Out>,
+        rt: &mut Runtime,
+    ) -> Read {
+        self.up.read(request, &mut Link { node: &mut self.node, down }, rt)
+    }
+
+    fn with_stage(&mut self, index: usize, down: &mut impl Downstream<O::Out>, visit: Visit<'_>) {
+        let mut link = Link { node: &mut self.node, down };
+        if index == link.node.index {
+            visit(&mut link)
+        } else {
+            self.up.with_stage(index, &mut link, visit)
+        }
+    }
+
+    #[inline]
+    fn has_room(&self) -> bool {
+        !self.node.busy && self.up.has_room()
+    }
+
+    fn renumber(&mut self, offset: usize) {
+        self.node.index += offset;
+        self.up.renumber(offset);
+    }
+}
+
+/// A chain that ends in a sink, which so needs nothing after it.
+pub(crate) struct Terminal<C>(pub(crate) C);
+
+impl<C: Chain<Infallible>> Chain<Infallible> for Terminal<C> {
+    type In = C::In;
+
+    #[inline(always)]
+    fn push(&mut self, item: Push<C::In>, _: &mut impl Downstream<Infallible>, rt: &mut Runtime) {
+        self.0.push(item, &mut Nowhere, rt);
+    }
+
+    #[inline(always)]
+    fn read(
+        &mut self,
+        request: ReadRequest,
+        _: &mut impl Downstream<Infallible>,
+        rt: &mut Runtime,
+    ) -> Read {
+        self.0.read(request, &mut Nowhere, rt)
+    }
+
+    fn with_stage(&mut self, index: usize, _: &mut impl Downstream<Infallible>, visit: Visit<'_>) {
+        self.0.with_stage(index, &mut Nowhere, visit);
+    }
+
+    #[inline]
+    fn has_room(&self) -> bool {
+        self.0.has_room()
+    }
+
+    fn renumber(&mut self, offset: usize) {
+        self.0.renumber(offset);
+    }
+}

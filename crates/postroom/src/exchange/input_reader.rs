@@ -1,0 +1,256 @@
+//! Reads a task's input lanes as the head of its chain, each in its turn.
+
+use std::convert::Infallible;
+use std::task::Poll;
+
+use postroom_mailbox::{BoxError, Firing, LaneControl};
+
+use super::{Closing, Input, Item, RecordAfterEnd};
+use crate::chain::{Read, ReadRequest};
+use crate::event_time::{EventTime, InputId, TimeOf, TimeSignal, Watermarks};
+use crate::operator::{Context, Element, Operator, TaskContext};
+use crate::runtime::{Downstream, Plan, StagePlan};
+use crate::source::{NewInput, Outflow, Reader, Stamper};
+use crate::state::{RestoreContext, SnapshotContext};
+use crate::status::Inputs;
+
+struct Lane<T> {
+    input: Input<T>,
+    control: LaneControl,
+    open: bool,
+}
+
+pub(crate) struct InputReader<T, F> {
+    lanes: Vec<Lane<T>>,
+    /// The lane to read first. It moves on after every read, so that no lane starves the others.
+    next: usize,
+    /// Some lane closed without ending for good.
+    interrupted: bool,
+    time_of: F,
+    stamper: Stamper,
+    /// Other tasks of its job feed the lanes.
+    is_exchange: bool,
+}
+
+impl<T: Send + 'static, F: TimeOf<T>> InputReader<T, F> {
+    pub(crate) fn new(
+        inputs: impl IntoIterator<Item = Input<T>>,
+        EventTime { time_of, rules }: EventTime<F>,
+        is_exchange: bool,
+    ) -> Self {
+        let lane = |input: Input<T>| Lane { control: input.lane.control(), input, open: true };
+        let lanes: Vec<_> = inputs.into_iter().map(lane).collect();
+        let stamper = Stamper::new(Watermarks::of_lanes(rules, lanes.len()));
+        Self { time_of, stamper, lanes, next: 0, interrupted: false, is_exchange }
+    }
+
+    /// The plan of a chain that starts with this reader.
+    pub(crate) fn plan(&self) -> Plan {
+        let mut plan = Plan::reading(
+            self.lanes.iter().map(|it| it.control.clone()).collect(),
+            self.stamper.watermarks.rules(),
+        );
+        plan.readers = self.lanes.iter().map(|lane| lane.input.readers.clone()).collect();
+        plan
+    }
+
+    /// Reads what one lane holds now. Returns `None` if that was all of it, and the turn goes on.
+    #[inline(always)]
+    fn read_lane(
+        &mut self,
+        id: InputId,
+        left: &mut u32,
+        out: &mut Outflow<'_, impl Downstream<T>>,
+    ) -> Option<Read> {
+        self.stamper.begin_run();
+        let (mut records, mut read) = (0, None);
+        for item in self.lanes[id.index()].input.lane.drain() {
+            let mut signal = |signal| self.stamper.signal(id, signal, &mut out.context());
+            match item {
+                item @ (Item::Element(Element::Record(..)) | Item::Relayed(..)) => {
+                    let (record, given) = item.arrive(&mut out.rt.origin);
+                    if let Some(it) = self.stamper.routine_record(record, &self.time_of, given, out)
+                    {
+                        self.stamper.newsworthy_record(id, it, &mut out.lend());
+                    }
+                    records += 1;
+                }
+                Item::Element(Element::Watermark(time)) => signal(TimeSignal::Watermark(time)),
+                Item::Element(Element::Idle) => signal(TimeSignal::Idle),
+                Item::Element(Element::Active) => signal(TimeSignal::Active),
+                Item::Element(Element::Barrier(barrier)) => read = Some(Read::Barrier(id, barrier)),
+                Item::Element(Element::CancelBarrier(id)) => read = Some(Read::CancelBarrier(id)),
+                Item::Tracked(record, receipt) => {
+                    let time = self.time_of.time_of(&record);
+                    out.rt.origin.advance();
+                    self.stamper.newsworthy_record(id, (record, time), &mut out.lend());
+                    records += 1;
+                    out.rt.track(receipt);
+                }
+                Item::Call(call) => read = Some(Read::Call(*call)),
+            }
+            *left -= 1;
+            if read.is_some() || *left == 0 || out.rt.must_stop_reading() {
+                read.get_or_insert(Read::More);
+                break;
+            }
+        }
+        out.count_records(records);
+        read
+    }
+
+    fn close_lane(
+        &mut self,
+        id: InputId,
+        stopping: bool,
+        out: &mut Outflow<'_, impl Downstream<T>>,
+    ) -> Result<Read, BoxError> {
+        let lane = &mut self.lanes[id.index()];
+        lane.open = false;
+        let ended = match lane.input.closing.get() {
+            Closing::Ended => !out.context().ends_only_this_run(),
+            _ if stopping => false,
+            Closing::Suspended => false,
+            Closing::Unexplained => !out.rt.checkpointed,
+            Closing::Failed => {
+                let index = id.index();
+                return Err(format!(
+                    "the task feeding input {index} failed or was cancelled; join it to learn why"
+                )
+                .into());
+            }
+        };
+        if ended {
+            self.stamper.watermarks.end(id, |signal| out.context().originate(signal));
+        }
+        self.interrupted |= !ended;
+        Ok(Read::Closed { input: id, cut_short: stopping && !ended })
+    }
+
+    /// For an exchange that had ended in the restored checkpoint.
+    fn end_restored_lanes(&mut self) -> Result<(), RecordAfterEnd> {
+        for Lane { input, control, .. } in &mut self.lanes {
+            input.closing.raise_to(Closing::Ended);
+            // Its sender may have opened first. From here on, the sender is refused and says so.
+            control.quiesce();
+            if input.lane.drain().any(|item| matches!(item, Item::Relayed(..))) {
+                return Err(RecordAfterEnd);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<T: Send + 'static, F: TimeOf<T>> Reader for InputReader<T, F> {
+    #[inline(always)]
+    fn read(
+        &mut self,
+        request: ReadRequest,
+        mut out: Outflow<'_, impl Downstream<T>>,
+    ) -> Result<Read, BoxError> {
+        let (mut left, mut any_open) = (request.budget, false);
+        for _ in 0..self.lanes.len() {
+            let id = InputId::new(self.next);
+            self.next = if self.next + 1 < self.lanes.len() { self.next + 1 } else { 0 };
+            if !self.lanes[id.index()].open {
+                continue;
+            }
+            any_open = true;
+            let before = left;
+            match self.read_lane(id, &mut left, &mut out) {
+                Some(Read::Barrier(_, barrier)) if self.is_exchange && barrier.is_last() => {
+                    (self.lanes[id.index()].open, self.interrupted) = (false, true);
+                    return Ok(Read::LastBarrier(id));
+                }
+                Some(read) => return Ok(read),
+                None => {}
+            }
+            let lane = &self.lanes[id.index()];
+            // A job hears of a failure from the task that had it, and then cancels the others.
+            let is_orphaned = || self.is_exchange && lane.input.closing.get() == Closing::Failed;
+            if left == before
+                && !lane.control.is_paused()
+                && lane.input.lane.is_exhausted()
+                && !is_orphaned()
+            {
+                return self.close_lane(id, request.stopping, &mut out.lend());
+            }
+        }
+        Ok(match (any_open, self.interrupted) {
+            (true, _) => Read::CaughtUp,
+            (false, true) => Read::Interrupted,
+            (false, false) => Read::Ended,
+        })
+    }
+
+    fn stamper(&mut self) -> &mut Stamper {
+        &mut self.stamper
+    }
+
+    fn confirm_end(&mut self, _: bool, cx: TaskContext<'_>) -> Result<Read, BoxError> {
+        for (index, Lane { input, .. }) in self.lanes.iter_mut().enumerate() {
+            match input.lane.drain().next() {
+                Some(
+                    Item::Element(Element::Record(..)) | Item::Relayed(..) | Item::Tracked(..),
+                ) => {
+                    return Err(NewInput::new(Some(format!("input {index}")), &cx).into());
+                }
+                Some(Item::Call(call)) => return Ok(Read::Call(*call)),
+                Some(Item::Element(_)) => return Ok(Read::More),
+                None => {}
+            }
+        }
+        let has_ended = self.lanes.iter().all(|it| it.input.lane.is_exhausted());
+        Ok(if has_ended { Read::Ended } else { Read::CaughtUp })
+    }
+}
+
+impl<T: Send + 'static, F: TimeOf<T>> Operator for InputReader<T, F> {
+    type In = Infallible;
+    type Out = T;
+
+    fn on_record(&mut self, record: Infallible, _: &mut Context<'_, T>) -> Result<(), BoxError> {
+        match record {}
+    }
+
+    fn open(&mut self, cx: &mut Context<'_, T>) -> Result<(), BoxError> {
+        if self.is_exchange && cx.has_input_ended() {
+            self.end_restored_lanes()?;
+        }
+        self.stamper.open(cx)
+    }
+
+    fn on_timer(&mut self, timer: &Firing<u64>, cx: &mut Context<'_, T>) -> Result<(), BoxError> {
+        let held = |id: InputId| {
+            let Lane { control, open, .. } = &self.lanes[id.index()];
+            !open || control.is_paused() || control.queued() > 0
+        };
+        self.stamper.on_timer(timer, held, cx);
+        Ok(())
+    }
+
+    fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
+        self.stamper.snapshot(cx)
+    }
+
+    fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
+        self.stamper.restore(cx)
+    }
+
+    fn list_inputs(&self, StagePlan { name, lanes, .. }: &StagePlan, inputs: &mut Inputs<'_>) {
+        for (index, lane) in self.lanes.iter().enumerate() {
+            let (figures, queued) =
+                (self.stamper.figures(InputId::new(index)), lane.control.queued());
+            inputs.add(
+                format_args!("{name}[{index}]"),
+                figures,
+                Some((lanes.start + index, queued)),
+            );
+        }
+    }
+
+    fn end_input(&mut self, cx: &mut Context<'_, T>) -> Poll<Result<(), BoxError>> {
+        self.stamper.end_input(cx);
+        Poll::Ready(Ok(()))
+    }
+}

@@ -1,0 +1,19 @@
+//! Lanes that carry records into a task: inputs from any thread, and exchanges between tasks.
+
+mod forward;
+mod input;
+mod input_reader;
+mod outbox;
+mod output;
+mod route;
+
+pub use forward::Forward;
+use input::{Closing, Item};
+pub use input::{Input, InputSender, Receipt, input};
+pub(crate) use input_reader::InputReader;
+pub(crate) use outbox::Outbox;
+use outbox::RecordAfterEnd;
+pub(crate) use output::Dispatch;
+pub use output::Output;
+pub(crate) use route::Way;
+pub use route::{Exchange, Route};

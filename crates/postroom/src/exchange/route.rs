@@ -1,0 +1,119 @@
+//! How records get from one group of tasks to the next.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use crate::state::{Key, KeyRouter, KeyWatch, StateError};
+
+type FindTask<T> = dyn Fn(&T, &mut KeyRouter, usize) -> Result<usize, StateError> + Send + Sync;
+
+pub(crate) enum Way<T> {
+    Forward,
+    RoundRobin,
+    ByKey(Arc<FindTask<T>>),
+    Broadcast(fn(&T) -> T),
+}
+
+impl<T> Clone for Way<T> {
+    fn clone(&self) -> Self {
+        match self {
+            Self::Forward => Self::Forward,
+            Self::RoundRobin => Self::RoundRobin,
+            Self::ByKey(find) => Self::ByKey(Arc::clone(find)),
+            Self::Broadcast(copy) => Self::Broadcast(*copy),
+        }
+    }
+}
+
+/// Which task of an [exchange](crate::Job::exchange) gets each record. Watermarks and barriers go to
+/// all that may get one, and what one task sends to another keeps its order.
+#[must_use]
+pub struct Route<T> {
+    pub(crate) way: Way<T>,
+    pub(crate) capacity: usize,
+}
+
+impl<T> Route<T> {
+    fn new(way: Way<T>) -> Self {
+        Self { way, capacity: 1024 }
+    }
+
+    /// Each task sends to the one with its own index, so both groups must be of one size.
+    pub fn forward() -> Self {
+        Self::new(Way::Forward)
+    }
+
+    /// Each task sends to all the others in turn.
+    pub fn round_robin() -> Self {
+        Self::new(Way::RoundRobin)
+    }
+
+    /// Each record goes to the task that owns its key. That task's keyed operators must use the same
+    /// key, or the job fails. So does the job, on two [keys](Key) that are equal but
+    /// encode differently.
+    pub fn by_key<K: Key>(key: impl Fn(&T) -> K + Send + Sync + 'static) -> Self {
+        Self::keyed::<K>(move |it, router, tasks| router.task_of(&key(it), tasks))
+    }
+
+    /// Like [`by_key`](Self::by_key), for a key that is part of the record.
+    pub fn by_key_ref<Q: Serialize + ToOwned<Owned: Key> + ?Sized>(
+        key: impl Fn(&T) -> &Q + Send + Sync + 'static,
+    ) -> Self {
+        Self::keyed::<Q::Owned>(move |it, router, tasks| router.task_of(key(it), tasks))
+    }
+
+    fn keyed<K: Key>(
+        find: impl Fn(&T, &mut KeyRouter, usize) -> Result<usize, StateError> + Send + Sync + 'static,
+    ) -> Self {
+        Self::new(Way::ByKey(match KeyWatch::of::<K>() {
+            None => Arc::new(find),
+            Some(watch) => Arc::new(move |it, router, tasks| {
+                let task = find(it, router, tasks)?;
+                watch.check(router.last_key()).map(|_| task)
+            }),
+        }))
+    }
+
+    /// Every task gets a copy of every record.
+    pub fn broadcast() -> Self
+    where
+        T: Clone,
+    {
+        Self::new(Way::Broadcast(T::clone))
+    }
+
+    /// How many elements may be on their way between each two tasks. The default is 1,024. A barrier
+    /// waits behind them, so fewer make checkpoints quicker under backpressure.
+    pub fn capacity(self, capacity: usize) -> Self {
+        Self { capacity, ..self }
+    }
+}
+
+impl<T> fmt::Debug for Route<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Route").field("capacity", &self.capacity).finish_non_exhaustive()
+    }
+}
+
+/// Names one of a job's [exchanges](crate::Job::exchange), for the tasks at its two ends.
+pub struct Exchange<T> {
+    pub(crate) index: usize,
+    pub(crate) record: PhantomData<fn(T) -> T>,
+}
+
+impl<T> Clone for Exchange<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Exchange<T> {}
+
+impl<T> fmt::Debug for Exchange<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Exchange").field(&self.index).finish()
+    }
+}

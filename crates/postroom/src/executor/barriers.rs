@@ -1,0 +1,198 @@
+//! A barrier's way through a chain: hooks head to tail, the barrier downstream, capture tail to
+//! head, and then a sweep that runs beside later records.
+//!
+//! Invariant: an operator that the barrier has passed does not run until the capture, and the
+//! barrier passes none whose overflow holds anything. So nothing in flight escapes the snapshot.
+
+use std::task::Poll;
+
+use super::{Executor, Passage, Sweep, Tail, lacks_position};
+use crate::chain::{Chain, Tell, Wait};
+use crate::checkpoint::format::{Manifest, OperatorState, SnapshotWriter};
+use crate::checkpoint::{Barrier, CheckpointId, CheckpointNotice};
+use crate::operator::Element;
+use crate::state::SnapshotContext;
+
+impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
+    pub(crate) fn latest_checkpoint(&self) -> Option<CheckpointId> {
+        self.barriers.latest
+    }
+
+    /// Puts a barrier after all input so far, unless its id is not above the latest. An older
+    /// barrier that is still waiting is aborted.
+    pub(crate) fn barrier(&mut self, barrier: Barrier) -> bool {
+        if self.barriers.latest >= Some(barrier.id()) {
+            return false;
+        }
+        if let Some(older) = self.barriers.passage {
+            self.abort(older.barrier.id());
+        }
+        self.barriers.latest = Some(barrier.id());
+        self.barriers.passage = Some(Passage { barrier, stage: 0 });
+        self.rt.stall();
+        self.rt.yielded = true;
+        true
+    }
+
+    pub(crate) fn advance_barrier(&mut self) {
+        if !self.barriers.holds_operators() {
+            return;
+        }
+        self.rt.passing_barrier = true;
+        // Operators resume only if the barrier is stuck, so that it overtakes a long firing.
+        if let Some(stuck) = self.pass_stages() {
+            self.resume_from(stuck);
+            self.pass_stages();
+        }
+        self.rt.passing_barrier = false;
+        self.notice_overfull();
+    }
+
+    /// An operator that took more than its capacity for a barrier must say so before input is read.
+    fn notice_overfull(&mut self) {
+        if self.barriers.passage.is_none() && std::mem::take(&mut self.rt.overfilled) {
+            self.resume();
+        }
+    }
+
+    /// Returns the stage at which the barrier is stuck, if it is.
+    fn pass_stages(&mut self) -> Option<usize> {
+        let Passage { barrier, stage: first } = self.barriers.passage?;
+        for stage in first..self.stages().end {
+            if self.run_stage(stage, |it, rt| it.wait(Wait::BeforeBarrier(barrier), rt))
+                != Some(true)
+            {
+                self.barriers.passage = Some(Passage { barrier, stage });
+                return Some(stage);
+            }
+        }
+        self.barriers.passage = None;
+        self.rt.unstall();
+        self.tail.mark(Element::Barrier(barrier));
+        self.stages()
+            .for_each(|index| _ = self.run_stage(index, |it, rt| it.pass_barrier(barrier, rt)));
+        self.capture(barrier);
+        None
+    }
+
+    fn capture(&mut self, barrier: Barrier) {
+        let mut heads =
+            self.stages().filter(|index| self.plan().stages[*index].inputs.is_empty()).peekable();
+        let all_idle = heads.peek().is_some() && heads.all(|index| self.rt.stages[index].idle);
+        let mut writer = SnapshotWriter::new(Manifest {
+            id: barrier.id(),
+            time: self.rt.clock.now(),
+            input_ended: self.input_ended,
+            idle: all_idle,
+            key_groups: self.rt.key_groups,
+            operators: Vec::new(),
+            starts: Vec::new(),
+        });
+        let mut stages = Vec::new();
+        for index in self.stages().rev() {
+            let (plan, state) = (&self.rt.plan.stages[index], &self.rt.stages[index]);
+            if !plan.stateful {
+                continue;
+            }
+            let (name, place) = (plan.name.clone(), writer.manifest.operators.len());
+            let idle =
+                Some((state.idle, state.forwarded_idle)).filter(|it| *it != (all_idle, all_idle));
+            writer.manifest.operators.push(OperatorState {
+                name,
+                share: self.rt.share,
+                progress: state.save(plan),
+                floors: state
+                    .floors
+                    .as_ref()
+                    .map(|it| it.save(state.progress.watermark))
+                    .unwrap_or_default(),
+                idle,
+                states: Vec::new(),
+            });
+            stages.push((index, place));
+            self.run_stage(index, |stage, rt| {
+                if let Err(cause) = stage.snapshot(&mut SnapshotContext::new(&mut writer, place)) {
+                    rt.fail(Some(index), cause);
+                }
+            });
+            // A source that saves no position would give its old input again.
+            let saved = &mut writer.manifest.operators[place];
+            saved.progress.reopens &=
+                !(self.rt.stages[index].head.has_run_out && lacks_position(saved));
+        }
+        self.rt.receipts.captured(barrier.id());
+        self.watch_for_changes();
+        self.barriers.sweep = Some(Sweep { writer, stages });
+    }
+
+    pub(crate) fn is_sweeping(&self) -> bool {
+        self.barriers.sweep.is_some()
+    }
+
+    /// The operator at which a barrier waits, if one does.
+    pub(crate) fn barrier_waits_at(&self) -> Option<&str> {
+        Some(&self.plan().stages.get(self.barriers.passage?.stage)?.name)
+    }
+
+    /// The barrier that is on its way through the operators, and the stage that it has come to.
+    pub(crate) fn passage(&self) -> Option<(CheckpointId, usize)> {
+        self.barriers.passage.map(|passage| (passage.barrier.id(), passage.stage))
+    }
+
+    pub(crate) fn snapshot_writer(&mut self) -> Option<&mut SnapshotWriter> {
+        Some(&mut self.barriers.sweep.as_mut()?.writer)
+    }
+
+    /// Gathers what has been encoded of the snapshot under way and, with `advance`, one short slice
+    /// more of each table. Returns the snapshot once it is whole.
+    pub(crate) fn sweep(&mut self, advance: bool) -> Option<SnapshotWriter> {
+        let mut sweep = self.barriers.sweep.take()?;
+        let slots = if advance { self.rt.budget } else { 0 };
+        sweep.stages.retain(|&(index, place)| {
+            let cx = &mut SnapshotContext::new(&mut sweep.writer, place);
+            let swept =
+                self.run_stage(index, |stage, _| stage.table().map(|table| table.sweep(slots, cx)));
+            if let Some(Some(Poll::Ready(Err(cause)))) = swept {
+                self.rt.fail(Some(index), cause.into());
+                return false;
+            }
+            matches!(swept, Some(Some(Poll::Pending)))
+        });
+        if !sweep.stages.is_empty() {
+            self.barriers.sweep = Some(sweep);
+            return None;
+        }
+        self.rt.yielded |= self.barriers.passage.is_some();
+        (!self.rt.has_failed()).then_some(sweep.writer)
+    }
+
+    /// Tells the operators that a checkpoint is durable, unless they know of it or of a later one.
+    pub(crate) fn complete(&mut self, id: CheckpointId) {
+        if self.barriers.completed < Some(id) && !self.rt.has_failed() {
+            self.barriers.completed = Some(id);
+            self.rt.receipts.completed(id);
+            self.tell_all(&Tell::Complete(CheckpointNotice::new(id)));
+            self.rt.yielded = true;
+        }
+    }
+
+    /// Gives up a checkpoint, whether it has begun or not.
+    pub(crate) fn abort(&mut self, id: CheckpointId) {
+        let barriers = &mut self.barriers;
+        if barriers.completed >= Some(id) || barriers.aborted == Some(id) || self.rt.has_failed() {
+            return;
+        }
+        (barriers.latest, barriers.aborted) = (barriers.latest.max(Some(id)), Some(id));
+        if barriers.passage.take_if(|passage| passage.barrier.id() == id).is_some() {
+            self.rt.unstall();
+        }
+        let sweep = barriers.sweep.take_if(|sweep| sweep.writer.manifest.id == id);
+        for (index, _) in sweep.into_iter().flat_map(|sweep| sweep.stages) {
+            self.run_stage(index, |stage, _| stage.table().map(|table| table.abort_snapshot()));
+        }
+        self.tail.mark(Element::CancelBarrier(id));
+        self.tell_all(&Tell::Aborted(CheckpointNotice::new(id)));
+        self.notice_overfull();
+        self.rt.yielded = true;
+    }
+}

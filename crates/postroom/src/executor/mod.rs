@@ -1,0 +1,403 @@
+//! Runs a chain through its whole life. [`Task`](crate::Task) and [`Driver`](super::Driver) are
+//! each a thin layer over this, so they cannot disagree.
+//!
+//! Nothing here blocks, and every call does bounded work. A failure is latched: from then on no
+//! operator runs, except to close.
+
+mod barriers;
+mod changes;
+mod ending;
+mod figures;
+mod gates;
+mod restore;
+mod underway;
+
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::Duration;
+
+pub(crate) use figures::Totals;
+use postroom_mailbox::{Clock, Panicked};
+use restore::lacks_position;
+use underway::{Barriers, Passage, Sweep};
+
+use crate::chain::{Chain, Read, ReadRequest, Stage, Tell};
+use crate::checkpoint::RestorePoint;
+use crate::operator::Element;
+use crate::runtime::{
+    Call, Directory, Downstream, Host, Nowhere, Origin, Plan, Push, Runtime, Settings, Survey,
+    TaskError,
+};
+use crate::status::{RecordCalls, Whereabouts};
+
+const LONG_READ: Duration = Duration::from_millis(1);
+
+/// What follows the last operator.
+pub(crate) trait Tail<T>: Downstream<T> {
+    /// Takes a barrier or its cancellation, in its place among the records.
+    fn mark(&mut self, _: Element<T>) {}
+}
+
+impl<T> Tail<T> for Nowhere {}
+
+pub(crate) struct Executor<T, C, D> {
+    chain: C,
+    pub(crate) tail: D,
+    pub(crate) rt: Runtime,
+    restore: Option<RestorePoint>,
+    alone: bool,
+    commits_alone: bool,
+    barriers: Barriers,
+    /// By stage, the calls that must wait for a barrier that has already passed it.
+    deferred: BTreeMap<usize, Vec<Call>>,
+    input_ended: bool,
+    survey: Option<Arc<Survey>>,
+    /// The gates that wait for a stage of this chain.
+    loading: Vec<usize>,
+    shut_gates: usize,
+    /// By stage.
+    calls: Vec<Arc<RecordCalls>>,
+    /// The [tally](Self::tally) at the last snapshot, until a change has been taken.
+    unchanged_at: Option<u64>,
+    /// The store is too far behind for anything to run that would encode more.
+    held: bool,
+    /// How many records a turn may read during a sweep.
+    sweeping_budget: u32,
+    read_only: bool,
+    closed: bool,
+    output: PhantomData<fn() -> T>,
+}
+
+impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
+    /// Runs no user code yet.
+    pub(crate) fn new(chain: C, tail: D, plan: Plan, settings: Settings, host: Host) -> Self {
+        let mut executor = Self {
+            chain,
+            tail,
+            rt: Runtime::new(plan, &settings, host),
+            restore: settings.restore,
+            alone: settings.alone,
+            commits_alone: settings.commits_alone,
+            barriers: Barriers::default(),
+            deferred: BTreeMap::new(),
+            input_ended: false,
+            survey: None,
+            loading: Vec::new(),
+            shut_gates: 0,
+            calls: Vec::new(),
+            unchanged_at: None,
+            held: false,
+            sweeping_budget: 1,
+            read_only: false,
+            closed: false,
+            output: PhantomData,
+        };
+        let calls =
+            executor.stages().filter_map(|index| executor.with_stage(index, |it, _| it.calls()));
+        executor.calls = calls.collect();
+        executor
+    }
+
+    pub(crate) fn plan(&self) -> &Plan {
+        &self.rt.plan
+    }
+
+    pub(crate) fn rename(&mut self, name: &str) {
+        name.clone_into(&mut self.rt.plan.task);
+    }
+
+    pub(crate) fn directory(&self) -> &Directory {
+        &self.rt.host.directory
+    }
+
+    fn stages(&self) -> std::ops::Range<usize> {
+        0..self.rt.stages.len()
+    }
+
+    /// Runs `work` on one stage, blaming a panic on the operator that it came from.
+    fn with_stage<R>(
+        &mut self,
+        index: usize,
+        work: impl FnOnce(&mut dyn Stage, &mut Runtime) -> R,
+    ) -> Option<R> {
+        let (mut work, mut result) = (Some(work), None);
+        let Self { chain, tail, rt, .. } = self;
+        let outer = rt.enter(index);
+        let mut visit = |stage: &mut dyn Stage| result = work.take().map(|work| work(stage, rt));
+        if let Err(panic) = Panicked::catch(|| chain.with_stage(index, tail, &mut visit)) {
+            self.blame(panic, Some(index));
+        }
+        self.rt.enter(outer);
+        result
+    }
+
+    /// Like `with_stage`, unless the chain has failed.
+    fn run_stage<R>(
+        &mut self,
+        index: usize,
+        work: impl FnOnce(&mut dyn Stage, &mut Runtime) -> R,
+    ) -> Option<R> {
+        if self.rt.has_failed() { None } else { self.with_stage(index, work) }
+    }
+
+    #[cold]
+    fn blame(&mut self, panic: Panicked, mut culprit: Option<usize>) {
+        for index in self.stages() {
+            self.chain.with_stage(index, &mut self.tail, &mut |stage| {
+                culprit = stage.take_unwound().then_some(index).or(culprit);
+            });
+        }
+        self.rt.fail(culprit, panic.into());
+    }
+
+    /// Returns the latched failure, if there is one.
+    #[inline]
+    pub(crate) fn check(&self) -> Result<(), TaskError> {
+        self.rt.failure.as_ref().map_or(Ok(()), |failure| Err(failure.clone()))
+    }
+
+    pub(crate) fn has_failed(&self) -> bool {
+        self.rt.has_failed()
+    }
+
+    /// Fails the chain for a cause that is no operator's.
+    pub(crate) fn fail(&mut self, cause: postroom_mailbox::BoxError) {
+        self.rt.fail(None, cause);
+    }
+
+    /// Opens a chain that is in no job.
+    pub(crate) fn open_alone(&mut self) {
+        match Survey::of(&[&self.plan().stages]) {
+            Ok(survey) => self.open(Arc::new(survey)),
+            Err(mistake) => self.fail(mistake.into()),
+        }
+    }
+
+    /// Restores and opens each operator, tail to head.
+    pub(crate) fn open(&mut self, survey: Arc<Survey>) {
+        self.adopt(survey);
+        // A host that pushes into a lone driver asks whether it has finished, and is told.
+        let may_reopen = self.plan().reads || !self.alone;
+        let restore = self.restore.take().map(|it| if may_reopen { it.reopened() } else { it });
+        restore.iter().for_each(|restore| self.begin_restore(restore));
+        for index in self.stages().rev() {
+            restore.iter().for_each(|restore| self.restore_stage(index, restore));
+            self.run_stage(index, |stage, rt| stage.open(rt));
+        }
+    }
+
+    /// Says that nothing can refuse the checkpoint any more, so that operators may act on it.
+    pub(crate) fn release(&mut self) {
+        (self.rt.opened, self.rt.yielded) = (true, true);
+        self.watch_for_changes();
+    }
+
+    /// Whether the chain can take input now.
+    #[inline]
+    pub(crate) fn is_ready(&self) -> bool {
+        self.is_settled() && !self.input_ended
+    }
+
+    /// Whether no operator has paused work, and no barrier is waiting.
+    #[inline]
+    pub(crate) fn is_settled(&self) -> bool {
+        !self.rt.is_stalled()
+    }
+
+    /// Whether [`advance`](Self::advance) has more to do at once. If not, the waker will say when.
+    #[inline]
+    pub(crate) fn is_runnable(&self) -> bool {
+        self.rt.yielded
+    }
+
+    /// Carries on with all that is paused: a barrier, timers, operators' own work, and the ending.
+    pub(crate) fn advance(&mut self) {
+        self.rt.yielded = false;
+        self.advance_barrier();
+        if !self.barriers.holds_operators() && !self.held {
+            for call in std::mem::take(&mut self.deferred).into_values().flatten() {
+                self.run_call(call);
+            }
+            self.resume_from(0);
+            self.advance_ending();
+        }
+    }
+
+    pub(crate) fn resume(&mut self) {
+        self.resume_from(0);
+    }
+
+    /// Tail first, so that each operator finds the room that those after it have made.
+    fn resume_from(&mut self, first: usize) {
+        for index in (first..self.stages().end).rev() {
+            self.run_stage(index, |stage, rt| stage.resume(rt));
+        }
+    }
+
+    /// The chain must be [ready](Self::is_ready).
+    #[inline(always)]
+    pub(crate) fn push(&mut self, item: Push<C::In>) {
+        self.rt.refuel();
+        if let Err(panic) = Panicked::catch(|| self.chain.push(item, &mut self.tail, &mut self.rt))
+        {
+            self.blame(panic, None);
+        }
+    }
+
+    /// The chain must be [ready](Self::is_ready).
+    pub(crate) fn read(&mut self, stopping: bool) -> Read {
+        if !self.is_sweeping() {
+            return self.read_at_most(self.rt.budget, stopping);
+        }
+        // A sweep gets one slice in each turn, so costly records must not make turns long.
+        let start = self.monotonic();
+        let read = self.read_at_most(self.sweeping_budget, stopping);
+        self.sweeping_budget = match self.monotonic().saturating_sub(start) {
+            took if took > LONG_READ => self.sweeping_budget.div_ceil(2),
+            _ if matches!(read, Read::More) => self.rt.budget.min(self.sweeping_budget * 2),
+            _ => self.sweeping_budget,
+        };
+        read
+    }
+
+    fn read_at_most(&mut self, budget: u32, stopping: bool) -> Read {
+        self.gather(true);
+        self.rt.refuel();
+        let read =
+            || self.chain.read(ReadRequest { budget, stopping }, &mut self.tail, &mut self.rt);
+        let read = Panicked::catch(read).unwrap_or_else(|panic| {
+            self.blame(panic, None);
+            Read::More
+        });
+        self.rt.enter(Whereabouts::NOWHERE);
+        self.rt.origin = Origin::NONE;
+        self.gather(false);
+        read
+    }
+
+    fn gather(&mut self, on: bool) {
+        if self.rt.has_large_state {
+            self.stages()
+                .for_each(|index| _ = self.run_stage(index, |stage, rt| stage.gather(on, rt)));
+        }
+    }
+
+    /// Makes turns shorter, so that a simulation interleaves them finely.
+    pub(crate) fn set_budget(&mut self, steps: u32) {
+        (self.rt.budget, self.sweeping_budget) = (steps, self.sweeping_budget.min(steps));
+    }
+
+    pub(crate) fn set_held(&mut self, held: bool) {
+        match (std::mem::replace(&mut self.held, held), held) {
+            (false, true) => self.rt.stall(),
+            (true, false) => {
+                self.rt.unstall();
+                self.rt.yielded = true;
+            }
+            _ => {}
+        }
+    }
+
+    pub(crate) fn clock(&self) -> &Clock {
+        &self.rt.clock
+    }
+
+    pub(crate) fn monotonic(&self) -> Duration {
+        self.rt.clock.monotonic()
+    }
+
+    pub(crate) fn waker(&self) -> &Waker {
+        &self.rt.host.waker
+    }
+
+    pub(crate) fn wake_at(&mut self, due: Duration) {
+        self.rt.wake_at(due);
+    }
+
+    /// Has the next [`advance`](Self::advance) look for timers that are due.
+    pub(crate) fn check_timers(&mut self) {
+        self.rt.check_timers();
+    }
+
+    pub(crate) fn until_next_timer(&self) -> Option<Duration> {
+        self.rt
+            .stages
+            .iter()
+            // These wait for room, and would hide the wake-up that may make it.
+            .filter(|stage| !stage.timers_due)
+            .filter_map(|stage| stage.timers.until_next_timer())
+            .chain(self.rt.wake_ups.until_next_timer())
+            .min()
+    }
+
+    /// Says that the task will stop with work undone, which its last snapshot saves if it has one.
+    pub(crate) fn begin_suspending(&mut self) {
+        (self.rt.suspending, self.rt.yielded) = (true, true);
+    }
+
+    /// From now on only the timers that are due already fire.
+    pub(crate) fn quiesce_timers(&mut self) {
+        self.stages().for_each(|index| self.rt.stages[index].quiesce_timers());
+    }
+
+    pub(crate) fn call(&mut self, call: Call) {
+        if !self.directory().is_addressee_of(&call) {
+            call.refuse("the call was sent through an input of another task");
+        } else if call.may_emit && self.read_only {
+            call.refuse("the task is stopping, and takes only queries");
+        } else if self.deferred.contains_key(&call.stage)
+            || call.may_emit && self.barriers.has_passed(call.stage)
+        {
+            self.deferred.entry(call.stage).or_default().push(call);
+        } else {
+            self.run_call(call);
+        }
+    }
+
+    /// Refuses calls from now on, whose changes would be in no snapshot. Queries still run.
+    pub(crate) fn refuse_changes(&mut self) {
+        self.read_only = true;
+    }
+
+    fn run_call(&mut self, call: Call) {
+        self.rt.changes += u64::from(call.may_emit);
+        self.run_stage(call.stage, |stage, rt| stage.call(call, rt));
+    }
+
+    /// Reads what calls to a stage are given.
+    pub(crate) fn inspect<R>(&mut self, index: usize, read: impl FnOnce(&dyn Any) -> R) -> R {
+        let (mut read, mut result) = (Some(read), None);
+        self.chain.with_stage(index, &mut self.tail, &mut |stage| {
+            result = read.take().map(|read| read(stage.call_target()));
+        });
+        result.expect("every stage is visited")
+    }
+
+    /// Tail to head. One operator's failure does not keep the rest from being told.
+    fn tell_all(&mut self, hook: &Tell) {
+        for index in self.stages().rev() {
+            self.with_stage(index, |stage, rt| stage.tell(hook, rt));
+        }
+    }
+
+    /// Closes every operator, the first time. Returns how many elements and calls never ran.
+    pub(crate) fn close(&mut self, cleanly: bool) -> usize {
+        if std::mem::replace(&mut self.closed, true) {
+            return 0;
+        }
+        self.place_failure();
+        self.rt.origin = Origin::NONE;
+        self.rt.stages.iter_mut().for_each(|stage| stage.timers.shutdown());
+        self.rt.wake_ups.shutdown();
+        self.rt.closing_cleanly = cleanly && self.is_settled();
+        let parked: usize = self
+            .stages()
+            .filter_map(|index| self.with_stage(index, |stage, _| stage.overflow()))
+            .sum();
+        self.tell_all(&Tell::Close);
+        parked + std::mem::take(&mut self.deferred).into_values().flatten().count()
+    }
+}

@@ -1,0 +1,261 @@
+//! Runs a keyed operator as a plain one, with its table of state.
+
+use std::any::Any;
+use std::marker::PhantomData;
+use std::task::{Poll, ready};
+
+use postroom_mailbox::{BoxError, Firing, Timestamp};
+
+use super::{KeyedOperator, KeyedStore};
+use crate::checkpoint::{Barrier, CheckpointNotice};
+use crate::operator::{Context, Operator, Private, TaskContext};
+use crate::runtime::Floors;
+use crate::state::{AnyTable, KeySelector, KeyState, Lease, RestoreContext, SnapshotContext};
+
+/// A keyed operator and its state. Calls reach this, since they cannot name the key selector.
+pub(crate) struct KeyedCore<O: KeyedOperator> {
+    pub(super) operator: O,
+    store: KeyedStore<O::Key, (), O::State>,
+}
+
+#[inline(always)]
+fn lease<O: KeyedOperator>(operator: &O, now: impl FnOnce() -> Timestamp) -> Option<Lease> {
+    operator.time_to_live().map(|time_to_live| Lease { now: now(), time_to_live })
+}
+
+impl<O: KeyedOperator> KeyedCore<O> {
+    pub(crate) fn get(&self, key: &O::Key, now: Timestamp) -> Option<&O::State> {
+        self.store.table.get(key, (), lease(&self.operator, || now))
+    }
+
+    /// Hands a record or a call to `hook`, with the state of its key.
+    #[inline(always)]
+    pub(crate) fn access<T, R>(
+        &mut self,
+        item: T,
+        selector: &impl KeySelector<T, Key = O::Key>,
+        cx: &mut Context<'_, O::Out>,
+        hook: impl FnOnce(&mut O, T, &mut KeyState<'_, O::Key, O::State>, &mut Context<'_, O::Out>) -> R,
+    ) -> R {
+        let lease = lease(&self.operator, || cx.now());
+        self.store.table.access(
+            item,
+            selector,
+            (),
+            #[inline(always)]
+            |item, state| {
+                if let Some(lease) = lease {
+                    state.expire(lease);
+                }
+                let result = hook(&mut self.operator, item, state, cx);
+                if let Some(lease) = lease {
+                    state.keep(lease, true);
+                }
+                result
+            },
+        )
+    }
+
+    #[inline(always)]
+    pub(super) fn on_record(
+        &mut self,
+        record: O::In,
+        selector: &impl KeySelector<O::In, Key = O::Key>,
+        cx: &mut Context<'_, O::Out>,
+    ) -> Result<(), BoxError> {
+        self.access(
+            record,
+            selector,
+            cx,
+            #[inline(always)]
+            |operator, record, state, cx| operator.on_record(record, state, cx),
+        )
+    }
+
+    #[inline(never)]
+    fn fire(&mut self, mut cx: Context<'_, O::Out>) -> Poll<Result<(), BoxError>> {
+        self.store.fire(&mut cx, |timer, (), state, cx| {
+            let lease = lease(&self.operator, || cx.now());
+            lease.into_iter().for_each(|lease| state.expire(lease));
+            self.operator.on_timer(timer, state, cx)?;
+            lease.into_iter().for_each(|lease| state.keep(lease, false));
+            self.operator.poll_ready(&mut cx.at(None))
+        })
+    }
+}
+
+/// What a keyed operator is fed: its records, and perhaps something else.
+pub(crate) trait Feed<O: KeyedOperator>: 'static {
+    type In: 'static;
+
+    fn deliver(
+        input: Self::In,
+        selector: &impl KeySelector<O::In, Key = O::Key>,
+        core: &mut KeyedCore<O>,
+        cx: &mut Context<'_, O::Out>,
+    ) -> Result<(), BoxError>;
+
+    fn as_record(input: &Self::In) -> Option<&O::In>;
+
+    fn snapshot(_: &mut O, _: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    fn restore(_: &mut O, _: &mut RestoreContext<'_>) -> Result<(), BoxError> {
+        Ok(())
+    }
+}
+
+pub(crate) struct RecordsOnly;
+
+impl<O: KeyedOperator> Feed<O> for RecordsOnly {
+    type In = O::In;
+
+    #[inline(always)]
+    fn deliver(
+        record: O::In,
+        selector: &impl KeySelector<O::In, Key = O::Key>,
+        core: &mut KeyedCore<O>,
+        cx: &mut Context<'_, O::Out>,
+    ) -> Result<(), BoxError> {
+        core.on_record(record, selector, cx)
+    }
+
+    #[inline]
+    fn as_record(record: &O::In) -> Option<&O::In> {
+        Some(record)
+    }
+}
+
+pub(crate) struct Keyed<O: KeyedOperator, S, F> {
+    core: KeyedCore<O>,
+    selector: S,
+    feed: PhantomData<F>,
+}
+
+impl<O: KeyedOperator, S, F> Keyed<O, S, F> {
+    pub(crate) fn new(operator: O, selector: S, _: F) -> Self {
+        let core = KeyedCore { store: KeyedStore::new(operator.schema()), operator };
+        Self { core, selector, feed: PhantomData }
+    }
+}
+
+impl<O, S, F> Operator for Keyed<O, S, F>
+where
+    O: KeyedOperator,
+    S: KeySelector<O::In, Key = O::Key>,
+    F: Feed<O>,
+{
+    type In = F::In;
+    type Out = O::Out;
+
+    #[inline(always)]
+    fn on_record(&mut self, input: F::In, cx: &mut Context<'_, O::Out>) -> Result<(), BoxError> {
+        F::deliver(input, &self.selector, &mut self.core, cx)
+    }
+
+    #[inline(always)]
+    fn poll_ready(&mut self, cx: &mut Context<'_, O::Out>) -> Poll<Result<(), BoxError>> {
+        ready!(self.core.operator.poll_ready(cx))?;
+        if self.core.store.needs_attention() {
+            self.core.fire(cx.at(None))
+        } else {
+            Poll::Ready(Ok(()))
+        }
+    }
+
+    #[inline]
+    fn on_watermark(&mut self, cx: &mut Context<'_, O::Out>) -> Result<(), BoxError> {
+        self.core.store.on_watermark(cx.watermark());
+        self.core.operator.on_watermark(cx)
+    }
+
+    fn on_timer(
+        &mut self,
+        timer: &Firing<u64>,
+        cx: &mut Context<'_, O::Out>,
+    ) -> Result<(), BoxError> {
+        if self.core.store.on_timer(timer) {
+            Ok(())
+        } else {
+            self.core.operator.on_operator_timer(timer, cx)
+        }
+    }
+
+    fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
+        self.core.store.snapshot(cx)?;
+        F::snapshot(&mut self.core.operator, cx)?;
+        self.core.operator.snapshot(cx)
+    }
+
+    fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
+        self.core.store.restore(cx)?;
+        F::restore(&mut self.core.operator, cx)?;
+        self.core.operator.restore(cx)
+    }
+
+    fn open(&mut self, cx: &mut Context<'_, O::Out>) -> Result<(), BoxError> {
+        self.core.store.table.adopt_lease(lease(&self.core.operator, || cx.now()));
+        self.core.operator.open(cx)
+    }
+
+    fn before_barrier(
+        &mut self,
+        barrier: &Barrier,
+        cx: &mut Context<'_, O::Out>,
+    ) -> Poll<Result<(), BoxError>> {
+        self.core.operator.before_barrier(barrier, cx)
+    }
+
+    fn checkpoint_complete(
+        &mut self,
+        notice: &CheckpointNotice,
+        cx: &mut TaskContext<'_>,
+    ) -> Result<(), BoxError> {
+        self.core.operator.checkpoint_complete(notice, cx)
+    }
+
+    fn checkpoint_aborted(
+        &mut self,
+        notice: &CheckpointNotice,
+        cx: &mut TaskContext<'_>,
+    ) -> Result<(), BoxError> {
+        self.core.operator.checkpoint_aborted(notice, cx)
+    }
+
+    fn end_input(&mut self, cx: &mut Context<'_, O::Out>) -> Poll<Result<(), BoxError>> {
+        let waited = self.core.store.end_input(cx);
+        ready!(self.poll_ready(cx))?;
+        ready!(waited);
+        self.core.operator.end_input(cx)
+    }
+
+    fn finish(&mut self, cx: &mut Context<'_, O::Out>) -> Poll<Result<(), BoxError>> {
+        self.core.operator.finish(cx)
+    }
+
+    fn close(&mut self, cx: &mut TaskContext<'_>) -> Result<(), BoxError> {
+        self.core.operator.close(cx)
+    }
+
+    fn table(&mut self) -> Option<&mut dyn AnyTable> {
+        Some(&mut self.core.store.table)
+    }
+
+    fn prefetch<'a>(
+        &self,
+        records: impl Iterator<Item = (&'a F::In, Option<Timestamp>)>,
+        _: Private,
+    ) {
+        let records = records.filter_map(|(input, _)| Some((F::as_record(input)?, ())));
+        self.core.store.table.prefetch(&self.selector, records);
+    }
+
+    fn floor_of(&self, input: &F::In, floors: &mut Floors) -> Option<Timestamp> {
+        Some(floors.of(&self.selector.key(F::as_record(input)?).into_owned()))
+    }
+
+    fn call_target(&mut self, _: Private) -> &mut dyn Any {
+        &mut self.core
+    }
+}

@@ -1,0 +1,239 @@
+//! Keyed state for a plain operator, which chooses the keys itself.
+//!
+//! The runtime drives the table through [`Operator::keyed_table`], so the operator forwards no hook.
+//! Invariant: a table that the runtime does not know takes no state, and is in no snapshot.
+
+use std::fmt;
+use std::hash::Hash;
+use std::task::Poll;
+
+use postroom_mailbox::{BoxError, Firing, Timestamp};
+
+#[cfg(doc)]
+use super::KeyedOperator;
+use super::KeyedStore;
+#[cfg(doc)]
+use crate::operator::Operator;
+use crate::operator::{Context, Driven, LentTable, TaskContext};
+use crate::state::{
+    AnyTable, Key, KeyState, Lent, Namespace, Owner, Problem, RestoreContext, Schema,
+    SnapshotContext, State, StateError, Timer,
+};
+
+const NOT_LENT: &str = "a `KeyedTable` is not the one that its operator lent when it opened, so it cannot be \
+saved; keep one table, and return it from `Operator::keyed_table`";
+const NOT_FIRED: &str = "it is ready although its table has timers due; return `KeyedTable::fire_timers` from \
+`poll_ready`";
+
+/// State and timers for many keys, as a field of an [`Operator`] whose records are batches.
+///
+/// It is saved, restored and rescaled like a [`KeyedOperator`]'s state, and in the same format. The
+/// operator [lends](Self::lend) it to the runtime, and [fires](Self::fire_timers) its timers if it
+/// sets any. Leaving out either fails the task, and says so.
+///
+/// ```
+/// use std::task::Poll;
+/// use postroom::testing::Harness;
+/// use postroom::{BoxError, Context, KeyedTable, LentTable, Operator, Timer, Timestamp};
+///
+/// /// Counts the words of each batch, and emits batches of counts when the input ends.
+/// #[derive(Default)]
+/// struct Count(KeyedTable<String, u64>);
+///
+/// impl Operator for Count {
+///     type In = Vec<&'static str>;
+///     type Out = Vec<(String, u64)>;
+///
+///     fn on_record(&mut self, words: Self::In, cx: &mut Context<'_, Self::Out>) -> Result<(), BoxError> {
+///         words.into_iter().try_for_each(|word| {
+///             self.0.with(word, cx, |count, _| {
+///                 *count.or_default() += 1;
+///                 count.set_timer(Timer::event(Timestamp::MAX));
+///             })
+///         })
+///     }
+///
+///     fn poll_ready(&mut self, cx: &mut Context<'_, Self::Out>) -> Poll<Result<(), BoxError>> {
+///         let mut counts = Vec::new();
+///         let fired = self.0.fire_timers(cx, |_, count, _| {
+///             Ok(counts.extend(count.clear().map(|n| (count.key().clone(), n))))
+///         });
+///         if !counts.is_empty() {
+///             cx.emit(counts);
+///         }
+///         fired
+///     }
+///
+///     fn keyed_table(&mut self) -> Option<LentTable<'_>> {
+///         Some(self.0.lend())
+///     }
+/// }
+///
+/// let mut harness = Harness::new(|batches| batches.process("count", Count::default()))?;
+/// harness.record(vec!["to", "be"])?.restart()?.record(vec!["be"])?.finish()?;
+/// assert_eq!(harness.take_records(), [[("to".into(), 1), ("be".into(), 2)]]);
+/// # Ok::<(), BoxError>(())
+/// ```
+pub struct KeyedTable<K, V> {
+    store: KeyedStore<K, (), V>,
+    /// The runtime found it when the operator opened.
+    attached: bool,
+}
+
+impl<K: Key, V: 'static> KeyedTable<K, V> {
+    /// An empty table with a version, migrations or a codec. Otherwise use [`default`](Self::default).
+    pub fn with_schema(schema: Schema<V>) -> Self {
+        Self { store: KeyedStore::new(schema), attached: false }
+    }
+
+    /// What [`Operator::keyed_table`] returns.
+    #[inline]
+    pub fn lend(&mut self) -> LentTable<'_> {
+        LentTable(self)
+    }
+
+    /// The state of `key`, if it has any.
+    #[inline]
+    pub fn get<Q>(&self, key: &Q) -> Option<&V>
+    where
+        Q: ?Sized + Eq + Hash + ToOwned<Owned = K> + 'static,
+    {
+        self.store.table.peek::<&Q, Lent>(key, ())
+    }
+
+    /// Hands `visit` the state and timers of `key`, which is copied only if it is new.
+    ///
+    /// Inside, [`Context::watermark`] is the key's own. After a rescaling that can be ahead of the
+    /// operator's, so judge lateness there.
+    ///
+    /// # Errors
+    /// If the operator does not lend this table, a processing-time timer cannot be set, or the key
+    /// is another task's.
+    #[inline]
+    pub fn with<Q, Out, R>(
+        &mut self,
+        key: &Q,
+        cx: &mut Context<'_, Out>,
+        visit: impl FnOnce(&mut KeyState<'_, K, V>, &mut Context<'_, Out>) -> R,
+    ) -> Result<R, BoxError>
+    where
+        Q: ?Sized + Eq + Hash + ToOwned<Owned = K> + 'static,
+    {
+        if !self.attached {
+            return Err(NOT_LENT.into());
+        }
+        let result = self.store.table.access(key, &Lent, (), |_, state| {
+            let (operators, keys) = (cx.watermark(), cx.watermark_of(state.key()));
+            cx.task.state_mut().progress.watermark = keys;
+            let result = visit(state, cx);
+            cx.task.state_mut().progress.watermark = operators;
+            result
+        });
+        if self.store.needs_attention() {
+            self.store.table.check_keys()?;
+            self.store.set_alarm(cx)?;
+        }
+        Ok(result)
+    }
+
+    /// Hands each timer that is due to `on_timer`, as [`KeyedOperator::on_timer`] would be. Call it
+    /// from [`Operator::poll_ready`], and do not be ready before it is.
+    ///
+    /// It pauses when there is no [room](Context::has_room), which also bounds a batch that is gathered
+    /// from one call. Timers left over are in any snapshot, so an operator that holds nothing else back
+    /// can let a barrier pass a long firing, by being ready in [`Operator::before_barrier`].
+    ///
+    /// # Errors
+    /// Those of `on_timer`, or if a processing-time timer cannot be set.
+    #[inline]
+    pub fn fire_timers<Out>(
+        &mut self,
+        cx: &mut Context<'_, Out>,
+        mut on_timer: impl FnMut(
+            Timer,
+            &mut KeyState<'_, K, V>,
+            &mut Context<'_, Out>,
+        ) -> Result<(), BoxError>,
+    ) -> Poll<Result<(), BoxError>> {
+        if !self.store.needs_attention() {
+            return Poll::Ready(Ok(()));
+        }
+        self.store.fire(cx, |timer, (), state, cx| Poll::Ready(on_timer(timer, state, cx)))
+    }
+
+    fn check_attached(&self) -> Result<(), StateError> {
+        let error = || StateError::new(<()>::STATE_NAME, Problem::Encode(NOT_LENT.into()));
+        self.attached.then_some(()).ok_or_else(error)
+    }
+}
+
+impl<K: Key, V: State> Default for KeyedTable<K, V> {
+    fn default() -> Self {
+        Self::with_schema(V::schema())
+    }
+}
+
+impl<K, V> fmt::Debug for KeyedTable<K, V> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("KeyedTable").finish_non_exhaustive()
+    }
+}
+
+impl<K: Key, V: 'static> Driven for KeyedTable<K, V> {
+    fn attach(&mut self) {
+        self.attached = true;
+    }
+
+    fn on_watermark(&mut self, watermark: Timestamp) {
+        self.store.on_watermark(watermark);
+    }
+
+    fn on_timer(&mut self, timer: &Firing<u64>) -> bool {
+        self.store.on_timer(timer)
+    }
+
+    fn end_input(&mut self, cx: &mut TaskContext<'_>) -> Poll<()> {
+        self.store.end_input(cx)
+    }
+
+    fn check_fired(&self) -> Result<(), BoxError> {
+        if self.store.has_due() { Err(NOT_FIRED.into()) } else { Ok(()) }
+    }
+}
+
+impl<K: Key, V: 'static> AnyTable for KeyedTable<K, V> {
+    fn begin_snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), StateError> {
+        self.check_attached()?;
+        self.store.snapshot(cx)?;
+        self.store.table.begin_snapshot(cx)
+    }
+
+    fn sweep(&mut self, slots: u32, cx: &mut SnapshotContext<'_>) -> Poll<Result<(), StateError>> {
+        self.check_attached()?;
+        self.store.table.sweep(slots, cx)
+    }
+
+    fn counts(&self) -> [usize; 3] {
+        self.store.table.counts()
+    }
+
+    fn set_owner(&mut self, owner: Owner) {
+        self.store.table.set_owner(owner);
+    }
+
+    fn abort_snapshot(&mut self) {
+        self.store.table.abort_snapshot();
+    }
+
+    /// The runtime cannot see a batch's keys, and so has nothing to prefetch.
+    fn is_large(&self) -> bool {
+        false
+    }
+
+    fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), StateError> {
+        self.store.table.restore(cx)?;
+        // A keyed operator may have saved it, with a time to live.
+        self.store.table.adopt_lease(None);
+        self.store.restore(cx)
+    }
+}

@@ -1,0 +1,295 @@
+//! What is known about a chain apart from its operators: names, settings and mistakes.
+
+use std::any::{TypeId, type_name};
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use postroom_mailbox::{BoxError, LaneControl};
+
+use super::TaskError;
+use crate::event_time::Rules;
+use crate::threads::Readers;
+
+const OVERFLOW_LIMIT: usize = 65_536;
+
+/// What becomes of the keys' processing-time timers, and so of processing-time windows, that are
+/// not due when the input ends. See [`Stream::timers_at_end`](crate::Stream::timers_at_end).
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum TimersAtEnd {
+    /// They fire at once, in order, and so do the timers that they set. If they always set the next,
+    /// the task fails. An operator's [own timers](crate::TaskContext::set_timer) may fire too.
+    #[default]
+    FireAll,
+    /// They never fire, as in Flink.
+    Drop,
+    /// They fire at once, in order. Timers that they set for a later time than any had are dropped.
+    Fire,
+    /// Like [`Fire`](Self::Fire), but the task goes on until each is due.
+    Wait,
+}
+
+/// Public only so that [`Operator`](super::Operator) can mention it.
+#[derive(Debug, Clone)]
+pub struct StagePlan {
+    pub(crate) name: String,
+    /// Whether it is in snapshots, where its name must be unique.
+    pub(crate) stateful: bool,
+    pub(crate) former_names: Vec<String>,
+    /// The stages that emit to it, all of which come before it.
+    pub(crate) inputs: Vec<usize>,
+    /// How many of those, from the first, have a say in its event time.
+    pub(crate) timed_inputs: usize,
+    /// The lanes that it reads, among the plan's.
+    pub(crate) lanes: Range<usize>,
+    /// For a source: the numbers of the records to drop.
+    pub(crate) skips: BTreeSet<u64>,
+    /// It saves records that are on their way, and a rescaling deals them out whatever their keys.
+    pub(crate) holds_records: bool,
+    /// For a head: its watermarks allow for no disorder, though the program has not said so.
+    pub(crate) assumes_order: bool,
+    /// For a source: it is known to end by itself.
+    pub(crate) has_end: bool,
+    /// It sends each record to every task of an exchange.
+    pub(crate) sends_to_all: bool,
+    /// Its hooks are the user's, and may emit final results as its input ends.
+    pub(crate) may_conclude: bool,
+    /// What calls to it are given.
+    pub(crate) target: TypeId,
+    pub(crate) type_name: &'static str,
+}
+
+impl StagePlan {
+    /// A stage that runs the user's `Operator`, which calls reach as `Target`.
+    pub(crate) fn stateful<Operator, Target: 'static>(name: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            stateful: true,
+            former_names: Vec::new(),
+            inputs: Vec::new(),
+            timed_inputs: 1,
+            lanes: 0..0,
+            holds_records: false,
+            assumes_order: false,
+            has_end: false,
+            sends_to_all: false,
+            may_conclude: true,
+            skips: BTreeSet::new(),
+            target: TypeId::of::<Target>(),
+            type_name: type_name::<Operator>(),
+        }
+    }
+
+    /// A stage of postroom's own, which cannot be called.
+    pub(crate) fn built_in(name: impl Into<String>, stateful: bool) -> Self {
+        Self {
+            stateful,
+            may_conclude: false,
+            type_name: "a built-in operator",
+            ..Self::stateful::<(), ()>(name)
+        }
+    }
+
+    /// The names that its state may be saved under.
+    pub(crate) fn state_names(&self) -> impl Iterator<Item = &String> {
+        self.former_names.iter().chain([&self.name]).filter(|_| self.stateful)
+    }
+
+    /// A sink emits nothing that later input could make wrong.
+    pub(crate) fn of_sink(self) -> Self {
+        Self { may_conclude: false, ..self }
+    }
+
+    pub(crate) fn holding_records(name: &str) -> Self {
+        Self { holds_records: true, ..Self::built_in(name, true) }
+    }
+
+    /// Whether it reads what other tasks of its job send. They send their time again after a restore,
+    /// so it saves nothing, and their number can change.
+    pub(crate) fn is_exchange(&self) -> bool {
+        !self.stateful && !self.lanes.is_empty()
+    }
+
+    /// A stage that `other` emits to as well, with or without a say in its event time.
+    pub(crate) fn merging(name: String, other: usize, is_timed: bool) -> Self {
+        let timed_inputs = 1 + usize::from(is_timed);
+        Self { inputs: vec![other], timed_inputs, ..Self::built_in(name, false) }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Plan {
+    pub(crate) task: String,
+    /// Each comes after those that emit to it.
+    pub(crate) stages: Vec<StagePlan>,
+    /// The stage that the next one follows. Those of a side output may come after it.
+    pub(crate) tail: Option<usize>,
+    /// Whether the head reads a source or inputs, instead of being pushed into.
+    pub(crate) reads: bool,
+    pub(crate) lanes: Vec<LaneControl>,
+    /// For each lane, where its receipts learn which threads may not wait for them.
+    pub(crate) readers: Vec<Readers>,
+    /// Operators that are gone, and whose saved state may be dropped.
+    pub(crate) removed: Vec<String>,
+    pub(crate) overflow_limit: usize,
+    pub(crate) resets_watermarks: bool,
+    pub(crate) timers_at_end: TimersAtEnd,
+    pub(crate) suspends_at_end: bool,
+    /// The first mistake made in building, and its stage. Builders cannot fail, so `check` does.
+    mistake: Option<(usize, &'static str)>,
+}
+
+impl Plan {
+    pub(crate) fn new() -> Self {
+        Self {
+            task: "task".to_owned(),
+            stages: Vec::new(),
+            tail: None,
+            reads: false,
+            lanes: Vec::new(),
+            readers: Vec::new(),
+            removed: Vec::new(),
+            overflow_limit: OVERFLOW_LIMIT,
+            resets_watermarks: false,
+            timers_at_end: TimersAtEnd::default(),
+            suspends_at_end: false,
+            mistake: None,
+        }
+    }
+
+    /// Adds a stage after the tail, and returns its index.
+    pub(crate) fn add(&mut self, mut stage: StagePlan, check: Result<(), &'static str>) -> usize {
+        let index = self.stages.len();
+        stage.inputs.splice(..0, self.tail.replace(index));
+        self.stages.push(stage);
+        self.mistake = self.mistake.or(check.err().map(|mistake| (index, mistake)));
+        index
+    }
+
+    /// The plan of a chain that reads its own input, with that as its first stage.
+    pub(crate) fn reading(lanes: Vec<LaneControl>, rules: &Rules) -> Self {
+        let assumes_order = rules.assumes_order;
+        let head = StagePlan {
+            lanes: 0..lanes.len(),
+            assumes_order,
+            ..StagePlan::built_in("source", true)
+        };
+        let mut plan = Self { reads: true, lanes, ..Self::new() };
+        plan.add(head, rules.check());
+        plan
+    }
+
+    /// Takes in the stages of another plan, and returns where they now are. The tail stays, and
+    /// feeds them unless they read input of their own.
+    pub(crate) fn append(&mut self, other: Self) -> Range<usize> {
+        let (first, lanes) = (self.stages.len(), self.lanes.len());
+        for mut stage in other.stages {
+            stage.inputs.iter_mut().for_each(|input| *input += first);
+            if stage.inputs.is_empty() && !other.reads {
+                stage.inputs.extend(self.tail);
+            }
+            stage.lanes = stage.lanes.start + lanes..stage.lanes.end + lanes;
+            self.stages.push(stage);
+        }
+        self.lanes.extend(other.lanes);
+        self.readers.extend(other.readers);
+        self.removed.extend(other.removed);
+        if self.overflow_limit == OVERFLOW_LIMIT {
+            self.overflow_limit = other.overflow_limit;
+        }
+        if self.timers_at_end == TimersAtEnd::default() {
+            self.timers_at_end = other.timers_at_end;
+        }
+        self.mistake = self.mistake.or(other.mistake.map(|(stage, it)| (stage + first, it)));
+        first..self.stages.len()
+    }
+
+    /// Whether a lane comes from another task of the job.
+    pub(crate) fn is_exchange_lane(&self, lane: usize) -> bool {
+        self.stages.iter().any(|stage| stage.is_exchange() && stage.lanes.contains(&lane))
+    }
+
+    /// Whether what a stage emits has a say in the event time of all that follows.
+    pub(crate) fn is_timed(&self, stage: usize) -> bool {
+        let mut after = self.stages.iter().enumerate().filter(|(_, it)| it.inputs.contains(&stage));
+        after.all(|(index, it)| {
+            it.inputs[..it.timed_inputs].contains(&stage) && self.is_timed(index)
+        })
+    }
+
+    /// Whether a stage reads a source or pushed inputs.
+    pub(crate) fn is_input(&self, stage: usize) -> bool {
+        let stage = &self.stages[stage];
+        self.reads && stage.inputs.is_empty() && !stage.is_exchange()
+    }
+
+    /// Whether a stage is a source on a broadcast side, all of whose input each parallel task needs.
+    pub(crate) fn is_replicated(&self, stage: usize) -> bool {
+        self.is_input(stage) && self.stages[stage].lanes.is_empty() && !self.is_timed(stage)
+    }
+
+    pub(crate) fn is_sink(&self, stage: usize) -> bool {
+        self.stages.iter().all(|other| !other.inputs.contains(&stage))
+    }
+
+    pub(crate) fn follows_held_records(&self, stage: usize) -> bool {
+        let mut inputs = self.stages[stage].inputs.iter();
+        inputs.any(|input| self.stages[*input].holds_records || self.follows_held_records(*input))
+    }
+
+    pub(crate) fn rename_tail(&mut self, name: &str) {
+        if let Some(tail) = self.tail.map(|it| &mut self.stages[it]).filter(|it| !it.is_exchange())
+        {
+            name.clone_into(&mut tail.name);
+        }
+    }
+
+    pub(crate) fn skip(&mut self, records: impl IntoIterator<Item = u64>) {
+        match &mut self.stages[..] {
+            [source] if self.reads && source.lanes.is_empty() => source.skips.extend(records),
+            _ => self.refuse("`skipping` must come straight after `from_source`"),
+        }
+    }
+
+    /// Has `check` fail, and blame the tail.
+    pub(crate) fn refuse(&mut self, mistake: &'static str) {
+        self.mistake = self.mistake.or(self.tail.map(|tail| (tail, mistake)));
+    }
+
+    pub(crate) fn add_former_name(&mut self, name: &str) {
+        let before = |stage: &usize| self.stages[*stage].inputs.first().copied();
+        if let Some(last) =
+            std::iter::successors(self.tail, before).find(|it| self.stages[*it].stateful)
+        {
+            self.stages[last].former_names.push(name.to_owned());
+        }
+    }
+
+    pub(crate) fn names(&self) -> Vec<&str> {
+        self.stages.iter().map(|stage| stage.name.as_str()).collect()
+    }
+
+    pub(crate) fn check(&self) -> Result<(), TaskError> {
+        if let Some((stage, mistake)) = self.mistake {
+            return Err(self.error(Some(stage), mistake));
+        }
+        let mut taken = Vec::new();
+        for (index, stage) in self.stages.iter().enumerate() {
+            for name in stage.state_names() {
+                if taken.contains(&name) {
+                    let mistake = format!(
+                        "the name `{name}` is used twice, but state is matched by name; \
+                         give each operator its own, and a source with `named`"
+                    );
+                    return Err(self.error(Some(index), mistake));
+                }
+                taken.push(name);
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn error(&self, stage: Option<usize>, cause: impl Into<BoxError>) -> TaskError {
+        TaskError::new(&self.task, stage.map(|stage| self.stages[stage].name.as_str()), cause)
+    }
+}

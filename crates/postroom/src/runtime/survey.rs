@@ -1,0 +1,176 @@
+//! What a stage needs to know about those upstream of it, which may be in other tasks of its job.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::StagePlan;
+
+/// A stage of a task, each by its position.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Place {
+    pub(crate) task: usize,
+    pub(crate) stage: usize,
+}
+
+/// Keeps records from being read until a broadcast side has given all that it has.
+///
+/// They are held at their sources, so that exchanges stay clear for barriers. A head with no end says
+/// that it has caught up by going idle, since that follows its records through every operator and exchange.
+#[derive(Debug)]
+pub(crate) struct Gate {
+    /// The last stage of the side.
+    pub(crate) side: Place,
+    /// The heads that feed the side.
+    pub(crate) awaited: BTreeSet<Place>,
+    pub(crate) held: BTreeSet<Place>,
+    /// Records may have been accepted already, so even a task that is stopping must open it.
+    pub(crate) holds_pushed_records: bool,
+    pub(crate) opens_when_idle: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct Survey {
+    /// The stages whose watermarks come from a source that expects no disorder.
+    pub(crate) assume_order: BTreeSet<Place>,
+    /// The heads that feed more than broadcast sides.
+    pub(crate) timed_heads: BTreeSet<Place>,
+    pub(crate) gates: Vec<Gate>,
+}
+
+/// The stages of all tasks.
+struct Graph<'a> {
+    tasks: &'a [&'a [StagePlan]],
+    /// By the name of their exchange.
+    senders: BTreeMap<&'a str, Vec<Place>>,
+}
+
+impl Survey {
+    pub(crate) fn of(tasks: &[&[StagePlan]]) -> Result<Self, String> {
+        let graph = Graph::new(tasks);
+        let (mut gates, timed_heads) = (Vec::new(), graph.timed_heads());
+        for merge in graph.places() {
+            let StagePlan { inputs, timed_inputs, .. } = graph.plan(merge);
+            if let (&[records, side], 1) = (&inputs[..], timed_inputs) {
+                let [records, side] = [records, side].map(|stage| Place { stage, ..merge });
+                graph.check_whole(side)?;
+                gates.extend(graph.gate(records, side, &timed_heads));
+            }
+        }
+        graph.check_all_open(&gates)?;
+        Ok(Self { assume_order: graph.assume_order(), timed_heads, gates })
+    }
+}
+
+impl<'a> Graph<'a> {
+    fn new(tasks: &'a [&'a [StagePlan]]) -> Self {
+        let mut graph = Self { tasks, senders: BTreeMap::new() };
+        for place in graph.places() {
+            let plan = graph.plan(place);
+            if !plan.stateful && !plan.inputs.is_empty() {
+                graph.senders.entry(&plan.name).or_default().push(place);
+            }
+        }
+        graph
+    }
+
+    fn places(&self) -> impl Iterator<Item = Place> + use<'a> {
+        let tasks = self.tasks.iter().enumerate();
+        tasks.flat_map(|(task, stages)| (0..stages.len()).map(move |stage| Place { task, stage }))
+    }
+
+    fn plan(&self, Place { task, stage }: Place) -> &'a StagePlan {
+        &self.tasks[task][stage]
+    }
+
+    /// The stages that emit to one, and whether each has a say in its event time.
+    fn inputs(&self, place: Place) -> impl Iterator<Item = (Place, bool)> {
+        let plan = self.plan(place);
+        let senders = self.senders.get(&*plan.name).filter(|_| plan.is_exchange());
+        let own = plan.inputs.iter().enumerate();
+        own.map(move |(index, &stage)| (Place { stage, ..place }, index < plan.timed_inputs))
+            .chain(senders.into_iter().flatten().map(|sender| (*sender, true)))
+    }
+
+    /// The sources and pushed inputs that feed these stages, with `only_timed` other than by a broadcast.
+    fn heads(&self, places: impl IntoIterator<Item = Place>, only_timed: bool) -> BTreeSet<Place> {
+        let mut next = Vec::from_iter(places);
+        let mut found = BTreeSet::from_iter(next.iter().copied());
+        while let Some(place) = next.pop() {
+            let inputs = self.inputs(place).filter(|(_, is_timed)| *is_timed || !only_timed);
+            next.extend(inputs.map(|it| it.0).filter(|input| found.insert(*input)));
+        }
+        found.retain(|place| self.inputs(*place).next().is_none());
+        found
+    }
+
+    fn assume_order(&self) -> BTreeSet<Place> {
+        let mut found =
+            BTreeSet::from_iter(self.places().filter(|it| self.plan(*it).assumes_order));
+        loop {
+            let before = found.len();
+            for place in self.places() {
+                if self.inputs(place).any(|(input, is_timed)| is_timed && found.contains(&input)) {
+                    found.insert(place);
+                }
+            }
+            if found.len() == before {
+                return found;
+            }
+        }
+    }
+
+    /// The heads that have a say in the event time of some sink.
+    fn timed_heads(&self) -> BTreeSet<Place> {
+        let emitting =
+            BTreeSet::from_iter(self.places().flat_map(|it| self.inputs(it)).map(|it| it.0));
+        self.heads(self.places().filter(|place| !emitting.contains(place)), true)
+    }
+
+    fn check_whole(&self, side: Place) -> Result<(), String> {
+        let name = &self.plan(side).name;
+        let receivers = || {
+            self.places().map(|it| self.plan(it)).filter(|it| it.is_exchange() && it.name == *name)
+        };
+        for (input, _) in self.inputs(side) {
+            if input.task == side.task {
+                self.check_whole(input)?;
+            } else if !self.plan(input).sends_to_all && receivers().count() > 1 {
+                return Err(format!(
+                    "the exchange `{name}` brings each task only some of the updates of a broadcast; \
+                     give it `Route::broadcast`"
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// There is none if one source feeds both sides, since it cannot wait for itself, or if a source
+    /// with no end would have to go idle where that moves a watermark.
+    fn gate(&self, records: Place, side: Place, timed: &BTreeSet<Place>) -> Option<Gate> {
+        let (held, awaited) = (self.heads([records], true), self.heads([side], false));
+        let has_end = |head: &Place| self.plan(*head).has_end;
+        let is_possible = awaited.is_disjoint(&held) && awaited.intersection(timed).all(has_end);
+        let holds_pushed_records = held.union(&awaited).any(|it| !self.plan(*it).lanes.is_empty());
+        let opens_when_idle = !awaited.iter().all(has_end) || !awaited.is_disjoint(timed);
+        is_possible.then_some(Gate { side, awaited, held, holds_pushed_records, opens_when_idle })
+    }
+
+    fn check_all_open(&self, gates: &[Gate]) -> Result<(), String> {
+        let mut shut = Vec::from_iter(gates);
+        loop {
+            let held = BTreeSet::from_iter(shut.iter().flat_map(|gate| &gate.held).copied());
+            let before = shut.len();
+            shut.retain(|gate| !gate.awaited.is_disjoint(&held));
+            match shut.first().and_then(|gate| gate.awaited.intersection(&held).next()) {
+                None => return Ok(()),
+                Some(head) if shut.len() == before => {
+                    return Err(format!(
+                        "`{}` must be read before another source that must be read before it, since each \
+                         is broadcast to the other's records; read one of them twice, under two names",
+                        self.plan(*head).name
+                    ));
+                }
+                Some(_) => {}
+            }
+        }
+    }
+}

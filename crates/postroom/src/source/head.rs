@@ -1,0 +1,176 @@
+//! The head of a chain that reads its own input, and gives that input its event time.
+
+use std::convert::Infallible;
+
+use postroom_mailbox::BoxError;
+
+use super::Stamper;
+use crate::chain::{Chain, Link, Node, Read, ReadRequest, Visit};
+use crate::event_time::TimeSignal;
+use crate::operator::{Context, Operator, TaskContext};
+use crate::runtime::{Downstream, Origin, Push, Runtime};
+
+/// A broadcast side that gives this many records with no pause, and has no known end, counts as endless.
+const MOST_AWAITED: u64 = 1 << 20;
+
+/// An operator that takes no records, and reads its own instead.
+pub(crate) trait Reader: Operator<In = Infallible> {
+    /// Reads at least one element if there is one, and more until the runtime says to stop.
+    fn read(
+        &mut self,
+        request: ReadRequest,
+        out: Outflow<'_, impl Downstream<Self::Out>>,
+    ) -> Result<Read, BoxError>;
+
+    /// Like `read`, for input that had ended in the restored snapshot. A record is an error.
+    fn confirm_end(&mut self, stopping: bool, cx: TaskContext<'_>) -> Result<Read, BoxError>;
+
+    fn stamper(&mut self) -> &mut Stamper;
+}
+
+/// Where a reader's elements go. Unlike a [`Context`], it knows the type of what follows.
+pub(crate) struct Outflow<'a, D> {
+    pub(crate) rt: &'a mut Runtime,
+    pub(crate) stage: usize,
+    pub(crate) down: &'a mut D,
+}
+
+impl<D> Outflow<'_, D> {
+    /// A copy for code that is not inlined, so that this one can stay in registers.
+    #[inline(always)]
+    pub(crate) fn lend(&mut self) -> Outflow<'_, D> {
+        Outflow { rt: self.rt, stage: self.stage, down: self.down }
+    }
+
+    #[inline(always)]
+    pub(crate) fn context<T>(&mut self) -> Context<'_, T>
+    where
+        D: Downstream<T>,
+    {
+        Context::new(self.rt, self.stage, self.down, None)
+    }
+
+    #[inline]
+    pub(crate) fn count_records(&mut self, records: u32) {
+        let state = &mut self.rt.stages[self.stage];
+        state.progress.records_read += u64::from(records);
+        state.read_in_this_run += u64::from(records);
+    }
+}
+
+impl<T> Context<'_, T> {
+    /// Passes on a signal that starts at this head.
+    #[inline(always)]
+    pub(crate) fn originate(&mut self, signal: TimeSignal) {
+        let state = self.task.state_mut();
+        match signal {
+            TimeSignal::Watermark(time) => {
+                state.progress.watermark = time;
+                state.progress.forward(time);
+            }
+            TimeSignal::Idle | TimeSignal::Active => {
+                state.idle = signal == TimeSignal::Idle;
+                state.forwarded_idle = state.idle;
+            }
+        }
+        let origin = std::mem::take(&mut self.task.rt.origin);
+        self.down.signal(signal, self.task.rt);
+        self.task.rt.origin = origin;
+    }
+}
+
+pub(crate) struct Head<R: Reader>(Node<R>);
+
+impl<R: Reader> Head<R> {
+    pub(crate) fn new(reader: R) -> Self {
+        Self(Node::new(0, reader))
+    }
+
+    /// Tells the gates that wait for this head if it has no more for now.
+    #[inline(never)]
+    fn catch_up(&mut self, read: &Read, mut out: Outflow<'_, impl Downstream<R::Out>>) {
+        let (state, plan) = (&mut out.rt.stages[out.stage], &out.rt.plan.stages[out.stage]);
+        state.head.was_cut_off =
+            matches!(read, Read::More) && !plan.has_end && state.read_in_this_run >= MOST_AWAITED;
+        state.head.has_caught_up = match read {
+            Read::CaughtUp => !plan.has_end,
+            Read::Interrupted => state.head.has_run_out || !plan.lanes.is_empty(),
+            _ => state.head.was_cut_off,
+        };
+        if state.head.has_caught_up {
+            out.rt.yielded = true;
+            self.0.run(|reader| reader.stamper().go_idle(&mut out.context()));
+        }
+    }
+
+    #[inline(never)]
+    fn confirm_end(&mut self, stopping: bool, rt: &mut Runtime) -> Read {
+        let stage = self.0.index;
+        if !rt.stages[stage].head.is_unconfirmed {
+            return Read::Ended;
+        }
+        rt.enter(stage);
+        let read = self.0.run(|reader| reader.confirm_end(stopping, TaskContext { rt, stage }));
+        if let Ok(Read::Ended) = read {
+            rt.stages[stage].head.is_unconfirmed = false;
+            rt.stages[stage].quiesce_timers();
+        }
+        read.unwrap_or_else(|cause| {
+            rt.fail(Some(stage), cause);
+            Read::More
+        })
+    }
+}
+
+impl<R: Reader> Chain<R::Out> for Head<R> {
+    type In = Infallible;
+
+    fn push(&mut self, _: Push<Infallible>, _: &mut impl Downstream<R::Out>, _: &mut Runtime) {}
+
+    #[inline(always)]
+    fn read(
+        &mut self,
+        mut request: ReadRequest,
+        down: &mut impl Downstream<R::Out>,
+        rt: &mut Runtime,
+    ) -> Read {
+        let stage = self.0.index;
+        let (state, is_source) = (&rt.stages[stage], rt.plan.stages[stage].lanes.is_empty());
+        let is_loading = state.head.is_loading();
+        request.stopping &= !(is_loading && is_source && state.head.ignores_stop);
+        if state.input_ended {
+            return self.confirm_end(request.stopping, rt);
+        } else if state.head.is_held() && !(request.stopping && is_source) {
+            return Read::CaughtUp;
+        }
+        rt.enter(stage);
+        rt.origin = Origin::new(rt.position, stage, rt.stages[stage].progress.records_read);
+        let read = self.0.run(
+            #[inline(always)]
+            |reader| reader.read(request, Outflow { rt, stage, down }),
+        );
+        rt.origin = Origin::NONE;
+        rt.stages[stage].is_dry = matches!(read, Ok(Read::Ended | Read::Interrupted));
+        let read = read.unwrap_or_else(|cause| {
+            rt.fail(Some(stage), cause);
+            Read::More
+        });
+        if is_loading {
+            self.catch_up(&read, Outflow { rt, stage, down });
+        }
+        read
+    }
+
+    fn with_stage(&mut self, index: usize, down: &mut impl Downstream<R::Out>, visit: Visit<'_>) {
+        assert_eq!(index, self.0.index, "the chain has no such stage");
+        visit(&mut Link { node: &mut self.0, down });
+    }
+
+    fn has_room(&self) -> bool {
+        true
+    }
+
+    fn renumber(&mut self, offset: usize) {
+        self.0.index += offset;
+    }
+}

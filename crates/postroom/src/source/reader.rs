@@ -1,0 +1,306 @@
+//! Runs a source as the head of a chain.
+
+use std::convert::Infallible;
+use std::task::Poll;
+
+use postroom_mailbox::{BoxError, Firing, Timestamp};
+
+use super::{NewInput, Next, Outflow, Reader, Source, SourceContext, Stamper};
+use crate::chain::{Read, ReadRequest};
+use crate::checkpoint::CheckpointNotice;
+use crate::event_time::{EventTime, InputId, Splits, TimeOf, TimeSignal, Watermarks};
+use crate::operator::{Context, Operator, Private, TaskContext};
+use crate::runtime::{Downstream, StagePlan};
+use crate::state::{RestoreContext, SnapshotContext};
+use crate::status::{InputState, Inputs};
+
+const SPLITS: &str = "postroom.splits";
+const NOT_ENDLESS: &str = "it gave so many updates that it was taken to be endless, and records were read before \
+its end; have its `Source::has_end` say that it has one, or collect an iterator first";
+
+pub(crate) struct SourceReader<S, F> {
+    source: S,
+    time_of: F,
+    stamper: Stamper,
+    splits: Splits,
+    /// It has been polled since the last probe, and was not only fetching.
+    attended: bool,
+    has_ended: bool,
+}
+
+impl<S, F> SourceReader<S, F> {
+    pub(crate) fn new(source: S, EventTime { time_of, rules }: EventTime<F>) -> Self {
+        let stamper = Stamper::new(Watermarks::of_splits(rules));
+        Self { source, time_of, stamper, splits: Splits::new(), attended: true, has_ended: false }
+    }
+
+    #[inline(never)]
+    fn newsworthy_record<T>(
+        &mut self,
+        record: (T, Option<Timestamp>),
+        out: &mut Outflow<'_, impl Downstream<T>>,
+    ) {
+        self.splits.before_answer(|signal| out.context().originate(signal));
+        self.stamper.newsworthy_record(self.splits.selected, record, out);
+        self.splits.after_answer(&mut self.stamper.watermarks, |it| out.context().originate(it));
+    }
+
+    /// Takes an answer that is not a record. Returns `None` if reading may go on.
+    #[inline(never)]
+    fn other_answer<T>(&mut self, answer: Next<T>, cx: &mut Context<'_, T>) -> Option<Read> {
+        self.splits.before_answer(|signal| cx.originate(signal));
+        let read = match answer {
+            Next::Watermark(time) => {
+                self.stamper.signal(self.splits.selected, TimeSignal::Watermark(time), cx);
+                None
+            }
+            Next::Idle => {
+                self.stamper.go_idle(cx);
+                Some(Read::CaughtUp)
+            }
+            Next::Pending => Some(Read::CaughtUp),
+            Next::Fetching => Some(Read::Fetching),
+            // Its splits end with it, and not one by one, which would make it idle first.
+            Next::End => {
+                if cx.task.state().head.was_cut_off {
+                    cx.task.rt.fail(Some(cx.task.stage), NOT_ENDLESS.into());
+                }
+                cx.task.state_mut().head.has_run_out = true;
+                self.splits.keep_open();
+                return Some(if cx.ends_only_this_run() { Read::Interrupted } else { Read::Ended });
+            }
+            Next::Record(_) | Next::RecordAt(..) => unreachable!("a record is no other answer"),
+        };
+        self.splits.after_answer(&mut self.stamper.watermarks, |signal| cx.originate(signal));
+        read
+    }
+}
+
+impl<S: Source, F> SourceReader<S, F> {
+    /// Polls once, and drops the record if that gives one.
+    #[cold]
+    fn skip(
+        &mut self,
+        number: u64,
+        out: &mut Outflow<'_, impl Downstream<S::Out>>,
+    ) -> Result<Read, BoxError> {
+        let task = TaskContext { rt: out.rt, stage: out.stage };
+        let cx = &mut SourceContext { task, splits: &mut self.splits, stamper: &mut self.stamper };
+        let answer = self.source.poll_next(cx)?;
+        if let Next::Record(_) | Next::RecordAt(..) = answer {
+            tracing::warn!(
+                source = cx.name(),
+                number,
+                position = self.source.last_position(),
+                "a record is skipped"
+            );
+            cx.count_bad_record();
+            out.count_records(1);
+            self.other_answer(Next::Pending, &mut out.context());
+            return Ok(Read::More);
+        }
+        Ok(self.other_answer(answer, &mut out.context()).unwrap_or(Read::More))
+    }
+}
+
+/// Fails a source that gives records in one of several tasks, without having asked which are its own.
+fn check_sharing(cx: &TaskContext<'_>) -> Result<(), BoxError> {
+    let state = cx.state();
+    if state.read_in_this_run == 0 || state.knows_share() {
+        return Ok(());
+    }
+    Err(format!(
+        "each of its {} tasks would give every record, since nothing has asked for its share of the \
+         input; read it in a group of one task, or give each task its own part by `Wiring::share`",
+        cx.rt.share.count()
+    )
+    .into())
+}
+
+impl<S: Source, F: TimeOf<S::Out>> Reader for SourceReader<S, F> {
+    #[inline(always)]
+    fn read(
+        &mut self,
+        request: ReadRequest,
+        mut out: Outflow<'_, impl Downstream<S::Out>>,
+    ) -> Result<Read, BoxError> {
+        // A source is not polled past its end.
+        if request.stopping
+            || out.rt.stages[out.stage].head.has_run_out && out.context().ends_only_this_run()
+        {
+            return Ok(Read::Interrupted);
+        }
+        self.stamper.begin_run();
+        let (state, skips) = (&out.rt.stages[out.stage], &out.rt.plan.stages[out.stage].skips);
+        let next = state.progress.records_read + 1;
+        let until_skip = skips.range(next..).next().map_or(u64::MAX, |skip| skip - next);
+        if until_skip == 0 {
+            return self.skip(next, &mut out.lend());
+        }
+        let (mut left, first) = (until_skip.min(request.budget.into()), out.rt.origin);
+        let read = loop {
+            let task = TaskContext { rt: out.rt, stage: out.stage };
+            let cx =
+                &mut SourceContext { task, splits: &mut self.splits, stamper: &mut self.stamper };
+            let (record, given) = match self.source.poll_next(cx)? {
+                Next::Record(record) => (record, None),
+                Next::RecordAt(record, time) => (record, Some(time)),
+                other => {
+                    std::hint::cold_path();
+                    if let Some(read) = self.other_answer(other, &mut out.context()) {
+                        break read;
+                    }
+                    left -= 1;
+                    if left == 0 || out.rt.must_stop_reading() {
+                        break Read::More;
+                    }
+                    continue;
+                }
+            };
+            out.rt.origin.advance();
+            if let Some(record) =
+                self.stamper.routine_record(record, &self.time_of, given, &mut out)
+            {
+                std::hint::cold_path();
+                self.newsworthy_record(record, &mut out.lend());
+            }
+            left -= 1;
+            if left == 0 || out.rt.must_stop_reading() {
+                break Read::More;
+            }
+        };
+        out.count_records(out.rt.origin.since(first));
+        self.attended |= !matches!(read, Read::Fetching);
+        if out.rt.checks_sharing {
+            check_sharing(&out.context())?;
+        }
+        Ok(read)
+    }
+
+    fn stamper(&mut self) -> &mut Stamper {
+        &mut self.stamper
+    }
+
+    fn confirm_end(&mut self, stopping: bool, task: TaskContext<'_>) -> Result<Read, BoxError> {
+        let cx = &mut SourceContext { task, splits: &mut self.splits, stamper: &mut self.stamper };
+        let read = match if stopping { Next::End } else { self.source.poll_next(cx)? } {
+            Next::Record(_) | Next::RecordAt(..) => {
+                return Err(NewInput::new(self.source.last_position(), cx).into());
+            }
+            Next::Watermark(_) => Read::More,
+            Next::Idle | Next::Pending | Next::Fetching => Read::CaughtUp,
+            Next::End => Read::Ended,
+        };
+        self.splits.before_answer(drop);
+        self.splits.after_answer(&mut self.stamper.watermarks, drop);
+        Ok(read)
+    }
+}
+
+impl<S: Source, F: TimeOf<S::Out>> Operator for SourceReader<S, F> {
+    type In = Infallible;
+    type Out = S::Out;
+
+    fn on_record(
+        &mut self,
+        record: Infallible,
+        _: &mut Context<'_, S::Out>,
+    ) -> Result<(), BoxError> {
+        match record {}
+    }
+
+    fn open(&mut self, cx: &mut Context<'_, S::Out>) -> Result<(), BoxError> {
+        self.has_ended = cx.has_input_ended();
+        self.stamper.open(cx)?;
+        let task = TaskContext { rt: cx.task.rt, stage: cx.task.stage };
+        let (splits, stamper) = (&mut self.splits, &mut self.stamper);
+        self.source.open(&mut SourceContext { task, splits, stamper })?;
+        self.splits.close_unclaimed(&mut self.stamper.watermarks);
+        self.other_answer(Next::Pending, cx);
+        Ok(())
+    }
+
+    fn on_timer(
+        &mut self,
+        timer: &Firing<u64>,
+        cx: &mut Context<'_, S::Out>,
+    ) -> Result<(), BoxError> {
+        if self.stamper.on_timer(
+            timer,
+            |split| !self.attended || self.splits.has_backlog(split),
+            cx,
+        ) {
+            self.attended = false;
+            Ok(())
+        } else {
+            self.source.on_timer(timer, &mut cx.task)
+        }
+    }
+
+    fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
+        self.stamper.snapshot(cx)?;
+        if !self.splits.names.is_empty() {
+            cx.save_reserved(SPLITS, &self.splits.names)?;
+        }
+        self.source.snapshot(cx)
+    }
+
+    fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
+        self.stamper.restore(cx)?;
+        if cx.is_rescaled() {
+            cx.claim(SPLITS);
+        }
+        self.splits.restore(cx.load(SPLITS)?.unwrap_or_default(), &self.stamper.watermarks);
+        self.source.restore(cx)
+    }
+
+    fn checkpoint_complete(
+        &mut self,
+        notice: &CheckpointNotice,
+        cx: &mut TaskContext<'_>,
+    ) -> Result<(), BoxError> {
+        self.source.checkpoint_complete(notice, cx)
+    }
+
+    fn checkpoint_aborted(
+        &mut self,
+        notice: &CheckpointNotice,
+        cx: &mut TaskContext<'_>,
+    ) -> Result<(), BoxError> {
+        self.source.checkpoint_aborted(notice, cx)
+    }
+
+    fn list_inputs(&self, StagePlan { name, .. }: &StagePlan, inputs: &mut Inputs<'_>) {
+        if self.splits.names.is_empty() {
+            let (state, watermark) = self.stamper.figures(self.splits.selected);
+            // A source that has closed all its splits may open others.
+            let waits = state == InputState::Ended && !self.has_ended;
+            inputs.add(
+                format_args!("{name}"),
+                if waits { (InputState::Idle, Timestamp::MIN) } else { (state, watermark) },
+                None,
+            );
+        }
+        for (index, split) in &self.splits.names {
+            inputs.add(
+                format_args!("{name}[{split}]"),
+                self.stamper.figures(InputId::new(*index)),
+                None,
+            );
+        }
+    }
+
+    fn source_position(&self, _: Private) -> Option<String> {
+        self.source.last_position()
+    }
+
+    fn end_input(&mut self, cx: &mut Context<'_, S::Out>) -> Poll<Result<(), BoxError>> {
+        self.has_ended = true;
+        self.stamper.end_input(cx);
+        Poll::Ready(Ok(()))
+    }
+
+    fn close(&mut self, cx: &mut TaskContext<'_>) -> Result<(), BoxError> {
+        self.source.close(cx)
+    }
+}
