@@ -12,7 +12,7 @@ use postroom_mailbox::{Reply, reply_from};
 
 use crate::keyed::{KeyedCore, KeyedOperator};
 use crate::operator::{Context, Operator, Request, grant};
-use crate::runtime::{AddressError, Call, Directory, Permit, Route};
+use crate::runtime::{AddressError, Call, CallRoute, Directory, Permit};
 use crate::state::{Itself, KeyState};
 
 /// Posting never blocks, so this is what bounds the memory of calls.
@@ -60,7 +60,7 @@ impl<Out> Context<'_, Out> {
 #[derive(Clone)]
 struct Address {
     stage: usize,
-    route: Route,
+    route: CallRoute,
     thread: Option<ThreadId>,
     waiting: Arc<AtomicUsize>,
 }
@@ -185,7 +185,7 @@ impl<O: KeyedOperator<Key: Send>> KeyedAddress<O> {
 macro_rules! address_basics {
     ($address:ident) => {
         impl<O> $address<O> {
-            pub(crate) fn with_route(&self, route: Route) -> Self {
+            pub(crate) fn with_route(&self, route: CallRoute) -> Self {
                 Self(Address { route, ..self.0.clone() }, PhantomData)
             }
         }

@@ -22,4 +22,4 @@ pub(crate) use simple::{Filter, ForEach, Inspect, Map};
 pub use sink::IntoSink;
 pub use two_phase::{Commit, Prepare, TwoPhaseSink};
 pub use window::{Aggregate, Session, Sliding, Tumbling, Window, Windowed, Windows};
-pub(crate) use window::{Reduce, Rules, WindowOperator};
+pub(crate) use window::{Reduce, WindowOperator, WindowSpec};

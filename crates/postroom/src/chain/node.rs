@@ -16,7 +16,7 @@ use postroom_mailbox::{BoxError, Timestamp};
 use crate::checkpoint::format::Phase;
 use crate::event_time::TimeSignal;
 use crate::operator::{Context, Driven, Operator, Private};
-use crate::runtime::{Downstream, Origin, Push, Runtime, TimersAtEnd};
+use crate::runtime::{Downstream, Push, RecordId, Runtime, TimersAtEnd};
 use crate::status::RecordCalls;
 
 pub(crate) struct Node<O: Operator> {
@@ -31,13 +31,13 @@ pub(crate) struct Node<O: Operator> {
     /// A panic unwound through this operator. The one furthest downstream is to blame.
     pub(crate) unwound: bool,
     /// What was emitted to it while it was busy.
-    pub(crate) overflow: VecDeque<(Push<O::In>, Origin)>,
+    pub(crate) overflow: VecDeque<(Push<O::In>, RecordId)>,
 }
 
 /// Sets a flag when a panic unwinds past it, at no cost to a call that returns.
-pub(crate) struct Tripwire<'a>(pub(crate) &'a mut bool);
+pub(crate) struct PanicGuard<'a>(pub(crate) &'a mut bool);
 
-impl Tripwire<'_> {
+impl PanicGuard<'_> {
     #[inline(always)]
     pub(crate) fn disarm<R>(self, result: R) -> R {
         std::mem::forget(self);
@@ -45,7 +45,7 @@ impl Tripwire<'_> {
     }
 }
 
-impl Drop for Tripwire<'_> {
+impl Drop for PanicGuard<'_> {
     fn drop(&mut self) {
         *self.0 = true;
     }
@@ -68,8 +68,8 @@ impl<O: Operator> Node<O> {
     /// Runs the operator's code, noting a panic.
     #[inline(always)]
     pub(crate) fn run<R>(&mut self, hook: impl FnOnce(&mut O) -> R) -> R {
-        let tripwire = Tripwire(&mut self.unwound);
-        tripwire.disarm(hook(&mut self.operator))
+        let guard = PanicGuard(&mut self.unwound);
+        guard.disarm(hook(&mut self.operator))
     }
 
     #[inline]
@@ -134,8 +134,8 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
         hook: impl FnOnce(&mut O, &mut Context<'_, O::Out>) -> R,
     ) -> R {
         let mut cx = Context::new(rt, self.node.index, self.down, timestamp);
-        let tripwire = Tripwire(&mut self.node.unwound);
-        tripwire.disarm(hook(&mut self.node.operator, &mut cx))
+        let guard = PanicGuard(&mut self.node.unwound);
+        guard.disarm(hook(&mut self.node.operator, &mut cx))
     }
 
     /// Returns whether the operator is ready. If not, it is busy.
@@ -252,8 +252,8 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
         let mut ready = !rt.has_failed() && self.poll_settled(rt);
         let has_floors = rt.stages[self.node.index].floors.is_some();
         while ready && self.down.has_room() && !self.node.overflow.is_empty() && go_on(rt) {
-            let Some((item, origin)) = self.node.overflow.pop_front() else { break };
-            let outer = std::mem::replace(&mut rt.origin, origin);
+            let Some((item, record_id)) = self.node.overflow.pop_front() else { break };
+            let outer = std::mem::replace(&mut rt.record_id, record_id);
             ready = match item {
                 Push::Record(record, timestamp) if has_floors => {
                     self.deliver_on_floor(record, timestamp, rt)
@@ -261,14 +261,14 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
                 Push::Record(record, timestamp) => self.deliver_record(record, timestamp, rt),
                 Push::Signal(signal) => self.deliver_signal(signal, rt),
             };
-            rt.origin = outer;
+            rt.record_id = outer;
         }
         self.node.set_busy(!ready || !self.node.overflow.is_empty(), rt);
         rt.enter(outer);
     }
 
     /// Handles the records that were gathered.
-    pub(crate) fn scatter(&mut self, rt: &mut Runtime) {
+    pub(crate) fn flush_batch(&mut self, rt: &mut Runtime) {
         if self.node.busy || self.node.overflow.is_empty() {
             return;
         }
@@ -277,9 +277,9 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
             Push::Record(record, timestamp) => Some((record, *timestamp)),
             Push::Signal(_) => None,
         });
-        let tripwire = Tripwire(unwound);
+        let guard = PanicGuard(unwound);
         operator.prefetch(records, Private);
-        tripwire.disarm(());
+        guard.disarm(());
         // These records were read before any waiting mail came, so it must not overtake them.
         self.settle_while(rt, |rt| !rt.has_failed());
     }
@@ -290,7 +290,7 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
         let Node { busy, batch, overflow, .. } = self.node;
         // A signal ends the batch, so that it waits for nothing that comes after it.
         if !*busy && overflow.len() + 1 < *batch && matches!(item, Push::Record(..)) {
-            overflow.push_back((item, rt.origin.stale()));
+            overflow.push_back((item, rt.record_id.stale()));
         } else {
             self.end_batch(item, rt);
         }
@@ -301,8 +301,8 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
         if self.node.busy || rt.has_failed() {
             return self.park(item, rt);
         }
-        self.node.overflow.push_back((item, rt.origin.stale()));
-        self.scatter(rt);
+        self.node.overflow.push_back((item, rt.record_id.stale()));
+        self.flush_batch(rt);
     }
 
     #[cold]
@@ -319,7 +319,7 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
         }
         match item {
             _ if rt.has_failed() => {}
-            item if self.node.busy => self.node.overflow.push_back((item, rt.origin.stale())),
+            item if self.node.busy => self.node.overflow.push_back((item, rt.record_id.stale())),
             item => item.into(&mut self, rt),
         }
     }

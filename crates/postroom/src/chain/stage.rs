@@ -236,7 +236,7 @@ impl<O: Operator, D: Downstream<O::Out>> Stage for Link<'_, O, D> {
         self.node.gathering = gathers || has_floors;
         self.node.batch = if gathers { PREFETCH.min(rt.plan.overflow_limit / 2) } else { 0 };
         rt.refuel();
-        self.scatter(rt);
+        self.flush_batch(rt);
     }
 
     fn wait(&mut self, hook: Wait, rt: &mut Runtime) -> bool {

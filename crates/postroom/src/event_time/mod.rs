@@ -13,7 +13,7 @@ use postroom_mailbox::Timestamp;
 
 pub use splits::Split;
 pub(crate) use splits::Splits;
-pub(crate) use strategy::Rules;
+pub(crate) use strategy::WatermarkStrategy;
 pub use strategy::{EventTime, Given, TimeOf};
 pub(crate) use valve::Status;
 pub use valve::Valve;

@@ -57,11 +57,11 @@ pub struct Given;
 #[derive(Clone)]
 pub struct EventTime<F> {
     pub(crate) time_of: F,
-    pub(crate) rules: Rules,
+    pub(crate) strategy: WatermarkStrategy,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Rules {
+pub(crate) struct WatermarkStrategy {
     /// `None` when the source alone gives watermarks.
     pub(crate) disorder: Option<Duration>,
     /// The program has not said how much disorder to expect, so no record may be dropped as late.
@@ -73,7 +73,7 @@ pub(crate) struct Rules {
     pub(crate) max_ahead: Option<Duration>,
 }
 
-impl Rules {
+impl WatermarkStrategy {
     /// How far ahead of the greatest timestamp another is believed at once.
     pub(super) fn leap(&self) -> Duration {
         self.max_leap.unwrap_or(DEFAULT_MAX_LEAP).saturating_add(self.disorder.unwrap_or_default())
@@ -104,7 +104,7 @@ impl EventTime<Given> {
     /// Takes timestamps and watermarks as the source or sender gives them, and makes none. This
     /// is also the choice for a stream that has no event time.
     pub fn given() -> Self {
-        Self { time_of: Given, rules: Rules::default() }
+        Self { time_of: Given, strategy: WatermarkStrategy::default() }
     }
 }
 
@@ -120,9 +120,12 @@ impl<F> EventTime<F> {
     where
         F: Fn(&T) -> R,
     {
-        let rules =
-            Rules { disorder: Some(Duration::ZERO), assumes_order: true, ..Rules::default() };
-        Self { time_of, rules }
+        let strategy = WatermarkStrategy {
+            disorder: Some(Duration::ZERO),
+            assumes_order: true,
+            ..WatermarkStrategy::default()
+        };
+        Self { time_of, strategy }
     }
 
     /// Keeps a record on time if it is at most `bound` behind the greatest timestamp seen on its
@@ -130,7 +133,7 @@ impl<F> EventTime<F> {
     /// may be late, and is then dropped and [counted](crate::Report::late_records).
     #[must_use]
     pub fn disorder(mut self, bound: Duration) -> Self {
-        (self.rules.disorder, self.rules.assumes_order) = (Some(bound), false);
+        (self.strategy.disorder, self.strategy.assumes_order) = (Some(bound), false);
         self
     }
 
@@ -143,7 +146,7 @@ impl<F> EventTime<F> {
     /// [counted](crate::Report::records_ahead) if it was wild.
     #[must_use]
     pub fn max_leap(mut self, leap: Duration) -> Self {
-        self.rules.max_leap = Some(leap);
+        self.strategy.max_leap = Some(leap);
         self
     }
 
@@ -151,7 +154,7 @@ impl<F> EventTime<F> {
     /// cheaper, but which records are late then depends on timing.
     #[must_use]
     pub fn periodic(mut self, period: Duration) -> Self {
-        self.rules.period = Some(period);
+        self.strategy.period = Some(period);
         self
     }
 
@@ -162,7 +165,7 @@ impl<F> EventTime<F> {
     /// if that is shorter), so it is noticed up to three checks late.
     #[must_use]
     pub fn idle_after(mut self, timeout: Duration) -> Self {
-        self.rules.idle_after = Some(timeout);
+        self.strategy.idle_after = Some(timeout);
         self
     }
 
@@ -174,7 +177,7 @@ impl<F> EventTime<F> {
     /// no limit by default, since with one, results depend on when the task runs.
     #[must_use]
     pub fn max_ahead(mut self, limit: Duration) -> Self {
-        self.rules.max_ahead = Some(limit);
+        self.strategy.max_ahead = Some(limit);
         self
     }
 
@@ -185,13 +188,13 @@ impl<F> EventTime<F> {
     /// [`idle_after`](Self::idle_after).
     #[must_use]
     pub fn advance_when_silent(mut self, silence: Duration) -> Self {
-        self.rules.advance_after = Some(silence);
+        self.strategy.advance_after = Some(silence);
         self
     }
 }
 
 impl<F> fmt::Debug for EventTime<F> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("EventTime").field("rules", &self.rules).finish_non_exhaustive()
+        f.debug_struct("EventTime").field("rules", &self.strategy).finish_non_exhaustive()
     }
 }

@@ -10,7 +10,7 @@ use postroom_mailbox::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::doubt::Doubt;
-use super::strategy::Rules;
+use super::strategy::WatermarkStrategy;
 use super::{InputId, Status, TimeSignal, Valve};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -73,7 +73,7 @@ pub(crate) struct InputCountChanged {
 /// The event time of one source or set of inputs. Each method passes what follows to `emit`.
 #[derive(Debug)]
 pub(crate) struct Watermarks {
-    rules: Rules,
+    strategy: WatermarkStrategy,
     generators: Vec<Generator>,
     valve: Valve,
     /// An input that resumes behind the output holds it still, as splits do and lanes do not.
@@ -85,9 +85,9 @@ pub(crate) struct Watermarks {
 }
 
 impl Watermarks {
-    pub(crate) fn of_lanes(rules: Rules, lanes: usize) -> Self {
+    pub(crate) fn of_lanes(strategy: WatermarkStrategy, lanes: usize) -> Self {
         Self {
-            rules,
+            strategy,
             generators: vec![Generator::new(Activity::Quiet); lanes],
             valve: Valve::new(lanes),
             waits_for_laggards: false,
@@ -97,12 +97,12 @@ impl Watermarks {
     }
 
     /// It starts with one split.
-    pub(crate) fn of_splits(rules: Rules) -> Self {
-        Self { waits_for_laggards: true, ..Self::of_lanes(rules, 1) }
+    pub(crate) fn of_splits(strategy: WatermarkStrategy) -> Self {
+        Self { waits_for_laggards: true, ..Self::of_lanes(strategy, 1) }
     }
 
-    pub(crate) fn rules(&self) -> &Rules {
-        &self.rules
+    pub(crate) fn strategy(&self) -> &WatermarkStrategy {
+        &self.strategy
     }
 
     pub(crate) fn inputs(&self) -> impl Iterator<Item = InputId> + use<> {
@@ -157,7 +157,7 @@ impl Watermarks {
     #[inline(never)]
     fn weigh(&mut self, input: InputId, time: Timestamp) -> u64 {
         let Generator { greatest, trusted, doubt, .. } = &mut self.generators[input.index()];
-        let leap = self.rules.leap();
+        let leap = self.strategy.leap();
         let wild = doubt.weigh(time, greatest, self.valve.output(), leap);
         *trusted = if doubt.is_open() { Timestamp::MIN } else { *greatest + leap };
         wild
@@ -171,11 +171,11 @@ impl Watermarks {
         input: InputId,
         emit: impl FnMut(TimeSignal),
     ) -> Timestamp {
-        if self.rules.disorder.is_none() {
+        if self.strategy.disorder.is_none() {
             return Timestamp::MAX;
         }
         let Generator { greatest, trusted, .. } = self.generators[input.index()];
-        if self.rules.period.is_none() {
+        if self.strategy.period.is_none() {
             self.generate(input, emit);
         }
         trusted.min(greatest + Duration::from_millis(1))
@@ -190,7 +190,7 @@ impl Watermarks {
     fn behind(&self, greatest: Timestamp) -> Timestamp {
         // The extra millisecond keeps a record that is exactly `disorder` behind on time.
         let behind = |disorder| greatest - disorder - Duration::from_millis(1);
-        self.rules.disorder.map_or(Timestamp::MIN, behind)
+        self.strategy.disorder.map_or(Timestamp::MIN, behind)
     }
 
     #[inline]
@@ -213,7 +213,7 @@ impl Watermarks {
                 self.valve.watermark(input, time).for_each(emit);
             }
             // Only an input whose watermarks are made here is made active by its records.
-            TimeSignal::Idle if self.rules.disorder.is_some() => self.time_out(input, emit),
+            TimeSignal::Idle if self.strategy.disorder.is_some() => self.time_out(input, emit),
             TimeSignal::Idle => self.valve.idle(input).for_each(emit),
             TimeSignal::Active => self.activate(input, emit),
         }
@@ -239,7 +239,7 @@ impl Watermarks {
         let mut all_silent = true;
         for input in self.inputs() {
             self.generate(input, &mut emit);
-            let is_over = |start| self.rules.idle_after.is_some_and(|it| now - start > it);
+            let is_over = |start| self.strategy.idle_after.is_some_and(|it| now - start > it);
             let activity = &mut self.generators[input.index()].activity;
             match *activity {
                 Activity::Gone => {}
@@ -254,7 +254,9 @@ impl Watermarks {
                 Activity::Quiet | Activity::Busy => *activity = Activity::SilentSince(now),
             }
         }
-        if all_silent && self.rules.advance_after.is_some() && self.valve.output() == Timestamp::MIN
+        if all_silent
+            && self.strategy.advance_after.is_some()
+            && self.valve.output() == Timestamp::MIN
         {
             self.believe_first_records(&mut emit);
         }
@@ -272,7 +274,7 @@ impl Watermarks {
     }
 
     fn advance_in_silence(&mut self, now: Duration, emit: impl FnMut(TimeSignal)) {
-        let Some(((start, output), least)) = self.silence.zip(self.rules.advance_after) else {
+        let Some(((start, output), least)) = self.silence.zip(self.strategy.advance_after) else {
             return;
         };
         let passed = now.saturating_sub(start);
@@ -390,8 +392,11 @@ mod tests {
 
     #[test]
     fn silence_is_counted_from_the_first_probe_that_saw_no_record() {
-        let rules = Rules { idle_after: Some(Duration::from_millis(10)), ..Rules::default() };
-        let mut watermarks = Watermarks::of_lanes(rules, 1);
+        let strategy = WatermarkStrategy {
+            idle_after: Some(Duration::from_millis(10)),
+            ..WatermarkStrategy::default()
+        };
+        let mut watermarks = Watermarks::of_lanes(strategy, 1);
         watermarks.before_record(InputId::new(0), drop);
         let mut signals = Vec::new();
         for now in (0..40).step_by(5) {

@@ -13,14 +13,14 @@ use postroom_mailbox::{
 use crate::address::{KeyedAddress, OperatorAddress};
 use crate::checkpoint::CheckpointId;
 use crate::operator::Element;
-use crate::runtime::{Call, Origin, Route};
+use crate::runtime::{Call, CallRoute, RecordId};
 use crate::threads::Readers;
 
 /// What travels in an input lane.
 pub(crate) enum Item<T> {
     Element(Element<T>),
     /// A record from another task of the job.
-    Relayed(T, Option<Timestamp>, Origin),
+    Relayed(T, Option<Timestamp>, RecordId),
     Tracked(T, Responder<CheckpointId>),
     /// Boxed, since it would make every item as large as itself.
     Call(Box<Call>),
@@ -40,16 +40,16 @@ impl<T> Item<T> {
         }
     }
 
-    /// Takes a record and its timestamp, and makes `origin` its own.
+    /// Takes a record and its timestamp, and makes `record_id` its own.
     #[inline(always)]
-    pub(crate) fn arrive(self, origin: &mut Origin) -> (T, Option<Timestamp>) {
+    pub(crate) fn arrive(self, record_id: &mut RecordId) -> (T, Option<Timestamp>) {
         match self {
             Self::Element(Element::Record(record, timestamp)) => {
-                origin.advance();
+                record_id.advance();
                 (record, timestamp)
             }
             Self::Relayed(record, timestamp, own) => {
-                *origin = own;
+                *record_id = own;
                 (record, timestamp)
             }
             _ => unreachable!("only a record arrives"),
@@ -268,7 +268,7 @@ impl<T: Send + 'static> InputSender<T> {
         address.with_route(self.route())
     }
 
-    fn route(&self) -> Route {
+    fn route(&self) -> CallRoute {
         let lane = self.lane.clone();
         Arc::new(move |call| {
             if let Err(SendError::OwnThread(Item::Call(call))) =

@@ -10,7 +10,7 @@ use crate::chain::{Read, ReadRequest};
 use crate::event_time::{EventTime, InputId, TimeOf, TimeSignal, Watermarks};
 use crate::operator::{Context, Element, Operator, TaskContext};
 use crate::runtime::{Downstream, Plan, StagePlan};
-use crate::source::{NewInput, Outflow, Reader, Stamper};
+use crate::source::{NewInput, Outflow, Reader, TimestampAssigner};
 use crate::state::{RestoreContext, SnapshotContext};
 use crate::status::Inputs;
 
@@ -27,7 +27,7 @@ pub(crate) struct InputReader<T, F> {
     /// Some lane closed without ending for good.
     interrupted: bool,
     time_of: F,
-    stamper: Stamper,
+    assigner: TimestampAssigner,
     /// Other tasks of its job feed the lanes.
     is_exchange: bool,
 }
@@ -35,20 +35,20 @@ pub(crate) struct InputReader<T, F> {
 impl<T: Send + 'static, F: TimeOf<T>> InputReader<T, F> {
     pub(crate) fn new(
         inputs: impl IntoIterator<Item = Input<T>>,
-        EventTime { time_of, rules }: EventTime<F>,
+        EventTime { time_of, strategy }: EventTime<F>,
         is_exchange: bool,
     ) -> Self {
         let lane = |input: Input<T>| Lane { control: input.lane.control(), input, open: true };
         let lanes: Vec<_> = inputs.into_iter().map(lane).collect();
-        let stamper = Stamper::new(Watermarks::of_lanes(rules, lanes.len()));
-        Self { time_of, stamper, lanes, next: 0, interrupted: false, is_exchange }
+        let assigner = TimestampAssigner::new(Watermarks::of_lanes(strategy, lanes.len()));
+        Self { time_of, assigner, lanes, next: 0, interrupted: false, is_exchange }
     }
 
     /// The plan of a chain that starts with this reader.
     pub(crate) fn plan(&self) -> Plan {
         let mut plan = Plan::reading(
             self.lanes.iter().map(|it| it.control.clone()).collect(),
-            self.stamper.watermarks.rules(),
+            self.assigner.watermarks.strategy(),
         );
         plan.readers = self.lanes.iter().map(|lane| lane.input.readers.clone()).collect();
         plan
@@ -62,16 +62,17 @@ impl<T: Send + 'static, F: TimeOf<T>> InputReader<T, F> {
         left: &mut u32,
         out: &mut Outflow<'_, impl Downstream<T>>,
     ) -> Option<Read> {
-        self.stamper.begin_run();
+        self.assigner.begin_run();
         let (mut records, mut read) = (0, None);
         for item in self.lanes[id.index()].input.lane.drain() {
-            let mut signal = |signal| self.stamper.signal(id, signal, &mut out.context());
+            let mut signal = |signal| self.assigner.signal(id, signal, &mut out.context());
             match item {
                 item @ (Item::Element(Element::Record(..)) | Item::Relayed(..)) => {
-                    let (record, given) = item.arrive(&mut out.rt.origin);
-                    if let Some(it) = self.stamper.routine_record(record, &self.time_of, given, out)
+                    let (record, given) = item.arrive(&mut out.rt.record_id);
+                    if let Some(it) =
+                        self.assigner.routine_record(record, &self.time_of, given, out)
                     {
-                        self.stamper.newsworthy_record(id, it, &mut out.lend());
+                        self.assigner.newsworthy_record(id, it, &mut out.lend());
                     }
                     records += 1;
                 }
@@ -82,8 +83,8 @@ impl<T: Send + 'static, F: TimeOf<T>> InputReader<T, F> {
                 Item::Element(Element::CancelBarrier(id)) => read = Some(Read::CancelBarrier(id)),
                 Item::Tracked(record, receipt) => {
                     let time = self.time_of.time_of(&record);
-                    out.rt.origin.advance();
-                    self.stamper.newsworthy_record(id, (record, time), &mut out.lend());
+                    out.rt.record_id.advance();
+                    self.assigner.newsworthy_record(id, (record, time), &mut out.lend());
                     records += 1;
                     out.rt.track(receipt);
                 }
@@ -121,7 +122,7 @@ impl<T: Send + 'static, F: TimeOf<T>> InputReader<T, F> {
             }
         };
         if ended {
-            self.stamper.watermarks.end(id, |signal| out.context().originate(signal));
+            self.assigner.watermarks.end(id, |signal| out.context().originate(signal));
         }
         self.interrupted |= !ended;
         Ok(Read::Closed { input: id, cut_short: stopping && !ended })
@@ -183,8 +184,8 @@ impl<T: Send + 'static, F: TimeOf<T>> Reader for InputReader<T, F> {
         })
     }
 
-    fn stamper(&mut self) -> &mut Stamper {
-        &mut self.stamper
+    fn assigner(&mut self) -> &mut TimestampAssigner {
+        &mut self.assigner
     }
 
     fn confirm_end(&mut self, _: bool, cx: TaskContext<'_>) -> Result<Read, BoxError> {
@@ -217,7 +218,7 @@ impl<T: Send + 'static, F: TimeOf<T>> Operator for InputReader<T, F> {
         if self.is_exchange && cx.has_input_ended() {
             self.end_restored_lanes()?;
         }
-        self.stamper.open(cx)
+        self.assigner.open(cx)
     }
 
     fn on_timer(&mut self, timer: &Firing<u64>, cx: &mut Context<'_, T>) -> Result<(), BoxError> {
@@ -225,22 +226,22 @@ impl<T: Send + 'static, F: TimeOf<T>> Operator for InputReader<T, F> {
             let Lane { control, open, .. } = &self.lanes[id.index()];
             !open || control.is_paused() || control.queued() > 0
         };
-        self.stamper.on_timer(timer, held, cx);
+        self.assigner.on_timer(timer, held, cx);
         Ok(())
     }
 
     fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
-        self.stamper.snapshot(cx)
+        self.assigner.snapshot(cx)
     }
 
     fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
-        self.stamper.restore(cx)
+        self.assigner.restore(cx)
     }
 
     fn list_inputs(&self, StagePlan { name, lanes, .. }: &StagePlan, inputs: &mut Inputs<'_>) {
         for (index, lane) in self.lanes.iter().enumerate() {
             let (figures, queued) =
-                (self.stamper.figures(InputId::new(index)), lane.control.queued());
+                (self.assigner.figures(InputId::new(index)), lane.control.queued());
             inputs.add(
                 format_args!("{name}[{index}]"),
                 figures,
@@ -250,7 +251,7 @@ impl<T: Send + 'static, F: TimeOf<T>> Operator for InputReader<T, F> {
     }
 
     fn end_input(&mut self, cx: &mut Context<'_, T>) -> Poll<Result<(), BoxError>> {
-        self.stamper.end_input(cx);
+        self.assigner.end_input(cx);
         Poll::Ready(Ok(()))
     }
 }

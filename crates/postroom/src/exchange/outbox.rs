@@ -38,7 +38,7 @@ impl<T: Send + 'static> Outbox<T> {
     /// Like [`send`](Self::send), for the record that is being handled, with its origin.
     #[inline]
     pub(crate) fn relay<Out>(&mut self, record: T, cx: &mut Context<'_, Out>) -> bool {
-        self.send_item(Item::Relayed(record, cx.timestamp(), cx.origin().stale()))
+        self.send_item(Item::Relayed(record, cx.timestamp(), cx.record_id().stale()))
     }
 
     #[inline]

@@ -9,7 +9,7 @@ use std::task::{Poll, ready};
 
 use postroom_mailbox::{BoxError, Timestamp};
 
-use super::{Outbox, RecordAfterEnd, Way};
+use super::{Outbox, Partitioner, RecordAfterEnd};
 use crate::checkpoint::Barrier;
 use crate::operator::{Context, Element, Operator, Private, TaskContext};
 use crate::state::KeyRouter;
@@ -19,12 +19,12 @@ use crate::state::KeyRouter;
 #[must_use = "an output does nothing until a stream is sent to it"]
 pub struct Output<T> {
     pub(crate) name: String,
-    pub(crate) dispatch: Dispatch<T>,
+    pub(crate) writer: RecordWriter<T>,
 }
 
-pub(crate) struct Dispatch<T> {
+pub(crate) struct RecordWriter<T> {
     lanes: Vec<Outbox<T>>,
-    way: Way<T>,
+    partitioner: Partitioner<T>,
     router: KeyRouter,
     turn: usize,
     /// Some lane has something waiting.
@@ -34,13 +34,18 @@ pub(crate) struct Dispatch<T> {
     stranded: bool,
 }
 
-impl<T: Send + 'static> Dispatch<T> {
-    pub(crate) fn new(lanes: Vec<Outbox<T>>, way: Way<T>, router: KeyRouter, turn: usize) -> Self {
-        Self { lanes, way, router, turn, backlog: false, stranded: false }
+impl<T: Send + 'static> RecordWriter<T> {
+    pub(crate) fn new(
+        lanes: Vec<Outbox<T>>,
+        partitioner: Partitioner<T>,
+        router: KeyRouter,
+        turn: usize,
+    ) -> Self {
+        Self { lanes, partitioner, router, turn, backlog: false, stranded: false }
     }
 
     pub(crate) fn is_broadcast(&self) -> bool {
-        matches!(self.way, Way::Broadcast(_))
+        matches!(self.partitioner, Partitioner::Broadcast(_))
     }
 
     fn tell_all(&mut self, element: impl Fn() -> Element<T>) {
@@ -68,23 +73,23 @@ impl<T: Send + 'static> Dispatch<T> {
     }
 }
 
-impl<T: Send + 'static> Operator for Dispatch<T> {
+impl<T: Send + 'static> Operator for RecordWriter<T> {
     type In = T;
     type Out = Infallible;
 
     #[inline]
     fn on_record(&mut self, record: T, cx: &mut Context<'_, Infallible>) -> Result<(), BoxError> {
         let tasks = self.lanes.len();
-        let lane = match &self.way {
+        let lane = match &self.partitioner {
             _ if tasks == 1 => 0,
-            Way::ByKey(find) => find(&record, &mut self.router, tasks)?,
-            Way::Broadcast(copy) => {
+            Partitioner::ByKey(find) => find(&record, &mut self.router, tasks)?,
+            Partitioner::Broadcast(copy) => {
                 for lane in &mut self.lanes[1..] {
                     self.backlog |= !lane.relay(copy(&record), cx);
                 }
                 0
             }
-            Way::Forward | Way::RoundRobin => {
+            Partitioner::Forward | Partitioner::RoundRobin => {
                 self.turn = (self.turn + 1) % tasks;
                 self.turn
             }

@@ -10,14 +10,14 @@ use crate::state::{Key, KeyRouter, KeyWatch, StateError};
 
 type FindTask<T> = dyn Fn(&T, &mut KeyRouter, usize) -> Result<usize, StateError> + Send + Sync;
 
-pub(crate) enum Way<T> {
+pub(crate) enum Partitioner<T> {
     Forward,
     RoundRobin,
     ByKey(Arc<FindTask<T>>),
     Broadcast(fn(&T) -> T),
 }
 
-impl<T> Clone for Way<T> {
+impl<T> Clone for Partitioner<T> {
     fn clone(&self) -> Self {
         match self {
             Self::Forward => Self::Forward,
@@ -32,23 +32,23 @@ impl<T> Clone for Way<T> {
 /// all that may get one, and what one task sends to another keeps its order.
 #[must_use]
 pub struct Route<T> {
-    pub(crate) way: Way<T>,
+    pub(crate) partitioner: Partitioner<T>,
     pub(crate) capacity: usize,
 }
 
 impl<T> Route<T> {
-    fn new(way: Way<T>) -> Self {
-        Self { way, capacity: 1024 }
+    fn new(partitioner: Partitioner<T>) -> Self {
+        Self { partitioner, capacity: 1024 }
     }
 
     /// Each task sends to the one with its own index, so both groups must be of one size.
     pub fn forward() -> Self {
-        Self::new(Way::Forward)
+        Self::new(Partitioner::Forward)
     }
 
     /// Each task sends to all the others in turn.
     pub fn round_robin() -> Self {
-        Self::new(Way::RoundRobin)
+        Self::new(Partitioner::RoundRobin)
     }
 
     /// Each record goes to the task that owns its key. That task's keyed operators must use the same
@@ -68,7 +68,7 @@ impl<T> Route<T> {
     fn keyed<K: Key>(
         find: impl Fn(&T, &mut KeyRouter, usize) -> Result<usize, StateError> + Send + Sync + 'static,
     ) -> Self {
-        Self::new(Way::ByKey(match KeyWatch::of::<K>() {
+        Self::new(Partitioner::ByKey(match KeyWatch::of::<K>() {
             None => Arc::new(find),
             Some(watch) => Arc::new(move |it, router, tasks| {
                 let task = find(it, router, tasks)?;
@@ -82,7 +82,7 @@ impl<T> Route<T> {
     where
         T: Clone,
     {
-        Self::new(Way::Broadcast(T::clone))
+        Self::new(Partitioner::Broadcast(T::clone))
     }
 
     /// How many elements may be on their way between each two tasks. The default is 1,024. A barrier

@@ -6,7 +6,7 @@
 
 use std::task::Poll;
 
-use super::{Executor, Passage, Sweep, Tail, lacks_position};
+use super::{Executor, PendingBarrier, Sweep, Tail, lacks_position};
 use crate::chain::{Chain, Tell, Wait};
 use crate::checkpoint::format::{Manifest, OperatorState, SnapshotWriter};
 use crate::checkpoint::{Barrier, CheckpointId, CheckpointNotice};
@@ -24,11 +24,11 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         if self.barriers.latest >= Some(barrier.id()) {
             return false;
         }
-        if let Some(older) = self.barriers.passage {
+        if let Some(older) = self.barriers.pending {
             self.abort(older.barrier.id());
         }
         self.barriers.latest = Some(barrier.id());
-        self.barriers.passage = Some(Passage { barrier, stage: 0 });
+        self.barriers.pending = Some(PendingBarrier { barrier, stage: 0 });
         self.rt.stall();
         self.rt.yielded = true;
         true
@@ -50,23 +50,23 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
 
     /// An operator that took more than its capacity for a barrier must say so before input is read.
     fn notice_overfull(&mut self) {
-        if self.barriers.passage.is_none() && std::mem::take(&mut self.rt.overfilled) {
+        if self.barriers.pending.is_none() && std::mem::take(&mut self.rt.overfilled) {
             self.resume();
         }
     }
 
     /// Returns the stage at which the barrier is stuck, if it is.
     fn pass_stages(&mut self) -> Option<usize> {
-        let Passage { barrier, stage: first } = self.barriers.passage?;
+        let PendingBarrier { barrier, stage: first } = self.barriers.pending?;
         for stage in first..self.stages().end {
             if self.run_stage(stage, |it, rt| it.wait(Wait::BeforeBarrier(barrier), rt))
                 != Some(true)
             {
-                self.barriers.passage = Some(Passage { barrier, stage });
+                self.barriers.pending = Some(PendingBarrier { barrier, stage });
                 return Some(stage);
             }
         }
-        self.barriers.passage = None;
+        self.barriers.pending = None;
         self.rt.unstall();
         self.tail.mark(Element::Barrier(barrier));
         self.stages()
@@ -131,12 +131,12 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
 
     /// The operator at which a barrier waits, if one does.
     pub(crate) fn barrier_waits_at(&self) -> Option<&str> {
-        Some(&self.plan().stages.get(self.barriers.passage?.stage)?.name)
+        Some(&self.plan().stages.get(self.barriers.pending?.stage)?.name)
     }
 
     /// The barrier that is on its way through the operators, and the stage that it has come to.
-    pub(crate) fn passage(&self) -> Option<(CheckpointId, usize)> {
-        self.barriers.passage.map(|passage| (passage.barrier.id(), passage.stage))
+    pub(crate) fn pending_barrier(&self) -> Option<(CheckpointId, usize)> {
+        self.barriers.pending.map(|pending| (pending.barrier.id(), pending.stage))
     }
 
     pub(crate) fn snapshot_writer(&mut self) -> Option<&mut SnapshotWriter> {
@@ -162,7 +162,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             self.barriers.sweep = Some(sweep);
             return None;
         }
-        self.rt.yielded |= self.barriers.passage.is_some();
+        self.rt.yielded |= self.barriers.pending.is_some();
         (!self.rt.has_failed()).then_some(sweep.writer)
     }
 
@@ -183,7 +183,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             return;
         }
         (barriers.latest, barriers.aborted) = (barriers.latest.max(Some(id)), Some(id));
-        if barriers.passage.take_if(|passage| passage.barrier.id() == id).is_some() {
+        if barriers.pending.take_if(|pending| pending.barrier.id() == id).is_some() {
             self.rt.unstall();
         }
         let sweep = barriers.sweep.take_if(|sweep| sweep.writer.manifest.id == id);

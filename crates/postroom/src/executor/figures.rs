@@ -96,12 +96,15 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
 
     /// Says where the record came from that the chain failed on, if it was one of its own sources'.
     pub(crate) fn place_failure(&mut self) {
-        let Some(origin) = self.rt.failure.as_ref().and_then(TaskError::unplaced) else { return };
-        let Some((_, stage, number)) = origin.parts().filter(|it| it.0 == self.rt.position) else {
+        let Some(record_id) = self.rt.failure.as_ref().and_then(TaskError::unplaced) else {
+            return;
+        };
+        let Some((_, stage, number)) = record_id.parts().filter(|it| it.0 == self.rt.position)
+        else {
             return;
         };
         let position =
-            self.with_stage(stage, |it, _| (!origin.is_stale()).then(|| it.source_position()));
+            self.with_stage(stage, |it, _| (!record_id.is_stale()).then(|| it.source_position()));
         let (task, source) = (self.plan().task.clone(), self.plan().stages[stage].name.clone());
         let place = RecordPlace { task, source, number, position: position.flatten().flatten() };
         self.rt.failure.iter_mut().for_each(|failure| failure.place(place.clone()));

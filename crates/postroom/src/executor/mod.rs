@@ -9,8 +9,8 @@ mod changes;
 mod ending;
 mod figures;
 mod gates;
+mod pending;
 mod restore;
-mod underway;
 
 use std::any::Any;
 use std::collections::BTreeMap;
@@ -20,15 +20,15 @@ use std::task::Waker;
 use std::time::Duration;
 
 pub(crate) use figures::Totals;
+use pending::{Barriers, PendingBarrier, Sweep};
 use postroom_mailbox::{Clock, Panicked};
 use restore::lacks_position;
-use underway::{Barriers, Passage, Sweep};
 
 use crate::chain::{Chain, Read, ReadRequest, Stage, Tell};
 use crate::checkpoint::RestorePoint;
 use crate::operator::Element;
 use crate::runtime::{
-    Call, Directory, Downstream, Host, Nowhere, Origin, Plan, Push, Runtime, Settings, Survey,
+    Call, Directory, Downstream, Host, Nowhere, Plan, Push, RecordId, Runtime, Settings, Survey,
     TaskError,
 };
 use crate::status::{RecordCalls, Whereabouts};
@@ -273,7 +273,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             Read::More
         });
         self.rt.enter(Whereabouts::NOWHERE);
-        self.rt.origin = Origin::NONE;
+        self.rt.record_id = RecordId::NONE;
         self.gather(false);
         read
     }
@@ -389,7 +389,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             return 0;
         }
         self.place_failure();
-        self.rt.origin = Origin::NONE;
+        self.rt.record_id = RecordId::NONE;
         self.rt.stages.iter_mut().for_each(|stage| stage.timers.shutdown());
         self.rt.wake_ups.shutdown();
         self.rt.closing_cleanly = cleanly && self.is_settled();

@@ -9,7 +9,7 @@ use crate::chain::Chain;
 use crate::checkpoint::format::{Manifest, OperatorState, Phase, Progress, StateInfo};
 use crate::checkpoint::{FormatError, RestorePoint, Share};
 use crate::operator::Element;
-use crate::runtime::{Floors, Hook, StagePlan};
+use crate::runtime::{Hook, KeyGroupWatermarks, StagePlan};
 use crate::state::{RESERVED, RestoreContext};
 
 #[derive(Debug, thiserror::Error)]
@@ -163,7 +163,12 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             if starts_afresh && progress.watermark < Timestamp::MAX {
                 (progress.watermark, progress.forwarded) = (Timestamp::MIN, Timestamp::MIN);
             } else {
-                floors = Floors::restore(&tasks, share, self.rt.key_groups, progress.watermark);
+                floors = KeyGroupWatermarks::restore(
+                    &tasks,
+                    share,
+                    self.rt.key_groups,
+                    progress.watermark,
+                );
             }
         } else if !is_head {
             let (watermark, all_idle) = self.rt.time_into(index);

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use postroom_mailbox::{BoxError, Clock};
 
-use super::blueprint::{Blueprint, Group};
+use super::graph::{Group, JobGraph};
 use super::{Restarts, Wiring};
 use crate::chain::Chain;
 use crate::checkpoint::Checkpoints;
@@ -43,7 +43,7 @@ use crate::stream::Pipeline;
 #[must_use = "a job does nothing until it is run"]
 pub struct Job {
     pub(super) name: String,
-    pub(super) blueprint: Blueprint,
+    pub(super) graph: JobGraph,
     pub(crate) checkpoints: Option<Checkpoints>,
     pub(crate) restarts: Option<Restarts>,
     pub(super) clock: Clock,
@@ -53,10 +53,10 @@ pub struct Job {
 impl Job {
     /// A job with no tasks yet.
     pub fn new(name: impl Into<String>) -> Self {
-        let (name, blueprint) = (name.into(), Blueprint::default());
+        let (name, graph) = (name.into(), JobGraph::default());
         Self {
             name,
-            blueprint,
+            graph,
             checkpoints: None,
             restarts: None,
             clock: Clock::system(),
@@ -71,7 +71,7 @@ impl Job {
         to: &str,
         route: Route<T>,
     ) -> Exchange<T> {
-        Exchange { index: self.blueprint.add_edge([from, to], route), record: PhantomData }
+        Exchange { index: self.graph.add_edge([from, to], route), record: PhantomData }
     }
 
     /// Adds a group of `count` alike tasks. `build` is called on each one's thread, and again at each
@@ -86,7 +86,7 @@ impl Job {
         build: impl Fn(&mut Wiring) -> Result<Pipeline<C>, BoxError> + Send + Sync + 'static,
     ) -> &mut Self {
         let build = Arc::new(move |wiring: &mut Wiring| build(wiring).map(Pipeline::boxed));
-        self.blueprint.groups.push(Group { name: name.to_owned(), count, build });
+        self.graph.groups.push(Group { name: name.to_owned(), count, build });
         self
     }
 
@@ -98,7 +98,7 @@ impl Job {
 
     /// See [`Pipeline::suspend_at_end`]. It holds for every task.
     pub fn suspend_at_end(&mut self) -> &mut Self {
-        self.blueprint.suspends_at_end = true;
+        self.graph.suspends_at_end = true;
         self
     }
 
@@ -111,7 +111,7 @@ impl Job {
 
     /// See [`Pipeline::key_groups`]. It holds for every task, whatever their pipelines say.
     pub fn key_groups(&mut self, groups: NonZeroU16) -> &mut Self {
-        self.blueprint.router = KeyRouter::new(groups);
+        self.graph.router = KeyRouter::new(groups);
         self
     }
 
@@ -129,13 +129,13 @@ impl Job {
 
     /// Makes no lane longer than this, so that a simulation meets backpressure.
     pub(crate) fn limit_lanes(&mut self, capacity: usize) {
-        self.blueprint.longest_lane = Some(capacity);
+        self.graph.longest_lane = Some(capacity);
     }
 }
 
 impl fmt::Debug for Job {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let groups = self.blueprint.groups.iter().map(|group| (&group.name, group.count));
+        let groups = self.graph.groups.iter().map(|group| (&group.name, group.count));
         f.debug_struct("Job")
             .field("name", &self.name)
             .field("tasks", &Vec::from_iter(groups))

@@ -1,8 +1,8 @@
 //! Jobs: tasks on threads of one process, joined by exchanges, with one coordinator.
 
-mod blueprint;
 mod builder;
-mod crew;
+mod execution;
+mod graph;
 mod handle;
 mod restarts;
 mod spawn;
@@ -10,18 +10,18 @@ mod supervisor;
 mod wiring;
 
 pub use builder::Job;
-pub(crate) use crew::Launch;
+pub(crate) use execution::Launch;
 pub use handle::{JobHandle, JobKeyedAddress};
 pub use restarts::Restarts;
 pub(crate) use supervisor::Supervisor;
 pub use wiring::Wiring;
 
-use crate::task::{News, Outcome, Requester};
+use crate::task::{Outcome, Requester, TaskEvent};
 
 /// What travels in a job's own mailbox.
 pub(crate) enum Event {
     /// From the task at this position.
-    News(usize, News),
+    Task(usize, TaskEvent),
     /// With the savepoint's name, if it is one.
     Checkpoint(Option<String>, Requester),
     Stop(Outcome),

@@ -9,13 +9,13 @@ use std::time::Duration;
 
 use postroom_mailbox::{Clock, Mailbox, ReplyError, Responder, Schedule, TimerId, TimerService};
 
-use super::blueprint::Blueprint;
-use super::crew::{Crew, Launch};
+use super::execution::{Execution, Launch};
+use super::graph::JobGraph;
 use super::{Event, Job, JobHandle, Restarts};
 use crate::checkpoint::RestorePoint;
 use crate::runtime::{Settings, TaskError};
 use crate::status::Timeline;
-use crate::task::{Checkpointer, Exit, Jobs, Mail, News, Order, Outcome, Report};
+use crate::task::{Checkpointer, Exit, Mail, Outcome, Report, StoreClient, TaskCommand, TaskEvent};
 
 /// Has a task of this name built and run.
 pub(crate) type Launcher = Box<dyn FnMut(&str, Launch) -> io::Result<()>>;
@@ -32,14 +32,14 @@ enum Phase {
 pub(crate) struct Supervisor {
     pub(crate) mailbox: Mailbox<Event>,
     handle: JobHandle,
-    blueprint: Blueprint,
+    graph: JobGraph,
     launcher: Launcher,
     checkpointer: Option<Checkpointer>,
     clock: Clock,
     timeline: Option<Timeline>,
     timers: TimerService<()>,
     alarm: Option<(TimerId, Duration)>,
-    crew: Crew,
+    execution: Execution,
     phase: Phase,
     stop: Option<Outcome>,
     policy: Option<Restarts>,
@@ -55,13 +55,13 @@ pub(crate) struct Supervisor {
 impl Supervisor {
     /// Returns the job's handle too, and what answers its [`exit`](JobHandle::exit).
     pub(crate) fn new(
-        Job { name, blueprint, checkpoints, restarts, clock, timeline }: Job,
+        Job { name, graph, checkpoints, restarts, clock, timeline }: Job,
         launcher: Launcher,
         store_has_thread: bool,
         on_running: Responder<()>,
     ) -> Result<(Self, JobHandle, Responder<Exit>), TaskError> {
         let failed = |mistake: String| TaskError::new(&name, None, mistake);
-        blueprint.check().map_err(failed)?;
+        graph.check().map_err(failed)?;
         if restarts.is_some() && checkpoints.is_none() {
             return Err(failed(
                 "it has nothing to restart from; give it `checkpoints` too".to_owned(),
@@ -71,14 +71,14 @@ impl Supervisor {
             .map(|it| Checkpointer::new(it, clock.clone(), store_has_thread))
             .transpose();
         let mailbox = Mailbox::new();
-        let (handle, on_exit) = JobHandle::new(&name, mailbox.poster(), blueprint.router.clone());
+        let (handle, on_exit) = JobHandle::new(&name, mailbox.poster(), graph.router.clone());
         let supervisor = Self {
             checkpointer: checkpointer.map_err(|error| TaskError::new(&name, None, error))?,
             timers: TimerService::new(clock.clone(), mailbox.waker()),
-            crew: Crew::new(&name, mailbox.waker()),
+            execution: Execution::new(&name, mailbox.waker()),
             handle: handle.clone(),
             mailbox,
-            blueprint,
+            graph,
             launcher,
             clock,
             timeline,
@@ -99,7 +99,7 @@ impl Supervisor {
     pub(crate) fn turn(&mut self) -> Option<Exit> {
         self.mailbox.begin_turn();
         while let Some(event) = self.mailbox.next_in_turn() {
-            self.hear(event);
+            self.on_event(event);
         }
         while self.timers.next_firing().is_some() {
             self.alarm = None;
@@ -112,18 +112,18 @@ impl Supervisor {
             // A stop needs a run too, so that what the last checkpoint covers is committed.
             Phase::Pausing(until) if now < *until && self.stop.is_none() => self.wake_at(*until),
             Phase::Pausing(_) => self.begin_run(now),
-            _ if self.crew.cancelled => {}
-            Phase::Building(_) if self.crew.is_built() => self.open(),
-            Phase::Opening(_) if self.crew.is_open() => self.start(),
+            _ if self.execution.cancelled => {}
+            Phase::Building(_) if self.execution.is_built() => self.open(),
+            Phase::Opening(_) if self.execution.is_open() => self.start(),
             Phase::Building(_) | Phase::Opening(_) => {}
             Phase::Running(told) => self.supervise(*told),
         }
-        let is_over = self.crew.has_ended() && !matches!(self.phase, Phase::Pausing(_));
+        let is_over = self.execution.has_ended() && !matches!(self.phase, Phase::Pausing(_));
         if is_over { self.end_run(now) } else { None }
     }
 
-    pub(crate) fn store_jobs(&self) -> Option<&Jobs> {
-        self.checkpointer.as_ref().map(Checkpointer::jobs)
+    pub(crate) fn store_client(&self) -> Option<&StoreClient> {
+        self.checkpointer.as_ref().map(Checkpointer::client)
     }
 
     pub(crate) fn is_checkpointing(&self) -> bool {
@@ -132,13 +132,13 @@ impl Supervisor {
 
     /// Keeps one task from hearing of the next checkpoint to complete, unless that is the last.
     pub(crate) fn lose_notice(&mut self, task: usize) {
-        self.crew.deaf = Some(task);
+        self.execution.loses_notice = Some(task);
     }
 
-    fn hear(&mut self, event: Event) {
+    fn on_event(&mut self, event: Event) {
         match (event, &mut self.checkpointer) {
-            (Event::News(_, News::Changed), Some(checkpointer)) => checkpointer.note_change(),
-            (Event::News(position, news), _) => self.crew.hear(position, news),
+            (Event::Task(_, TaskEvent::Changed), Some(checkpointer)) => checkpointer.note_change(),
+            (Event::Task(position, event), _) => self.execution.on_event(position, event),
             (Event::Checkpoint(savepoint, requester), Some(checkpointer))
                 if matches!(self.phase, Phase::Running(_)) =>
             {
@@ -153,7 +153,7 @@ impl Supervisor {
             }
             (Event::Stop(Outcome::Cancelled), _) => {
                 self.stop = Some(Outcome::Cancelled);
-                self.crew.cancel();
+                self.execution.cancel();
             }
             // A suspension cuts a finish short.
             (Event::Stop(outcome), _) => {
@@ -163,17 +163,17 @@ impl Supervisor {
     }
 
     fn begin_run(&mut self, now: Duration) {
-        self.crew = Crew::new(&self.handle.name, self.mailbox.waker());
+        self.execution = Execution::new(&self.handle.name, self.mailbox.waker());
         self.handle.threads.clear();
         (self.phase, self.run_began) = (Phase::Building(None), now);
         let restore = match self.checkpointer.as_mut().map_or(Ok(None), Checkpointer::open) {
             Ok(restore) => restore,
-            Err(error) => return self.crew.refuse(error),
+            Err(error) => return self.execution.refuse(error),
         };
-        for (position, post) in self.blueprint.wire().into_iter().enumerate() {
+        for (position, post) in self.graph.wire().into_iter().enumerate() {
             let settings = Settings {
                 clock: self.clock.clone(),
-                key_groups: self.blueprint.router.groups(),
+                key_groups: self.graph.router.groups(),
                 checkpointed: self.checkpointer.is_some(),
                 restore: restore.clone(),
                 share: post.wiring.share,
@@ -185,14 +185,15 @@ impl Supervisor {
                 timeline: self.timeline.clone(),
             };
             let poster = self.mailbox.poster();
-            let report = Arc::new(move |news| drop(poster.post(Event::News(position, news))));
+            let report = Arc::new(move |event| drop(poster.post(Event::Task(position, event))));
             let upload = self.checkpointer.as_ref().map(|it| it.upload(position));
             let (name, build) =
-                (post.name.clone(), Arc::clone(&self.blueprint.groups[post.group].build));
-            let launch = self.crew.hire(post, build, settings, (report, upload));
+                (post.name.clone(), Arc::clone(&self.graph.groups[post.group].build));
+            let launch = self.execution.deploy(post, build, settings, (report, upload));
             if let Err(error) = (self.launcher)(&name, launch) {
                 let cause = format!("cannot start its thread ({error}); run fewer tasks");
-                self.crew.hear(position, News::Ended(Err(TaskError::new(&name, None, cause))));
+                self.execution
+                    .on_event(position, TaskEvent::Ended(Err(TaskError::new(&name, None, cause))));
                 break;
             }
         }
@@ -200,13 +201,13 @@ impl Supervisor {
     }
 
     fn open(&mut self) {
-        let survey = match self.crew.check_names().and_then(|()| self.crew.survey()) {
+        let survey = match self.execution.check_names().and_then(|()| self.execution.survey()) {
             Ok(survey) => Arc::new(survey),
-            Err(mistake) => return self.crew.refuse(mistake),
+            Err(mistake) => return self.execution.refuse(mistake),
         };
         let mut posted = self.handle.posted();
-        (posted.tasks, posted.status.run) = (self.crew.tasks(), self.restarts);
-        self.crew.post(|| Mail::Order(Order::Open(Arc::clone(&survey))));
+        (posted.tasks, posted.status.run) = (self.execution.tasks(), self.restarts);
+        self.execution.post(|| Mail::Command(TaskCommand::Open(Arc::clone(&survey))));
         if let Phase::Building(restore) = &mut self.phase {
             self.phase = Phase::Opening(restore.take());
         }
@@ -220,10 +221,10 @@ impl Supervisor {
         if let Err(error) =
             checked.and_then(|()| self.checkpointer.as_mut().map_or(Ok(()), Checkpointer::start))
         {
-            return self.crew.refuse(error);
+            return self.execution.refuse(error);
         }
-        self.crew.post(|| Mail::Order(Order::Start));
-        self.handle.posted().groups = self.crew.groups();
+        self.execution.post(|| Mail::Command(TaskCommand::Start));
+        self.handle.posted().groups = self.execution.groups();
         tracing::info!(job = &*self.handle.name, restarts = self.restarts, "running");
         self.on_running.take().into_iter().for_each(|running| running.send(()));
         self.phase = Phase::Running(None);
@@ -231,24 +232,24 @@ impl Supervisor {
     }
 
     fn supervise(&mut self, told: Option<Outcome>) {
-        let stop = self.crew.is_starved().then_some(Outcome::Suspended).or(self.stop);
+        let stop = self.execution.is_starved().then_some(Outcome::Suspended).or(self.stop);
         if let Some(outcome) = stop.filter(|_| stop != told) {
-            self.crew.post(|| Mail::Stop(outcome));
+            self.execution.post(|| Mail::Stop(outcome));
             self.phase = Phase::Running(stop);
         }
-        self.crew.conclude();
+        self.execution.conclude();
         if let Some(checkpointer) = &mut self.checkpointer {
-            if stop == Some(Outcome::Suspended) || self.crew.is_drained() {
+            if stop == Some(Outcome::Suspended) || self.execution.is_drained() {
                 checkpointer.request_last();
             }
-            checkpointer.advance(&mut self.crew).into_iter().for_each(|due| self.wake_at(due));
+            checkpointer.advance(&mut self.execution).into_iter().for_each(|due| self.wake_at(due));
         }
         self.handle.posted().status.checkpoints =
             self.checkpointer.as_ref().map(|it| it.status.clone());
     }
 
     fn end_run(&mut self, now: Duration) -> Option<Exit> {
-        let Some(error) = self.crew.failure.take() else { return Some(self.report()) };
+        let Some(error) = self.execution.failure.take() else { return Some(self.report()) };
         self.handle.posted().status.last_failure = Some(error.to_string());
         let policy = self.policy.filter(|_| self.on_running.is_none() && self.stop.is_none());
         let run = now.saturating_sub(self.run_began);
@@ -268,8 +269,8 @@ impl Supervisor {
     }
 
     fn report(&self) -> Exit {
-        let at_best = if self.crew.cancelled { Outcome::Cancelled } else { Outcome::Finished };
-        let report = Report::of_job(self.crew.reports(), at_best, self.restarts);
+        let at_best = if self.execution.cancelled { Outcome::Cancelled } else { Outcome::Finished };
+        let report = Report::of_job(self.execution.reports(), at_best, self.restarts);
         tracing::info!(job = &*self.handle.name, outcome = ?report.outcome(), "ended");
         Ok(report)
     }
@@ -281,7 +282,7 @@ impl Supervisor {
         if self.alarm.is_none() {
             match self.timers.set(Schedule::after(due.saturating_sub(self.clock.monotonic())), ()) {
                 Ok(id) => self.alarm = Some((id, due)),
-                Err(error) => self.crew.refuse(error),
+                Err(error) => self.execution.refuse(error),
             }
         }
     }

@@ -7,11 +7,11 @@ use std::fmt;
 
 use crate::chain::Chain;
 use crate::checkpoint::Share;
-use crate::exchange::{Dispatch, Exchange, Input, Output, Way};
+use crate::exchange::{Exchange, Input, Output, Partitioner, RecordWriter};
 use crate::state::KeyRouter;
 use crate::stream::Stream;
 
-/// One end of an exchange: a `Vec<Input<T>>` or a `Dispatch<T>`.
+/// One end of an exchange: a `Vec<Input<T>>` or a `RecordWriter<T>`.
 pub(super) type End = Box<dyn Any + Send>;
 
 /// One task's place in its [`Job`](crate::Job), and its ends of the job's exchanges. It must use
@@ -50,10 +50,11 @@ impl Wiring {
 
     /// Where this task's records go into an exchange.
     pub fn output<T: Send + 'static>(&mut self, exchange: Exchange<T>) -> Output<T> {
-        let nowhere = || Dispatch::new(Vec::new(), Way::Forward, KeyRouter::default(), 0);
-        let (name, dispatch) =
+        let nowhere =
+            || RecordWriter::new(Vec::new(), Partitioner::Forward, KeyRouter::default(), 0);
+        let (name, writer) =
             self.take(exchange.index).unwrap_or_else(|| (String::new(), nowhere()));
-        Output { name, dispatch }
+        Output { name, writer }
     }
 
     /// A builder cannot fail, so a mistake waits for [`check`](Self::check).

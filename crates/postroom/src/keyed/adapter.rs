@@ -6,26 +6,26 @@ use std::task::{Poll, ready};
 
 use postroom_mailbox::{BoxError, Firing, Timestamp};
 
-use super::{KeyedOperator, KeyedStore};
+use super::{KeyedBackend, KeyedOperator};
 use crate::checkpoint::{Barrier, CheckpointNotice};
 use crate::operator::{Context, Operator, Private, TaskContext};
-use crate::runtime::Floors;
-use crate::state::{AnyTable, KeySelector, KeyState, Lease, RestoreContext, SnapshotContext};
+use crate::runtime::KeyGroupWatermarks;
+use crate::state::{AnyTable, KeySelector, KeyState, RestoreContext, SnapshotContext, Ttl};
 
 /// A keyed operator and its state. Calls reach this, since they cannot name the key selector.
 pub(crate) struct KeyedCore<O: KeyedOperator> {
     pub(super) operator: O,
-    store: KeyedStore<O::Key, (), O::State>,
+    backend: KeyedBackend<O::Key, (), O::State>,
 }
 
 #[inline(always)]
-fn lease<O: KeyedOperator>(operator: &O, now: impl FnOnce() -> Timestamp) -> Option<Lease> {
-    operator.time_to_live().map(|time_to_live| Lease { now: now(), time_to_live })
+fn ttl<O: KeyedOperator>(operator: &O, now: impl FnOnce() -> Timestamp) -> Option<Ttl> {
+    operator.time_to_live().map(|time_to_live| Ttl { now: now(), time_to_live })
 }
 
 impl<O: KeyedOperator> KeyedCore<O> {
     pub(crate) fn get(&self, key: &O::Key, now: Timestamp) -> Option<&O::State> {
-        self.store.table.get(key, (), lease(&self.operator, || now))
+        self.backend.table.get(key, (), ttl(&self.operator, || now))
     }
 
     /// Hands a record or a call to `hook`, with the state of its key.
@@ -37,19 +37,19 @@ impl<O: KeyedOperator> KeyedCore<O> {
         cx: &mut Context<'_, O::Out>,
         hook: impl FnOnce(&mut O, T, &mut KeyState<'_, O::Key, O::State>, &mut Context<'_, O::Out>) -> R,
     ) -> R {
-        let lease = lease(&self.operator, || cx.now());
-        self.store.table.access(
+        let ttl = ttl(&self.operator, || cx.now());
+        self.backend.table.access(
             item,
             selector,
             (),
             #[inline(always)]
             |item, state| {
-                if let Some(lease) = lease {
-                    state.expire(lease);
+                if let Some(ttl) = ttl {
+                    state.expire(ttl);
                 }
                 let result = hook(&mut self.operator, item, state, cx);
-                if let Some(lease) = lease {
-                    state.keep(lease, true);
+                if let Some(ttl) = ttl {
+                    state.keep(ttl, true);
                 }
                 result
             },
@@ -74,11 +74,11 @@ impl<O: KeyedOperator> KeyedCore<O> {
 
     #[inline(never)]
     fn fire(&mut self, mut cx: Context<'_, O::Out>) -> Poll<Result<(), BoxError>> {
-        self.store.fire(&mut cx, |timer, (), state, cx| {
-            let lease = lease(&self.operator, || cx.now());
-            lease.into_iter().for_each(|lease| state.expire(lease));
+        self.backend.fire(&mut cx, |timer, (), state, cx| {
+            let ttl = ttl(&self.operator, || cx.now());
+            ttl.into_iter().for_each(|ttl| state.expire(ttl));
             self.operator.on_timer(timer, state, cx)?;
-            lease.into_iter().for_each(|lease| state.keep(lease, false));
+            ttl.into_iter().for_each(|ttl| state.keep(ttl, false));
             self.operator.poll_ready(&mut cx.at(None))
         })
     }
@@ -135,7 +135,7 @@ pub(crate) struct Keyed<O: KeyedOperator, S, F> {
 
 impl<O: KeyedOperator, S, F> Keyed<O, S, F> {
     pub(crate) fn new(operator: O, selector: S, _: F) -> Self {
-        let core = KeyedCore { store: KeyedStore::new(operator.schema()), operator };
+        let core = KeyedCore { backend: KeyedBackend::new(operator.schema()), operator };
         Self { core, selector, feed: PhantomData }
     }
 }
@@ -157,7 +157,7 @@ where
     #[inline(always)]
     fn poll_ready(&mut self, cx: &mut Context<'_, O::Out>) -> Poll<Result<(), BoxError>> {
         ready!(self.core.operator.poll_ready(cx))?;
-        if self.core.store.needs_attention() {
+        if self.core.backend.needs_attention() {
             self.core.fire(cx.at(None))
         } else {
             Poll::Ready(Ok(()))
@@ -166,7 +166,7 @@ where
 
     #[inline]
     fn on_watermark(&mut self, cx: &mut Context<'_, O::Out>) -> Result<(), BoxError> {
-        self.core.store.on_watermark(cx.watermark());
+        self.core.backend.on_watermark(cx.watermark());
         self.core.operator.on_watermark(cx)
     }
 
@@ -175,7 +175,7 @@ where
         timer: &Firing<u64>,
         cx: &mut Context<'_, O::Out>,
     ) -> Result<(), BoxError> {
-        if self.core.store.on_timer(timer) {
+        if self.core.backend.on_timer(timer) {
             Ok(())
         } else {
             self.core.operator.on_operator_timer(timer, cx)
@@ -183,19 +183,19 @@ where
     }
 
     fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
-        self.core.store.snapshot(cx)?;
+        self.core.backend.snapshot(cx)?;
         F::snapshot(&mut self.core.operator, cx)?;
         self.core.operator.snapshot(cx)
     }
 
     fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
-        self.core.store.restore(cx)?;
+        self.core.backend.restore(cx)?;
         F::restore(&mut self.core.operator, cx)?;
         self.core.operator.restore(cx)
     }
 
     fn open(&mut self, cx: &mut Context<'_, O::Out>) -> Result<(), BoxError> {
-        self.core.store.table.adopt_lease(lease(&self.core.operator, || cx.now()));
+        self.core.backend.table.adopt_ttl(ttl(&self.core.operator, || cx.now()));
         self.core.operator.open(cx)
     }
 
@@ -224,7 +224,7 @@ where
     }
 
     fn end_input(&mut self, cx: &mut Context<'_, O::Out>) -> Poll<Result<(), BoxError>> {
-        let waited = self.core.store.end_input(cx);
+        let waited = self.core.backend.end_input(cx);
         ready!(self.poll_ready(cx))?;
         ready!(waited);
         self.core.operator.end_input(cx)
@@ -239,7 +239,7 @@ where
     }
 
     fn table(&mut self) -> Option<&mut dyn AnyTable> {
-        Some(&mut self.core.store.table)
+        Some(&mut self.core.backend.table)
     }
 
     fn prefetch<'a>(
@@ -248,10 +248,10 @@ where
         _: Private,
     ) {
         let records = records.filter_map(|(input, _)| Some((F::as_record(input)?, ())));
-        self.core.store.table.prefetch(&self.selector, records);
+        self.core.backend.table.prefetch(&self.selector, records);
     }
 
-    fn floor_of(&self, input: &F::In, floors: &mut Floors) -> Option<Timestamp> {
+    fn floor_of(&self, input: &F::In, floors: &mut KeyGroupWatermarks) -> Option<Timestamp> {
         Some(floors.of(&self.selector.key(F::as_record(input)?).into_owned()))
     }
 

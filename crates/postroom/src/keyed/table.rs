@@ -9,9 +9,9 @@ use std::task::Poll;
 
 use postroom_mailbox::{BoxError, Firing, Timestamp};
 
+use super::KeyedBackend;
 #[cfg(doc)]
 use super::KeyedOperator;
-use super::KeyedStore;
 #[cfg(doc)]
 use crate::operator::Operator;
 use crate::operator::{Context, Driven, LentTable, TaskContext};
@@ -75,7 +75,7 @@ const NOT_FIRED: &str = "it is ready although its table has timers due; return `
 /// # Ok::<(), BoxError>(())
 /// ```
 pub struct KeyedTable<K, V> {
-    store: KeyedStore<K, (), V>,
+    backend: KeyedBackend<K, (), V>,
     /// The runtime found it when the operator opened.
     attached: bool,
 }
@@ -83,7 +83,7 @@ pub struct KeyedTable<K, V> {
 impl<K: Key, V: 'static> KeyedTable<K, V> {
     /// An empty table with a version, migrations or a codec. Otherwise use [`default`](Self::default).
     pub fn with_schema(schema: Schema<V>) -> Self {
-        Self { store: KeyedStore::new(schema), attached: false }
+        Self { backend: KeyedBackend::new(schema), attached: false }
     }
 
     /// What [`Operator::keyed_table`] returns.
@@ -98,7 +98,7 @@ impl<K: Key, V: 'static> KeyedTable<K, V> {
     where
         Q: ?Sized + Eq + Hash + ToOwned<Owned = K> + 'static,
     {
-        self.store.table.peek::<&Q, Lent>(key, ())
+        self.backend.table.peek::<&Q, Lent>(key, ())
     }
 
     /// Hands `visit` the state and timers of `key`, which is copied only if it is new.
@@ -122,16 +122,16 @@ impl<K: Key, V: 'static> KeyedTable<K, V> {
         if !self.attached {
             return Err(NOT_LENT.into());
         }
-        let result = self.store.table.access(key, &Lent, (), |_, state| {
+        let result = self.backend.table.access(key, &Lent, (), |_, state| {
             let (operators, keys) = (cx.watermark(), cx.watermark_of(state.key()));
             cx.task.state_mut().progress.watermark = keys;
             let result = visit(state, cx);
             cx.task.state_mut().progress.watermark = operators;
             result
         });
-        if self.store.needs_attention() {
-            self.store.table.check_keys()?;
-            self.store.set_alarm(cx)?;
+        if self.backend.needs_attention() {
+            self.backend.table.check_keys()?;
+            self.backend.set_alarm(cx)?;
         }
         Ok(result)
     }
@@ -155,10 +155,10 @@ impl<K: Key, V: 'static> KeyedTable<K, V> {
             &mut Context<'_, Out>,
         ) -> Result<(), BoxError>,
     ) -> Poll<Result<(), BoxError>> {
-        if !self.store.needs_attention() {
+        if !self.backend.needs_attention() {
             return Poll::Ready(Ok(()));
         }
-        self.store.fire(cx, |timer, (), state, cx| Poll::Ready(on_timer(timer, state, cx)))
+        self.backend.fire(cx, |timer, (), state, cx| Poll::Ready(on_timer(timer, state, cx)))
     }
 
     fn check_attached(&self) -> Result<(), StateError> {
@@ -185,44 +185,44 @@ impl<K: Key, V: 'static> Driven for KeyedTable<K, V> {
     }
 
     fn on_watermark(&mut self, watermark: Timestamp) {
-        self.store.on_watermark(watermark);
+        self.backend.on_watermark(watermark);
     }
 
     fn on_timer(&mut self, timer: &Firing<u64>) -> bool {
-        self.store.on_timer(timer)
+        self.backend.on_timer(timer)
     }
 
     fn end_input(&mut self, cx: &mut TaskContext<'_>) -> Poll<()> {
-        self.store.end_input(cx)
+        self.backend.end_input(cx)
     }
 
     fn check_fired(&self) -> Result<(), BoxError> {
-        if self.store.has_due() { Err(NOT_FIRED.into()) } else { Ok(()) }
+        if self.backend.has_due() { Err(NOT_FIRED.into()) } else { Ok(()) }
     }
 }
 
 impl<K: Key, V: 'static> AnyTable for KeyedTable<K, V> {
     fn begin_snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), StateError> {
         self.check_attached()?;
-        self.store.snapshot(cx)?;
-        self.store.table.begin_snapshot(cx)
+        self.backend.snapshot(cx)?;
+        self.backend.table.begin_snapshot(cx)
     }
 
     fn sweep(&mut self, slots: u32, cx: &mut SnapshotContext<'_>) -> Poll<Result<(), StateError>> {
         self.check_attached()?;
-        self.store.table.sweep(slots, cx)
+        self.backend.table.sweep(slots, cx)
     }
 
     fn counts(&self) -> [usize; 3] {
-        self.store.table.counts()
+        self.backend.table.counts()
     }
 
     fn set_owner(&mut self, owner: Owner) {
-        self.store.table.set_owner(owner);
+        self.backend.table.set_owner(owner);
     }
 
     fn abort_snapshot(&mut self) {
-        self.store.table.abort_snapshot();
+        self.backend.table.abort_snapshot();
     }
 
     /// The runtime cannot see a batch's keys, and so has nothing to prefetch.
@@ -231,9 +231,9 @@ impl<K: Key, V: 'static> AnyTable for KeyedTable<K, V> {
     }
 
     fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), StateError> {
-        self.store.table.restore(cx)?;
+        self.backend.table.restore(cx)?;
         // A keyed operator may have saved it, with a time to live.
-        self.store.table.adopt_lease(None);
-        self.store.restore(cx)
+        self.backend.table.adopt_ttl(None);
+        self.backend.restore(cx)
     }
 }

@@ -11,7 +11,7 @@ use postroom_mailbox::{Schedule, TimerError, TimerId, Timestamp};
 use crate::checkpoint::Share;
 use crate::checkpoint::format::Phase;
 use crate::event_time::TimeSignal;
-use crate::runtime::{Downstream, Hook, Intake, Origin, Runtime, StageState};
+use crate::runtime::{Downstream, Hook, Intake, RecordId, Runtime, StageState};
 use crate::state::Key;
 
 /// Processing time, timers and wake-ups. Every hook but `snapshot` and `restore` has one: as it is
@@ -117,8 +117,8 @@ impl TaskContext<'_> {
     }
 
     #[inline]
-    pub(crate) fn origin(&self) -> Origin {
-        self.rt.origin
+    pub(crate) fn record_id(&self) -> RecordId {
+        self.rt.record_id
     }
 
     /// Says that its state has changed with no record, watermark, call or operator's timer to show for
@@ -239,7 +239,7 @@ impl<'a, Out> Context<'a, Out> {
         self.task.state().progress.watermark
     }
 
-    /// The watermark, or the [floor](super::Floors) of `key` if that is higher.
+    /// The watermark, or the [floor](super::KeyGroupWatermarks) of `key` if that is higher.
     pub(crate) fn watermark_of<K: Key>(&mut self, key: &K) -> Timestamp {
         let floor = self.task.state_mut().floors.as_mut().map(|floors| floors.of(key));
         floor.unwrap_or(Timestamp::MIN).max(self.watermark())

@@ -7,7 +7,7 @@ use postroom_mailbox::{BoxError, Firing, Timestamp};
 
 use super::{Context, LentTable, TaskContext};
 use crate::checkpoint::{Barrier, CheckpointNotice};
-use crate::runtime::{Floors, Hook, StagePlan};
+use crate::runtime::{Hook, KeyGroupWatermarks, StagePlan};
 use crate::state::{AnyTable, RestoreContext, SnapshotContext};
 use crate::status::Inputs;
 
@@ -198,7 +198,7 @@ pub trait Operator: Sized + 'static {
 
     /// The floor of the record's key, if it has one.
     #[doc(hidden)]
-    fn floor_of(&self, record: &Self::In, floors: &mut Floors) -> Option<Timestamp> {
+    fn floor_of(&self, record: &Self::In, floors: &mut KeyGroupWatermarks) -> Option<Timestamp> {
         None
     }
 

@@ -39,19 +39,19 @@ pub enum AddressError {
 }
 
 /// Carries a call to its task, or refuses it.
-pub(crate) type Route = Arc<dyn Fn(Call) + Send + Sync>;
+pub(crate) type CallRoute = Arc<dyn Fn(Call) + Send + Sync>;
 
 /// A chain's operators by name, and the way to reach them.
 pub(crate) struct Directory {
     stages: Vec<StagePlan>,
-    pub(crate) route: Route,
+    pub(crate) route: CallRoute,
     pub(crate) thread: Option<ThreadId>,
     pub(crate) waiting: Arc<AtomicUsize>,
 }
 
 impl Directory {
     /// `thread` is the one that runs the chain, if it cannot move.
-    pub(crate) fn new(plan: &Plan, route: Route, thread: Option<ThreadId>) -> Self {
+    pub(crate) fn new(plan: &Plan, route: CallRoute, thread: Option<ThreadId>) -> Self {
         Self { stages: plan.stages.clone(), route, thread, waiting: Arc::default() }
     }
 

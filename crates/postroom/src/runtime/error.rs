@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use postroom_mailbox::BoxError;
 
-use super::{Origin, RecordPlace};
+use super::{RecordId, RecordPlace};
 
 /// Why a task or [`Driver`](crate::host::Driver) failed, or could not be built.
 ///
@@ -21,7 +21,7 @@ struct Details {
     cause: Arc<dyn Error + Send + Sync>,
     later: Vec<TaskError>,
     dropped: usize,
-    origin: Origin,
+    record_id: RecordId,
     record: Option<RecordPlace>,
 }
 
@@ -33,7 +33,7 @@ impl TaskError {
             cause: cause.into().into(),
             later: Vec::new(),
             dropped: 0,
-            origin: Origin::NONE,
+            record_id: RecordId::NONE,
             record: None,
         }))
     }
@@ -51,14 +51,14 @@ impl TaskError {
         self
     }
 
-    pub(crate) fn on_record(mut self, origin: Origin) -> Self {
-        self.0.origin = origin;
+    pub(crate) fn on_record(mut self, record_id: RecordId) -> Self {
+        self.0.record_id = record_id;
         self
     }
 
     /// The record that it failed on, until that has been [placed](Self::place).
-    pub(crate) fn unplaced(&self) -> Option<Origin> {
-        self.0.record.is_none().then_some(self.0.origin)
+    pub(crate) fn unplaced(&self) -> Option<RecordId> {
+        self.0.record.is_none().then_some(self.0.record_id)
     }
 
     pub(crate) fn place(&mut self, record: RecordPlace) {

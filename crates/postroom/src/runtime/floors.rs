@@ -15,13 +15,13 @@ use crate::state::KeyRouter;
 
 /// Public only so that [`Operator`](super::Operator) can mention it.
 #[derive(Debug)]
-pub struct Floors {
+pub struct KeyGroupWatermarks {
     router: KeyRouter,
     by_group: Vec<Timestamp>,
     highest: Timestamp,
 }
 
-impl Floors {
+impl KeyGroupWatermarks {
     /// `None` if no group of `share` is ahead of `watermark`.
     pub(crate) fn restore(
         tasks: &[&OperatorState],

@@ -4,8 +4,8 @@ mod directory;
 mod downstream;
 mod error;
 mod floors;
-mod origin;
 mod plan;
+mod record_id;
 mod settings;
 mod stage_state;
 mod survey;
@@ -17,18 +17,18 @@ use std::task::Waker;
 use std::time::Duration;
 
 pub use directory::AddressError;
-pub(crate) use directory::{Call, Directory, Permit, Route};
+pub(crate) use directory::{Call, CallRoute, Directory, Permit};
 pub(crate) use downstream::{Downstream, Nowhere, Push};
 pub use error::TaskError;
-pub(crate) use floors::Floors;
-pub(crate) use origin::Origin;
-pub use origin::RecordPlace;
+pub(crate) use floors::KeyGroupWatermarks;
 pub use plan::TimersAtEnd;
 pub(crate) use plan::{Plan, StagePlan};
 use postroom_mailbox::{
     BoxError, Clock, MailFlag, ReplyError, Responder, Schedule, TimerError, TimerId, TimerService,
     Timestamp,
 };
+pub(crate) use record_id::RecordId;
+pub use record_id::RecordPlace;
 pub(crate) use settings::Settings;
 pub(crate) use stage_state::{Hook, StageState};
 pub(crate) use survey::{Gate, Place, Survey};
@@ -100,7 +100,7 @@ pub struct Runtime {
     pub(crate) spent: Option<String>,
     pub(crate) position: usize,
     /// That of the record being handled.
-    pub(crate) origin: Origin,
+    pub(crate) record_id: RecordId,
     /// A head has panicked on taking the time of that record.
     pub(crate) stamping_panicked: bool,
     pub(crate) host: Host,
@@ -154,7 +154,7 @@ impl Runtime {
             spent: None,
             key_groups: settings.key_groups,
             position,
-            origin: Origin::NONE,
+            record_id: RecordId::NONE,
             stamping_panicked: false,
             checkpointed,
             opened: false,
@@ -296,8 +296,8 @@ impl Runtime {
         }
         // Otherwise a head fails between two records.
         let is_after_head = stage.is_some_and(|stage| !self.plan.stages[stage].inputs.is_empty());
-        let origin =
-            if self.stamping_panicked || is_after_head { self.origin } else { Origin::NONE };
-        self.plan.error(stage, cause).on_record(origin).add_to(&mut self.failure);
+        let record_id =
+            if self.stamping_panicked || is_after_head { self.record_id } else { RecordId::NONE };
+        self.plan.error(stage, cause).on_record(record_id).add_to(&mut self.failure);
     }
 }

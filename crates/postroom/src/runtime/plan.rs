@@ -7,7 +7,7 @@ use std::ops::Range;
 use postroom_mailbox::{BoxError, LaneControl};
 
 use super::TaskError;
-use crate::event_time::Rules;
+use crate::event_time::WatermarkStrategy;
 use crate::threads::Readers;
 
 const OVERFLOW_LIMIT: usize = 65_536;
@@ -167,15 +167,15 @@ impl Plan {
     }
 
     /// The plan of a chain that reads its own input, with that as its first stage.
-    pub(crate) fn reading(lanes: Vec<LaneControl>, rules: &Rules) -> Self {
-        let assumes_order = rules.assumes_order;
+    pub(crate) fn reading(lanes: Vec<LaneControl>, strategy: &WatermarkStrategy) -> Self {
+        let assumes_order = strategy.assumes_order;
         let head = StagePlan {
             lanes: 0..lanes.len(),
             assumes_order,
             ..StagePlan::built_in("source", true)
         };
         let mut plan = Self { reads: true, lanes, ..Self::new() };
-        plan.add(head, rules.check());
+        plan.add(head, strategy.check());
         plan
     }
 

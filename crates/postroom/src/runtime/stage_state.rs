@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use postroom_mailbox::{Firing, TimerService, Timestamp};
 
-use super::{Floors, StagePlan};
+use super::{KeyGroupWatermarks, StagePlan};
 use crate::checkpoint::format::Progress;
 
 /// The hooks through which an operator learns that its input has ended, as bits.
@@ -36,7 +36,7 @@ pub(crate) struct StageState {
     pub(crate) read_in_this_run: u64,
     /// For a head: it has said that it has no more in this run.
     pub(crate) is_dry: bool,
-    pub(crate) floors: Option<Box<Floors>>,
+    pub(crate) floors: Option<Box<KeyGroupWatermarks>>,
     /// A late record may not be dropped, since nobody has said how much disorder to expect.
     pub(crate) assumes_order: bool,
     /// It is a source on a broadcast side, which each of several tasks reads whole.

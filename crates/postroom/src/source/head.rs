@@ -4,11 +4,11 @@ use std::convert::Infallible;
 
 use postroom_mailbox::BoxError;
 
-use super::Stamper;
+use super::TimestampAssigner;
 use crate::chain::{Chain, Link, Node, Read, ReadRequest, Visit};
 use crate::event_time::TimeSignal;
 use crate::operator::{Context, Operator, TaskContext};
-use crate::runtime::{Downstream, Origin, Push, Runtime};
+use crate::runtime::{Downstream, Push, RecordId, Runtime};
 
 /// A broadcast side that gives this many records with no pause, and has no known end, counts as endless.
 const MOST_AWAITED: u64 = 1 << 20;
@@ -25,7 +25,7 @@ pub(crate) trait Reader: Operator<In = Infallible> {
     /// Like `read`, for input that had ended in the restored snapshot. A record is an error.
     fn confirm_end(&mut self, stopping: bool, cx: TaskContext<'_>) -> Result<Read, BoxError>;
 
-    fn stamper(&mut self) -> &mut Stamper;
+    fn assigner(&mut self) -> &mut TimestampAssigner;
 }
 
 /// Where a reader's elements go. Unlike a [`Context`], it knows the type of what follows.
@@ -73,9 +73,9 @@ impl<T> Context<'_, T> {
                 state.forwarded_idle = state.idle;
             }
         }
-        let origin = std::mem::take(&mut self.task.rt.origin);
+        let record_id = std::mem::take(&mut self.task.rt.record_id);
         self.down.signal(signal, self.task.rt);
-        self.task.rt.origin = origin;
+        self.task.rt.record_id = record_id;
     }
 }
 
@@ -99,7 +99,7 @@ impl<R: Reader> Head<R> {
         };
         if state.head.has_caught_up {
             out.rt.yielded = true;
-            self.0.run(|reader| reader.stamper().go_idle(&mut out.context()));
+            self.0.run(|reader| reader.assigner().go_idle(&mut out.context()));
         }
     }
 
@@ -144,12 +144,12 @@ impl<R: Reader> Chain<R::Out> for Head<R> {
             return Read::CaughtUp;
         }
         rt.enter(stage);
-        rt.origin = Origin::new(rt.position, stage, rt.stages[stage].progress.records_read);
+        rt.record_id = RecordId::new(rt.position, stage, rt.stages[stage].progress.records_read);
         let read = self.0.run(
             #[inline(always)]
             |reader| reader.read(request, Outflow { rt, stage, down }),
         );
-        rt.origin = Origin::NONE;
+        rt.record_id = RecordId::NONE;
         rt.stages[stage].is_dry = matches!(read, Ok(Read::Ended | Read::Interrupted));
         let read = read.unwrap_or_else(|cause| {
             rt.fail(Some(stage), cause);

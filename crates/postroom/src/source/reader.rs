@@ -5,7 +5,7 @@ use std::task::Poll;
 
 use postroom_mailbox::{BoxError, Firing, Timestamp};
 
-use super::{NewInput, Next, Outflow, Reader, Source, SourceContext, Stamper};
+use super::{NewInput, Next, Outflow, Reader, Source, SourceContext, TimestampAssigner};
 use crate::chain::{Read, ReadRequest};
 use crate::checkpoint::CheckpointNotice;
 use crate::event_time::{EventTime, InputId, Splits, TimeOf, TimeSignal, Watermarks};
@@ -21,7 +21,7 @@ its end; have its `Source::has_end` say that it has one, or collect an iterator 
 pub(crate) struct SourceReader<S, F> {
     source: S,
     time_of: F,
-    stamper: Stamper,
+    assigner: TimestampAssigner,
     splits: Splits,
     /// It has been polled since the last probe, and was not only fetching.
     attended: bool,
@@ -29,9 +29,9 @@ pub(crate) struct SourceReader<S, F> {
 }
 
 impl<S, F> SourceReader<S, F> {
-    pub(crate) fn new(source: S, EventTime { time_of, rules }: EventTime<F>) -> Self {
-        let stamper = Stamper::new(Watermarks::of_splits(rules));
-        Self { source, time_of, stamper, splits: Splits::new(), attended: true, has_ended: false }
+    pub(crate) fn new(source: S, EventTime { time_of, strategy }: EventTime<F>) -> Self {
+        let assigner = TimestampAssigner::new(Watermarks::of_splits(strategy));
+        Self { source, time_of, assigner, splits: Splits::new(), attended: true, has_ended: false }
     }
 
     #[inline(never)]
@@ -41,8 +41,8 @@ impl<S, F> SourceReader<S, F> {
         out: &mut Outflow<'_, impl Downstream<T>>,
     ) {
         self.splits.before_answer(|signal| out.context().originate(signal));
-        self.stamper.newsworthy_record(self.splits.selected, record, out);
-        self.splits.after_answer(&mut self.stamper.watermarks, |it| out.context().originate(it));
+        self.assigner.newsworthy_record(self.splits.selected, record, out);
+        self.splits.after_answer(&mut self.assigner.watermarks, |it| out.context().originate(it));
     }
 
     /// Takes an answer that is not a record. Returns `None` if reading may go on.
@@ -51,11 +51,11 @@ impl<S, F> SourceReader<S, F> {
         self.splits.before_answer(|signal| cx.originate(signal));
         let read = match answer {
             Next::Watermark(time) => {
-                self.stamper.signal(self.splits.selected, TimeSignal::Watermark(time), cx);
+                self.assigner.signal(self.splits.selected, TimeSignal::Watermark(time), cx);
                 None
             }
             Next::Idle => {
-                self.stamper.go_idle(cx);
+                self.assigner.go_idle(cx);
                 Some(Read::CaughtUp)
             }
             Next::Pending => Some(Read::CaughtUp),
@@ -71,7 +71,7 @@ impl<S, F> SourceReader<S, F> {
             }
             Next::Record(_) | Next::RecordAt(..) => unreachable!("a record is no other answer"),
         };
-        self.splits.after_answer(&mut self.stamper.watermarks, |signal| cx.originate(signal));
+        self.splits.after_answer(&mut self.assigner.watermarks, |signal| cx.originate(signal));
         read
     }
 }
@@ -85,7 +85,8 @@ impl<S: Source, F> SourceReader<S, F> {
         out: &mut Outflow<'_, impl Downstream<S::Out>>,
     ) -> Result<Read, BoxError> {
         let task = TaskContext { rt: out.rt, stage: out.stage };
-        let cx = &mut SourceContext { task, splits: &mut self.splits, stamper: &mut self.stamper };
+        let cx =
+            &mut SourceContext { task, splits: &mut self.splits, assigner: &mut self.assigner };
         let answer = self.source.poll_next(cx)?;
         if let Next::Record(_) | Next::RecordAt(..) = answer {
             tracing::warn!(
@@ -130,18 +131,18 @@ impl<S: Source, F: TimeOf<S::Out>> Reader for SourceReader<S, F> {
         {
             return Ok(Read::Interrupted);
         }
-        self.stamper.begin_run();
+        self.assigner.begin_run();
         let (state, skips) = (&out.rt.stages[out.stage], &out.rt.plan.stages[out.stage].skips);
         let next = state.progress.records_read + 1;
         let until_skip = skips.range(next..).next().map_or(u64::MAX, |skip| skip - next);
         if until_skip == 0 {
             return self.skip(next, &mut out.lend());
         }
-        let (mut left, first) = (until_skip.min(request.budget.into()), out.rt.origin);
+        let (mut left, first) = (until_skip.min(request.budget.into()), out.rt.record_id);
         let read = loop {
             let task = TaskContext { rt: out.rt, stage: out.stage };
             let cx =
-                &mut SourceContext { task, splits: &mut self.splits, stamper: &mut self.stamper };
+                &mut SourceContext { task, splits: &mut self.splits, assigner: &mut self.assigner };
             let (record, given) = match self.source.poll_next(cx)? {
                 Next::Record(record) => (record, None),
                 Next::RecordAt(record, time) => (record, Some(time)),
@@ -157,9 +158,9 @@ impl<S: Source, F: TimeOf<S::Out>> Reader for SourceReader<S, F> {
                     continue;
                 }
             };
-            out.rt.origin.advance();
+            out.rt.record_id.advance();
             if let Some(record) =
-                self.stamper.routine_record(record, &self.time_of, given, &mut out)
+                self.assigner.routine_record(record, &self.time_of, given, &mut out)
             {
                 std::hint::cold_path();
                 self.newsworthy_record(record, &mut out.lend());
@@ -169,7 +170,7 @@ impl<S: Source, F: TimeOf<S::Out>> Reader for SourceReader<S, F> {
                 break Read::More;
             }
         };
-        out.count_records(out.rt.origin.since(first));
+        out.count_records(out.rt.record_id.since(first));
         self.attended |= !matches!(read, Read::Fetching);
         if out.rt.checks_sharing {
             check_sharing(&out.context())?;
@@ -177,12 +178,13 @@ impl<S: Source, F: TimeOf<S::Out>> Reader for SourceReader<S, F> {
         Ok(read)
     }
 
-    fn stamper(&mut self) -> &mut Stamper {
-        &mut self.stamper
+    fn assigner(&mut self) -> &mut TimestampAssigner {
+        &mut self.assigner
     }
 
     fn confirm_end(&mut self, stopping: bool, task: TaskContext<'_>) -> Result<Read, BoxError> {
-        let cx = &mut SourceContext { task, splits: &mut self.splits, stamper: &mut self.stamper };
+        let cx =
+            &mut SourceContext { task, splits: &mut self.splits, assigner: &mut self.assigner };
         let read = match if stopping { Next::End } else { self.source.poll_next(cx)? } {
             Next::Record(_) | Next::RecordAt(..) => {
                 return Err(NewInput::new(self.source.last_position(), cx).into());
@@ -192,7 +194,7 @@ impl<S: Source, F: TimeOf<S::Out>> Reader for SourceReader<S, F> {
             Next::End => Read::Ended,
         };
         self.splits.before_answer(drop);
-        self.splits.after_answer(&mut self.stamper.watermarks, drop);
+        self.splits.after_answer(&mut self.assigner.watermarks, drop);
         Ok(read)
     }
 }
@@ -211,11 +213,11 @@ impl<S: Source, F: TimeOf<S::Out>> Operator for SourceReader<S, F> {
 
     fn open(&mut self, cx: &mut Context<'_, S::Out>) -> Result<(), BoxError> {
         self.has_ended = cx.has_input_ended();
-        self.stamper.open(cx)?;
+        self.assigner.open(cx)?;
         let task = TaskContext { rt: cx.task.rt, stage: cx.task.stage };
-        let (splits, stamper) = (&mut self.splits, &mut self.stamper);
-        self.source.open(&mut SourceContext { task, splits, stamper })?;
-        self.splits.close_unclaimed(&mut self.stamper.watermarks);
+        let (splits, assigner) = (&mut self.splits, &mut self.assigner);
+        self.source.open(&mut SourceContext { task, splits, assigner })?;
+        self.splits.close_unclaimed(&mut self.assigner.watermarks);
         self.other_answer(Next::Pending, cx);
         Ok(())
     }
@@ -225,7 +227,7 @@ impl<S: Source, F: TimeOf<S::Out>> Operator for SourceReader<S, F> {
         timer: &Firing<u64>,
         cx: &mut Context<'_, S::Out>,
     ) -> Result<(), BoxError> {
-        if self.stamper.on_timer(
+        if self.assigner.on_timer(
             timer,
             |split| !self.attended || self.splits.has_backlog(split),
             cx,
@@ -238,7 +240,7 @@ impl<S: Source, F: TimeOf<S::Out>> Operator for SourceReader<S, F> {
     }
 
     fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
-        self.stamper.snapshot(cx)?;
+        self.assigner.snapshot(cx)?;
         if !self.splits.names.is_empty() {
             cx.save_reserved(SPLITS, &self.splits.names)?;
         }
@@ -246,11 +248,11 @@ impl<S: Source, F: TimeOf<S::Out>> Operator for SourceReader<S, F> {
     }
 
     fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
-        self.stamper.restore(cx)?;
+        self.assigner.restore(cx)?;
         if cx.is_rescaled() {
             cx.claim(SPLITS);
         }
-        self.splits.restore(cx.load(SPLITS)?.unwrap_or_default(), &self.stamper.watermarks);
+        self.splits.restore(cx.load(SPLITS)?.unwrap_or_default(), &self.assigner.watermarks);
         self.source.restore(cx)
     }
 
@@ -272,7 +274,7 @@ impl<S: Source, F: TimeOf<S::Out>> Operator for SourceReader<S, F> {
 
     fn list_inputs(&self, StagePlan { name, .. }: &StagePlan, inputs: &mut Inputs<'_>) {
         if self.splits.names.is_empty() {
-            let (state, watermark) = self.stamper.figures(self.splits.selected);
+            let (state, watermark) = self.assigner.figures(self.splits.selected);
             // A source that has closed all its splits may open others.
             let waits = state == InputState::Ended && !self.has_ended;
             inputs.add(
@@ -284,7 +286,7 @@ impl<S: Source, F: TimeOf<S::Out>> Operator for SourceReader<S, F> {
         for (index, split) in &self.splits.names {
             inputs.add(
                 format_args!("{name}[{split}]"),
-                self.stamper.figures(InputId::new(*index)),
+                self.assigner.figures(InputId::new(*index)),
                 None,
             );
         }
@@ -296,7 +298,7 @@ impl<S: Source, F: TimeOf<S::Out>> Operator for SourceReader<S, F> {
 
     fn end_input(&mut self, cx: &mut Context<'_, S::Out>) -> Poll<Result<(), BoxError>> {
         self.has_ended = true;
-        self.stamper.end_input(cx);
+        self.assigner.end_input(cx);
         Poll::Ready(Ok(()))
     }
 

@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 
 use postroom_mailbox::{BoxError, Firing, Timestamp};
 
-use super::Stamper;
+use super::TimestampAssigner;
 use crate::checkpoint::CheckpointNotice;
 use crate::event_time::{Split, Splits};
 #[cfg(doc)]
@@ -173,7 +173,7 @@ pub trait Source: 'static {
 pub struct SourceContext<'a> {
     pub(crate) task: TaskContext<'a>,
     pub(crate) splits: &'a mut Splits,
-    pub(crate) stamper: &'a mut Stamper,
+    pub(crate) assigner: &'a mut TimestampAssigner,
 }
 
 impl SourceContext<'_> {
@@ -182,8 +182,8 @@ impl SourceContext<'_> {
     /// In [`Source::open`], a split whose name was open in the restored snapshot gets its watermark
     /// back. Those that are not opened again there are closed.
     pub fn open_split(&mut self, name: &str) -> Split {
-        self.stamper.begin_run();
-        self.splits.selected = self.splits.open(name, &mut self.stamper.watermarks);
+        self.assigner.begin_run();
+        self.splits.selected = self.splits.open(name, &mut self.assigner.watermarks);
         Split(self.splits.selected)
     }
 
@@ -191,13 +191,13 @@ impl SourceContext<'_> {
     #[inline]
     pub fn select(&mut self, split: Split) {
         if std::mem::replace(&mut self.splits.selected, split.0) != split.0 {
-            self.stamper.begin_run();
+            self.assigner.begin_run();
         }
     }
 
     /// Closes a split, after this poll's answer. A source that has closed them all is idle.
     pub fn close_split(&mut self, split: Split) {
-        self.stamper.begin_run();
+        self.assigner.begin_run();
         self.splits.close(split.0);
     }
 
@@ -210,7 +210,7 @@ impl SourceContext<'_> {
     /// How far a split has come in event time. Reading the one that lags keeps state small.
     #[inline]
     pub fn watermark_of(&self, split: Split) -> Timestamp {
-        self.stamper.watermarks.watermark_of(split.0)
+        self.assigner.watermarks.watermark_of(split.0)
     }
 
     /// Whether other tasks read the whole of this input too, as on a broadcast side. A source whose

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::slot::Slot;
 use super::timers::Timers;
-use super::{Lease, Timer};
+use super::{Timer, Ttl};
 
 /// The state and timers of the current key.
 ///
@@ -93,8 +93,8 @@ impl<K, V> KeyState<'_, K, V> {
 
     /// Comes before an operator sees the state, so that it never sees any that has expired.
     #[inline]
-    pub(crate) fn expire(&mut self, lease: Lease) {
-        if self.timers.expiry(self.slot).is_some_and(|expiry| lease.is_past(expiry)) {
+    pub(crate) fn expire(&mut self, ttl: Ttl) {
+        if self.timers.expiry(self.slot).is_some_and(|expiry| ttl.is_past(expiry)) {
             *self.value = None;
             self.timers.set_expiry(self.slot, None);
         }
@@ -102,9 +102,9 @@ impl<K, V> KeyState<'_, K, V> {
 
     /// Comes after an operator has seen the state. Unless `renew`, an expiry that is set stands.
     #[inline]
-    pub(crate) fn keep(&mut self, lease: Lease, renew: bool) {
+    pub(crate) fn keep(&mut self, ttl: Ttl, renew: bool) {
         if renew || self.value.is_some() != self.timers.expiry(self.slot).is_some() {
-            self.timers.set_expiry(self.slot, self.value.is_some().then(|| lease.end()));
+            self.timers.set_expiry(self.slot, self.value.is_some().then(|| ttl.end()));
         }
     }
 }

@@ -17,20 +17,20 @@
 //! # Ok::<(), postroom::TaskError>(())
 //! ```
 
-mod board;
 mod calls;
 mod figures;
 #[cfg(feature = "metrics")]
 mod metrics;
+mod shared;
 mod stall;
 mod table;
 mod timeline;
 
-pub(crate) use board::{Board, Inputs, Wait};
 pub(crate) use calls::{RecordCalls, Whereabouts};
 pub use figures::{
     BarrierStatus, CheckpointStatus, CheckpointsStatus, InputState, InputStatus, JobStatus, Life,
     OperatorStatus, Stall, StallKind, TaskStatus,
 };
+pub(crate) use shared::{Inputs, SharedStatus, Wait};
 pub use timeline::Timeline;
 pub(crate) use timeline::Track;

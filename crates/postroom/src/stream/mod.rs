@@ -73,7 +73,7 @@ impl<T: 'static> Stream<T> {
         source: impl Source<Out = T>,
         event_time: EventTime<impl TimeOf<T>>,
     ) -> Stream<T, impl Chain<T, In = Infallible>> {
-        let mut plan = Plan::reading(Vec::new(), &event_time.rules);
+        let mut plan = Plan::reading(Vec::new(), &event_time.strategy);
         plan.stages[0].has_end = source.has_end();
         Stream::new(Head::new(SourceReader::new(source, event_time)), plan)
     }
@@ -197,10 +197,10 @@ impl<T: 'static, C: Chain<T>> Stream<T, C> {
     where
         T: Send,
     {
-        let Output { name, dispatch } = output;
+        let Output { name, writer } = output;
         let mut stage = StagePlan::built_in(name, false);
-        stage.sends_to_all = dispatch.is_broadcast();
-        let Stream { chain, plan, .. } = self.then(stage, Ok(()), dispatch);
+        stage.sends_to_all = writer.is_broadcast();
+        let Stream { chain, plan, .. } = self.then(stage, Ok(()), writer);
         Pipeline::new(Terminal(chain), plan)
     }
 

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 
 use super::{KeyedStream, Stream};
 use crate::builtin::{
-    Aggregate, DropLate, EmitLate, Lateness, Reduce, Rules, WindowOperator, Windowed, Windows,
+    Aggregate, DropLate, EmitLate, Lateness, Reduce, WindowOperator, WindowSpec, Windowed, Windows,
 };
 use crate::chain::{Chain, Then};
 use crate::operator::Either;
@@ -75,9 +75,9 @@ impl<T: 'static, C: Chain<T>, S: KeySelector<T>, const LATE: bool> WindowedStrea
     ) -> Stream<L::Out, Then<C, WindowOperator<S, A, L>>> {
         let check = self.keyed.check_no_record_schema();
         let Self { keyed: KeyedStream { stream, selector, .. }, windows, lateness } = self;
-        let rules = Rules::new(windows, lateness);
-        let operator = WindowOperator::new(selector, rules.unwrap_or(Rules::UNUSED), aggregate);
-        stream.then(StagePlan::built_in(name, true), rules.and(check), operator)
+        let spec = WindowSpec::new(windows, lateness);
+        let operator = WindowOperator::new(selector, spec.unwrap_or(WindowSpec::UNUSED), aggregate);
+        stream.then(StagePlan::built_in(name, true), spec.and(check), operator)
     }
 }
 

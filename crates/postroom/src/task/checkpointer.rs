@@ -10,7 +10,7 @@ use std::time::Duration;
 use postroom_mailbox::{Clock, ReplyError, Responder};
 
 use super::Upload;
-use super::store_thread::{Answer, Download, Jobs, StoreThread};
+use super::store_client::{Answer, Download, StoreClient, StoreThread};
 use crate::checkpoint::format::Manifest;
 use crate::checkpoint::{
     Barrier, CheckpointError, CheckpointId, CheckpointName, Checkpoints, Coordinator, Policy,
@@ -63,7 +63,7 @@ pub(crate) struct Checkpointer {
 }
 
 impl Checkpointer {
-    /// Unless `is_threaded`, the store's calls wait for [`Jobs::run_next`].
+    /// Unless `is_threaded`, the store's calls wait for [`StoreClient::run_next`].
     pub(crate) fn new(
         Checkpoints { store, restore, policy }: Checkpoints,
         clock: Clock,
@@ -83,15 +83,15 @@ impl Checkpointer {
         })
     }
 
-    pub(crate) fn jobs(&self) -> &Jobs {
-        &self.thread.jobs
+    pub(crate) fn client(&self) -> &StoreClient {
+        &self.thread.client
     }
 
     /// Begins a run: locks the store, and finds the checkpoint to start from.
     pub(crate) fn open(&mut self) -> Result<Option<RestorePoint>, CheckpointError> {
         let Self { thread, policy, restore, .. } = self;
         let restore = restore.clone();
-        let opened = thread.jobs.read(None, policy.timeout, |storage| storage.open(restore));
+        let opened = thread.client.read(None, policy.timeout, |storage| storage.open(restore));
         thread.stuck = matches!(opened, Err(CheckpointError::StoreTimedOut { .. }));
         let opened = opened?;
         let branch = opened.restore.as_ref().filter(|_| opened.is_branch);
@@ -101,10 +101,10 @@ impl Checkpointer {
         let latest = self.branch.as_ref().map(|(_, id)| *id).or(latest);
         self.coordinator = Coordinator::new(*policy, latest, self.clock.monotonic());
         Ok(opened.restore.map(|(name, manifest)| {
-            tracing::info!(store = thread.jobs.location.of(None), "restoring {name}");
+            tracing::info!(store = thread.client.location.of(None), "restoring {name}");
             RestorePoint::new(
                 manifest,
-                Download { jobs: thread.jobs.clone(), name, timeout: policy.timeout },
+                Download { client: thread.client.clone(), name, timeout: policy.timeout },
             )
         }))
     }
@@ -115,7 +115,7 @@ impl Checkpointer {
         if let Some((name, id)) = self.branch.take() {
             let file = name.data_file(0);
             self.thread
-                .jobs
+                .client
                 .read(Some(&file), self.policy.timeout, move |it| it.copy(&name, id))?;
         }
         self.restore = RestoreFrom::LatestIfAny;
@@ -124,13 +124,16 @@ impl Checkpointer {
 
     /// Ends a run that has failed, with the checkpoint under way and those asked for.
     pub(crate) fn abandon(&mut self) {
-        self.coordinator.current().iter().for_each(|it| self.thread.jobs.discard(it.barrier.id()));
+        self.coordinator
+            .current()
+            .iter()
+            .for_each(|it| self.thread.client.discard(it.barrier.id()));
         self.coordinator = Coordinator::new(self.policy, self.coordinator.latest(), Duration::ZERO);
         self.step = None;
     }
 
     pub(crate) fn upload(&self, part: usize) -> Upload {
-        Upload::new(self.thread.jobs.clone(), part as u64)
+        Upload::new(self.thread.client.clone(), part as u64)
     }
 
     /// Must be followed by an [`advance`](Self::advance).
@@ -186,14 +189,14 @@ impl Checkpointer {
         chains: &mut impl Participants,
         mut now: Duration,
     ) -> Poll<Result<(), CheckpointError>> {
-        let jobs = &self.thread.jobs;
+        let client = &self.thread.client;
         if let Some(Step::Reserve(answer) | Step::Seal(answer) | Step::Publish(answer)) =
             &mut self.step
         {
             let answer =
                 std::task::ready!(Pin::new(answer).poll(&mut Context::from_waker(chains.waker())));
             self.thread.stuck = false;
-            answer.map_err(|error| jobs.lost(error))??;
+            answer.map_err(|error| client.lost(error))??;
         }
         self.step = match (&self.step, self.coordinator.current()) {
             (Some(Step::Reserve(_)), Some(attempt)) => {
@@ -204,12 +207,12 @@ impl Checkpointer {
                 let Some(manifest) = chains.poll_captured() else { return Poll::Pending };
                 // A task that is alone has just encoded its last slice.
                 (self.size, now) = (manifest.size(), self.clock.monotonic());
-                Some(Step::Seal(jobs.ask(move |storage| storage.seal(manifest))))
+                Some(Step::Seal(client.ask(move |storage| storage.seal(manifest))))
             }
             (Some(Step::Seal(_)), _) => {
                 // A timeout from here on is fatal, so it must not come of earlier slowness.
                 self.coordinator.renew(now);
-                Some(Step::Publish(jobs.ask(Storage::publish)))
+                Some(Step::Publish(client.ask(Storage::publish)))
             }
             (Some(Step::Publish(_)), _) => {
                 self.succeed(chains, now);
@@ -218,9 +221,9 @@ impl Checkpointer {
             _ => {
                 let Some(attempt) = self.coordinator.start(now) else { return Poll::Pending };
                 let (id, name) = (attempt.barrier.id(), attempt.name.clone());
-                tracing::debug!(store = jobs.location.of(None), "{name} begins");
+                tracing::debug!(store = client.location.of(None), "{name} begins");
                 self.began.clear();
-                Some(Step::Reserve(jobs.ask(move |storage| storage.begin(id, name))))
+                Some(Step::Reserve(client.ask(move |storage| storage.begin(id, name))))
             }
         };
         self.began.push(now);
@@ -233,7 +236,7 @@ impl Checkpointer {
         let took =
             |step: usize| self.began.get(step + 1).unwrap_or(&now).saturating_sub(self.began[step]);
         let ([reserve, capture, write, publish], size) = (std::array::from_fn(took), self.size);
-        let store = &self.thread.jobs.location;
+        let store = &self.thread.client.location;
         tracing::debug!(
             store = store.of(None),
             size,
@@ -248,7 +251,7 @@ impl Checkpointer {
         self.status.last = Some(CheckpointStatus { id, size, reserve, capture, write, publish });
         // A savepoint is not used for recovery, so nothing may be committed on the strength of it.
         if let CheckpointName::Id(_) = attempt.name {
-            self.thread.jobs.post(move |storage| storage.prune(retained));
+            self.thread.client.post(move |storage| storage.prune(retained));
             chains.complete(id);
         }
         if attempt.barrier.is_last() {
@@ -270,7 +273,7 @@ impl Checkpointer {
         };
         CheckpointError::StoreTimedOut {
             action,
-            file: self.thread.jobs.location.of(Some(&file)),
+            file: self.thread.client.location.of(Some(&file)),
             timeout,
         }
     }
@@ -285,10 +288,10 @@ impl Checkpointer {
             let (checkpoint, cause) = (attempt.name.clone(), Box::new(error));
             error = CheckpointError::OutcomeUnknown { checkpoint, cause };
         } else {
-            self.thread.jobs.discard(attempt.barrier.id());
+            self.thread.client.discard(attempt.barrier.id());
             chains.abort(attempt.barrier.id());
         }
-        tracing::warn!(store = self.thread.jobs.location.of(None), %error, "{} failed", attempt.name);
+        tracing::warn!(store = self.thread.client.location.of(None), %error, "{} failed", attempt.name);
         self.status.failed += 1;
         self.status.last_failure = Some(error.to_string());
         let refusal = ReplyError::Refused(error.to_string());

@@ -11,7 +11,7 @@ use crate::checkpoint::{Barrier, CheckpointError, CheckpointId, CheckpointName};
 use crate::keyed::KeyedOperator;
 use crate::operator::Operator;
 use crate::runtime::{AddressError, Directory, TaskError};
-use crate::status::{Board, TaskStatus};
+use crate::status::{SharedStatus, TaskStatus};
 
 pub(crate) type Exit = Result<Report, TaskError>;
 
@@ -57,7 +57,7 @@ pub struct Handle {
     pub(super) poster: Poster<Mail>,
     pub(crate) directory: Arc<Directory>,
     pub(super) exit: Reply<Exit>,
-    pub(super) board: Arc<Board>,
+    pub(super) shared: Arc<SharedStatus>,
 }
 
 impl Handle {
@@ -71,7 +71,7 @@ impl Handle {
     }
 
     pub(crate) fn ask_status(&self) -> impl FnOnce() -> TaskStatus {
-        self.board.ask(|| self.poster.post(Mail::Probe).is_ok())
+        self.shared.ask(|| self.poster.post(Mail::Probe).is_ok())
     }
 
     /// The address of an operator.

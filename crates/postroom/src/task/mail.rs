@@ -16,7 +16,7 @@ pub(crate) enum Mail {
     /// With the savepoint's name, if it is one.
     Checkpoint(Option<String>, Requester),
     Stop(Outcome),
-    Order(Order),
+    Command(TaskCommand),
     /// Measures how long mail waits.
     Probe,
 }
@@ -27,12 +27,14 @@ impl Mail {
         match self {
             Self::Timers => "mail: timers",
             Self::Call(_) => "mail: call",
-            Self::Barrier(_) | Self::Order(Order::Expect(_)) => "mail: barrier",
+            Self::Barrier(_) | Self::Command(TaskCommand::Expect(_)) => "mail: barrier",
             Self::Complete(_) => "mail: checkpoint complete",
             Self::Abort(_) => "mail: checkpoint aborted",
             Self::Checkpoint(..) => "mail: checkpoint request",
-            Self::Stop(_) | Self::Order(Order::Conclude(_)) => "mail: stop",
-            Self::Order(Order::Open(_) | Order::Start | Order::OpenGate(_)) => "open",
+            Self::Stop(_) | Self::Command(TaskCommand::Conclude(_)) => "mail: stop",
+            Self::Command(TaskCommand::Open(_) | TaskCommand::Start | TaskCommand::OpenGate(_)) => {
+                "open"
+            }
             Self::Probe => "mail: probe",
         }
     }
@@ -40,7 +42,7 @@ impl Mail {
 
 /// What a job tells its tasks.
 #[derive(Debug)]
-pub(crate) enum Order {
+pub(crate) enum TaskCommand {
     Open(Arc<Survey>),
     Start,
     /// The broadcast side that this gate of the survey waits for has been read.

@@ -12,7 +12,7 @@ use crate::checkpoint::{Barrier, CheckpointId};
 use crate::runtime::StagePlan;
 
 /// What a task tells its job.
-pub(crate) enum News {
+pub(crate) enum TaskEvent {
     Built(Handle, Vec<StagePlan>),
     Opened,
     /// It has read the broadcast side that this gate of the survey waits for.
@@ -29,7 +29,7 @@ pub(crate) enum News {
     Ended(Exit),
 }
 
-pub(crate) type Reporter = Arc<dyn Fn(News) + Send + Sync>;
+pub(crate) type Reporter = Arc<dyn Fn(TaskEvent) + Send + Sync>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Last {
@@ -61,17 +61,17 @@ impl Member {
 
     pub(super) fn run_dry(&mut self) {
         if !std::mem::replace(&mut self.dry, true) {
-            (self.report)(News::Dry);
+            (self.report)(TaskEvent::Dry);
         }
     }
 
     pub(super) fn drain(&mut self, outcome: Outcome, executor: &mut TaskExecutor) {
         self.run_dry();
         self.drained = true;
-        (self.report)(News::Drained(outcome));
+        (self.report)(TaskEvent::Drained(outcome));
         self.prepared = self.upload.is_none() && executor.has_uncommitted();
         if self.prepared {
-            (self.report)(News::Prepared);
+            (self.report)(TaskEvent::Prepared);
         }
     }
 
@@ -99,7 +99,7 @@ impl Member {
             executor.barrier(barrier);
             executor.advance_barrier();
         }
-        upload.advance(executor).into_iter().for_each(|it| (self.report)(News::Captured(it)));
+        upload.advance(executor).into_iter().for_each(|it| (self.report)(TaskEvent::Captured(it)));
         upload.push_back(executor);
     }
 }

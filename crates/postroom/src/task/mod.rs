@@ -4,27 +4,27 @@ mod checkpointer;
 mod handle;
 mod mail;
 mod member;
+mod metrics;
 mod report;
 mod run;
 mod snapshots;
 mod spawn;
-mod store_thread;
+mod store_client;
 mod turn;
 mod upload;
-mod watch;
 
 use std::convert::Infallible;
 
 pub(crate) use checkpointer::{Checkpointer, Participants, Requester};
 pub use handle::Handle;
 pub(crate) use handle::{Exit, request_checkpoint};
-pub(crate) use mail::{Mail, Order};
-pub(crate) use member::{Member, News, Reporter};
+pub(crate) use mail::{Mail, TaskCommand};
+pub(crate) use member::{Member, Reporter, TaskEvent};
 pub use report::{Outcome, Report};
 pub use run::{Step, Task, TaskFuture};
 pub(crate) use snapshots::{OnSnapshot, Snapshots};
 pub use spawn::spawn;
-pub(crate) use store_thread::Jobs;
+pub(crate) use store_client::StoreClient;
 pub(crate) use upload::Upload;
 
 use crate::chain::Boxed;

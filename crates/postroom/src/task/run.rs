@@ -9,7 +9,7 @@ use std::task::{Context, Poll, Waker};
 use postroom_mailbox::{Mailbox, Responder, reply_from};
 
 use super::turn::{Loop, Turn};
-use super::{Exit, Handle, Mail, News, Outcome, Report, Snapshots};
+use super::{Exit, Handle, Mail, Outcome, Report, Snapshots, TaskEvent};
 use crate::chain::Boxed;
 use crate::executor::Executor;
 use crate::runtime::{Directory, Host, Nowhere, Plan, Settings, TaskError};
@@ -63,13 +63,14 @@ impl Task {
         let (name, timeline) = (plan.task.as_str().into(), settings.timeline.clone());
         let executor = Executor::new(chain, Nowhere, plan, settings, host);
         let live = Box::new(Loop::new(executor, mailbox, snapshots, timeline));
-        let handle = Handle { name, poster, directory, exit, board: Arc::clone(&live.watch.board) };
+        let handle =
+            Handle { name, poster, directory, exit, shared: Arc::clone(&live.metrics.shared) };
         Self { live: Some((live, on_exit)), handle }
     }
 
     pub(super) fn rename(&mut self, name: &str) {
         self.handle.name = name.into();
-        name.clone_into(&mut self.handle.board.posted().status.name);
+        name.clone_into(&mut self.handle.shared.posted().status.name);
         if let Some((live, _)) = &mut self.live {
             live.executor.rename(name);
         }
@@ -129,7 +130,7 @@ impl Task {
         if let Some((mut live, on_exit)) = self.live.take() {
             let job = live.snapshots.member().map(|member| Arc::clone(&member.report));
             let exit = live.close(ended);
-            job.into_iter().for_each(|report| report(News::Ended(exit.clone())));
+            job.into_iter().for_each(|report| report(TaskEvent::Ended(exit.clone())));
             on_exit.send(exit);
         }
     }

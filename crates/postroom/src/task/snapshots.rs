@@ -4,7 +4,9 @@ use std::task::Waker;
 
 use postroom_mailbox::{BoxError, Panicked, ReplyError};
 
-use super::{Checkpointer, Member, News, Outcome, Participants, Requester, TaskExecutor, Upload};
+use super::{
+    Checkpointer, Member, Outcome, Participants, Requester, TaskEvent, TaskExecutor, Upload,
+};
 use crate::checkpoint::format::Manifest;
 use crate::checkpoint::{Barrier, CheckpointError, CheckpointId, Snapshot};
 use crate::status::CheckpointsStatus;
@@ -152,7 +154,7 @@ impl Snapshots {
         let has_changed = self.upload().is_some() && executor.take_change();
         match self {
             Self::Own(checkpointer, _) if has_changed => checkpointer.note_change(),
-            Self::InJob(member) if has_changed => (member.report)(News::Changed),
+            Self::InJob(member) if has_changed => (member.report)(TaskEvent::Changed),
             _ => {}
         }
         has_changed

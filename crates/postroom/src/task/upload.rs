@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use super::TaskExecutor;
-use super::store_thread::Jobs;
+use super::store_client::StoreClient;
 use crate::checkpoint::format::Manifest;
 
 /// Data goes to the store's thread in pieces of at least this size.
@@ -16,14 +16,14 @@ const SWEEP_LIMIT: usize = 4 << 20;
 const INPUT_LIMIT: usize = 16 << 20;
 
 pub(crate) struct Upload {
-    jobs: Jobs,
+    client: StoreClient,
     part: u64,
     queued_bytes: Arc<AtomicUsize>,
 }
 
 impl Upload {
-    pub(super) fn new(jobs: Jobs, part: u64) -> Self {
-        Self { jobs, part, queued_bytes: Arc::default() }
+    pub(super) fn new(client: StoreClient, part: u64) -> Self {
+        Self { client, part, queued_bytes: Arc::default() }
     }
 
     /// Whether a sweep must wait for the store.
@@ -43,7 +43,7 @@ impl Upload {
         {
             let (queued_bytes, length) = (Arc::clone(&self.queued_bytes), data.len());
             queued_bytes.fetch_add(length, AcqRel);
-            self.jobs.write(writer.manifest.id, self.part, data, move || {
+            self.client.write(writer.manifest.id, self.part, data, move || {
                 queued_bytes.fetch_sub(length, AcqRel);
                 waker.wake();
             });

@@ -1,7 +1,7 @@
 //! Calls to other systems that run beside the task, many at a time.
 
 mod completer;
-mod flight;
+mod in_flight;
 mod operator;
 mod settings;
 

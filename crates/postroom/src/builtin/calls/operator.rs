@@ -10,7 +10,7 @@ use postroom_mailbox::{BoxError, Timestamp};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::flight::{Flight, Landed};
+use super::in_flight::{Completed, InFlightCalls};
 use super::{AsyncCalls, FailedCall};
 use crate::checkpoint::Barrier;
 use crate::operator::{Context, Operator};
@@ -43,9 +43,9 @@ pub(crate) struct AsyncOperator<T, M, F, U, Out> {
     held: BTreeMap<u64, Held<T>>,
     /// The numbers of the held records whose calls have not started.
     unstarted: std::ops::Range<u64>,
-    flight: Flight<F>,
+    in_flight: InFlightCalls<F>,
     /// The calls that have ended, in the order in which they may be emitted.
-    landed: BTreeMap<(Timestamp, u64), Landed<U>>,
+    completed: BTreeMap<(Timestamp, u64), Completed<U>>,
     landings: u64,
 }
 
@@ -68,8 +68,8 @@ where
             make_call,
             held: BTreeMap::new(),
             unstarted: 0..0,
-            flight: Flight::new(settings),
-            landed: BTreeMap::new(),
+            in_flight: InFlightCalls::new(settings),
+            completed: BTreeMap::new(),
             landings: 0,
         }
     }
@@ -86,21 +86,21 @@ where
         cx.hold_idleness(first.is_some());
     }
 
-    fn land(&mut self, (id, result): Landed<U>) -> Result<(), BoxError> {
+    fn land(&mut self, (id, result): Completed<U>) -> Result<(), BoxError> {
         let result = match result {
             Err(failed) if self.from_failure.is_none() => return Err(Fatal(failed).into()),
             result => result,
         };
         self.landings += 1;
         let place = if self.settings.ordered { id } else { self.landings };
-        self.landed.insert((self.held[&id].watermark, place), (id, result));
+        self.completed.insert((self.held[&id].watermark, place), (id, result));
         Ok(())
     }
 
     /// Returns whether a result is left waiting for room.
     fn emit_landed(&mut self, cx: &mut Context<'_, Out>) -> bool {
         while let Some((next, (first, held))) =
-            self.landed.first_entry().zip(self.held.first_key_value())
+            self.completed.first_entry().zip(self.held.first_key_value())
             && next.key().0 == held.watermark
             && (!self.settings.ordered || next.get().0 == *first)
         {
@@ -123,13 +123,13 @@ where
     /// Moves every call on as far as it can go. Returns whether a result waits for room.
     fn run(&mut self, cx: &mut Context<'_, Out>) -> Result<bool, BoxError> {
         let now = cx.monotonic();
-        let mut landed = Vec::new();
-        self.flight.advance(
+        let mut completed = Vec::new();
+        self.in_flight.advance(
             now,
             |id| (self.make_call)(&self.held[&id].record),
-            |it| landed.push(it),
+            |it| completed.push(it),
         );
-        landed.into_iter().try_for_each(|landed| self.land(landed))?;
+        completed.into_iter().try_for_each(|completed| self.land(completed))?;
         let blocked = loop {
             let blocked = self.emit_landed(cx);
             let started = self.held.len() - (self.unstarted.end - self.unstarted.start) as usize;
@@ -138,9 +138,11 @@ where
             }
             let Some(id) = self.unstarted.next() else { break blocked };
             let future = (self.make_call)(&self.held[&id].record);
-            self.flight.start((id, future), now, cx.waker()).map_or(Ok(()), |it| self.land(it))?;
+            self.in_flight
+                .start((id, future), now, cx.waker())
+                .map_or(Ok(()), |it| self.land(it))?;
         };
-        if let Some(due) = self.flight.next_deadline() {
+        if let Some(due) = self.in_flight.next_deadline() {
             cx.wake_after(due.saturating_sub(now));
         }
         Ok(blocked)

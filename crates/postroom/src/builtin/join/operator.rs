@@ -17,9 +17,9 @@ use super::bounds::{Bounds, BucketEnd, Side};
 use super::bucket::{Bucket, Records};
 use crate::builtin::{Lateness, check_may_drop};
 use crate::checkpoint::Barrier;
-use crate::keyed::KeyedStore;
+use crate::keyed::KeyedBackend;
 use crate::operator::{Context, Either, Operator};
-use crate::runtime::Floors;
+use crate::runtime::KeyGroupWatermarks;
 use crate::state::{AnyTable, KeySelector, RestoreContext, Schema, SnapshotContext, State, Timer};
 
 pub(crate) struct IntervalJoin<L, R, S: KeySelector<Either<L, R>>, F, Late> {
@@ -27,7 +27,7 @@ pub(crate) struct IntervalJoin<L, R, S: KeySelector<Either<L, R>>, F, Late> {
     bounds: Bounds,
     pair: F,
     probe: Option<Probe<L, R>>,
-    store: KeyedStore<S::Key, BucketEnd, Bucket<L, R>>,
+    backend: KeyedBackend<S::Key, BucketEnd, Bucket<L, R>>,
     lateness: PhantomData<Late>,
 }
 
@@ -79,17 +79,17 @@ where
         pair: F,
         records: &Schema<Either<L, R>>,
     ) -> Self {
-        let store = KeyedStore::new(records.inside(Bucket::schema(), Bucket::migrate));
-        Self { selector, bounds, pair, probe: None, store, lateness: PhantomData }
+        let backend = KeyedBackend::new(records.inside(Bucket::schema(), Bucket::migrate));
+        Self { selector, bounds, pair, probe: None, backend, lateness: PhantomData }
     }
 
     fn finish_probe(&mut self, cx: &mut Context<'_, Late::Out>) -> Poll<()> {
-        let Self { selector, bounds, pair, probe, store, .. } = self;
+        let Self { selector, bounds, pair, probe, backend, .. } = self;
         if let Some(Probe { record, time, ahead, met }) = probe {
             let key = selector.key(record);
             while let Some(times) = ahead {
                 let end = bounds.bucket_of(*times.start());
-                if let Some(Bucket { left, right }) = store.table.peek::<_, S>(&key, end) {
+                if let Some(Bucket { left, right }) = backend.table.peek::<_, S>(&key, end) {
                     let place = (*time, &mut *met);
                     ready!(match &*record {
                         Either::Left(l) =>
@@ -104,7 +104,7 @@ where
         }
         if let Some(Probe { record, time, .. }) = probe.take() {
             let expiry = Timer::event(bounds.expiry(side_of(&record), time));
-            store.table.access(record, selector, bounds.bucket_of(time), |record, bucket| {
+            backend.table.access(record, selector, bounds.bucket_of(time), |record, bucket| {
                 bucket.or_insert_with(Bucket::new).insert(record, time);
                 bucket.keep_earlier_timer(expiry);
             });
@@ -114,7 +114,7 @@ where
 
     #[inline(never)]
     fn erase(&mut self, mut cx: Context<'_, Late::Out>) -> Poll<Result<(), BoxError>> {
-        self.store.fire(&mut cx, |timer, _, bucket, cx| {
+        self.backend.fire(&mut cx, |timer, _, bucket, cx| {
             // The watermark is the lesser only if a restore has reset it during a firing.
             let reached = cx.watermark().max(timer.time());
             match bucket.get_mut().and_then(|it| it.erase(&self.bounds, reached)) {
@@ -164,14 +164,14 @@ where
 
     #[inline]
     fn on_watermark(&mut self, cx: &mut Context<'_, Late::Out>) -> Result<(), BoxError> {
-        self.store.on_watermark(cx.watermark());
+        self.backend.on_watermark(cx.watermark());
         Ok(())
     }
 
     #[inline]
     fn poll_ready(&mut self, cx: &mut Context<'_, Late::Out>) -> Poll<Result<(), BoxError>> {
         ready!(self.finish_probe(&mut cx.at(None)));
-        if self.store.needs_attention() { self.erase(cx.at(None)) } else { Poll::Ready(Ok(())) }
+        if self.backend.needs_attention() { self.erase(cx.at(None)) } else { Poll::Ready(Ok(())) }
     }
 
     /// The barrier waits for one record's pairs. Erasing that is due but not done is saved.
@@ -185,19 +185,23 @@ where
 
     fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
         self.bounds.snapshot(cx)?;
-        Ok(self.store.snapshot(cx)?)
+        Ok(self.backend.snapshot(cx)?)
     }
 
     fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
         self.bounds.restore(cx)?;
-        Ok(self.store.restore(cx)?)
+        Ok(self.backend.restore(cx)?)
     }
 
-    fn floor_of(&self, record: &Either<L, R>, floors: &mut Floors) -> Option<Timestamp> {
+    fn floor_of(
+        &self,
+        record: &Either<L, R>,
+        floors: &mut KeyGroupWatermarks,
+    ) -> Option<Timestamp> {
         Some(floors.of(&self.selector.key(record).into_owned()))
     }
 
     fn table(&mut self) -> Option<&mut dyn AnyTable> {
-        Some(&mut self.store.table)
+        Some(&mut self.backend.table)
     }
 }

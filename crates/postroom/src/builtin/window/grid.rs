@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 
 use postroom_mailbox::Timestamp;
 
-use super::{Rules, Window};
+use super::{Window, WindowSpec};
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Grid {
@@ -33,7 +33,7 @@ pub(super) fn clamp(millis: i128) -> Timestamp {
 }
 
 impl Grid {
-    pub(super) fn new(&Rules { size, layout, .. }: &Rules) -> Self {
+    pub(super) fn new(&WindowSpec { size, layout, .. }: &WindowSpec) -> Self {
         let slide = layout.slide.unwrap_or(size);
         Self { size, slide, offset: layout.offset, cut: size % slide }
     }

@@ -10,22 +10,22 @@ mod operator;
 mod overlap;
 mod panes;
 mod reduce;
-mod rules;
 mod sessions;
+mod spec;
 
 pub use aggregate::Aggregate;
 pub use kinds::{Session, Sliding, Tumbling, Windows};
 pub(crate) use operator::WindowOperator;
 use postroom_mailbox::Timestamp;
 pub(crate) use reduce::Reduce;
-pub(crate) use rules::Rules;
 use serde::{Deserialize, Serialize};
+pub(crate) use spec::WindowSpec;
 
 /// All that the user has said about a window operator.
 struct Fold<S, A> {
     selector: S,
     aggregate: A,
-    rules: Rules,
+    spec: WindowSpec,
 }
 
 /// The result that a timer gives, if any, and its timestamp.

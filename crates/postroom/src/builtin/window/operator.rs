@@ -7,13 +7,13 @@ use std::time::Duration;
 use postroom_mailbox::{BoxError, Firing, Timestamp};
 
 use super::panes::Panes;
-use super::sessions::{self, SessionStore};
-use super::{Aggregate, Fired, Fold, Rules, Windowed};
+use super::sessions::{self, SessionBackend};
+use super::{Aggregate, Fired, Fold, WindowSpec, Windowed};
 use crate::builtin::{Lateness, check_may_drop};
 use crate::checkpoint::Barrier;
-use crate::keyed::KeyedStore;
+use crate::keyed::KeyedBackend;
 use crate::operator::{Context, Operator, Private};
-use crate::runtime::Floors;
+use crate::runtime::KeyGroupWatermarks;
 use crate::state::{
     AnyTable, KeySelector, RestoreContext, Session, Sessions, SnapshotContext, TimeDomain,
 };
@@ -30,15 +30,15 @@ pub(crate) struct WindowOperator<S: KeySelector<A::In>, A: Aggregate, L> {
 
 enum Open<K, V> {
     Panes(Panes<K, V>),
-    Sessions(SessionStore<K, V>),
+    Sessions(SessionBackend<K, V>),
 }
 
 /// Evaluates `$body` with the store of either kind, whose types differ.
 macro_rules! with_store {
-    ($open:expr, $store:ident => $body:expr) => {
+    ($open:expr, $backend:ident => $body:expr) => {
         match &mut $open {
-            Open::Panes(Panes { store: $store, .. }) => $body,
-            Open::Sessions($store) => $body,
+            Open::Panes(Panes { backend: $backend, .. }) => $body,
+            Open::Sessions($backend) => $body,
         }
     };
 }
@@ -49,19 +49,19 @@ where
     A: Aggregate,
     L: Lateness<Windowed<S::Key, A::Out>, A::In>,
 {
-    pub(crate) fn new(selector: S, rules: Rules, aggregate: A) -> Self {
-        let open = if rules.layout.sessions {
-            Open::Sessions(KeyedStore::new(aggregate.schema().for_sessions()))
+    pub(crate) fn new(selector: S, spec: WindowSpec, aggregate: A) -> Self {
+        let open = if spec.layout.sessions {
+            Open::Sessions(KeyedBackend::new(aggregate.schema().for_sessions()))
         } else {
-            Open::Panes(Panes::new(&rules, aggregate.schema()))
+            Open::Panes(Panes::new(&spec, aggregate.schema()))
         };
-        let fold = Fold { selector, aggregate, rules };
+        let fold = Fold { selector, aggregate, spec };
         Self { fold, open, last_fired: None, lateness: PhantomData }
     }
 
     #[inline(never)]
     fn add(&mut self, record: A::In, mut cx: Context<'_, L::Out>) -> Result<(), BoxError> {
-        let (time, watermark) = match self.fold.rules.domain() {
+        let (time, watermark) = match self.fold.spec.domain() {
             TimeDomain::Event => (cx.timestamp().ok_or_else(no_timestamp)?, cx.watermark()),
             TimeDomain::Processing => (cx.now(), Timestamp::MIN),
         };
@@ -70,7 +70,7 @@ where
         }
         let late = match &mut self.open {
             Open::Panes(panes) => panes.add(&self.fold, record, time, watermark),
-            Open::Sessions(store) => sessions::add(store, &self.fold, record, time, watermark),
+            Open::Sessions(backend) => sessions::add(backend, &self.fold, record, time, watermark),
         };
         if let Some(record) = late {
             cx.count_late_record();
@@ -82,16 +82,16 @@ where
     /// Whether a record behind the watermark may miss a window of its own, which was not allowed for.
     #[inline(never)]
     fn is_left_out(&self, record: &A::In, time: Timestamp, cx: &Context<'_, L::Out>) -> bool {
-        let Fold { selector, rules, .. } = &self.fold;
-        if rules.domain() == TimeDomain::Processing || rules.lateness > 0 && !cx.has_time_ended() {
+        let Fold { selector, spec, .. } = &self.fold;
+        if spec.domain() == TimeDomain::Processing || spec.lateness > 0 && !cx.has_time_ended() {
             return false;
         }
         match &self.open {
             Open::Panes(panes) => panes.windows.has_fired_for(time, cx.watermark()),
-            Open::Sessions(store) => {
-                let open = store.table.peek::<_, S>(&selector.key(record), Sessions);
+            Open::Sessions(backend) => {
+                let open = backend.table.peek::<_, S>(&selector.key(record), Sessions);
                 let is_inside = |it: &Session<_>| (it.start..=it.last).contains(&time);
-                let ends = time + Duration::from_millis((rules.size - 1).unsigned_abs());
+                let ends = time + Duration::from_millis((spec.size - 1).unsigned_abs());
                 (Some(time - Duration::from_millis(1)) <= self.last_fired || ends <= cx.watermark())
                     && !open.is_some_and(|open| open.iter().any(is_inside))
             }
@@ -105,10 +105,10 @@ where
             Poll::Ready(Ok(()))
         };
         match &mut self.open {
-            Open::Panes(Panes { store, windows }) => store.drain(&mut cx, |table, due, cx| {
+            Open::Panes(Panes { backend, windows }) => backend.drain(&mut cx, |table, due, cx| {
                 emit(windows.fire(&self.fold, table, due, |key| cx.watermark_of(key)), cx)
             }),
-            Open::Sessions(store) => store.drain(&mut cx, |table, due, cx| {
+            Open::Sessions(backend) => backend.drain(&mut cx, |table, due, cx| {
                 let fired = sessions::fire(&self.fold, table, due);
                 self.last_fired = self.last_fired.max(fired.as_ref().map(|(_, last)| *last));
                 emit(fired, cx)
@@ -146,7 +146,7 @@ where
     fn on_watermark(&mut self, cx: &mut Context<'_, L::Out>) -> Result<(), BoxError> {
         match &mut self.open {
             Open::Panes(panes) => panes.on_watermark(cx.watermark()),
-            Open::Sessions(store) => store.on_watermark(cx.watermark()),
+            Open::Sessions(backend) => backend.on_watermark(cx.watermark()),
         }
         Ok(())
     }
@@ -156,13 +156,13 @@ where
         timer: &Firing<u64>,
         _: &mut Context<'_, L::Out>,
     ) -> Result<(), BoxError> {
-        with_store!(self.open, store => store.on_timer(timer));
+        with_store!(self.open, backend => backend.on_timer(timer));
         Ok(())
     }
 
     #[inline(always)]
     fn poll_ready(&mut self, cx: &mut Context<'_, L::Out>) -> Poll<Result<(), BoxError>> {
-        if with_store!(self.open, store => store.needs_attention()) {
+        if with_store!(self.open, backend => backend.needs_attention()) {
             self.fire(cx.at(None))
         } else {
             Poll::Ready(Ok(()))
@@ -179,35 +179,35 @@ where
     }
 
     fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
-        self.fold.rules.snapshot(cx)?;
-        if let Open::Panes(Panes { store, windows }) = &self.open
-            && windows.horizon > store.watermark()
+        self.fold.spec.snapshot(cx)?;
+        if let Open::Panes(Panes { backend, windows }) = &self.open
+            && windows.horizon > backend.watermark()
         {
             cx.save_reserved(HORIZON, &windows.horizon)?;
         }
-        Ok(with_store!(self.open, store => store.snapshot(cx))?)
+        Ok(with_store!(self.open, backend => backend.snapshot(cx))?)
     }
 
     fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
-        self.fold.rules.restore(cx)?;
+        self.fold.spec.restore(cx)?;
         self.last_fired = Some(cx.furthest).filter(|it| *it > Timestamp::MIN);
         if let Open::Panes(panes) = &mut self.open {
             panes.reindex();
             let saved = cx.load_all::<Timestamp>(HORIZON)?;
-            if self.fold.rules.domain() == TimeDomain::Event {
+            if self.fold.spec.domain() == TimeDomain::Event {
                 panes.windows.horizon = saved.into_iter().fold(cx.furthest, Ord::max);
             }
         }
-        Ok(with_store!(self.open, store => store.restore(cx))?)
+        Ok(with_store!(self.open, backend => backend.restore(cx))?)
     }
 
     fn end_input(&mut self, cx: &mut Context<'_, L::Out>) -> Poll<Result<(), BoxError>> {
         let waited = match &mut self.open {
-            _ if self.fold.rules.domain() == TimeDomain::Event => Poll::Ready(()),
-            Open::Panes(Panes { store, windows }) => {
-                store.end_input_at(cx, |table| windows.latest(table))
+            _ if self.fold.spec.domain() == TimeDomain::Event => Poll::Ready(()),
+            Open::Panes(Panes { backend, windows }) => {
+                backend.end_input_at(cx, |table| windows.latest(table))
             }
-            Open::Sessions(store) => store.end_input_at(cx, sessions::latest),
+            Open::Sessions(backend) => backend.end_input_at(cx, sessions::latest),
         };
         ready!(self.poll_ready(cx))?;
         waited.map(Ok)
@@ -218,24 +218,24 @@ where
         records: impl Iterator<Item = (&'a A::In, Option<Timestamp>)>,
         _: Private,
     ) {
-        let Fold { selector, rules, .. } = &self.fold;
+        let Fold { selector, spec, .. } = &self.fold;
         match &self.open {
-            Open::Panes(Panes { store, windows }) => {
+            Open::Panes(Panes { backend, windows }) => {
                 let panes = records
-                    .filter_map(|(record, time)| Some((record, windows.pane_for(rules, time)?)));
-                store.table.prefetch(selector, panes);
+                    .filter_map(|(record, time)| Some((record, windows.pane_for(spec, time)?)));
+                backend.table.prefetch(selector, panes);
             }
-            Open::Sessions(store) => {
-                store.table.prefetch(selector, records.map(|(record, _)| (record, Sessions)));
+            Open::Sessions(backend) => {
+                backend.table.prefetch(selector, records.map(|(record, _)| (record, Sessions)));
             }
         }
     }
 
-    fn floor_of(&self, record: &A::In, floors: &mut Floors) -> Option<Timestamp> {
+    fn floor_of(&self, record: &A::In, floors: &mut KeyGroupWatermarks) -> Option<Timestamp> {
         Some(floors.of(&self.fold.selector.key(record).into_owned()))
     }
 
     fn table(&mut self) -> Option<&mut dyn AnyTable> {
-        Some(with_store!(self.open, store => &mut store.table))
+        Some(with_store!(self.open, backend => &mut backend.table))
     }
 }

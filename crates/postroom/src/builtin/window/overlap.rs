@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 use postroom_mailbox::Timestamp;
 
 use super::grid::{Grid, clamp};
-use super::{Aggregate, Fired, Rules, Windowed};
+use super::{Aggregate, Fired, WindowSpec, Windowed};
 use crate::state::{Due, Itself, Key, Slot, Table, Timer};
 
 /// The pane whose entry has a key's timer. No window of this pane can fire twice, so no timer for
@@ -25,19 +25,19 @@ pub(super) struct Overlap {
 
 struct Schedule {
     grid: Grid,
-    rules: Rules,
+    spec: WindowSpec,
 }
 
 impl Schedule {
     /// Windows past the end of time all fire at its end, in the order of how far past they reach.
     fn timer(&self, time: i128) -> Timer {
         let at = clamp(time);
-        self.rules.timer(at).tagged((time - i128::from(at.as_millis())) as u64)
+        self.spec.timer(at).tagged((time - i128::from(at.as_millis())) as u64)
     }
 
     fn expiry(&self, pane: Timestamp) -> i128 {
         let latest = *self.grid.windows_of(pane).end();
-        latest.max(self.rules.expiry(clamp(latest)).as_millis().into())
+        latest.max(self.spec.expiry(clamp(latest)).as_millis().into())
     }
 
     /// The first window after `time` that does not end before `pane`.
@@ -57,8 +57,8 @@ fn count_before(panes: &VecDeque<Slot>, is_before: impl Fn(&Slot) -> bool) -> us
 }
 
 impl Overlap {
-    pub(super) fn new(grid: Grid, rules: Rules) -> Self {
-        Self { schedule: Schedule { grid, rules }, panes: Vec::new() }
+    pub(super) fn new(grid: Grid, spec: WindowSpec) -> Self {
+        Self { schedule: Schedule { grid, spec }, panes: Vec::new() }
     }
 
     fn panes_of(&mut self, holder: Slot) -> &mut VecDeque<Slot> {

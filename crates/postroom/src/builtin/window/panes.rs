@@ -12,14 +12,14 @@ use postroom_mailbox::Timestamp;
 
 use super::grid::{Grid, Pane, clamp};
 use super::overlap::Overlap;
-use super::{Aggregate, Fired, Fold, Rules, Windowed};
-use crate::keyed::KeyedStore;
+use super::{Aggregate, Fired, Fold, WindowSpec, Windowed};
+use crate::keyed::KeyedBackend;
 use crate::state::{Due, Key, KeySelector, Schema, Slot, Table, Timer};
 
 const NEVER: Range<Timestamp> = Timestamp::MAX..Timestamp::MIN;
 
 pub(super) struct Panes<K, V> {
-    pub(super) store: KeyedStore<K, Timestamp, V>,
+    pub(super) backend: KeyedBackend<K, Timestamp, V>,
     pub(super) windows: PaneWindows,
 }
 
@@ -38,9 +38,9 @@ pub(super) struct PaneWindows {
 }
 
 impl<K: Key, V: 'static> Panes<K, V> {
-    pub(super) fn new(rules: &Rules, schema: Schema<V>) -> Self {
-        let grid = Grid::new(rules);
-        let overlap = grid.overlaps().then(|| Box::new(Overlap::new(grid, *rules)));
+    pub(super) fn new(spec: &WindowSpec, schema: Schema<V>) -> Self {
+        let grid = Grid::new(spec);
+        let overlap = grid.overlaps().then(|| Box::new(Overlap::new(grid, *spec)));
         let windows = PaneWindows {
             grid,
             recent: grid.pane_of(Timestamp::MIN),
@@ -48,7 +48,7 @@ impl<K: Key, V: 'static> Panes<K, V> {
             horizon: Timestamp::MIN,
             overlap,
         };
-        Self { store: KeyedStore::new(schema), windows }
+        Self { backend: KeyedBackend::new(schema), windows }
     }
 
     #[inline(always)]
@@ -61,7 +61,7 @@ impl<K: Key, V: 'static> Panes<K, V> {
         if self.windows.recent.fires <= watermark {
             self.windows.timely = NEVER;
         }
-        self.store.on_watermark(watermark);
+        self.backend.on_watermark(watermark);
     }
 
     /// Hands the record back if it is late.
@@ -86,7 +86,7 @@ impl<K: Key, V: 'static> Panes<K, V> {
             self.add_and_rearm(fold, record, watermark);
             return None;
         }
-        if !fold.rules.layout.processing_time {
+        if !fold.spec.layout.processing_time {
             *timely = recent.first..recent.last + Duration::from_millis(1);
         }
         self.insert(fold, record, || watermark, None);
@@ -106,7 +106,7 @@ impl<K: Key, V: 'static> Panes<K, V> {
         self.windows
             .overlap
             .iter()
-            .for_each(|it| _ = it.arm(&mut self.store.table, slot, watermark));
+            .for_each(|it| _ = it.arm(&mut self.backend.table, slot, watermark));
     }
 
     /// Takes a record that is in a window that is due already, or in none.
@@ -120,13 +120,13 @@ impl<K: Key, V: 'static> Panes<K, V> {
     ) -> Option<A::In> {
         let grid = &self.windows.grid;
         let (earliest, latest) = grid.windows_of(time).into_inner();
-        if earliest > latest || fold.rules.expiry(clamp(latest)) <= watermark {
-            return (fold.rules.expiry(time) <= watermark).then_some(record);
+        if earliest > latest || fold.spec.expiry(clamp(latest)) <= watermark {
+            return (fold.spec.expiry(time) <= watermark).then_some(record);
         }
-        let erased = i128::from(watermark.as_millis()) - i128::from(fold.rules.lateness);
+        let erased = i128::from(watermark.as_millis()) - i128::from(fold.spec.lateness);
         let first_alive = clamp(earliest.max(grid.window_after(erased)));
         self.insert(fold, record, || watermark, (first_alive <= watermark).then_some(first_alive));
-        self.store.look_for_due();
+        self.backend.look_for_due();
         None
     }
 
@@ -134,13 +134,13 @@ impl<K: Key, V: 'static> Panes<K, V> {
     #[inline(always)]
     pub(super) fn insert<S: KeySelector<A::In, Key = K>, A: Aggregate<Accumulator = V>>(
         &mut self,
-        Fold { selector, aggregate, rules }: &Fold<S, A>,
+        Fold { selector, aggregate, spec }: &Fold<S, A>,
         record: A::In,
         watermark: impl FnOnce() -> Timestamp,
         refire: Option<Timestamp>,
     ) -> Slot {
         let PaneWindows { recent: Pane { last, .. }, overlap, .. } = &mut self.windows;
-        let (slot, opened) = self.store.table.access(
+        let (slot, opened) = self.backend.table.access(
             record,
             selector,
             *last,
@@ -149,7 +149,7 @@ impl<K: Key, V: 'static> Panes<K, V> {
                 let opened = pane.get().is_none();
                 if opened && overlap.is_none() {
                     std::hint::cold_path();
-                    pane.set_timer(rules.timer(*last));
+                    pane.set_timer(spec.timer(*last));
                 }
                 if let Some(window) = refire {
                     pane.set_timer(Timer::event(window));
@@ -160,7 +160,7 @@ impl<K: Key, V: 'static> Panes<K, V> {
         );
         if let (true, Some(overlap)) = (opened, overlap) {
             std::hint::cold_path();
-            overlap.open(&mut self.store.table, slot, watermark());
+            overlap.open(&mut self.backend.table, slot, watermark());
         }
         slot
     }
@@ -168,7 +168,7 @@ impl<K: Key, V: 'static> Panes<K, V> {
     /// Follows the restore of the table.
     pub(super) fn reindex(&mut self) {
         if let Some(overlap) = &mut self.windows.overlap {
-            overlap.reindex(&self.store.table);
+            overlap.reindex(&self.backend.table);
         }
     }
 }
@@ -176,8 +176,8 @@ impl<K: Key, V: 'static> Panes<K, V> {
 impl PaneWindows {
     /// The pane that a record with this timestamp will most likely go to.
     #[inline]
-    pub(super) fn pane_for(&self, rules: &Rules, time: Option<Timestamp>) -> Option<Timestamp> {
-        Some(if rules.layout.processing_time { self.recent } else { self.grid.pane_of(time?) }.last)
+    pub(super) fn pane_for(&self, spec: &WindowSpec, time: Option<Timestamp>) -> Option<Timestamp> {
+        Some(if spec.layout.processing_time { self.recent } else { self.grid.pane_of(time?) }.last)
     }
 
     /// Whether a window that `time` is in has fired.
@@ -198,7 +198,7 @@ impl PaneWindows {
     #[inline]
     pub(super) fn fire<K: Key, S, A: Aggregate>(
         &mut self,
-        Fold { aggregate, rules, .. }: &Fold<S, A>,
+        Fold { aggregate, spec, .. }: &Fold<S, A>,
         table: &mut Table<K, Timestamp, A::Accumulator>,
         due: Due,
         watermark: impl FnOnce(&K) -> Timestamp,
@@ -212,9 +212,9 @@ impl PaneWindows {
                 let value = aggregate.result(accumulator);
                 (Windowed { key: pane.key().clone(), window, value }, last)
             });
-            match rules.expiry(last) {
+            match spec.expiry(last) {
                 expiry if expiry <= timer.time() => drop(pane.clear()),
-                expiry => pane.set_timer(rules.timer(expiry)),
+                expiry => pane.set_timer(spec.timer(expiry)),
             }
             fired
         })

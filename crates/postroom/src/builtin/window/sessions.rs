@@ -8,13 +8,13 @@ use std::collections::VecDeque;
 use postroom_mailbox::Timestamp;
 
 use super::{Aggregate, Fired, Fold, Window, Windowed};
-use crate::keyed::KeyedStore;
+use crate::keyed::KeyedBackend;
 use crate::state::{Due, Key, KeySelector, Session, SessionList, Sessions, Table, Timer};
 
 /// The tag of a timer that is due at once, to fire a session that a late record has joined.
 const REFIRE: u64 = 1;
 
-pub(super) type SessionStore<K, V> = KeyedStore<K, Sessions, SessionList<V>>;
+pub(super) type SessionBackend<K, V> = KeyedBackend<K, Sessions, SessionList<V>>;
 
 fn after(time: Timestamp, millis: i64) -> Timestamp {
     Timestamp::from_millis(time.as_millis().saturating_add(millis))
@@ -23,22 +23,22 @@ fn after(time: Timestamp, millis: i64) -> Timestamp {
 /// Hands the record back if it is late.
 #[inline]
 pub(super) fn add<S: KeySelector<A::In>, A: Aggregate>(
-    store: &mut SessionStore<S::Key, A::Accumulator>,
-    Fold { selector, aggregate, rules }: &Fold<S, A>,
+    backend: &mut SessionBackend<S::Key, A::Accumulator>,
+    Fold { selector, aggregate, spec }: &Fold<S, A>,
     record: A::In,
     time: Timestamp,
     watermark: Timestamp,
 ) -> Option<A::In> {
-    let own_last = after(time, rules.size - 1);
-    let late = store.table.access(record, selector, Sessions, |record, state| {
+    let own_last = after(time, spec.size - 1);
+    let late = backend.table.access(record, selector, Sessions, |record, state| {
         let touched = state.get().map_or(0..0, |list| {
             // A session is past its expiry only if the allowed lateness has been lowered.
             let is_before =
-                |it: &Session<_>| after(it.last, 1) < time || rules.expiry(it.last) <= watermark;
+                |it: &Session<_>| after(it.last, 1) < time || spec.expiry(it.last) <= watermark;
             let first = list.partition_point(is_before);
             first..first.max(list.partition_point(|it| it.start <= after(own_last, 1)))
         });
-        if touched.is_empty() && rules.expiry(own_last) <= watermark {
+        if touched.is_empty() && spec.expiry(own_last) <= watermark {
             return Some(record);
         }
         let list = state.or_insert_with(|| VecDeque::with_capacity(1));
@@ -57,15 +57,15 @@ pub(super) fn add<S: KeySelector<A::In>, A: Aggregate>(
         aggregate.add(&mut session.value, record);
 
         if last > watermark {
-            state.keep_earlier_timer(rules.timer(last));
+            state.keep_earlier_timer(spec.timer(last));
         } else {
-            state.keep_earlier_timer(Timer::event(rules.expiry(last)));
+            state.keep_earlier_timer(Timer::event(spec.expiry(last)));
             state.set_timer(Timer::event(last).tagged(REFIRE));
         }
         None
     });
     if own_last <= watermark {
-        store.look_for_due();
+        backend.look_for_due();
     }
     late
 }
@@ -78,7 +78,7 @@ pub(super) fn latest<K: Key, V: 'static>(
 }
 
 pub(super) fn fire<K: Key, S, A: Aggregate>(
-    Fold { aggregate, rules, .. }: &Fold<S, A>,
+    Fold { aggregate, spec, .. }: &Fold<S, A>,
     table: &mut Table<K, Sessions, SessionList<A::Accumulator>>,
     due: Due,
 ) -> Fired<K, A::Out> {
@@ -93,9 +93,9 @@ pub(super) fn fire<K: Key, S, A: Aggregate>(
         if timer.tag() != REFIRE {
             let firing = list.get(ended).map_or(Timestamp::MAX, |next| next.last);
             let list = state.get_mut()?;
-            while list.pop_front_if(|it| rules.expiry(it.last) <= time).is_some() {}
-            match list.front().map(|oldest| rules.expiry(oldest.last)) {
-                Some(expiry) => state.set_timer(rules.timer(firing.min(expiry))),
+            while list.pop_front_if(|it| spec.expiry(it.last) <= time).is_some() {}
+            match list.front().map(|oldest| spec.expiry(oldest.last)) {
+                Some(expiry) => state.set_timer(spec.timer(firing.min(expiry))),
                 None => drop(state.clear()),
             }
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use postroom_mailbox::Timestamp;
 
 use super::{Content, Namespace, Table, entry_at};
-use crate::state::{Key, Lease, RestoreContext, Slot, SnapshotContext, StateError};
+use crate::state::{Key, RestoreContext, Slot, SnapshotContext, StateError, Ttl};
 
 const TIME_TO_LIVE: &str = "postroom.time-to-live";
 
@@ -27,8 +27,8 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     }
 
     /// Fits restored state to a time to live that may have been added, raised, lowered or removed.
-    pub(crate) fn adopt_lease(&mut self, lease: Option<Lease>) {
-        let millis = lease.map(|it| it.time_to_live.as_millis().try_into().unwrap_or(u64::MAX));
+    pub(crate) fn adopt_ttl(&mut self, ttl: Option<Ttl>) {
+        let millis = ttl.map(|it| it.time_to_live.as_millis().try_into().unwrap_or(u64::MAX));
         let before = std::mem::replace(&mut self.time_to_live, millis);
         let raised = millis.zip(before).map_or(0, |(now, before)| now.saturating_sub(before));
         let Content { entries, timers, .. } = &mut self.content;
@@ -37,7 +37,7 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
             .enumerate()
             .filter(|(_, it)| it.as_ref().is_some_and(|it| it.value.is_some()))
         {
-            let (slot, latest) = (Slot::new(index), lease.map(Lease::end));
+            let (slot, latest) = (Slot::new(index), ttl.map(Ttl::end));
             let saved = timers.expiry(slot);
             let moved = saved.map_or(Timestamp::MAX, |it| it + Duration::from_millis(raised));
             let expiry = latest.map(|latest| latest.min(moved));

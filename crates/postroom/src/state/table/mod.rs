@@ -35,8 +35,8 @@ use super::encoding::{is_plain, shape_of};
 use super::slot::Slot;
 use super::timers::{Due, Timers};
 use super::{
-    Key, KeySelector, KeyState, Lease, Namespace, RestoreContext, Schema, SnapshotContext,
-    StateError, TimeDomain, Timer,
+    Key, KeySelector, KeyState, Namespace, RestoreContext, Schema, SnapshotContext, StateError,
+    TimeDomain, Timer, Ttl,
 };
 
 /// A table as the runtime sees it, whatever its types.
@@ -100,11 +100,11 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         self.index.find(hash, is_match).or_else(|| self.shelf.find(hash, is_match))
     }
 
-    pub(crate) fn get(&self, key: &K, namespace: N, lease: Option<Lease>) -> Option<&V> {
+    pub(crate) fn get(&self, key: &K, namespace: N, ttl: Option<Ttl>) -> Option<&V> {
         let slot = self.slot_of(key, namespace)?;
-        let expired = lease
+        let expired = ttl
             .zip(self.content.timers.expiry(slot))
-            .is_some_and(|(lease, expiry)| lease.is_past(expiry));
+            .is_some_and(|(ttl, expiry)| ttl.is_past(expiry));
         self.value_at(slot).filter(|_| !expired)
     }
 

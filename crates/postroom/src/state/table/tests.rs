@@ -88,7 +88,7 @@ impl Pair {
                 held.timers.remove(&timer);
             }),
             Step::Renew(key, now) => self.access(key, |state, held| {
-                state.keep(Lease { now, time_to_live: Duration::ZERO }, true);
+                state.keep(Ttl { now, time_to_live: Duration::ZERO }, true);
                 held.expiry = held.value.and(Some(now));
             }),
             Step::Fire(domain) => self.fire(domain),

@@ -4,19 +4,19 @@ use super::{Loop, Phase, Turn};
 use crate::chain::Read;
 use crate::checkpoint::Alignment;
 use crate::event_time::InputId;
-use crate::task::{News, Outcome};
+use crate::task::{Outcome, TaskEvent};
 
 impl Loop {
     pub(super) fn read(&mut self, stop: Option<Outcome>) -> Turn {
         if let Some(call) = self.ordered_call.take() {
             self.executor.call(call);
-            self.watch.lap(Some("call"), 0);
+            self.metrics.lap(Some("call"), 0);
             return Turn::Busy;
         }
-        let before = self.watch.is_drawing().then(|| self.executor.records_read());
+        let before = self.metrics.is_drawing().then(|| self.executor.records_read());
         let read = self.executor.read(stop.is_some());
         if let Some(records) = before.map(|before| self.executor.records_read() - before) {
-            self.watch.lap(Some("input"), records);
+            self.metrics.lap(Some("input"), records);
         }
         if let Some(member) = self.snapshots.member()
             && self.executor.is_dry()
@@ -54,7 +54,7 @@ impl Loop {
             }
         };
         self.align(alignment);
-        self.watch.lap(alignment.trigger.map(|_| "barrier"), 0);
+        self.metrics.lap(alignment.trigger.map(|_| "barrier"), 0);
         Turn::Busy
     }
 
@@ -64,7 +64,7 @@ impl Loop {
         while let Some(gate) = self.executor.next_loaded() {
             has_loaded = true;
             match self.snapshots.member() {
-                Some(member) => (member.report)(News::Loaded(gate)),
+                Some(member) => (member.report)(TaskEvent::Loaded(gate)),
                 None => self.executor.open_gate(gate),
             }
         }

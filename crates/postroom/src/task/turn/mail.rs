@@ -1,17 +1,17 @@
 //! What each kind of mail does.
 
 use super::{Loop, Phase};
-use crate::task::{Mail, News, Order};
+use crate::task::{Mail, TaskCommand, TaskEvent};
 
 impl Loop {
     pub(super) fn run(&mut self, mail: Mail) {
         let in_job = self.snapshots.member().is_some();
         match mail {
-            Mail::Probe => self.watch.run_probe(),
+            Mail::Probe => self.metrics.run_probe(),
             Mail::Timers => self.executor.check_timers(),
             Mail::Call(call) => self.executor.call(call),
             Mail::Checkpoint(savepoint, requester) => self.snapshots.request(savepoint, requester),
-            Mail::Order(order) => self.obey(order),
+            Mail::Command(command) => self.run_command(command),
             Mail::Barrier(_) | Mail::Complete(_) | Mail::Abort(_)
                 if !in_job && !self.snapshots.check_host_may_lead(&mut self.executor) => {}
             Mail::Barrier(_) | Mail::Abort(_)
@@ -36,27 +36,29 @@ impl Loop {
         }
     }
 
-    fn obey(&mut self, order: Order) {
-        match (order, self.snapshots.member()) {
-            (Order::Open(survey), Some(member)) => {
+    fn run_command(&mut self, command: TaskCommand) {
+        match (command, self.snapshots.member()) {
+            (TaskCommand::Open(survey), Some(member)) => {
                 self.executor.open(survey);
                 if !self.executor.has_failed() {
-                    (member.report)(News::Opened);
+                    (member.report)(TaskEvent::Opened);
                 }
             }
-            (Order::Start, _) => self.start(),
-            (Order::OpenGate(gate), _) => self.open_gate(gate),
-            (Order::Expect(barrier), Some(member)) if barrier.is_last() => {
+            (TaskCommand::Start, _) => self.start(),
+            (TaskCommand::OpenGate(gate), _) => self.open_gate(gate),
+            (TaskCommand::Expect(barrier), Some(member)) if barrier.is_last() => {
                 member.expect_last(barrier)
             }
-            (Order::Expect(barrier), _) => {
+            (TaskCommand::Expect(barrier), _) => {
                 let alignment = self.aligner.expect(barrier);
                 self.align(alignment);
             }
-            (Order::Conclude(outcome), Some(member)) => {
+            (TaskCommand::Conclude(outcome), Some(member)) => {
                 member.conclude(outcome, &mut self.executor)
             }
-            (Order::Open(_) | Order::Conclude(_), None) => unreachable!("only a job gives orders"),
+            (TaskCommand::Open(_) | TaskCommand::Conclude(_), None) => {
+                unreachable!("only a job gives orders")
+            }
         }
     }
 

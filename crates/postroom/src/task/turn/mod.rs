@@ -1,14 +1,14 @@
 //! The loop of a task: one turn runs mail, then paused work, then input.
 
 mod input;
-mod life;
+mod lifecycle;
 mod mail;
 
 use std::time::Duration;
 
 use postroom_mailbox::Mailbox;
 
-use super::watch::Watch;
+use super::metrics::TaskMetrics;
 use super::{Mail, Outcome, Snapshots, TaskExecutor};
 use crate::checkpoint::{Aligner, Barrier};
 use crate::event_time::InputId;
@@ -39,7 +39,7 @@ enum Phase {
 pub(super) struct Loop {
     pub(super) executor: TaskExecutor,
     pub(super) mailbox: Mailbox<Mail>,
-    pub(super) watch: Watch,
+    pub(super) metrics: TaskMetrics,
     aligner: Aligner,
     pub(super) snapshots: Snapshots,
     phase: Phase,
@@ -70,7 +70,7 @@ impl Loop {
             pushed.for_each(|lane| _ = aligner.close(InputId::new(lane)));
         }
         Self {
-            watch: Watch::new(&mut executor, timeline),
+            metrics: TaskMetrics::new(&mut executor, timeline),
             executor,
             mailbox,
             aligner,
@@ -85,11 +85,11 @@ impl Loop {
 
     /// Takes one turn, and keeps its times.
     pub(super) fn turn(&mut self) -> Result<Turn, TaskError> {
-        self.watch.begin_turn(&self.executor.plan().task);
+        self.metrics.begin_turn(&self.executor.plan().task);
         let turn = self.work();
         let waits = matches!(turn, Ok(Turn::Waiting));
         let wait = if self.executor.is_settled() { Wait::Input } else { Wait::Room };
-        if self.watch.end_turn(waits.then_some(wait)) {
+        if self.metrics.end_turn(waits.then_some(wait)) {
             self.post(match self.phase {
                 Phase::Unopened | Phase::Held => Life::Starting,
                 Phase::Reading(None) => Life::Running,
@@ -105,7 +105,7 @@ impl Loop {
         if self.phase == Phase::Unopened {
             self.executor.open_alone();
             self.start();
-            self.watch.lap(Some("open"), 0);
+            self.metrics.lap(Some("open"), 0);
             self.executor.check()?;
         }
         self.mailbox.begin_turn();
@@ -115,7 +115,7 @@ impl Loop {
             }
             let name = mail.name();
             self.run(mail);
-            self.watch.lap(Some(name), 0);
+            self.metrics.lap(Some(name), 0);
             self.executor.check()?;
         }
         if self.phase == Phase::Held {
@@ -140,17 +140,17 @@ impl Loop {
 
     /// Carries on with paused work, and with the snapshot under way.
     fn advance(&mut self) {
-        let had_work = self.watch.is_drawing() && self.executor.has_paused_work();
+        let had_work = self.metrics.is_drawing() && self.executor.has_paused_work();
         self.executor.advance();
-        self.watch.lap(had_work.then_some("timers and paused work"), 0);
+        self.metrics.lap(had_work.then_some("timers and paused work"), 0);
         let was_idle = !self.executor.is_sweeping();
         self.snapshots.advance(&mut self.executor);
         self.begin_next_barrier();
-        self.watch.lap((!was_idle || self.executor.is_sweeping()).then_some("snapshot"), 0);
+        self.metrics.lap((!was_idle || self.executor.is_sweeping()).then_some("snapshot"), 0);
     }
 
     fn post(&mut self, life: Life) {
-        self.watch.post(life, &mut self.executor, &self.aligner, self.snapshots.status());
+        self.metrics.post(life, &mut self.executor, &self.aligner, self.snapshots.status());
     }
 
     /// Ends a turn that read nothing more.

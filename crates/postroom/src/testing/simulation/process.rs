@@ -10,7 +10,7 @@ use postroom_mailbox::reply;
 
 use crate::job::{Job, JobHandle, Launch, Supervisor};
 use crate::runtime::TaskError;
-use crate::task::{Exit, Jobs, Task};
+use crate::task::{Exit, StoreClient, Task};
 use crate::testing::woken::Woken;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -64,14 +64,15 @@ impl Process {
             Thread::Ended => false,
         });
         let supervisor = self.supervisor_woken.is_set().then_some(Actor::Supervisor);
-        let store = self.supervisor.store_jobs().filter(|it| !it.is_empty()).map(|_| Actor::Store);
+        let store =
+            self.supervisor.store_client().filter(|it| !it.is_empty()).map(|_| Actor::Store);
         tasks.map(|(index, _)| Actor::Task(index)).chain(supervisor).chain(store)
     }
 
     /// Gives an actor one turn, of at most `budget` records. Returns how the job ended, once it has.
     pub(super) fn step(&mut self, actor: Actor, budget: u32) -> Option<Exit> {
         match actor {
-            Actor::Store => _ = self.supervisor.store_jobs().map(Jobs::run_next),
+            Actor::Store => _ = self.supervisor.store_client().map(StoreClient::run_next),
             Actor::Task(index) => self.step_task(index, budget),
             Actor::Supervisor => {
                 self.supervisor_woken.take();

@@ -48,14 +48,14 @@ pub(crate) struct Posted {
     pub(crate) probe: Option<Duration>,
 }
 
-pub(crate) struct Board {
+pub(crate) struct SharedStatus {
     clock: Clock,
     running: Whereabouts,
     turn_began: Moment,
     posted: Mutex<Posted>,
 }
 
-impl Board {
+impl SharedStatus {
     pub(crate) fn new(status: TaskStatus, clock: Clock, running: Whereabouts) -> Self {
         let posted = Mutex::new(Posted { status, ..Posted::default() });
         Self { clock, running, turn_began: Moment::default(), posted }

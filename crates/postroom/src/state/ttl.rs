@@ -6,12 +6,12 @@ use postroom_mailbox::Timestamp;
 
 /// A time to live, as of one moment in processing time.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Lease {
+pub(crate) struct Ttl {
     pub(crate) now: Timestamp,
     pub(crate) time_to_live: Duration,
 }
 
-impl Lease {
+impl Ttl {
     /// The last millisecond of state that is renewed now.
     #[inline]
     pub(super) fn end(self) -> Timestamp {

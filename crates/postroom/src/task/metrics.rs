@@ -8,13 +8,13 @@ use postroom_mailbox::Clock;
 use super::TaskExecutor;
 use crate::checkpoint::Aligner;
 use crate::event_time::InputId;
-use crate::status::{BarrierStatus, Board, CheckpointsStatus, Life, Timeline, Track, Wait};
+use crate::status::{BarrierStatus, CheckpointsStatus, Life, SharedStatus, Timeline, Track, Wait};
 
 /// How often a task that never rests posts its figures.
 const POSTING: Duration = Duration::from_millis(10);
 
-pub(super) struct Watch {
-    pub(super) board: Arc<Board>,
+pub(super) struct TaskMetrics {
+    pub(super) shared: Arc<SharedStatus>,
     clock: Clock,
     /// When the turn began, or the last one ended.
     mark: Duration,
@@ -28,13 +28,13 @@ pub(super) struct Watch {
     track: Option<(Track, Duration)>,
 }
 
-impl Watch {
+impl TaskMetrics {
     pub(super) fn new(executor: &mut TaskExecutor, timeline: Option<Timeline>) -> Self {
         let ((status, running), clock) = (executor.outline(), executor.clock().clone());
-        let board = Arc::new(Board::new(status, clock.clone(), running));
+        let shared = Arc::new(SharedStatus::new(status, clock.clone(), running));
         let (mark, times, scratch) = (Duration::ZERO, [Duration::ZERO; 3], String::new());
         Self {
-            board,
+            shared,
             clock,
             mark,
             wait: None,
@@ -60,7 +60,7 @@ impl Watch {
         }
         self.lap(wait.map(|(_, name)| name), 0);
         self.mark = now;
-        self.board.set_turn(Some(now));
+        self.shared.set_turn(Some(now));
     }
 
     #[inline]
@@ -79,7 +79,7 @@ impl Watch {
     }
 
     pub(super) fn run_probe(&self) {
-        let (mut posted, now) = (self.board.posted(), self.clock.monotonic());
+        let (mut posted, now) = (self.shared.posted(), self.clock.monotonic());
         posted.status.mailbox_latency = posted.probe.take().map(|at| now.saturating_sub(at));
     }
 
@@ -88,7 +88,7 @@ impl Watch {
         let now = self.clock.monotonic();
         self.times[0] += now.saturating_sub(self.mark);
         (self.mark, self.wait) = (now, wait);
-        self.board.set_turn(None);
+        self.shared.set_turn(None);
         wait.is_some() || now >= self.posted_at + POSTING || !self.clock.is_system()
     }
 
@@ -99,7 +99,7 @@ impl Watch {
         aligner: &Aligner,
         checkpoints: Option<&CheckpointsStatus>,
     ) {
-        let (posted, now) = (&mut *self.board.posted(), self.mark);
+        let (posted, now) = (&mut *self.shared.posted(), self.mark);
         (self.posted_at, posted.at, posted.wait) = (now, now, self.wait);
         let status = &mut posted.status;
         executor.describe(status, &mut self.scratch, now);
@@ -111,9 +111,9 @@ impl Watch {
         for input in &mut status.inputs {
             input.owes_barrier = input.lane.is_some_and(|lane| aligner.awaits(InputId::new(lane)));
         }
-        let passage = executor.passage().map(|(id, stage)| (id, Some(stage)));
+        let pending = executor.pending_barrier().map(|(id, stage)| (id, Some(stage)));
         status.barrier =
-            passage.or(aligner.aligning().map(|id| (id, None))).map(|(id, operator)| {
+            pending.or(aligner.aligning().map(|id| (id, None))).map(|(id, operator)| {
                 let same = status.barrier.as_ref().filter(|barrier| barrier.id == id);
                 BarrierStatus { id, operator, waited: same.map_or(now, |barrier| barrier.waited) }
             });

@@ -24,7 +24,7 @@ enum Ending {
     Over,
 }
 
-pub(crate) struct KeyedStore<K, N, V> {
+pub(crate) struct KeyedBackend<K, N, V> {
     pub(crate) table: Table<K, N, V>,
     /// Timers up to these times are due: processing time, then event time.
     due: [Option<Timestamp>; 2],
@@ -38,7 +38,7 @@ pub(crate) struct KeyedStore<K, N, V> {
     paused_at: [Option<Timestamp>; 2],
 }
 
-impl<K: Key, N: Namespace, V: 'static> KeyedStore<K, N, V> {
+impl<K: Key, N: Namespace, V: 'static> KeyedBackend<K, N, V> {
     pub(crate) fn new(schema: Schema<V>) -> Self {
         Self {
             table: Table::new(schema),

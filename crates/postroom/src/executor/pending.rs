@@ -4,7 +4,7 @@ use crate::checkpoint::format::SnapshotWriter;
 use crate::checkpoint::{Barrier, CheckpointId};
 
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Passage {
+pub(crate) struct PendingBarrier {
     pub(crate) barrier: Barrier,
     /// The first stage that it has not passed.
     pub(crate) stage: usize,
@@ -18,7 +18,7 @@ pub(crate) struct Sweep {
 
 #[derive(Default)]
 pub(crate) struct Barriers {
-    pub(crate) passage: Option<Passage>,
+    pub(crate) pending: Option<PendingBarrier>,
     /// There is one sweep at a time: a barrier waits for the one before.
     pub(crate) sweep: Option<Sweep>,
     /// The newest id that was begun, aborted or restored.
@@ -30,10 +30,10 @@ pub(crate) struct Barriers {
 
 impl Barriers {
     pub(crate) fn holds_operators(&self) -> bool {
-        self.passage.is_some() && self.sweep.is_none()
+        self.pending.is_some() && self.sweep.is_none()
     }
 
     pub(crate) fn has_passed(&self, stage: usize) -> bool {
-        self.passage.is_some_and(|passage| stage < passage.stage)
+        self.pending.is_some_and(|pending| stage < pending.stage)
     }
 }

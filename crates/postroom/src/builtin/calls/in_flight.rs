@@ -14,20 +14,20 @@ use postroom_mailbox::BoxError;
 use super::{AsyncCalls, FailedCall};
 
 /// A call's number, and how it ended.
-pub(super) type Landed<U> = (u64, Result<U, FailedCall<()>>);
+pub(super) type Completed<U> = (u64, Result<U, FailedCall<()>>);
 
 /// Says which call to poll, so that a wake-up costs the same however many are under way.
-struct Bell {
+struct CallWaker {
     call: u64,
     /// It is in the queue already, which is so bounded by the number of calls.
-    rung: AtomicBool,
+    is_queued: AtomicBool,
     queue: Sender<u64>,
     task: Waker,
 }
 
-impl Wake for Bell {
+impl Wake for CallWaker {
     fn wake(self: Arc<Self>) {
-        if !self.rung.swap(true, AcqRel) && self.queue.send(self.call).is_ok() {
+        if !self.is_queued.swap(true, AcqRel) && self.queue.send(self.call).is_ok() {
             self.task.wake_by_ref();
         }
     }
@@ -36,7 +36,7 @@ impl Wake for Bell {
 struct Call<F> {
     /// `None` between two tries.
     future: Option<Pin<Box<F>>>,
-    bell: Arc<Bell>,
+    waker: Arc<CallWaker>,
     tries: u32,
     cause: Option<BoxError>,
     expiry: Option<Duration>,
@@ -44,14 +44,14 @@ struct Call<F> {
     due: Option<Duration>,
 }
 
-pub(super) struct Flight<F> {
+pub(super) struct InFlightCalls<F> {
     settings: AsyncCalls,
     calls: BTreeMap<u64, Call<F>>,
     deadlines: BTreeSet<(Duration, u64)>,
     woken: (Sender<u64>, Receiver<u64>),
 }
 
-impl<U, E: Into<BoxError>, F: Future<Output = Result<U, E>>> Flight<F> {
+impl<U, E: Into<BoxError>, F: Future<Output = Result<U, E>>> InFlightCalls<F> {
     pub(super) fn new(settings: AsyncCalls) -> Self {
         let woken = crossbeam_channel::unbounded();
         Self { settings, calls: BTreeMap::new(), deadlines: BTreeSet::new(), woken }
@@ -62,11 +62,11 @@ impl<U, E: Into<BoxError>, F: Future<Output = Result<U, E>>> Flight<F> {
         (id, future): (u64, F),
         now: Duration,
         task: &Waker,
-    ) -> Option<Landed<U>> {
+    ) -> Option<Completed<U>> {
         let (queue, task) = (self.woken.0.clone(), task.clone());
         let call = Call {
             future: Some(Box::pin(future)),
-            bell: Arc::new(Bell { call: id, rung: AtomicBool::new(false), queue, task }),
+            waker: Arc::new(CallWaker { call: id, is_queued: AtomicBool::new(false), queue, task }),
             tries: 1,
             cause: None,
             expiry: self.settings.timeout.map(|timeout| now.saturating_add(timeout)),
@@ -82,7 +82,7 @@ impl<U, E: Into<BoxError>, F: Future<Output = Result<U, E>>> Flight<F> {
         &mut self,
         now: Duration,
         mut retry: impl FnMut(u64) -> F,
-        mut land: impl FnMut(Landed<U>),
+        mut land: impl FnMut(Completed<U>),
     ) {
         for _ in 0..self.woken.1.len() {
             let id = self.woken.1.try_recv().ok();
@@ -104,10 +104,10 @@ impl<U, E: Into<BoxError>, F: Future<Output = Result<U, E>>> Flight<F> {
         self.deadlines.first().map(|(due, _)| *due)
     }
 
-    fn poll(&mut self, id: u64, now: Duration) -> Option<Landed<U>> {
+    fn poll(&mut self, id: u64, now: Duration) -> Option<Completed<U>> {
         let call = self.calls.get_mut(&id)?;
-        call.bell.rung.swap(false, AcqRel);
-        let waker = Waker::from(Arc::clone(&call.bell));
+        call.waker.is_queued.swap(false, AcqRel);
+        let waker = Waker::from(Arc::clone(&call.waker));
         let due = match call.future.as_mut()?.as_mut().poll(&mut Context::from_waker(&waker)) {
             Poll::Pending => call.expiry,
             Poll::Ready(Ok(result)) => {
@@ -140,7 +140,7 @@ impl<U, E: Into<BoxError>, F: Future<Output = Result<U, E>>> Flight<F> {
         self.calls.remove(&id).expect("a call ends once")
     }
 
-    fn fail(&mut self, id: u64, timed_out: bool) -> Landed<U> {
+    fn fail(&mut self, id: u64, timed_out: bool) -> Completed<U> {
         let Call { tries, cause, .. } = self.remove(id);
         (id, Err(FailedCall { record: (), tries, timed_out, cause }))
     }

@@ -15,14 +15,14 @@ use crate::sync::lock;
 /// keeps its thread and its lock, since it may yet write.
 const GRACE: Duration = Duration::from_secs(2);
 
-type Job = Box<dyn FnOnce(&mut Storage) + Send>;
+type StoreRequest = Box<dyn FnOnce(&mut Storage) + Send>;
 
 pub(super) type Answer<T> = Reply<Result<T, CheckpointError>>;
 
 /// Hands jobs to the thread. `None` ends it.
 #[derive(Clone)]
-pub(crate) struct Jobs {
-    queue: crossbeam_channel::Sender<Option<Job>>,
+pub(crate) struct StoreClient {
+    queue: crossbeam_channel::Sender<Option<StoreRequest>>,
     pub(super) location: Location,
     /// Data that is queued for checkpoints up to this one need not be written.
     given_up: Arc<AtomicU64>,
@@ -32,13 +32,13 @@ pub(crate) struct Jobs {
 
 struct Worker {
     storage: Storage,
-    queued: crossbeam_channel::Receiver<Option<Job>>,
+    queued: crossbeam_channel::Receiver<Option<StoreRequest>>,
 }
 
-impl Jobs {
-    pub(super) fn post(&self, job: impl FnOnce(&mut Storage) + Send + 'static) {
+impl StoreClient {
+    pub(super) fn post(&self, request: impl FnOnce(&mut Storage) + Send + 'static) {
         // If the thread has gone, dropping the job fails whoever waits for it.
-        drop(self.queue.send(Some(Box::new(job))));
+        drop(self.queue.send(Some(Box::new(request))));
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -49,7 +49,7 @@ impl Jobs {
     pub(crate) fn run_next(&self) -> bool {
         let Some(worker) = &self.unattended else { return false };
         let Worker { storage, queued } = &mut *lock(worker);
-        queued.try_recv().ok().flatten().map(|job| job(storage)).is_some()
+        queued.try_recv().ok().flatten().map(|request| request(storage)).is_some()
     }
 
     /// Appends to a checkpoint's data, and calls `done` once that has left the queue.
@@ -77,10 +77,10 @@ impl Jobs {
 
     pub(super) fn ask<T: Send + 'static>(
         &self,
-        job: impl FnOnce(&mut Storage) -> Result<T, CheckpointError> + Send + 'static,
+        request: impl FnOnce(&mut Storage) -> Result<T, CheckpointError> + Send + 'static,
     ) -> Answer<T> {
         let (responder, answer) = reply();
-        self.post(|storage| responder.send(job(storage)));
+        self.post(|storage| responder.send(request(storage)));
         answer
     }
 
@@ -89,9 +89,9 @@ impl Jobs {
         &self,
         file: Option<&str>,
         timeout: Duration,
-        job: impl FnOnce(&mut Storage) -> Result<T, CheckpointError> + Send + 'static,
+        request: impl FnOnce(&mut Storage) -> Result<T, CheckpointError> + Send + 'static,
     ) -> Result<T, CheckpointError> {
-        let mut answer = self.ask(job);
+        let mut answer = self.ask(request);
         while self.run_next() {}
         answer.wait_timeout(timeout).unwrap_or_else(|error| {
             Err(match error {
@@ -116,14 +116,14 @@ impl Jobs {
 
 /// Reads a checkpoint through the thread.
 pub(super) struct Download {
-    pub(super) jobs: Jobs,
+    pub(super) client: StoreClient,
     pub(super) name: CheckpointName,
     pub(super) timeout: Duration,
 }
 
 impl SnapshotReader for Download {
     fn file(&self, part: u64) -> String {
-        self.jobs.location.of(Some(&self.name.data_file(part)))
+        self.client.location.of(Some(&self.name.data_file(part)))
     }
 
     fn read(&self, part: u64, offset: u64, length: u64) -> Result<Vec<u8>, BoxError> {
@@ -132,12 +132,12 @@ impl SnapshotReader for Download {
             let file = file.clone();
             move |it: &mut Storage| it.read(&file, offset, length)
         };
-        Ok(self.jobs.read(Some(&file), self.timeout, read)?)
+        Ok(self.client.read(Some(&file), self.timeout, read)?)
     }
 }
 
 pub(super) struct StoreThread {
-    pub(super) jobs: Jobs,
+    pub(super) client: StoreClient,
     ended: Reply<()>,
     pub(super) grace: Duration,
     /// A call has outlasted its timeout, so there is no use waiting for the thread.
@@ -148,31 +148,36 @@ impl StoreThread {
     pub(super) fn new(storage: Storage, is_threaded: bool) -> Result<Self, CheckpointError> {
         let ((queue, queued), (end, ended)) = (crossbeam_channel::unbounded(), reply());
         let location = storage.location.clone();
-        let mut jobs = Jobs { queue, location, given_up: Arc::default(), unattended: None };
+        let mut client =
+            StoreClient { queue, location, given_up: Arc::default(), unattended: None };
         let mut worker = Worker { storage, queued };
         if is_threaded {
             let run = move || {
-                worker.queued.iter().map_while(|job| job).for_each(|job| job(&mut worker.storage));
+                worker
+                    .queued
+                    .iter()
+                    .map_while(|request| request)
+                    .for_each(|request| request(&mut worker.storage));
                 drop(worker);
                 end.send(());
             };
             let thread = std::thread::Builder::new().name("postroom-store".to_owned());
-            thread.spawn(run).map_err(|error| jobs.lost(error))?;
+            thread.spawn(run).map_err(|error| client.lost(error))?;
         } else {
-            jobs.unattended = Some(Arc::new(Mutex::new(worker)));
+            client.unattended = Some(Arc::new(Mutex::new(worker)));
             end.send(());
         }
-        Ok(Self { jobs, ended, grace: GRACE, stuck: false })
+        Ok(Self { client, ended, grace: GRACE, stuck: false })
     }
 }
 
 impl Drop for StoreThread {
     fn drop(&mut self) {
-        self.jobs.discard(CheckpointId::new(u64::MAX));
-        drop(self.jobs.queue.send(None));
+        self.client.discard(CheckpointId::new(u64::MAX));
+        drop(self.client.queue.send(None));
         if !self.stuck && self.ended.wait_timeout(self.grace).is_err() {
             tracing::warn!(
-                store = self.jobs.location.of(None),
+                store = self.client.location.of(None),
                 "the store is busy, and stays locked"
             );
         }

@@ -6,18 +6,19 @@ use std::task::Waker;
 
 use postroom_mailbox::{BoxError, Panicked};
 
-use super::blueprint::{Build, Post};
+use super::graph::{Build, TaskSpec};
 use crate::checkpoint::format::Manifest;
 use crate::checkpoint::{Barrier, CheckpointError, CheckpointId};
 use crate::runtime::{RecordPlace, Settings, StagePlan, Survey, TaskError};
 use crate::task::{
-    Handle, Mail, Member, News, Order, Outcome, Participants, Report, Reporter, Task, Upload,
+    Handle, Mail, Member, Outcome, Participants, Report, Reporter, Task, TaskCommand, TaskEvent,
+    Upload,
 };
 
 /// Builds a task on the thread that will run it, and tells the job how that went.
 pub(crate) type Launch = Box<dyn FnOnce() -> Option<Task> + Send>;
 
-struct Hand {
+struct TaskExecution {
     group: usize,
     name: String,
     depth: usize,
@@ -31,7 +32,7 @@ struct Hand {
     report: Option<Report>,
 }
 
-impl Hand {
+impl TaskExecution {
     fn stages(&self) -> &[StagePlan] {
         self.built.as_ref().map_or(&[], |(_, stages)| stages)
     }
@@ -41,43 +42,43 @@ impl Hand {
     }
 }
 
-pub(super) struct Crew {
+pub(super) struct Execution {
     job: String,
     waker: Waker,
-    hands: Vec<Hand>,
+    tasks: Vec<TaskExecution>,
     checkpoint: Option<CheckpointId>,
     is_last: bool,
     /// In a simulation, a task that does not hear of the next checkpoint to complete.
-    pub(super) deaf: Option<usize>,
+    pub(super) loses_notice: Option<usize>,
     /// The first, which cancels every task.
     pub(super) failure: Option<TaskError>,
     pub(super) cancelled: bool,
 }
 
-impl Crew {
+impl Execution {
     pub(super) fn new(job: &str, waker: Waker) -> Self {
         let job = job.to_owned();
         Self {
             job,
             waker,
-            hands: Vec::new(),
+            tasks: Vec::new(),
             checkpoint: None,
             is_last: false,
-            deaf: None,
+            loses_notice: None,
             failure: None,
             cancelled: false,
         }
     }
 
-    /// Adds a task, whose position in [`hear`](Self::hear) is the number of those before it.
-    pub(super) fn hire(
+    /// Adds a task, whose position in [`on_event`](Self::on_event) is the number of those before it.
+    pub(super) fn deploy(
         &mut self,
-        Post { group, name, depth, mut wiring, suspends_at_end }: Post,
+        TaskSpec { group, name, depth, mut wiring, suspends_at_end }: TaskSpec,
         build: Build,
         mut settings: Settings,
         (report, upload): (Reporter, Option<Upload>),
     ) -> Launch {
-        self.hands.push(Hand {
+        self.tasks.push(TaskExecution {
             group,
             name: name.clone(),
             depth,
@@ -107,41 +108,41 @@ impl Crew {
             };
             match Panicked::catch(make).unwrap_or_else(|panic| Err(failed(panic.into()))) {
                 Ok((task, stages)) => {
-                    report(News::Built(task.handle(), stages));
+                    report(TaskEvent::Built(task.handle(), stages));
                     Some(task)
                 }
                 Err(error) => {
-                    report(News::Ended(Err(error)));
+                    report(TaskEvent::Ended(Err(error)));
                     None
                 }
             }
         })
     }
 
-    pub(super) fn hear(&mut self, position: usize, news: News) {
-        let hand = &mut self.hands[position];
-        match news {
-            News::Built(handle, _) if self.cancelled => handle.cancel(),
-            News::Built(handle, stages) => hand.built = Some((handle, stages)),
-            News::Opened => hand.opened = true,
-            News::Loaded(gate) => self.post(|| Mail::Order(Order::OpenGate(gate))),
-            News::Dry => hand.dry = true,
-            News::Drained(outcome) => hand.drained = Some(outcome),
-            News::Prepared => hand.prepared = true,
-            News::Captured(manifest) if Some(manifest.id) == self.checkpoint => {
-                hand.captured = Some(manifest)
+    pub(super) fn on_event(&mut self, position: usize, event: TaskEvent) {
+        let task = &mut self.tasks[position];
+        match event {
+            TaskEvent::Built(handle, _) if self.cancelled => handle.cancel(),
+            TaskEvent::Built(handle, stages) => task.built = Some((handle, stages)),
+            TaskEvent::Opened => task.opened = true,
+            TaskEvent::Loaded(gate) => self.post(|| Mail::Command(TaskCommand::OpenGate(gate))),
+            TaskEvent::Dry => task.dry = true,
+            TaskEvent::Drained(outcome) => task.drained = Some(outcome),
+            TaskEvent::Prepared => task.prepared = true,
+            TaskEvent::Captured(manifest) if Some(manifest.id) == self.checkpoint => {
+                task.captured = Some(manifest)
             }
-            News::Captured(_) | News::Changed => {}
-            News::Ended(Ok(report))
+            TaskEvent::Captured(_) | TaskEvent::Changed => {}
+            TaskEvent::Ended(Ok(report))
                 if report.outcome() == Outcome::Cancelled && !self.cancelled =>
             {
                 let error =
-                    TaskError::new(&hand.name, None, "its thread panicked outside any operator");
-                self.hear(position, News::Ended(Err(error)));
+                    TaskError::new(&task.name, None, "its thread panicked outside any operator");
+                self.on_event(position, TaskEvent::Ended(Err(error)));
             }
-            News::Ended(Ok(report)) => (hand.ended, hand.report) = (true, Some(report)),
-            News::Ended(Err(mut error)) => {
-                hand.ended = true;
+            TaskEvent::Ended(Ok(report)) => (task.ended, task.report) = (true, Some(report)),
+            TaskEvent::Ended(Err(mut error)) => {
+                task.ended = true;
                 self.place(&mut error);
                 self.give_up(error);
             }
@@ -151,7 +152,7 @@ impl Crew {
     /// Names the source of a record that another task has failed on.
     fn place(&self, error: &mut TaskError) -> Option<()> {
         let (task, stage, number) = error.unplaced()?.parts()?;
-        let Hand { name, built, .. } = self.hands.get(task)?;
+        let TaskExecution { name, built, .. } = self.tasks.get(task)?;
         let source = built.as_ref()?.0.directory.name_of(stage)?.to_owned();
         error.place(RecordPlace { task: name.clone(), source, number, position: None });
         Some(())
@@ -174,19 +175,19 @@ impl Crew {
     }
 
     fn handles(&self) -> impl Iterator<Item = &Handle> {
-        self.hands.iter().filter_map(|hand| Some(&hand.built.as_ref()?.0))
+        self.tasks.iter().filter_map(|task| Some(&task.built.as_ref()?.0))
     }
 
     /// Each task, with its depth.
     pub(super) fn tasks(&self) -> Vec<(usize, Handle)> {
-        self.hands.iter().filter_map(|it| Some((it.depth, it.built.as_ref()?.0.clone()))).collect()
+        self.tasks.iter().filter_map(|it| Some((it.depth, it.built.as_ref()?.0.clone()))).collect()
     }
 
     pub(super) fn groups(&self) -> Vec<Vec<Handle>> {
-        let handles = |group: &[Hand]| {
+        let handles = |group: &[TaskExecution]| {
             group.iter().filter_map(|it| Some(it.built.as_ref()?.0.clone())).collect()
         };
-        self.hands.chunk_by(|a, b| a.group == b.group).map(handles).collect()
+        self.tasks.chunk_by(|a, b| a.group == b.group).map(handles).collect()
     }
 
     pub(super) fn post(&self, mail: impl Fn() -> Mail) {
@@ -194,15 +195,15 @@ impl Crew {
     }
 
     pub(super) fn is_built(&self) -> bool {
-        self.hands.iter().all(|hand| hand.built.is_some())
+        self.tasks.iter().all(|task| task.built.is_some())
     }
 
     /// State is matched by name alone, so that an operator can move from one group to another.
     pub(super) fn check_names(&self) -> Result<(), String> {
         let mut owners = BTreeMap::new();
-        for group in self.hands.chunk_by(|a, b| a.group == b.group) {
+        for group in self.tasks.chunk_by(|a, b| a.group == b.group) {
             let first = &group[0].name;
-            if let Some(Hand { name, .. }) =
+            if let Some(TaskExecution { name, .. }) =
                 group.iter().find(|it| it.states() != group[0].states())
             {
                 return Err(format!(
@@ -222,74 +223,75 @@ impl Crew {
     }
 
     pub(super) fn survey(&self) -> Result<Survey, String> {
-        Survey::of(&Vec::from_iter(self.hands.iter().map(Hand::stages)))
+        Survey::of(&Vec::from_iter(self.tasks.iter().map(TaskExecution::stages)))
     }
 
     pub(super) fn is_open(&self) -> bool {
-        self.hands.iter().all(|hand| hand.opened)
+        self.tasks.iter().all(|task| task.opened)
     }
 
     pub(super) fn is_drained(&self) -> bool {
-        self.hands.iter().all(|hand| hand.drained.is_some())
+        self.tasks.iter().all(|task| task.drained.is_some())
     }
 
     /// Whether no more input will come, though not all of it has ended for good.
     pub(super) fn is_starved(&self) -> bool {
-        self.hands.iter().all(|hand| hand.dry)
-            && self.hands.iter().any(|hand| hand.drained == Some(Outcome::Suspended))
+        self.tasks.iter().all(|task| task.dry)
+            && self.tasks.iter().any(|task| task.drained == Some(Outcome::Suspended))
     }
 
     /// Lets prepared tasks go on, once no other can fail any more.
     pub(super) fn conclude(&mut self) {
-        if self.hands.iter().all(|hand| hand.prepared || hand.ended) {
-            let has_finished = self.hands.iter().all(|it| it.drained == Some(Outcome::Finished));
+        if self.tasks.iter().all(|task| task.prepared || task.ended) {
+            let has_finished = self.tasks.iter().all(|it| it.drained == Some(Outcome::Finished));
             let outcome = if has_finished { Outcome::Finished } else { Outcome::Suspended };
-            self.post(|| Mail::Order(Order::Conclude(outcome)));
-            self.hands.iter_mut().for_each(|hand| hand.prepared = false);
+            self.post(|| Mail::Command(TaskCommand::Conclude(outcome)));
+            self.tasks.iter_mut().for_each(|task| task.prepared = false);
         }
     }
 
     pub(super) fn has_ended(&self) -> bool {
-        self.hands.iter().all(|hand| hand.ended)
+        self.tasks.iter().all(|task| task.ended)
     }
 
     pub(super) fn reports(&self) -> impl Iterator<Item = Report> {
-        self.hands.iter().filter_map(|hand| hand.report.clone())
+        self.tasks.iter().filter_map(|task| task.report.clone())
     }
 }
 
-impl Participants for Crew {
+impl Participants for Execution {
     fn waker(&self) -> &Waker {
         &self.waker
     }
 
     fn begin(&mut self, barrier: Barrier) {
         (self.checkpoint, self.is_last) = (Some(barrier.id()), barrier.is_last());
-        self.post(|| Mail::Order(Order::Expect(barrier)));
+        self.post(|| Mail::Command(TaskCommand::Expect(barrier)));
     }
 
     fn poll_captured(&mut self) -> Option<Manifest> {
-        if self.hands.iter().any(|hand| hand.captured.is_none()) {
+        if self.tasks.iter().any(|task| task.captured.is_none()) {
             return None;
         }
         self.checkpoint = None;
-        Manifest::join(self.hands.iter_mut().filter_map(|hand| hand.captured.take()))
+        Manifest::join(self.tasks.iter_mut().filter_map(|task| task.captured.take()))
     }
 
     fn barrier_waits_at(&self) -> Option<String> {
-        let waiting = self.hands.iter().find(|hand| hand.captured.is_none());
-        self.checkpoint.and(waiting).map(|hand| hand.name.clone())
+        let waiting = self.tasks.iter().find(|task| task.captured.is_none());
+        self.checkpoint.and(waiting).map(|task| task.name.clone())
     }
 
     fn complete(&mut self, id: CheckpointId) {
-        let deaf = self.deaf.take().filter(|_| !self.is_last);
-        let told = self.handles().enumerate().filter(|(position, _)| Some(*position) != deaf);
+        let loses_notice = self.loses_notice.take().filter(|_| !self.is_last);
+        let told =
+            self.handles().enumerate().filter(|(position, _)| Some(*position) != loses_notice);
         told.for_each(|(_, handle)| handle.post(Mail::Complete(id)));
     }
 
     fn abort(&mut self, id: CheckpointId) {
         self.checkpoint = None;
-        self.hands.iter_mut().for_each(|hand| hand.captured = None);
+        self.tasks.iter_mut().for_each(|task| task.captured = None);
         self.post(|| Mail::Abort(id));
     }
 

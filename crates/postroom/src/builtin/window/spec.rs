@@ -17,7 +17,7 @@ const SIZE: &str = "postroom.window-size";
 const LAYOUT: &str = "postroom.window-layout";
 
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Rules {
+pub(crate) struct WindowSpec {
     /// For sessions, the gap.
     pub(super) size: i64,
     pub(super) layout: Layout,
@@ -40,7 +40,7 @@ fn positive(duration: Duration) -> Option<i64> {
     Offset::after(duration).millis().filter(|millis| *millis > 0)
 }
 
-impl Rules {
+impl WindowSpec {
     /// For an operator that will never run, because its settings were refused.
     pub(crate) const UNUSED: Self = Self {
         size: 1,
@@ -119,7 +119,7 @@ impl Rules {
     }
 }
 
-impl fmt::Display for Rules {
+impl fmt::Display for WindowSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (size, Layout { sessions, slide, offset, processing_time }) = (self.size, self.layout);
         match slide {

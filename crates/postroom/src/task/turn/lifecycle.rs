@@ -105,7 +105,7 @@ impl Loop {
     /// Closes inputs, operators and the mailbox, in that order, and then drops them.
     pub(in crate::task) fn close(mut self, ended: Result<Outcome, TaskError>) -> Exit {
         self.post(Life::Stopping);
-        self.watch.begin_turn(&self.executor.plan().task);
+        self.metrics.begin_turn(&self.executor.plan().task);
         let mut dropped = self.ordered_call.take().into_iter().count();
         let (lanes, finished) =
             (0..self.executor.plan().lanes.len(), matches!(ended, Ok(Outcome::Finished)));
@@ -129,14 +129,14 @@ impl Loop {
 
         let (totals, task) = (self.executor.totals(), self.executor.plan().task.clone());
         let ended = self.executor.check().and(ended);
-        self.watch.lap(Some("close"), 0);
-        self.watch.end_turn(None);
+        self.metrics.lap(Some("close"), 0);
+        self.metrics.end_turn(None);
         self.post(if ended.is_ok() { Life::Ended } else { Life::Failed });
         match &ended {
             Ok(outcome) => tracing::info!(task, ?outcome, "ended"),
             Err(error) => {
                 tracing::error!(task, %error, "failed");
-                self.watch.board.posted().status.failure = Some(error.to_string());
+                self.metrics.shared.posted().status.failure = Some(error.to_string());
             }
         }
         let released =

@@ -8,7 +8,7 @@ use postroom_mailbox::BoxError;
 use super::Wiring;
 use super::wiring::End;
 use crate::checkpoint::Share;
-use crate::exchange::{Dispatch, Input, Outbox, Route, Way, input};
+use crate::exchange::{Input, Outbox, Partitioner, RecordWriter, Route, input};
 use crate::state::KeyRouter;
 use crate::stream::Pipeline;
 
@@ -21,7 +21,7 @@ pub(super) struct Group {
 }
 
 /// Makes an end for each of so many senders, and for each of so many receivers.
-type Connect = Box<dyn Fn([usize; 2], &Blueprint) -> [Vec<End>; 2] + Send>;
+type Connect = Box<dyn Fn([usize; 2], &JobGraph) -> [Vec<End>; 2] + Send>;
 
 struct Edge {
     /// The names of the groups that send and receive.
@@ -42,24 +42,28 @@ impl fmt::Display for Edge {
 fn connect<T: Send + 'static>(
     route: &Route<T>,
     [senders, receivers]: [usize; 2],
-    job: &Blueprint,
+    job: &JobGraph,
 ) -> [Vec<End>; 2] {
     let mut inputs: Vec<Vec<Input<T>>> = (0..receivers).map(|_| Vec::new()).collect();
-    let mut dispatch = |sender: usize| {
-        let reached = if let Way::Forward = route.way { sender..sender + 1 } else { 0..receivers };
+    let mut writer = |sender: usize| {
+        let reached = if let Partitioner::Forward = route.partitioner {
+            sender..sender + 1
+        } else {
+            0..receivers
+        };
         let lanes = inputs[reached].iter_mut().map(|inputs| {
             let (sender, lane) = input(route.capacity.min(job.longest_lane.unwrap_or(usize::MAX)));
             inputs.push(lane);
             Outbox::new(sender)
         });
-        Dispatch::new(lanes.collect(), route.way.clone(), job.router.clone(), sender)
+        RecordWriter::new(lanes.collect(), route.partitioner.clone(), job.router.clone(), sender)
     };
-    let outputs = (0..senders).map(|sender| Box::new(dispatch(sender)) as End).collect();
+    let outputs = (0..senders).map(|sender| Box::new(writer(sender)) as End).collect();
     [outputs, inputs.into_iter().map(|inputs| Box::new(inputs) as End).collect()]
 }
 
 /// One task, before it is built.
-pub(super) struct Post {
+pub(super) struct TaskSpec {
     pub(super) group: usize,
     pub(super) name: String,
     /// The most exchanges that lie before it.
@@ -69,7 +73,7 @@ pub(super) struct Post {
 }
 
 #[derive(Default)]
-pub(super) struct Blueprint {
+pub(super) struct JobGraph {
     pub(super) groups: Vec<Group>,
     edges: Vec<Edge>,
     pub(super) router: KeyRouter,
@@ -77,7 +81,7 @@ pub(super) struct Blueprint {
     pub(super) longest_lane: Option<usize>,
 }
 
-impl Blueprint {
+impl JobGraph {
     /// Returns the edge's index.
     pub(super) fn add_edge<T: Send + 'static>(
         &mut self,
@@ -87,7 +91,7 @@ impl Blueprint {
         self.edges.push(Edge {
             number: self.edges.iter().filter(|edge| edge.groups == groups).count() + 1,
             groups: groups.map(str::to_owned),
-            is_forward: matches!(route.way, Way::Forward),
+            is_forward: matches!(route.partitioner, Partitioner::Forward),
             connect: Box::new(move |counts, job| connect(&route, counts, job)),
         });
         self.edges.len() - 1
@@ -151,14 +155,14 @@ impl Blueprint {
     }
 
     /// Makes new lanes between all the tasks. It must have been [checked](Self::check).
-    pub(super) fn wire(&self) -> Vec<Post> {
+    pub(super) fn wire(&self) -> Vec<TaskSpec> {
         let mut posts = Vec::new();
         for (group, Group { name, count, .. }) in self.groups.iter().enumerate() {
             let depth = self.depth_of(name);
             posts.extend((0..*count).filter_map(|index| Share::new(index, *count)).map(|share| {
                 let name =
                     if *count > 1 { format!("{name}[{}]", share.index()) } else { name.clone() };
-                Post {
+                TaskSpec {
                     group,
                     name,
                     depth,

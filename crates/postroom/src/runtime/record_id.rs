@@ -10,9 +10,9 @@ const TASK_SHIFT: u32 = STAGE_SHIFT + 8;
 /// A task, a stage and a record's number in one word, so that following it costs one addition for
 /// each record. Stages past 255 and tasks past 4,094 have none.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct Origin(u64);
+pub(crate) struct RecordId(u64);
 
-impl Origin {
+impl RecordId {
     pub(crate) const NONE: Self = Self(0);
 
     /// That of the last record that a head has read.

@@ -3,7 +3,7 @@
 use postroom_mailbox::{BoxError, Firing, Schedule, TimerId, Timestamp};
 
 use super::Outflow;
-use crate::chain::Tripwire;
+use crate::chain::PanicGuard;
 use crate::event_time::{InputId, Saved, Status, TimeOf, TimeSignal, Watermarks};
 use crate::operator::{Context, TaskContext};
 use crate::runtime::Downstream;
@@ -12,7 +12,7 @@ use crate::status::InputState;
 
 const WATERMARKS: &str = "postroom.watermarks";
 
-pub(crate) struct Stamper {
+pub(crate) struct TimestampAssigner {
     pub(crate) watermarks: Watermarks,
     probe: Option<TimerId>,
     /// In this run, a record below this time changes nothing, so most cost one comparison.
@@ -21,9 +21,9 @@ pub(crate) struct Stamper {
     horizon: Timestamp,
 }
 
-impl Stamper {
+impl TimestampAssigner {
     pub(crate) fn new(watermarks: Watermarks) -> Self {
-        let horizon = watermarks.rules().max_ahead.map_or(Timestamp::MAX, |_| Timestamp::MIN);
+        let horizon = watermarks.strategy().max_ahead.map_or(Timestamp::MAX, |_| Timestamp::MIN);
         Self { watermarks, probe: None, routine_below: Timestamp::MIN, horizon }
     }
 
@@ -36,8 +36,8 @@ impl Stamper {
         given: Option<Timestamp>,
         out: &mut Outflow<'_, impl Downstream<T>>,
     ) -> Option<(T, Option<Timestamp>)> {
-        let tripwire = Tripwire(&mut out.rt.stamping_panicked);
-        let timestamp = tripwire.disarm(time_of.time_of(&record)).or(given);
+        let guard = PanicGuard(&mut out.rt.stamping_panicked);
+        let timestamp = guard.disarm(time_of.time_of(&record)).or(given);
         if timestamp.unwrap_or(Timestamp::MIN) >= self.routine_below {
             return Some((record, timestamp));
         }
@@ -54,12 +54,12 @@ impl Stamper {
     ) {
         let ahead = timestamp.is_some_and(|time| self.is_ahead(time, &out.context().task));
         let believed = timestamp.filter(|_| !ahead);
-        if ahead || believed.is_none() && self.watermarks.rules().disorder.is_some() {
+        if ahead || believed.is_none() && self.watermarks.strategy().disorder.is_some() {
             // It cannot move its input's watermark, so it must not keep that input from going idle.
             out.rt.stages[out.stage].progress.records_ahead += u64::from(ahead);
             return out.down.record(record, timestamp, out.rt);
         }
-        if let Some(time) = believed.filter(|_| self.watermarks.rules().disorder.is_some()) {
+        if let Some(time) = believed.filter(|_| self.watermarks.strategy().disorder.is_some()) {
             let wild = self.watermarks.observe(input, time);
             if wild > 0 {
                 out.rt.stages[out.stage].progress.records_ahead += wild;
@@ -74,7 +74,7 @@ impl Stamper {
     #[inline]
     fn is_ahead(&mut self, time: Timestamp, cx: &TaskContext<'_>) -> bool {
         if time > self.horizon
-            && let Some(limit) = self.watermarks.rules().max_ahead
+            && let Some(limit) = self.watermarks.strategy().max_ahead
         {
             self.horizon = cx.now() + limit;
         }
@@ -129,7 +129,7 @@ impl Stamper {
         if cx.task.rt.plan.resets_watermarks {
             self.watermarks.reset();
         }
-        if let Some(interval) = self.watermarks.rules().probe_interval() {
+        if let Some(interval) = self.watermarks.strategy().probe_interval() {
             self.probe = Some(cx.set_timer(Schedule::fixed_delay(interval, interval), 0)?);
         }
         Ok(())
