@@ -44,11 +44,11 @@ pub(crate) fn spawn(engine: &str, workload: Workload, n: u64) -> Result<Run> {
 ///
 /// # Errors
 ///
-/// If the run fails, or `engines` is not one engine that runs `workload` in a child.
+/// If the run fails, or `engines` is not one engine that runs `workload` itself.
 pub fn serve(engines: &[Engine], workload: Workload, n: u64) -> Result<()> {
     let runners: Vec<_> = engines.iter().map(|engine| (engine.runner)(workload)).collect();
-    let [Some(Runner::Child(run))] = runners[..] else {
-        bail!("--child needs one engine that runs {workload} in a process of its own");
+    let [Some(Runner::Child(run) | Runner::InProcess(run))] = runners[..] else {
+        bail!("--child needs one engine that runs {workload} itself");
     };
     println!("{}", serde_json::to_string(&run(n)?)?);
     Ok(())
