@@ -97,7 +97,7 @@ pub use postroom_mailbox::{
     BoxError, Clock, Firing, ManualClock, Panicked, Reply, ReplyError, Schedule, SendError,
     SendTimeoutError, TimerError, TimerId, Timestamp, TrySendError,
 };
-pub use runtime::{AddressError, RecordPlace, TaskError, TimersAtEnd};
+pub use runtime::{AddressError, RecordPlace, TaskError, TimersAtEnd, UsageError};
 pub use source::{Next, Source, SourceContext};
 pub use state::{
     Codec, Key, KeySelector, KeyState, RestoreContext, Schema, SnapshotContext, State, StateError,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use postroom_mailbox::{BoxError, Timestamp};
 
-use crate::operator::{Context, Either};
+use crate::operator::{Either, TaskContext};
 
 #[derive(Debug, thiserror::Error)]
 enum Late {
@@ -22,12 +22,16 @@ enum Late {
 
 /// Fails for a late record that nobody has said may be left out.
 #[cold]
-pub(crate) fn check_may_drop<Out>(time: Timestamp, cx: &Context<'_, Out>) -> Result<(), BoxError> {
-    if cx.has_time_ended() {
+pub(crate) fn check_may_drop(
+    time: Timestamp,
+    watermark: Timestamp,
+    cx: &TaskContext<'_>,
+) -> Result<(), BoxError> {
+    if cx.has_time_ended(watermark) {
         Err(Late::AfterEnd(time).into())
     } else if cx.assumes_order() {
         // The watermark is a millisecond behind the greatest timestamp.
-        let by = cx.watermark().duration_since(time).saturating_add(Duration::from_millis(1));
+        let by = watermark.duration_since(time).saturating_add(Duration::from_millis(1));
         Err(Late::OutOfOrder { time, by }.into())
     } else {
         Ok(())

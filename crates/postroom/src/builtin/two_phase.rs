@@ -14,7 +14,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::checkpoint::{Barrier, CheckpointId, CheckpointNotice};
-use crate::operator::{Context, Operator, Private, TaskContext};
+use crate::operator::{Context, Introspect, Operator, TaskContext};
 use crate::state::{RestoreContext, Schema, SnapshotContext, State};
 
 const UNCOMMITTED: &str = "postroom.uncommitted";
@@ -393,8 +393,8 @@ lost; use `on_snapshot`, or `checkpointed` on a driver";
         Ok(())
     }
 
-    fn uncommitted(&self, _: Private) -> usize {
-        self.uncommitted.len()
+    fn introspect(&self) -> Option<&dyn Introspect> {
+        Some(self)
     }
 
     fn finish(&mut self, cx: &mut Context<'_, Infallible>) -> Poll<Result<(), BoxError>> {
@@ -414,6 +414,12 @@ use `finish`, or build the task with `checkpoints`";
             return Err(mistake.into());
         }
         Ok(())
+    }
+}
+
+impl<S: TwoPhaseSink> Introspect for TwoPhase<S> {
+    fn uncommitted(&self) -> usize {
+        self.uncommitted.len()
     }
 }
 

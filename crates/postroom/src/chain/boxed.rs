@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::fmt;
 
 use super::{Chain, Read, ReadRequest, Visit};
-use crate::runtime::{Downstream, Push, Runtime};
+use crate::runtime::{Downstream, Nowhere, Push, Runtime};
 
 trait DynChain<T, In> {
     fn push(&mut self, item: Push<In>, down: &mut dyn Downstream<T>, rt: &mut Runtime);
@@ -114,3 +114,38 @@ macro_rules! forwards_to_its_box {
 
 forwards_to_its_box!(Boxed);
 forwards_to_its_box!(SendBoxed);
+
+/// A chain that ends in a sink. It ignores what follows it, so boxing it adds no virtual call to a record.
+pub(crate) struct Terminal<C>(pub(crate) C);
+
+impl<C: Chain<Infallible>> Chain<Infallible> for Terminal<C> {
+    type In = C::In;
+
+    #[inline(always)]
+    fn push(&mut self, item: Push<C::In>, _: &mut impl Downstream<Infallible>, rt: &mut Runtime) {
+        self.0.push(item, &mut Nowhere, rt);
+    }
+
+    #[inline(always)]
+    fn read(
+        &mut self,
+        request: ReadRequest,
+        _: &mut impl Downstream<Infallible>,
+        rt: &mut Runtime,
+    ) -> Read {
+        self.0.read(request, &mut Nowhere, rt)
+    }
+
+    fn with_stage(&mut self, index: usize, _: &mut impl Downstream<Infallible>, visit: Visit<'_>) {
+        self.0.with_stage(index, &mut Nowhere, visit);
+    }
+
+    #[inline]
+    fn has_room(&self) -> bool {
+        self.0.has_room()
+    }
+
+    fn renumber(&mut self, offset: usize) {
+        self.0.renumber(offset);
+    }
+}

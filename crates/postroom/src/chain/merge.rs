@@ -11,7 +11,7 @@ use postroom_mailbox::Timestamp;
 
 use super::{Chain, Read, ReadRequest, Visit};
 use crate::event_time::{InputId, TimeSignal};
-use crate::runtime::{Downstream, Push, Runtime};
+use crate::runtime::{Downstream, InputPhase, Push, Runtime};
 
 /// A side with precedence that gives this many records, and no watermark, lets the other have a turn.
 const PATIENCE: u64 = 1 << 16;
@@ -32,7 +32,7 @@ pub(crate) struct Merge<L, R> {
     /// How many lanes the left side reads, which the right's are numbered after.
     left_lanes: usize,
     precedence: Precedence,
-    /// Whose turn it is, when event time does not say.
+    /// The side whose turn it is, when event time does not decide.
     turn: usize,
     /// The lesser watermark, and how many records had been read when it last rose.
     last_rise: (Timestamp, u64),
@@ -103,12 +103,14 @@ impl<L, R> Merge<L, R> {
                 read => read,
             },
         };
-        rt.stops -= u32::from(inlet.overtook);
+        if inlet.overtook {
+            rt.flow.end_switch();
+        }
         // The next turn starts to end the side, which gives its final watermark.
         let stages = &mut rt.stages[self.stages[side].clone()];
-        if matches!(read, Read::Ended) && stages.iter().any(|stage| !stage.input_ended) {
-            stages.iter_mut().for_each(|stage| stage.input_ended = true);
-            rt.yielded = true;
+        if matches!(read, Read::Ended) && stages.iter().any(|stage| !stage.has_input_ended()) {
+            stages.iter_mut().for_each(|stage| stage.input = InputPhase::Ended);
+            rt.flow.run_again();
             return Read::More;
         }
         read
@@ -147,8 +149,10 @@ where
             self.streak = if goes_on { self.streak + u64::from(used) } else { 0 };
             match read {
                 Read::More
-                    if used > 0 && request.budget > 0 && !rt.must_stop_reading() && !rt.yielded => {
-                }
+                    if used > 0
+                        && request.budget > 0
+                        && !rt.flow.must_stop_reading()
+                        && !rt.flow.is_runnable() => {}
                 Read::Fetching
                     if choice.1 || (self.precedence, choice.0) == (Precedence::Right, 1) =>
                 {
@@ -160,7 +164,7 @@ where
                 _ => return read,
             }
         };
-        if rt.is_stalled() {
+        if rt.flow.is_stalled() {
             return Read::More;
         }
         request.budget = request.budget.max(1);
@@ -223,7 +227,7 @@ impl<T, D: Downstream<T>> Downstream<T> for Inlet<'_, D> {
         }
         if self.watched.take_if(|side| *side != laggard(watermarks(self.stage, rt))).is_some() {
             self.overtook = true;
-            rt.stops += 1;
+            rt.flow.begin_switch();
         }
     }
 

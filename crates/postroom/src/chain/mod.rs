@@ -1,16 +1,22 @@
 //! Operators joined into chains, and the path that records take through them.
+//!
+//! Records take a statically typed path, which the compiler inlines into one loop. Lifecycle, timers
+//! and barriers go through the type-erased [`Stage`], so the executor that decides them is written once.
 
 mod boxed;
 mod divert;
+mod hooks;
 mod merge;
 mod node;
+mod overflow;
 mod stage;
 mod traits;
 
+pub(crate) use boxed::Terminal;
 pub use boxed::{Boxed, SendBoxed};
 pub use divert::Divert;
 pub(crate) use merge::{Merge, Precedence};
-pub(crate) use node::{Link, Node, PanicGuard};
-pub(crate) use stage::{Stage, Tell, Wait};
+pub(crate) use node::{Link, Node, Then};
+pub(crate) use stage::{Notice, PolledHook, Stage};
 pub use traits::{Chain, Pushed};
-pub(crate) use traits::{Read, ReadRequest, Terminal, Then, Visit};
+pub(crate) use traits::{Read, ReadRequest, Visit};

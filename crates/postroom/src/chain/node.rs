@@ -1,11 +1,11 @@
 //! One operator in a chain, and the path that records and watermarks take through it.
 //!
+//! A chain's type nests towards its head, as the builder wrote it. Each call walks to the head,
+//! linking every operator to the one after it on the stack, so that a record runs back down
+//! through direct calls.
+//!
 //! Invariant: an operator is given input only while it is not *busy*: its last `poll_ready` was
 //! ready, and nothing waits in its overflow. While any operator is busy the task reads no input.
-//!
-//! An operator whose state is too large for the cache would wait for memory at every record. While
-//! the task reads, such an operator *gathers* a few records in its overflow, fetches all their state
-//! at once, and then handles them in order. Nothing stays gathered once the read returns.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -13,10 +13,13 @@ use std::task::Poll;
 
 use postroom_mailbox::{BoxError, Timestamp};
 
+use super::{Chain, Read, ReadRequest, Visit};
 use crate::checkpoint::format::Phase;
 use crate::event_time::TimeSignal;
-use crate::operator::{Context, Driven, Operator, Private};
-use crate::runtime::{Downstream, Push, RecordId, Runtime, TimersAtEnd};
+use crate::operator::{AnyBackend, Context, Operator};
+use crate::runtime::{
+    Downstream, Milestone, PanicGuard, Push, RecordId, Runtime, TimersAtEnd, UsageError,
+};
 use crate::status::RecordCalls;
 
 pub(crate) struct Node<O: Operator> {
@@ -24,31 +27,12 @@ pub(crate) struct Node<O: Operator> {
     pub(crate) index: usize,
     pub(crate) calls: Arc<RecordCalls>,
     pub(crate) busy: bool,
-    /// Records go through its overflow, to be gathered or to be given their key's floor.
-    pub(crate) gathering: bool,
-    /// How many records it gathers at most. With floors, none waits.
-    pub(crate) batch: usize,
+    /// How many records it gathers for one prefetch. It is 0 unless its state is large.
+    pub(super) batch: u8,
     /// A panic unwound through this operator. The one furthest downstream is to blame.
     pub(crate) unwound: bool,
     /// What was emitted to it while it was busy.
     pub(crate) overflow: VecDeque<(Push<O::In>, RecordId)>,
-}
-
-/// Sets a flag when a panic unwinds past it, at no cost to a call that returns.
-pub(crate) struct PanicGuard<'a>(pub(crate) &'a mut bool);
-
-impl PanicGuard<'_> {
-    #[inline(always)]
-    pub(crate) fn disarm<R>(self, result: R) -> R {
-        std::mem::forget(self);
-        result
-    }
-}
-
-impl Drop for PanicGuard<'_> {
-    fn drop(&mut self) {
-        *self.0 = true;
-    }
 }
 
 impl<O: Operator> Node<O> {
@@ -58,7 +42,6 @@ impl<O: Operator> Node<O> {
             index,
             calls: Arc::default(),
             busy: false,
-            gathering: false,
             batch: 0,
             unwound: false,
             overflow: VecDeque::new(),
@@ -72,31 +55,53 @@ impl<O: Operator> Node<O> {
         guard.disarm(hook(&mut self.operator))
     }
 
+    #[inline(always)]
+    fn must_queue(&self) -> bool {
+        (u8::from(self.busy) | if O::PREFETCHES { self.batch } else { 0 }) != 0
+    }
+
     #[inline]
     pub(crate) fn set_busy(&mut self, busy: bool, rt: &mut Runtime) {
         match (std::mem::replace(&mut self.busy, busy), busy) {
-            (false, true) => rt.stall(),
-            (true, false) => rt.unstall(),
+            (false, true) => rt.flow.stall(),
+            (true, false) => rt.flow.unstall(),
             _ => {}
         }
     }
 
-    /// Acts on the operator's table, if it lends one. For any other operator this compiles to nothing.
+    /// Acts on the operator's keyed state, if it has any. For any other operator this compiles to nothing.
     #[inline(always)]
-    pub(crate) fn with_table<R>(&mut self, act: impl FnOnce(&mut dyn Driven) -> R) -> Option<R> {
+    pub(crate) fn with_backend<R>(
+        &mut self,
+        act: impl FnOnce(&mut dyn AnyBackend) -> R,
+    ) -> Option<R> {
         self.run(|operator| operator.keyed_table().map(|table| act(table.0)))
     }
 
-    /// Notes what the timers of the operator's table mean for the end of input.
+    /// Notes whether the final watermark fires keyed timers, and whether it must wait for others.
     #[cold]
     #[inline(never)]
     pub(crate) fn meet_final_watermark(&mut self, rt: &mut Runtime) {
-        let [_, event, processing] = self.operator.table().map_or([0; 3], |table| table.counts());
+        let counts = self.with_backend(|it| it.counts()).unwrap_or_default();
         let state = &mut rt.stages[self.index];
-        let fires_early = processing > 0 && rt.plan.timers_at_end != TimersAtEnd::Drop;
-        state.is_spent |= event > 0 || fires_early;
-        state.holds_final_watermark =
-            fires_early && !rt.was_given_final_watermark && state.progress.phase == Phase::Running;
+        let fires_early =
+            counts.processing_timers > 0 && rt.plan.timers_at_end != TimersAtEnd::Drop;
+        if counts.event_timers > 0 || fires_early {
+            state.ending.note_final_results();
+        }
+        state.holds_final_watermark = fires_early
+            && !rt.lifecycle.has(Milestone::GivenFinalWatermark)
+            && state.progress.phase == Phase::Running;
+    }
+
+    /// Fails an operator that says it is ready, but has left keyed timers unfired.
+    #[inline(always)]
+    pub(super) fn check_fired(&mut self, rt: &mut Runtime) -> bool {
+        let has_due = self.with_backend(|it| it.has_due()) == Some(true);
+        if has_due {
+            self.fail(UsageError::TimersNotFired.into(), rt);
+        }
+        !has_due
     }
 
     /// Takes a hook's outcome, and returns whether it succeeded.
@@ -107,9 +112,9 @@ impl<O: Operator> Node<O> {
 
     #[cold]
     #[inline(never)]
-    fn fail(&mut self, cause: BoxError, rt: &mut Runtime) {
+    pub(super) fn fail(&mut self, cause: BoxError, rt: &mut Runtime) {
         rt.fail(Some(self.index), cause);
-        // Busy for good, which keeps records from it with no check of their own.
+        // Staying busy keeps records away from it, so they need no check for a failure.
         self.set_busy(true, rt);
     }
 }
@@ -157,13 +162,8 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
 
     /// Like `poll_ready`, and a ready operator's watermark is passed on.
     #[inline]
-    fn poll_settled(&mut self, rt: &mut Runtime) -> bool {
-        let ready = self.poll_ready(rt)
-            && self
-                .node
-                .with_table(|table| table.check_fired())
-                .is_none_or(|fired| self.node.check(fired, rt))
-            && !rt.has_failed();
+    pub(super) fn poll_settled(&mut self, rt: &mut Runtime) -> bool {
+        let ready = self.poll_ready(rt) && self.node.check_fired(rt) && !rt.has_failed();
         if ready {
             let state = &mut rt.stages[self.node.index];
             state.settled = state.progress.watermark;
@@ -173,7 +173,7 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
     }
 
     #[inline(always)]
-    fn deliver_record(
+    pub(super) fn deliver_record(
         &mut self,
         record: O::In,
         timestamp: Option<Timestamp>,
@@ -191,37 +191,16 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
         ready
     }
 
-    #[cold]
-    #[inline(never)]
-    fn deliver_on_floor(
-        &mut self,
-        record: O::In,
-        timestamp: Option<Timestamp>,
-        rt: &mut Runtime,
-    ) -> bool {
-        let state = &mut rt.stages[self.node.index];
-        let floors = state.floors.as_mut();
-        let floor =
-            floors.and_then(|floors| self.node.run(|operator| operator.floor_of(&record, floors)));
-        self.node.calls.begin();
-        let watermark = state.progress.watermark;
-        state.progress.watermark = watermark.max(floor.unwrap_or(watermark));
-        let outcome = self.hook(rt, timestamp, |operator, cx| operator.on_record(record, cx));
-        rt.stages[self.node.index].progress.watermark = watermark;
-        self.node.calls.end();
-        self.node.check(outcome, rt) && self.poll_ready(rt)
-    }
-
     #[inline]
-    fn deliver_signal(&mut self, signal: TimeSignal, rt: &mut Runtime) -> bool {
+    pub(super) fn deliver_signal(&mut self, signal: TimeSignal, rt: &mut Runtime) -> bool {
         let outer = rt.enter(self.node.index);
         let state = &mut rt.stages[self.node.index];
         let idle = signal == TimeSignal::Idle;
         let outcome = match signal {
             TimeSignal::Watermark(time) if time > state.progress.watermark => {
                 state.progress.watermark = time;
-                self.node.with_table(|table| table.on_watermark(time));
-                if self.node.operator.table().is_some() && time == Timestamp::MAX {
+                let is_keyed = self.node.with_backend(|it| it.on_watermark(time)).is_some();
+                if is_keyed && time == Timestamp::MAX {
                     self.node.meet_final_watermark(rt);
                 }
                 self.hook(rt, None, O::on_watermark)
@@ -240,98 +219,6 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
         rt.enter(outer);
         ready
     }
-
-    /// Carries on with the operator's paused work, then feeds it its overflow while there is room.
-    pub(crate) fn settle(&mut self, rt: &mut Runtime) {
-        self.settle_while(rt, Runtime::take_fuel);
-    }
-
-    #[inline]
-    fn settle_while(&mut self, rt: &mut Runtime, mut go_on: impl FnMut(&mut Runtime) -> bool) {
-        let outer = rt.enter(self.node.index);
-        let mut ready = !rt.has_failed() && self.poll_settled(rt);
-        let has_floors = rt.stages[self.node.index].floors.is_some();
-        while ready && self.down.has_room() && !self.node.overflow.is_empty() && go_on(rt) {
-            let Some((item, record_id)) = self.node.overflow.pop_front() else { break };
-            let outer = std::mem::replace(&mut rt.record_id, record_id);
-            ready = match item {
-                Push::Record(record, timestamp) if has_floors => {
-                    self.deliver_on_floor(record, timestamp, rt)
-                }
-                Push::Record(record, timestamp) => self.deliver_record(record, timestamp, rt),
-                Push::Signal(signal) => self.deliver_signal(signal, rt),
-            };
-            rt.record_id = outer;
-        }
-        self.node.set_busy(!ready || !self.node.overflow.is_empty(), rt);
-        rt.enter(outer);
-    }
-
-    /// Handles the records that were gathered.
-    pub(crate) fn flush_batch(&mut self, rt: &mut Runtime) {
-        if self.node.busy || self.node.overflow.is_empty() {
-            return;
-        }
-        let Node { operator, overflow, unwound, .. } = &mut *self.node;
-        let records = overflow.iter().filter_map(|(item, _)| match item {
-            Push::Record(record, timestamp) => Some((record, *timestamp)),
-            Push::Signal(_) => None,
-        });
-        let guard = PanicGuard(unwound);
-        operator.prefetch(records, Private);
-        guard.disarm(());
-        // These records were read before any waiting mail came, so it must not overtake them.
-        self.settle_while(rt, |rt| !rt.has_failed());
-    }
-
-    /// Takes what cannot be delivered at once.
-    #[inline(never)]
-    fn divert(self, item: Push<O::In>, rt: &mut Runtime) {
-        let Node { busy, batch, overflow, .. } = self.node;
-        // A signal ends the batch, so that it waits for nothing that comes after it.
-        if !*busy && overflow.len() + 1 < *batch && matches!(item, Push::Record(..)) {
-            overflow.push_back((item, rt.record_id.stale()));
-        } else {
-            self.end_batch(item, rt);
-        }
-    }
-
-    #[inline(never)]
-    fn end_batch(mut self, item: Push<O::In>, rt: &mut Runtime) {
-        if self.node.busy || rt.has_failed() {
-            return self.park(item, rt);
-        }
-        self.node.overflow.push_back((item, rt.record_id.stale()));
-        self.flush_batch(rt);
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn park(mut self, item: Push<O::In>, rt: &mut Runtime) {
-        let limit = rt.plan.overflow_limit;
-        // Work that paused only to be fair to mail is no reason to fail: do it now.
-        while self.node.overflow.len() >= limit && !rt.has_failed() {
-            rt.yielded = false;
-            Downstream::catch_up(&mut self, rt);
-            if !std::mem::replace(&mut rt.yielded, true) && self.node.overflow.len() >= limit {
-                self.node.fail(OverflowFull { limit }.into(), rt);
-            }
-        }
-        match item {
-            _ if rt.has_failed() => {}
-            item if self.node.busy => self.node.overflow.push_back((item, rt.record_id.stale())),
-            item => item.into(&mut self, rt),
-        }
-    }
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "{limit} records were emitted to it while it could take none; have the operators before it \
-     check `Context::has_room`, or raise `Stream::overflow_limit`"
-)]
-struct OverflowFull {
-    limit: usize,
 }
 
 impl<O: Operator, D: Downstream<O::Out>> Downstream<O::In> for Link<'_, O, D> {
@@ -339,9 +226,9 @@ impl<O: Operator, D: Downstream<O::Out>> Downstream<O::In> for Link<'_, O, D> {
     fn record(&mut self, record: O::In, timestamp: Option<Timestamp>, rt: &mut Runtime) {
         // A copy stays in registers, where the original would be read again after every store.
         let mut link = self.reborrow();
-        if link.node.busy | link.node.gathering {
+        if link.node.must_queue() {
             std::hint::cold_path();
-            link.reborrow().divert(Push::Record(record, timestamp), rt);
+            link.reborrow().queue(Push::Record(record, timestamp), rt);
         } else {
             link.deliver_record(record, timestamp, rt);
         }
@@ -349,8 +236,8 @@ impl<O: Operator, D: Downstream<O::Out>> Downstream<O::In> for Link<'_, O, D> {
 
     #[inline]
     fn signal(&mut self, signal: TimeSignal, rt: &mut Runtime) {
-        if self.node.busy || self.node.gathering || rt.has_failed() {
-            self.reborrow().divert(Push::Signal(signal), rt);
+        if self.node.must_queue() || rt.has_failed() {
+            self.reborrow().queue(Push::Signal(signal), rt);
         } else {
             self.deliver_signal(signal, rt);
         }
@@ -363,7 +250,57 @@ impl<O: Operator, D: Downstream<O::Out>> Downstream<O::In> for Link<'_, O, D> {
 
     fn catch_up(&mut self, rt: &mut Runtime) {
         self.down.catch_up(rt);
-        rt.refuel();
+        rt.flow.refuel();
         self.settle(rt);
+    }
+}
+
+/// A chain, then one more operator.
+pub(crate) struct Then<C, O: Operator> {
+    up: C,
+    node: Node<O>,
+}
+
+impl<C, O: Operator> Then<C, O> {
+    pub(crate) fn new(up: C, index: usize, operator: O) -> Self {
+        Self { up, node: Node::new(index, operator) }
+    }
+}
+
+impl<C: Chain<O::In>, O: Operator> Chain<O::Out> for Then<C, O> {
+    type In = C::In;
+
+    #[inline(always)]
+    fn push(&mut self, item: Push<C::In>, down: &mut impl Downstream<O::Out>, rt: &mut Runtime) {
+        self.up.push(item, &mut Link { node: &mut self.node, down }, rt);
+    }
+
+    #[inline(always)]
+    fn read(
+        &mut self,
+        request: ReadRequest,
+        down: &mut impl Downstream<O::Out>,
+        rt: &mut Runtime,
+    ) -> Read {
+        self.up.read(request, &mut Link { node: &mut self.node, down }, rt)
+    }
+
+    fn with_stage(&mut self, index: usize, down: &mut impl Downstream<O::Out>, visit: Visit<'_>) {
+        let mut link = Link { node: &mut self.node, down };
+        if index == link.node.index {
+            visit(&mut link)
+        } else {
+            self.up.with_stage(index, &mut link, visit)
+        }
+    }
+
+    #[inline]
+    fn has_room(&self) -> bool {
+        !self.node.busy && self.up.has_room()
+    }
+
+    fn renumber(&mut self, offset: usize) {
+        self.node.index += offset;
+        self.up.renumber(offset);
     }
 }

@@ -1,17 +1,11 @@
 //! Operators joined head to tail.
-//!
-//! A chain's type nests towards its head, as the builder wrote it. Each call walks to the head,
-//! linking every operator to the one after it on the stack, so that a record runs back down
-//! through direct calls.
 
-use std::convert::Infallible;
 use std::marker::PhantomData;
 
-use super::{Link, Node, Stage};
+use super::Stage;
 use crate::checkpoint::{Barrier, CheckpointId};
 use crate::event_time::InputId;
-use crate::operator::Operator;
-use crate::runtime::{Call, Downstream, Nowhere, Push, Runtime};
+use crate::runtime::{Call, Downstream, Push, Runtime};
 
 pub(crate) type Visit<'a> = &'a mut dyn FnMut(&mut dyn Stage);
 
@@ -27,7 +21,7 @@ pub(crate) type Visit<'a> = &'a mut dyn FnMut(&mut dyn Stage);
 /// }
 /// ```
 pub trait Chain<T>: 'static {
-    /// What a host pushes into it: [`Infallible`] if it reads a source or inputs itself.
+    /// What a host pushes into it: [`Infallible`](std::convert::Infallible) if it reads a source or inputs itself.
     type In: 'static;
 
     #[doc(hidden)]
@@ -112,89 +106,4 @@ impl<T: 'static> Chain<T> for Pushed<T> {
     }
 
     fn renumber(&mut self, _: usize) {}
-}
-
-/// A chain, then one more operator.
-pub(crate) struct Then<C, O: Operator> {
-    up: C,
-    node: Node<O>,
-}
-
-impl<C, O: Operator> Then<C, O> {
-    pub(crate) fn new(up: C, index: usize, operator: O) -> Self {
-        Self { up, node: Node::new(index, operator) }
-    }
-}
-
-impl<C: Chain<O::In>, O: Operator> Chain<O::Out> for Then<C, O> {
-    type In = C::In;
-
-    #[inline(always)]
-    fn push(&mut self, item: Push<C::In>, down: &mut impl Downstream<O::Out>, rt: &mut Runtime) {
-        self.up.push(item, &mut Link { node: &mut self.node, down }, rt);
-    }
-
-    #[inline(always)]
-    fn read(
-        &mut self,
-        request: ReadRequest,
-        down: &mut impl Downstream<O::Out>,
-        rt: &mut Runtime,
-    ) -> Read {
-        self.up.read(request, &mut Link { node: &mut self.node, down }, rt)
-    }
-
-    fn with_stage(&mut self, index: usize, down: &mut impl Downstream<O::Out>, visit: Visit<'_>) {
-        let mut link = Link { node: &mut self.node, down };
-        if index == link.node.index {
-            visit(&mut link)
-        } else {
-            self.up.with_stage(index, &mut link, visit)
-        }
-    }
-
-    #[inline]
-    fn has_room(&self) -> bool {
-        !self.node.busy && self.up.has_room()
-    }
-
-    fn renumber(&mut self, offset: usize) {
-        self.node.index += offset;
-        self.up.renumber(offset);
-    }
-}
-
-/// A chain that ends in a sink, which so needs nothing after it.
-pub(crate) struct Terminal<C>(pub(crate) C);
-
-impl<C: Chain<Infallible>> Chain<Infallible> for Terminal<C> {
-    type In = C::In;
-
-    #[inline(always)]
-    fn push(&mut self, item: Push<C::In>, _: &mut impl Downstream<Infallible>, rt: &mut Runtime) {
-        self.0.push(item, &mut Nowhere, rt);
-    }
-
-    #[inline(always)]
-    fn read(
-        &mut self,
-        request: ReadRequest,
-        _: &mut impl Downstream<Infallible>,
-        rt: &mut Runtime,
-    ) -> Read {
-        self.0.read(request, &mut Nowhere, rt)
-    }
-
-    fn with_stage(&mut self, index: usize, _: &mut impl Downstream<Infallible>, visit: Visit<'_>) {
-        self.0.with_stage(index, &mut Nowhere, visit);
-    }
-
-    #[inline]
-    fn has_room(&self) -> bool {
-        self.0.has_room()
-    }
-
-    fn renumber(&mut self, offset: usize) {
-        self.0.renumber(offset);
-    }
 }

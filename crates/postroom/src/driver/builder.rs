@@ -117,16 +117,15 @@ impl<T, C: Chain<T>> DriverBuilder<T, C> {
         plan.check()?;
         if !plan.lanes.is_empty() {
             let mistake = "a driver reads no inputs; start from a source or `Stream::pushed`, or build a task";
-            return Err(plan.error(None, mistake));
+            return Err(plan.invalid(mistake));
         }
         if plan.suspends_at_end {
-            return Err(plan
-                .error(None, "a driver has no `suspend_at_end`; leave that out, or build a task"));
+            return Err(
+                plan.invalid("a driver has no `suspend_at_end`; leave that out, or build a task")
+            );
         }
         if settings.share.count() > settings.key_groups.into() {
-            return Err(
-                plan.error(None, "there are more tasks than key groups; raise `key_groups`")
-            );
+            return Err(plan.invalid("there are more tasks than key groups; raise `key_groups`"));
         }
         if let Some(bytes) = snapshot {
             let point = RestorePoint::from_snapshot(bytes).map_err(|it| plan.error(None, it))?;

@@ -19,7 +19,7 @@ use crate::event_time::TimeSignal;
 use crate::executor::{Executor, Totals};
 use crate::keyed::{KeyedCore, KeyedOperator};
 use crate::operator::{Element, Operator};
-use crate::runtime::{AddressError, Call, Downstream, Push, TaskError};
+use crate::runtime::{AddressError, Call, Downstream, Milestone, Push, TaskError, UsageError};
 
 /// A chain that its host pushes elements and time into, and takes outputs and snapshots from.
 ///
@@ -66,7 +66,7 @@ impl<T, C: Chain<T>> Driver<T, C> {
     /// If a source or operator fails, or the chain has no source.
     pub fn read(&mut self) -> Result<bool, TaskError> {
         if !self.executor.plan().reads {
-            self.refuse("it has no source to read; use `Driver::push`")?;
+            self.refuse(UsageError::DriverHasNoSource)?;
         }
         self.open_gates();
         let (ready, mut more) = (self.is_ready(), false);
@@ -107,31 +107,31 @@ impl<T, C: Chain<T>> Driver<T, C> {
 
     #[inline(never)]
     fn push_signal(&mut self, signal: TimeSignal) -> Result<(), TaskError> {
-        self.executor.rt.was_given_final_watermark |=
-            signal == TimeSignal::Watermark(Timestamp::MAX);
+        if signal == TimeSignal::Watermark(Timestamp::MAX) {
+            self.executor.rt.lifecycle.reach(Milestone::GivenFinalWatermark);
+        }
         self.push_input(Push::Signal(signal))
     }
 
     #[inline(always)]
     fn push_input(&mut self, item: Push<C::In>) -> Result<(), TaskError> {
         if !self.is_ready() {
-            return self
-                .refuse("it was given input while it was not ready; check `Driver::is_ready`");
+            return self.refuse(UsageError::DriverNotReady);
         }
         self.executor.push(item);
         if self.executor.is_settled() { Ok(()) } else { self.settle() }
     }
 
     #[cold]
-    fn refuse(&mut self, mistake: &str) -> Result<(), TaskError> {
-        self.run(|executor| executor.fail(mistake.into()))
+    fn refuse(&mut self, mistake: UsageError) -> Result<(), TaskError> {
+        self.run(|executor| executor.fail(mistake))
     }
 
     #[inline(never)]
     fn run(&mut self, work: impl FnOnce(&mut Executor<T, C, Outlet<T>>)) -> Result<(), TaskError> {
         self.executor.check()?;
         if self.calls.is_none() {
-            return Err(self.executor.plan().error(None, "it has been closed; open a new driver"));
+            return Err(self.executor.plan().error(None, UsageError::DriverClosed));
         }
         work(&mut self.executor);
         self.settle()
@@ -205,7 +205,7 @@ impl<T, C: Chain<T>> Driver<T, C> {
     /// If a state cannot be saved, or another snapshot is under way.
     pub fn snapshot(&mut self) -> Result<Poll<Snapshot>, TaskError> {
         if self.is_taking_snapshot() {
-            self.refuse("a snapshot was asked for during another; finish it with `poll_snapshot`")?;
+            self.refuse(UsageError::DriverInSnapshot)?;
         }
         let id = CheckpointId::after(self.executor.latest_checkpoint());
         self.push(Element::Barrier(Barrier::new(id)))?;
@@ -235,9 +235,7 @@ impl<T, C: Chain<T>> Driver<T, C> {
         match self.executor.has_input_ended() {
             true => self.poll(),
             false if self.is_ready() => self.run(Executor::end_input),
-            false => {
-                self.refuse("its input was ended while it was not ready; check `Driver::is_ready`")
-            }
+            false => self.refuse(UsageError::DriverNotReadyToEnd),
         }
     }
 
@@ -289,8 +287,8 @@ impl<T, C: Chain<T>> Driver<T, C> {
 
     /// Whether every source has asked for its [share](crate::TaskContext::share) of the input so far.
     pub fn knows_share(&self) -> bool {
-        let mut stages = self.executor.rt.stages.iter().enumerate();
-        stages.all(|(index, it)| !self.executor.plan().is_input(index) || it.knows_share())
+        let rt = &self.executor.rt;
+        (0..rt.stages.len()).all(|index| !rt.plan.is_input(index) || rt.knows_share(index))
     }
 
     /// Whether its watermarks come from a source that does not say how much
@@ -340,7 +338,7 @@ impl<T, C: Chain<T>> Driver<T, C> {
         key: &O::Key,
         read: impl FnOnce(Option<&O::State>) -> R,
     ) -> Result<R, AddressError> {
-        let now = self.executor.rt.clock.now();
+        let now = self.executor.rt.settings.clock.now();
         self.inspect_target::<O, KeyedCore<O>, R>(name, |core| read(core.get(key, now)))
     }
 

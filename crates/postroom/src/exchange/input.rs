@@ -13,7 +13,7 @@ use postroom_mailbox::{
 use crate::address::{KeyedAddress, OperatorAddress};
 use crate::checkpoint::CheckpointId;
 use crate::operator::Element;
-use crate::runtime::{Call, CallRoute, RecordId};
+use crate::runtime::{Call, CallRoute, RecordId, Runtime};
 use crate::threads::Readers;
 
 /// What travels in an input lane.
@@ -40,16 +40,16 @@ impl<T> Item<T> {
         }
     }
 
-    /// Takes a record and its timestamp, and makes `record_id` its own.
+    /// Takes a record and its timestamp, and names it as the one being handled.
     #[inline(always)]
-    pub(crate) fn arrive(self, record_id: &mut RecordId) -> (T, Option<Timestamp>) {
+    pub(crate) fn arrive(self, rt: &mut Runtime) -> (T, Option<Timestamp>) {
         match self {
             Self::Element(Element::Record(record, timestamp)) => {
-                record_id.advance();
+                rt.failure.next_record();
                 (record, timestamp)
             }
             Self::Relayed(record, timestamp, own) => {
-                *record_id = own;
+                rt.failure.set_record(own);
                 (record, timestamp)
             }
             _ => unreachable!("only a record arrives"),

@@ -3,16 +3,19 @@
 use std::convert::Infallible;
 use std::task::Poll;
 
-use postroom_mailbox::{BoxError, Firing, LaneControl};
+use postroom_mailbox::{BoxError, Firing, LaneControl, ReplyError};
 
 use super::{Closing, Input, Item, RecordAfterEnd};
 use crate::chain::{Read, ReadRequest};
 use crate::event_time::{EventTime, InputId, TimeOf, TimeSignal, Watermarks};
-use crate::operator::{Context, Element, Operator, TaskContext};
+use crate::operator::{Context, Element, Introspect, Operator, TaskContext};
 use crate::runtime::{Downstream, Plan, StagePlan};
 use crate::source::{NewInput, Outflow, Reader, TimestampAssigner};
 use crate::state::{RestoreContext, SnapshotContext};
 use crate::status::Inputs;
+
+const NO_CHECKPOINTS: &str =
+    "the task keeps no checkpoints to cover the record; build it with `checkpoints`";
 
 struct Lane<T> {
     input: Input<T>,
@@ -68,11 +71,11 @@ impl<T: Send + 'static, F: TimeOf<T>> InputReader<T, F> {
             let mut signal = |signal| self.assigner.signal(id, signal, &mut out.context());
             match item {
                 item @ (Item::Element(Element::Record(..)) | Item::Relayed(..)) => {
-                    let (record, given) = item.arrive(&mut out.rt.record_id);
+                    let (record, given) = item.arrive(out.rt);
                     if let Some(it) =
-                        self.assigner.routine_record(record, &self.time_of, given, out)
+                        self.assigner.try_pass_record(record, &self.time_of, given, out)
                     {
-                        self.assigner.newsworthy_record(id, it, &mut out.lend());
+                        self.assigner.pass_record(id, it, &mut out.lend());
                     }
                     records += 1;
                 }
@@ -83,15 +86,19 @@ impl<T: Send + 'static, F: TimeOf<T>> InputReader<T, F> {
                 Item::Element(Element::CancelBarrier(id)) => read = Some(Read::CancelBarrier(id)),
                 Item::Tracked(record, receipt) => {
                     let time = self.time_of.time_of(&record);
-                    out.rt.record_id.advance();
-                    self.assigner.newsworthy_record(id, (record, time), &mut out.lend());
+                    out.rt.failure.next_record();
+                    self.assigner.pass_record(id, (record, time), &mut out.lend());
                     records += 1;
-                    out.rt.track(receipt);
+                    if out.rt.settings.checkpointed {
+                        out.rt.receipts.add(receipt);
+                    } else {
+                        receipt.fail(ReplyError::Refused(NO_CHECKPOINTS.to_owned()));
+                    }
                 }
                 Item::Call(call) => read = Some(Read::Call(*call)),
             }
             *left -= 1;
-            if read.is_some() || *left == 0 || out.rt.must_stop_reading() {
+            if read.is_some() || *left == 0 || out.rt.flow.must_stop_reading() {
                 read.get_or_insert(Read::More);
                 break;
             }
@@ -112,7 +119,7 @@ impl<T: Send + 'static, F: TimeOf<T>> InputReader<T, F> {
             Closing::Ended => !out.context().ends_only_this_run(),
             _ if stopping => false,
             Closing::Suspended => false,
-            Closing::Unexplained => !out.rt.checkpointed,
+            Closing::Unexplained => !out.rt.settings.checkpointed,
             Closing::Failed => {
                 let index = id.index();
                 return Err(format!(
@@ -238,6 +245,17 @@ impl<T: Send + 'static, F: TimeOf<T>> Operator for InputReader<T, F> {
         self.assigner.restore(cx)
     }
 
+    fn introspect(&self) -> Option<&dyn Introspect> {
+        Some(self)
+    }
+
+    fn end_input(&mut self, cx: &mut Context<'_, T>) -> Poll<Result<(), BoxError>> {
+        self.assigner.end_input(cx);
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl<T, F> Introspect for InputReader<T, F> {
     fn list_inputs(&self, StagePlan { name, lanes, .. }: &StagePlan, inputs: &mut Inputs<'_>) {
         for (index, lane) in self.lanes.iter().enumerate() {
             let (figures, queued) =
@@ -248,10 +266,5 @@ impl<T: Send + 'static, F: TimeOf<T>> Operator for InputReader<T, F> {
                 Some((lanes.start + index, queued)),
             );
         }
-    }
-
-    fn end_input(&mut self, cx: &mut Context<'_, T>) -> Poll<Result<(), BoxError>> {
-        self.assigner.end_input(cx);
-        Poll::Ready(Ok(()))
     }
 }

@@ -29,7 +29,6 @@ pub(crate) struct RecordWriter<T> {
     turn: usize,
     /// Some lane has something waiting.
     backlog: bool,
-
     /// A task that it sends to has stopped. The job is about to cancel this one.
     stranded: bool,
 }
@@ -98,7 +97,7 @@ impl<T: Send + 'static> Operator for RecordWriter<T> {
         Ok(())
     }
 
-    /// The other end saves nothing of how far time had come.
+    /// Sends the watermark and idleness again, since the receiver does not checkpoint them.
     fn open(&mut self, cx: &mut Context<'_, Infallible>) -> Result<(), BoxError> {
         if cx.watermark() > Timestamp::MIN {
             self.on_watermark(cx)?;

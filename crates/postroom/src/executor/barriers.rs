@@ -7,7 +7,7 @@
 use std::task::Poll;
 
 use super::{Executor, PendingBarrier, Sweep, Tail, lacks_position};
-use crate::chain::{Chain, Tell, Wait};
+use crate::chain::{Chain, Notice, PolledHook};
 use crate::checkpoint::format::{Manifest, OperatorState, SnapshotWriter};
 use crate::checkpoint::{Barrier, CheckpointId, CheckpointNotice};
 use crate::operator::Element;
@@ -29,8 +29,8 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         }
         self.barriers.latest = Some(barrier.id());
         self.barriers.pending = Some(PendingBarrier { barrier, stage: 0 });
-        self.rt.stall();
-        self.rt.yielded = true;
+        self.rt.flow.stall();
+        self.rt.flow.run_again();
         true
     }
 
@@ -38,19 +38,19 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         if !self.barriers.holds_operators() {
             return;
         }
-        self.rt.passing_barrier = true;
+        self.rt.flow.set_passing_barrier(true);
         // Operators resume only if the barrier is stuck, so that it overtakes a long firing.
         if let Some(stuck) = self.pass_stages() {
             self.resume_from(stuck);
             self.pass_stages();
         }
-        self.rt.passing_barrier = false;
+        self.rt.flow.set_passing_barrier(false);
         self.notice_overfull();
     }
 
     /// An operator that took more than its capacity for a barrier must say so before input is read.
     fn notice_overfull(&mut self) {
-        if self.barriers.pending.is_none() && std::mem::take(&mut self.rt.overfilled) {
+        if self.barriers.pending.is_none() && self.rt.flow.take_overfilled() {
             self.resume();
         }
     }
@@ -59,7 +59,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
     fn pass_stages(&mut self) -> Option<usize> {
         let PendingBarrier { barrier, stage: first } = self.barriers.pending?;
         for stage in first..self.stages().end {
-            if self.run_stage(stage, |it, rt| it.wait(Wait::BeforeBarrier(barrier), rt))
+            if self.run_stage(stage, |it, rt| it.poll_hook(PolledHook::BeforeBarrier(barrier), rt))
                 != Some(true)
             {
                 self.barriers.pending = Some(PendingBarrier { barrier, stage });
@@ -67,7 +67,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             }
         }
         self.barriers.pending = None;
-        self.rt.unstall();
+        self.rt.flow.unstall();
         self.tail.mark(Element::Barrier(barrier));
         self.stages()
             .for_each(|index| _ = self.run_stage(index, |it, rt| it.pass_barrier(barrier, rt)));
@@ -81,10 +81,10 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         let all_idle = heads.peek().is_some() && heads.all(|index| self.rt.stages[index].idle);
         let mut writer = SnapshotWriter::new(Manifest {
             id: barrier.id(),
-            time: self.rt.clock.now(),
-            input_ended: self.input_ended,
+            time: self.rt.settings.clock.now(),
+            input_ended: self.has_input_ended(),
             idle: all_idle,
-            key_groups: self.rt.key_groups,
+            key_groups: self.rt.settings.key_groups,
             operators: Vec::new(),
             starts: Vec::new(),
         });
@@ -99,13 +99,9 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
                 Some((state.idle, state.forwarded_idle)).filter(|it| *it != (all_idle, all_idle));
             writer.manifest.operators.push(OperatorState {
                 name,
-                share: self.rt.share,
+                share: self.rt.settings.share,
                 progress: state.save(plan),
-                floors: state
-                    .floors
-                    .as_ref()
-                    .map(|it| it.save(state.progress.watermark))
-                    .unwrap_or_default(),
+                floors: Vec::new(),
                 idle,
                 states: Vec::new(),
             });
@@ -117,8 +113,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             });
             // A source that saves no position would give its old input again.
             let saved = &mut writer.manifest.operators[place];
-            saved.progress.reopens &=
-                !(self.rt.stages[index].head.has_run_out && lacks_position(saved));
+            saved.progress.reopens &= !(self.rt.stages[index].has_run_out && lacks_position(saved));
         }
         self.rt.receipts.captured(barrier.id());
         self.watch_for_changes();
@@ -147,13 +142,13 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
     /// more of each table. Returns the snapshot once it is whole.
     pub(crate) fn sweep(&mut self, advance: bool) -> Option<SnapshotWriter> {
         let mut sweep = self.barriers.sweep.take()?;
-        let slots = if advance { self.rt.budget } else { 0 };
+        let slots = if advance { self.rt.flow.budget() } else { 0 };
         sweep.stages.retain(|&(index, place)| {
             let cx = &mut SnapshotContext::new(&mut sweep.writer, place);
-            let swept =
-                self.run_stage(index, |stage, _| stage.table().map(|table| table.sweep(slots, cx)));
+            let swept = self
+                .run_stage(index, |stage, _| stage.table().map(|table| table.0.sweep(slots, cx)));
             if let Some(Some(Poll::Ready(Err(cause)))) = swept {
-                self.rt.fail(Some(index), cause.into());
+                self.rt.fail(Some(index), cause);
                 return false;
             }
             matches!(swept, Some(Some(Poll::Pending)))
@@ -162,7 +157,9 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             self.barriers.sweep = Some(sweep);
             return None;
         }
-        self.rt.yielded |= self.barriers.pending.is_some();
+        if self.barriers.pending.is_some() {
+            self.rt.flow.run_again();
+        }
         (!self.rt.has_failed()).then_some(sweep.writer)
     }
 
@@ -171,8 +168,8 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         if self.barriers.completed < Some(id) && !self.rt.has_failed() {
             self.barriers.completed = Some(id);
             self.rt.receipts.completed(id);
-            self.tell_all(&Tell::Complete(CheckpointNotice::new(id)));
-            self.rt.yielded = true;
+            self.notify_all(&Notice::Complete(CheckpointNotice::new(id)));
+            self.rt.flow.run_again();
         }
     }
 
@@ -184,15 +181,15 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         }
         (barriers.latest, barriers.aborted) = (barriers.latest.max(Some(id)), Some(id));
         if barriers.pending.take_if(|pending| pending.barrier.id() == id).is_some() {
-            self.rt.unstall();
+            self.rt.flow.unstall();
         }
         let sweep = barriers.sweep.take_if(|sweep| sweep.writer.manifest.id == id);
         for (index, _) in sweep.into_iter().flat_map(|sweep| sweep.stages) {
-            self.run_stage(index, |stage, _| stage.table().map(|table| table.abort_snapshot()));
+            self.run_stage(index, |stage, _| stage.table().map(|table| table.0.abort_snapshot()));
         }
         self.tail.mark(Element::CancelBarrier(id));
-        self.tell_all(&Tell::Aborted(CheckpointNotice::new(id)));
+        self.notify_all(&Notice::Aborted(CheckpointNotice::new(id)));
         self.notice_overfull();
-        self.rt.yielded = true;
+        self.rt.flow.run_again();
     }
 }

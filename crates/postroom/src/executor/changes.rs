@@ -15,7 +15,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         self.unchanged_at = self.unchanged_at.or_else(|| Some(self.tally()));
     }
 
-    /// A sum of all that only ever rises.
+    /// A sum of counts that only rise, so that it differs whenever any of them does.
     fn tally(&self) -> u64 {
         let figures = self.rt.stages.iter().zip(&self.calls).flat_map(|(stage, calls)| {
             let progress = &stage.progress;
@@ -26,8 +26,9 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
                 progress.bad_records,
                 watermark,
                 progress.phase as u64,
+                stage.changes,
             ]
         });
-        figures.fold(self.rt.changes, u64::wrapping_add)
+        figures.fold(0, u64::wrapping_add)
     }
 }

@@ -1,11 +1,12 @@
 //! What a chain says of itself, for reports and statuses.
 
-use std::sync::Arc;
 use std::time::Duration;
+
+use postroom_mailbox::Timestamp;
 
 use super::{Executor, Tail};
 use crate::chain::{Chain, Stage};
-use crate::runtime::{RecordPlace, TaskError};
+use crate::runtime::{InputPhase, RecordPlace, TaskError};
 use crate::status::{Inputs, OperatorStatus, TaskStatus, Whereabouts};
 
 /// Counts over the whole chain, carried across restores.
@@ -46,7 +47,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         let operators = self.plan().names().into_iter().map(named).collect();
         (
             TaskStatus { name: self.plan().task.clone(), operators, ..TaskStatus::default() },
-            Whereabouts { entered: Arc::clone(&self.rt.running), records: self.calls.clone() },
+            Whereabouts { entered: self.rt.entered(), records: self.calls.clone() },
         )
     }
 
@@ -67,13 +68,23 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             (&mut status.operators, Inputs::new(&mut status.inputs, scratch, now));
         for index in self.stages() {
             let (figures, is_ending) = (&mut operators[index], self.is_ending(index));
-            let Self { chain, tail, rt, .. } = self;
+            let Self { chain, tail, rt, calls, .. } = self;
             let feeders = &rt.plan.stages[index].inputs;
             inputs.is_timed = feeders.is_empty() && rt.plan.is_timed(index);
             let counts = |it: &OperatorStatus| (it.records, it.event_timers, it.processing_timers);
             let (before, mut is_busy) = (counts(figures), false);
+            figures.records = calls[index].count() + rt.stages[index].read_in_this_run;
+            figures.watermark =
+                Some(rt.stages[index].progress.watermark).filter(|it| *it > Timestamp::MIN);
             chain.with_stage(index, tail, &mut |it: &mut dyn Stage| {
-                it.describe(figures, &mut inputs, rt);
+                let counts = it.table().map(|table| table.0.counts()).unwrap_or_default();
+                (figures.keys, figures.queued) = (counts.entries, it.overflow());
+                (figures.event_timers, figures.processing_timers) =
+                    (counts.event_timers, counts.processing_timers);
+                if let Some(operator) = it.introspect() {
+                    figures.uncommitted = operator.uncommitted();
+                    operator.list_inputs(&rt.plan.stages[index], &mut inputs);
+                }
                 is_busy = it.is_busy();
             });
             if feeders.is_empty() {
@@ -96,26 +107,27 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
 
     /// Says where the record came from that the chain failed on, if it was one of its own sources'.
     pub(crate) fn place_failure(&mut self) {
-        let Some(record_id) = self.rt.failure.as_ref().and_then(TaskError::unplaced) else {
+        let Some(record_id) = self.rt.failure.error().and_then(TaskError::unplaced) else {
             return;
         };
-        let Some((_, stage, number)) = record_id.parts().filter(|it| it.0 == self.rt.position)
+        let Some((_, stage, number)) =
+            record_id.parts().filter(|it| it.0 == self.rt.settings.position)
         else {
             return;
         };
-        let position =
-            self.with_stage(stage, |it, _| (!record_id.is_stale()).then(|| it.source_position()));
+        let position = self.with_stage(stage, |it, _| {
+            it.introspect().filter(|_| !record_id.is_stale())?.source_position()
+        });
         let (task, source) = (self.plan().task.clone(), self.plan().stages[stage].name.clone());
-        let place = RecordPlace { task, source, number, position: position.flatten().flatten() };
-        self.rt.failure.iter_mut().for_each(|failure| failure.place(place.clone()));
+        let place = RecordPlace { task, source, number, position: position.flatten() };
+        self.rt.failure.place(place);
     }
 
     /// Whether its own sources and inputs, unlike its exchanges, have no more in this run.
     pub(crate) fn is_dry(&self) -> bool {
-        let stages = self.plan().stages.iter().zip(&self.rt.stages);
-        stages
-            .filter(|(plan, _)| plan.inputs.is_empty() && !plan.is_exchange())
-            .all(|(_, it)| it.is_dry || it.input_ended && !it.head.is_unconfirmed)
+        let mut inputs = self.stages().filter(|index| self.plan().is_input(*index));
+        inputs
+            .all(|index| matches!(self.rt.stages[index].input, InputPhase::Dry | InputPhase::Ended))
     }
 
     pub(crate) fn records_read(&self) -> u64 {
@@ -124,6 +136,8 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
 
     /// Whether [`advance`](Self::advance) has anything to look at.
     pub(crate) fn has_paused_work(&self) -> bool {
-        !self.is_settled() || self.is_runnable() || self.rt.stages.iter().any(|it| it.timers_due)
+        !self.is_settled()
+            || self.is_runnable()
+            || self.rt.stages.iter().any(|it| it.timers.may_be_due())
     }
 }

@@ -1,4 +1,4 @@
-//! Runs a chain through its whole life. [`Task`](crate::Task) and [`Driver`](super::Driver) are
+//! Runs a chain through its whole life. [`Task`](crate::Task) and [`Driver`](crate::host::Driver) are
 //! each a thin layer over this, so they cannot disagree.
 //!
 //! Nothing here blocks, and every call does bounded work. A failure is latched: from then on no
@@ -20,16 +20,16 @@ use std::task::Waker;
 use std::time::Duration;
 
 pub(crate) use figures::Totals;
+use gates::Gates;
 use pending::{Barriers, PendingBarrier, Sweep};
-use postroom_mailbox::{Clock, Panicked};
+use postroom_mailbox::{BoxError, Clock, Panicked};
 use restore::lacks_position;
 
-use crate::chain::{Chain, Read, ReadRequest, Stage, Tell};
-use crate::checkpoint::RestorePoint;
+use crate::chain::{Chain, Notice, Read, ReadRequest, Stage};
 use crate::operator::Element;
 use crate::runtime::{
-    Call, Directory, Downstream, Host, Nowhere, Plan, Push, RecordId, Runtime, Settings, Survey,
-    TaskError,
+    Call, Directory, Downstream, Host, Milestone, Nowhere, Plan, Push, RecordId, Runtime, Settings,
+    Survey, TaskError,
 };
 use crate::status::{RecordCalls, Whereabouts};
 
@@ -47,18 +47,11 @@ pub(crate) struct Executor<T, C, D> {
     chain: C,
     pub(crate) tail: D,
     pub(crate) rt: Runtime,
-    restore: Option<RestorePoint>,
-    alone: bool,
-    commits_alone: bool,
     barriers: Barriers,
     /// By stage, the calls that must wait for a barrier that has already passed it.
     deferred: BTreeMap<usize, Vec<Call>>,
-    input_ended: bool,
-    survey: Option<Arc<Survey>>,
-    /// The gates that wait for a stage of this chain.
-    loading: Vec<usize>,
-    shut_gates: usize,
-    /// By stage.
+    gates: Gates,
+    /// Each stage's count of records.
     calls: Vec<Arc<RecordCalls>>,
     /// The [tally](Self::tally) at the last snapshot, until a change has been taken.
     unchanged_at: Option<u64>,
@@ -66,8 +59,8 @@ pub(crate) struct Executor<T, C, D> {
     held: bool,
     /// How many records a turn may read during a sweep.
     sweeping_budget: u32,
-    read_only: bool,
-    closed: bool,
+    /// Some operator has had state large enough to gather records for.
+    gathers: bool,
     output: PhantomData<fn() -> T>,
 }
 
@@ -77,22 +70,15 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         let mut executor = Self {
             chain,
             tail,
-            rt: Runtime::new(plan, &settings, host),
-            restore: settings.restore,
-            alone: settings.alone,
-            commits_alone: settings.commits_alone,
+            rt: Runtime::new(plan, settings, host),
             barriers: Barriers::default(),
             deferred: BTreeMap::new(),
-            input_ended: false,
-            survey: None,
-            loading: Vec::new(),
-            shut_gates: 0,
+            gates: Gates::default(),
             calls: Vec::new(),
             unchanged_at: None,
             held: false,
             sweeping_budget: 1,
-            read_only: false,
-            closed: false,
+            gathers: false,
             output: PhantomData,
         };
         let calls =
@@ -150,13 +136,13 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
                 culprit = stage.take_unwound().then_some(index).or(culprit);
             });
         }
-        self.rt.fail(culprit, panic.into());
+        self.rt.fail(culprit, panic);
     }
 
     /// Returns the latched failure, if there is one.
     #[inline]
     pub(crate) fn check(&self) -> Result<(), TaskError> {
-        self.rt.failure.as_ref().map_or(Ok(()), |failure| Err(failure.clone()))
+        self.rt.failure.error().map_or(Ok(()), |failure| Err(failure.clone()))
     }
 
     pub(crate) fn has_failed(&self) -> bool {
@@ -164,7 +150,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
     }
 
     /// Fails the chain for a cause that is no operator's.
-    pub(crate) fn fail(&mut self, cause: postroom_mailbox::BoxError) {
+    pub(crate) fn fail(&mut self, cause: impl Into<BoxError>) {
         self.rt.fail(None, cause);
     }
 
@@ -172,7 +158,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
     pub(crate) fn open_alone(&mut self) {
         match Survey::of(&[&self.plan().stages]) {
             Ok(survey) => self.open(Arc::new(survey)),
-            Err(mistake) => self.fail(mistake.into()),
+            Err(mistake) => self.fail(mistake),
         }
     }
 
@@ -180,8 +166,9 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
     pub(crate) fn open(&mut self, survey: Arc<Survey>) {
         self.adopt(survey);
         // A host that pushes into a lone driver asks whether it has finished, and is told.
-        let may_reopen = self.plan().reads || !self.alone;
-        let restore = self.restore.take().map(|it| if may_reopen { it.reopened() } else { it });
+        let may_reopen = self.plan().reads || !self.rt.settings.alone;
+        let restore =
+            self.rt.settings.restore.take().map(|it| if may_reopen { it.reopened() } else { it });
         restore.iter().for_each(|restore| self.begin_restore(restore));
         for index in self.stages().rev() {
             restore.iter().for_each(|restore| self.restore_stage(index, restore));
@@ -191,31 +178,32 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
 
     /// Says that nothing can refuse the checkpoint any more, so that operators may act on it.
     pub(crate) fn release(&mut self) {
-        (self.rt.opened, self.rt.yielded) = (true, true);
+        self.rt.lifecycle.reach(Milestone::Opened);
+        self.rt.flow.run_again();
         self.watch_for_changes();
     }
 
     /// Whether the chain can take input now.
     #[inline]
     pub(crate) fn is_ready(&self) -> bool {
-        self.is_settled() && !self.input_ended
+        self.is_settled() && !self.has_input_ended()
     }
 
     /// Whether no operator has paused work, and no barrier is waiting.
     #[inline]
     pub(crate) fn is_settled(&self) -> bool {
-        !self.rt.is_stalled()
+        !self.rt.flow.is_stalled()
     }
 
     /// Whether [`advance`](Self::advance) has more to do at once. If not, the waker will say when.
     #[inline]
     pub(crate) fn is_runnable(&self) -> bool {
-        self.rt.yielded
+        self.rt.flow.is_runnable()
     }
 
     /// Carries on with all that is paused: a barrier, timers, operators' own work, and the ending.
     pub(crate) fn advance(&mut self) {
-        self.rt.yielded = false;
+        self.rt.flow.take_runnable();
         self.advance_barrier();
         if !self.barriers.holds_operators() && !self.held {
             for call in std::mem::take(&mut self.deferred).into_values().flatten() {
@@ -233,14 +221,14 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
     /// Tail first, so that each operator finds the room that those after it have made.
     fn resume_from(&mut self, first: usize) {
         for index in (first..self.stages().end).rev() {
-            self.run_stage(index, |stage, rt| stage.resume(rt));
+            self.gathers |= self.run_stage(index, |stage, rt| stage.resume(rt)) == Some(true);
         }
     }
 
     /// The chain must be [ready](Self::is_ready).
     #[inline(always)]
     pub(crate) fn push(&mut self, item: Push<C::In>) {
-        self.rt.refuel();
+        self.rt.flow.refuel();
         if let Err(panic) = Panicked::catch(|| self.chain.push(item, &mut self.tail, &mut self.rt))
         {
             self.blame(panic, None);
@@ -250,14 +238,14 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
     /// The chain must be [ready](Self::is_ready).
     pub(crate) fn read(&mut self, stopping: bool) -> Read {
         if !self.is_sweeping() {
-            return self.read_at_most(self.rt.budget, stopping);
+            return self.read_at_most(self.rt.flow.budget(), stopping);
         }
         // A sweep gets one slice in each turn, so costly records must not make turns long.
         let start = self.monotonic();
         let read = self.read_at_most(self.sweeping_budget, stopping);
         self.sweeping_budget = match self.monotonic().saturating_sub(start) {
             took if took > LONG_READ => self.sweeping_budget.div_ceil(2),
-            _ if matches!(read, Read::More) => self.rt.budget.min(self.sweeping_budget * 2),
+            _ if matches!(read, Read::More) => self.rt.flow.budget().min(self.sweeping_budget * 2),
             _ => self.sweeping_budget,
         };
         read
@@ -265,7 +253,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
 
     fn read_at_most(&mut self, budget: u32, stopping: bool) -> Read {
         self.gather(true);
-        self.rt.refuel();
+        self.rt.flow.refuel();
         let read =
             || self.chain.read(ReadRequest { budget, stopping }, &mut self.tail, &mut self.rt);
         let read = Panicked::catch(read).unwrap_or_else(|panic| {
@@ -273,13 +261,13 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             Read::More
         });
         self.rt.enter(Whereabouts::NOWHERE);
-        self.rt.record_id = RecordId::NONE;
+        self.rt.failure.set_record(RecordId::NONE);
         self.gather(false);
         read
     }
 
     fn gather(&mut self, on: bool) {
-        if self.rt.has_large_state {
+        if self.gathers {
             self.stages()
                 .for_each(|index| _ = self.run_stage(index, |stage, rt| stage.gather(on, rt)));
         }
@@ -287,26 +275,27 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
 
     /// Makes turns shorter, so that a simulation interleaves them finely.
     pub(crate) fn set_budget(&mut self, steps: u32) {
-        (self.rt.budget, self.sweeping_budget) = (steps, self.sweeping_budget.min(steps));
+        self.rt.flow.set_budget(steps);
+        self.sweeping_budget = self.sweeping_budget.min(steps);
     }
 
     pub(crate) fn set_held(&mut self, held: bool) {
         match (std::mem::replace(&mut self.held, held), held) {
-            (false, true) => self.rt.stall(),
+            (false, true) => self.rt.flow.stall(),
             (true, false) => {
-                self.rt.unstall();
-                self.rt.yielded = true;
+                self.rt.flow.unstall();
+                self.rt.flow.run_again();
             }
             _ => {}
         }
     }
 
     pub(crate) fn clock(&self) -> &Clock {
-        &self.rt.clock
+        &self.rt.settings.clock
     }
 
     pub(crate) fn monotonic(&self) -> Duration {
-        self.rt.clock.monotonic()
+        self.rt.settings.clock.monotonic()
     }
 
     pub(crate) fn waker(&self) -> &Waker {
@@ -319,34 +308,36 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
 
     /// Has the next [`advance`](Self::advance) look for timers that are due.
     pub(crate) fn check_timers(&mut self) {
-        self.rt.check_timers();
+        self.rt.stages.iter_mut().for_each(|stage| stage.timers.check());
+        self.rt.alarm.acknowledge();
     }
 
     pub(crate) fn until_next_timer(&self) -> Option<Duration> {
         self.rt
             .stages
             .iter()
-            // These wait for room, and would hide the wake-up that may make it.
-            .filter(|stage| !stage.timers_due)
-            .filter_map(|stage| stage.timers.until_next_timer())
-            .chain(self.rt.wake_ups.until_next_timer())
+            // Timers that are due already wait for room, and must not hide the wake-up that makes it.
+            .filter(|stage| !stage.timers.may_be_due())
+            .filter_map(|stage| stage.timers.until_next())
+            .chain(self.rt.alarm.until_due())
             .min()
     }
 
     /// Says that the task will stop with work undone, which its last snapshot saves if it has one.
     pub(crate) fn begin_suspending(&mut self) {
-        (self.rt.suspending, self.rt.yielded) = (true, true);
+        self.rt.lifecycle.reach(Milestone::Suspending);
+        self.rt.flow.run_again();
     }
 
     /// From now on only the timers that are due already fire.
     pub(crate) fn quiesce_timers(&mut self) {
-        self.stages().for_each(|index| self.rt.stages[index].quiesce_timers());
+        self.stages().for_each(|index| self.rt.stages[index].timers.quiesce());
     }
 
     pub(crate) fn call(&mut self, call: Call) {
         if !self.directory().is_addressee_of(&call) {
             call.refuse("the call was sent through an input of another task");
-        } else if call.may_emit && self.read_only {
+        } else if call.may_emit && self.rt.lifecycle.has(Milestone::ReadOnly) {
             call.refuse("the task is stopping, and takes only queries");
         } else if self.deferred.contains_key(&call.stage)
             || call.may_emit && self.barriers.has_passed(call.stage)
@@ -359,15 +350,15 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
 
     /// Refuses calls from now on, whose changes would be in no snapshot. Queries still run.
     pub(crate) fn refuse_changes(&mut self) {
-        self.read_only = true;
+        self.rt.lifecycle.reach(Milestone::ReadOnly);
     }
 
     fn run_call(&mut self, call: Call) {
-        self.rt.changes += u64::from(call.may_emit);
+        self.rt.stages[call.stage].changes += u64::from(call.may_emit);
         self.run_stage(call.stage, |stage, rt| stage.call(call, rt));
     }
 
-    /// Reads what calls to a stage are given.
+    /// Lends `read` the value that a call to this stage would borrow.
     pub(crate) fn inspect<R>(&mut self, index: usize, read: impl FnOnce(&dyn Any) -> R) -> R {
         let (mut read, mut result) = (Some(read), None);
         self.chain.with_stage(index, &mut self.tail, &mut |stage| {
@@ -377,27 +368,29 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
     }
 
     /// Tail to head. One operator's failure does not keep the rest from being told.
-    fn tell_all(&mut self, hook: &Tell) {
+    fn notify_all(&mut self, hook: &Notice) {
         for index in self.stages().rev() {
-            self.with_stage(index, |stage, rt| stage.tell(hook, rt));
+            self.with_stage(index, |stage, rt| stage.notify(hook, rt));
         }
     }
 
     /// Closes every operator, the first time. Returns how many elements and calls never ran.
     pub(crate) fn close(&mut self, cleanly: bool) -> usize {
-        if std::mem::replace(&mut self.closed, true) {
+        if !self.rt.lifecycle.reach(Milestone::Closing) {
             return 0;
         }
         self.place_failure();
-        self.rt.record_id = RecordId::NONE;
+        self.rt.failure.set_record(RecordId::NONE);
         self.rt.stages.iter_mut().for_each(|stage| stage.timers.shutdown());
-        self.rt.wake_ups.shutdown();
-        self.rt.closing_cleanly = cleanly && self.is_settled();
+        self.rt.alarm.shutdown();
+        if cleanly && self.is_settled() {
+            self.rt.lifecycle.reach(Milestone::ClosingCleanly);
+        }
         let parked: usize = self
             .stages()
             .filter_map(|index| self.with_stage(index, |stage, _| stage.overflow()))
             .sum();
-        self.tell_all(&Tell::Close);
+        self.notify_all(&Notice::Close);
         parked + std::mem::take(&mut self.deferred).into_values().flatten().count()
     }
 }

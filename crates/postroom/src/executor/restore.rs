@@ -9,7 +9,7 @@ use crate::chain::Chain;
 use crate::checkpoint::format::{Manifest, OperatorState, Phase, Progress, StateInfo};
 use crate::checkpoint::{FormatError, RestorePoint, Share};
 use crate::operator::Element;
-use crate::runtime::{Hook, KeyGroupWatermarks, StagePlan};
+use crate::runtime::{Hook, InputPhase, Milestone, StagePlan};
 use crate::state::{RESERVED, RestoreContext};
 
 #[derive(Debug, thiserror::Error)]
@@ -86,28 +86,34 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             return self.fail(mismatch);
         }
         let manifest = &*point.manifest;
-        self.rt.clock.never_before(manifest.time);
-        // What it reads, or other chains send it, ends when they say so again.
-        self.input_ended = manifest.input_ended && self.alone && !self.plan().reads;
-        self.rt.spent = manifest.spent().map(str::to_owned);
+        self.rt.settings.clock.never_before(manifest.time);
+        // Sources, inputs and other chains say again that they have ended. Only a lone host does not.
+        if manifest.input_ended && self.rt.settings.alone && !self.plan().reads {
+            self.rt.lifecycle.reach(Milestone::InputEnded);
+        }
+        self.rt.settings.spent = manifest.spent().map(str::to_owned);
         (self.barriers.latest, self.barriers.completed) = (Some(manifest.id), Some(manifest.id));
 
         self.stages().for_each(|index| self.restore_progress(index, manifest));
         for (index, plan) in self.rt.plan.stages.iter().enumerate().rev() {
             let stage = &mut self.rt.stages[index];
             if stage.progress.has_met_end() {
-                stage.is_spent = !stage.progress.reopens;
-                stage.default_hooks = Hook::Watermark as u8;
+                if !stage.progress.reopens {
+                    stage.ending.note_final_results();
+                }
+                stage.ending.note_default(Hook::Watermark);
             }
             if stage.progress.phase > Phase::Running {
-                stage.input_ended = true;
-                // Its old records would be taken for new, and keep the inputs that go on from running.
+                // A source with no saved position would give its old records again. They would be
+                // refused as new input, and so fail a task whose other inputs go on.
                 let stays_ended = !manifest.input_ended
                     && plan.lanes.is_empty()
                     && saved_for(plan, manifest).into_iter().any(lacks_position);
-                stage.head.is_unconfirmed = self.rt.plan.is_input(index) && !stays_ended;
-                if !stage.head.is_unconfirmed {
-                    stage.quiesce_timers();
+                if self.rt.plan.is_input(index) && !stays_ended {
+                    stage.input = InputPhase::Unconfirmed;
+                } else {
+                    stage.input = InputPhase::Ended;
+                    stage.timers.quiesce();
                 }
                 // A stage that is not in the snapshot must not emit into one that has ended.
                 for input in &plan.inputs {
@@ -115,12 +121,12 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
                 }
             }
         }
-        if let (Some(tail), false) = (self.plan().tail, self.alone) {
+        if let (Some(tail), false) = (self.plan().tail, self.rt.settings.alone) {
             self.repeat_time(tail);
         }
     }
 
-    /// The chains that it feeds save nothing of how far each sender had come.
+    /// Sends the watermark and idleness again, since the chains that it feeds do not save them.
     fn repeat_time(&mut self, tail: usize) {
         let stage = &self.rt.stages[tail];
         if stage.progress.forwarded > Timestamp::MIN {
@@ -139,9 +145,9 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         manifest: &'a Manifest,
     ) -> (Vec<&'a OperatorState>, Share) {
         let tasks = saved_for(&self.plan().stages[index], manifest);
-        match self.rt.share.index().checked_rem(tasks.len()) {
-            Some(own) if self.plan().is_replicated(index) => (vec![tasks[own]], Share::WHOLE),
-            _ => (tasks, self.rt.share),
+        match self.rt.settings.share.index().checked_rem(tasks.len()) {
+            Some(own) if self.plan().is_broadcast_source(index) => (vec![tasks[own]], Share::WHOLE),
+            _ => (tasks, self.rt.settings.share),
         }
     }
 
@@ -150,7 +156,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         let (tasks, share) = self.own_part(index, manifest);
         let plan = &self.rt.plan.stages[index];
         let (mut progress, mut idle) = (Progress::default(), (manifest.idle, manifest.idle));
-        let (is_head, mut floors) = (plan.inputs.is_empty(), None);
+        let is_head = plan.inputs.is_empty();
         if !tasks.is_empty() {
             let is_rescaled = tasks.len() != share.count();
             (progress, idle) = match is_rescaled {
@@ -162,13 +168,6 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             progress.reached.take_if(|_| self.rt.plan.resets_watermarks);
             if starts_afresh && progress.watermark < Timestamp::MAX {
                 (progress.watermark, progress.forwarded) = (Timestamp::MIN, Timestamp::MIN);
-            } else {
-                floors = KeyGroupWatermarks::restore(
-                    &tasks,
-                    share,
-                    self.rt.key_groups,
-                    progress.watermark,
-                );
             }
         } else if !is_head {
             let (watermark, all_idle) = self.rt.time_into(index);
@@ -181,19 +180,19 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         // What other chains send it counts as active until they say otherwise again.
         let is_source = plan.stateful && self.rt.plan.reads;
         let may_be_idle =
-            if is_head { self.alone || is_source } else { self.rt.time_into(index).1 };
+            if is_head { self.rt.settings.alone || is_source } else { self.rt.time_into(index).1 };
         if !may_be_idle {
             idle = (false, false);
         }
         let stage = &mut self.rt.stages[index];
-        (stage.progress, stage.settled, stage.floors) = (progress, progress.forwarded, floors);
+        (stage.progress, stage.settled) = (progress, progress.forwarded);
         (stage.idle, stage.forwarded_idle) = idle;
     }
 
     fn check_match(&self, point: &RestorePoint) -> Result<(), BoxError> {
         let (plan, manifest) = (self.plan(), &*point.manifest);
-        if manifest.key_groups != self.rt.key_groups {
-            let (saved, found) = (manifest.key_groups, self.rt.key_groups);
+        if manifest.key_groups != self.rt.settings.key_groups {
+            let (saved, found) = (manifest.key_groups, self.rt.settings.key_groups);
             return Err(Mismatch::KeyGroups { saved, found }.into());
         }
         if !manifest.has_possible_counts() {
@@ -208,7 +207,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             point.claim(tasks.iter().take(1).map(|task| &task.name));
         }
         point.claim(plan.removed.iter());
-        if self.alone {
+        if self.rt.settings.alone {
             point.check_restored()?;
         }
         Ok(())
@@ -221,6 +220,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         }
         let watermark = self.rt.stages[index].progress.watermark;
         let mut cx = RestoreContext::new(point, &tasks, share, watermark);
+        cx.key_group_watermarks.take_if(|_| self.rt.plan.resets_watermarks);
         let restored = self.run_stage(index, |stage, _| -> Result<(), BoxError> {
             stage.restore(&mut cx)?;
             // A table is listed last, and says the most about what the operator was.

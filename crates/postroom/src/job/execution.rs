@@ -224,6 +224,7 @@ impl Execution {
 
     pub(super) fn survey(&self) -> Result<Survey, String> {
         Survey::of(&Vec::from_iter(self.tasks.iter().map(TaskExecution::stages)))
+            .map_err(|it| it.to_string())
     }
 
     pub(super) fn is_open(&self) -> bool {

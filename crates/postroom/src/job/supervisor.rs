@@ -176,6 +176,7 @@ impl Supervisor {
                 key_groups: self.graph.router.groups(),
                 checkpointed: self.checkpointer.is_some(),
                 restore: restore.clone(),
+                spent: None,
                 share: post.wiring.share,
                 checks_sharing: true,
                 alone: false,

@@ -8,9 +8,8 @@ use postroom_mailbox::{BoxError, Firing, Timestamp};
 
 use super::{KeyedBackend, KeyedOperator};
 use crate::checkpoint::{Barrier, CheckpointNotice};
-use crate::operator::{Context, Operator, Private, TaskContext};
-use crate::runtime::KeyGroupWatermarks;
-use crate::state::{AnyTable, KeySelector, KeyState, RestoreContext, SnapshotContext, Ttl};
+use crate::operator::{Context, LentTable, Operator, Private, TaskContext};
+use crate::state::{Itself, KeySelector, KeyState, RestoreContext, SnapshotContext, Ttl};
 
 /// A keyed operator and its state. Calls reach this, since they cannot name the key selector.
 pub(crate) struct KeyedCore<O: KeyedOperator> {
@@ -18,14 +17,9 @@ pub(crate) struct KeyedCore<O: KeyedOperator> {
     backend: KeyedBackend<O::Key, (), O::State>,
 }
 
-#[inline(always)]
-fn ttl<O: KeyedOperator>(operator: &O, now: impl FnOnce() -> Timestamp) -> Option<Ttl> {
-    operator.time_to_live().map(|time_to_live| Ttl { now: now(), time_to_live })
-}
-
 impl<O: KeyedOperator> KeyedCore<O> {
     pub(crate) fn get(&self, key: &O::Key, now: Timestamp) -> Option<&O::State> {
-        self.backend.table.get(key, (), ttl(&self.operator, || now))
+        self.backend.table.get::<_, Itself>(key, (), Ttl::new(self.operator.time_to_live(), || now))
     }
 
     /// Hands a record or a call to `hook`, with the state of its key.
@@ -37,22 +31,14 @@ impl<O: KeyedOperator> KeyedCore<O> {
         cx: &mut Context<'_, O::Out>,
         hook: impl FnOnce(&mut O, T, &mut KeyState<'_, O::Key, O::State>, &mut Context<'_, O::Out>) -> R,
     ) -> R {
-        let ttl = ttl(&self.operator, || cx.now());
-        self.backend.table.access(
+        let Self { operator, backend } = self;
+        backend.access(
             item,
             selector,
-            (),
+            operator.time_to_live(),
+            cx,
             #[inline(always)]
-            |item, state| {
-                if let Some(ttl) = ttl {
-                    state.expire(ttl);
-                }
-                let result = hook(&mut self.operator, item, state, cx);
-                if let Some(ttl) = ttl {
-                    state.keep(ttl, true);
-                }
-                result
-            },
+            |item, state, cx| hook(operator, item, state, cx),
         )
     }
 
@@ -75,10 +61,8 @@ impl<O: KeyedOperator> KeyedCore<O> {
     #[inline(never)]
     fn fire(&mut self, mut cx: Context<'_, O::Out>) -> Poll<Result<(), BoxError>> {
         self.backend.fire(&mut cx, |timer, (), state, cx| {
-            let ttl = ttl(&self.operator, || cx.now());
-            ttl.into_iter().for_each(|ttl| state.expire(ttl));
-            self.operator.on_timer(timer, state, cx)?;
-            ttl.into_iter().for_each(|ttl| state.keep(ttl, false));
+            let ttl = Ttl::new(self.operator.time_to_live(), || cx.now());
+            state.with_ttl(ttl, false, |state| self.operator.on_timer(timer, state, cx))?;
             self.operator.poll_ready(&mut cx.at(None))
         })
     }
@@ -135,8 +119,9 @@ pub(crate) struct Keyed<O: KeyedOperator, S, F> {
 
 impl<O: KeyedOperator, S, F> Keyed<O, S, F> {
     pub(crate) fn new(operator: O, selector: S, _: F) -> Self {
-        let core = KeyedCore { backend: KeyedBackend::new(operator.schema()), operator };
-        Self { core, selector, feed: PhantomData }
+        let mut backend = KeyedBackend::new(operator.schema());
+        backend.time_to_live = operator.time_to_live();
+        Self { core: KeyedCore { operator, backend }, selector, feed: PhantomData }
     }
 }
 
@@ -166,7 +151,6 @@ where
 
     #[inline]
     fn on_watermark(&mut self, cx: &mut Context<'_, O::Out>) -> Result<(), BoxError> {
-        self.core.backend.on_watermark(cx.watermark());
         self.core.operator.on_watermark(cx)
     }
 
@@ -175,27 +159,22 @@ where
         timer: &Firing<u64>,
         cx: &mut Context<'_, O::Out>,
     ) -> Result<(), BoxError> {
-        if self.core.backend.on_timer(timer) {
-            Ok(())
-        } else {
-            self.core.operator.on_operator_timer(timer, cx)
-        }
+        self.core.operator.on_operator_timer(timer, cx)
     }
 
     fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
-        self.core.backend.snapshot(cx)?;
         F::snapshot(&mut self.core.operator, cx)?;
         self.core.operator.snapshot(cx)
     }
 
     fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
-        self.core.backend.restore(cx)?;
         F::restore(&mut self.core.operator, cx)?;
-        self.core.operator.restore(cx)
+        self.core.operator.restore(cx)?;
+        self.core.backend.time_to_live = self.core.operator.time_to_live();
+        Ok(())
     }
 
     fn open(&mut self, cx: &mut Context<'_, O::Out>) -> Result<(), BoxError> {
-        self.core.backend.table.adopt_ttl(ttl(&self.core.operator, || cx.now()));
         self.core.operator.open(cx)
     }
 
@@ -224,9 +203,6 @@ where
     }
 
     fn end_input(&mut self, cx: &mut Context<'_, O::Out>) -> Poll<Result<(), BoxError>> {
-        let waited = self.core.backend.end_input(cx);
-        ready!(self.poll_ready(cx))?;
-        ready!(waited);
         self.core.operator.end_input(cx)
     }
 
@@ -238,9 +214,12 @@ where
         self.core.operator.close(cx)
     }
 
-    fn table(&mut self) -> Option<&mut dyn AnyTable> {
-        Some(&mut self.core.backend.table)
+    #[inline(always)]
+    fn keyed_table(&mut self) -> Option<LentTable<'_>> {
+        Some(self.core.backend.lend())
     }
+
+    const PREFETCHES: bool = true;
 
     fn prefetch<'a>(
         &self,
@@ -249,10 +228,6 @@ where
     ) {
         let records = records.filter_map(|(input, _)| Some((F::as_record(input)?, ())));
         self.core.backend.table.prefetch(&self.selector, records);
-    }
-
-    fn floor_of(&self, input: &F::In, floors: &mut KeyGroupWatermarks) -> Option<Timestamp> {
-        Some(floors.of(&self.selector.key(F::as_record(input)?).into_owned()))
     }
 
     fn call_target(&mut self, _: Private) -> &mut dyn Any {

@@ -1,4 +1,4 @@
-//! A table of keyed state, and the firing of its timers. Every keyed operator is built on this.
+//! A table of keyed state, and the firing of its timers. Every operator with keys is built on this.
 //!
 //! Firing pauses between any two timers. Invariant: it is finished before the operator is ready
 //! for another record, so results do not depend on where it paused.
@@ -6,13 +6,13 @@
 use std::task::{Poll, ready};
 use std::time::Duration;
 
-use postroom_mailbox::{BoxError, Firing, Schedule, TimerId, Timestamp};
+use postroom_mailbox::{BoxError, Clock, Firing, Schedule, TimerId, Timestamp};
 
-use crate::operator::{Context, TaskContext};
-use crate::runtime::TimersAtEnd;
+use crate::operator::{AnyBackend, Context, LentTable, TaskContext};
+use crate::runtime::{TimersAtEnd, UsageError};
 use crate::state::{
-    AnyTable, Due, Key, KeyState, Namespace, RestoreContext, Runaway, Schema, SnapshotContext,
-    StateError, Table, TimeDomain, Timer,
+    Counts, Due, Key, KeySelector, KeyState, Namespace, RestoreContext, Runaway, Schema,
+    SnapshotContext, Table, TimeDomain, Timer, Ttl,
 };
 
 const FIRING: &str = "postroom.firing";
@@ -24,15 +24,22 @@ enum Ending {
     Over,
 }
 
+type LastTimer<K, N, V> = Box<dyn Fn(&Table<K, N, V>) -> Option<Timestamp> + Send + Sync>;
+
 pub(crate) struct KeyedBackend<K, N, V> {
     pub(crate) table: Table<K, N, V>,
+    /// The time to live that restored state is fitted to when the operator opens.
+    pub(super) time_to_live: Option<Duration>,
+    /// Set when the runtime opens it.
+    clock: Option<Clock>,
     /// Timers up to these times are due: processing time, then event time.
     due: [Option<Timestamp>; 2],
     /// The one timer of the operator that stands for all of its keys' processing-time timers.
     alarm: Option<(TimerId, Timestamp)>,
     ending: Ending,
+    last_timer: Option<LastTimer<K, N, V>>,
     watermark: Timestamp,
-    /// While a firing may never end.
+    /// Watches a firing that might never end.
     runaway: Option<Box<Runaway>>,
     /// The earliest timers when a firing last paused.
     paused_at: [Option<Timestamp>; 2],
@@ -42,6 +49,9 @@ impl<K: Key, N: Namespace, V: 'static> KeyedBackend<K, N, V> {
     pub(crate) fn new(schema: Schema<V>) -> Self {
         Self {
             table: Table::new(schema),
+            time_to_live: None,
+            clock: None,
+            last_timer: None,
             due: [None; 2],
             alarm: None,
             ending: Ending::NotYet,
@@ -51,10 +61,30 @@ impl<K: Key, N: Namespace, V: 'static> KeyedBackend<K, N, V> {
         }
     }
 
+    /// For an operator whose processing-time timers set further ones, but not for ever. `last`
+    /// gives the time of the last that there will be, which is how far the end of input goes.
+    pub(crate) fn set_last_timer(
+        &mut self,
+        last: impl Fn(&Table<K, N, V>) -> Option<Timestamp> + Send + Sync + 'static,
+    ) {
+        self.last_timer = Some(Box::new(last));
+    }
+
+    #[inline(always)]
+    pub(crate) fn lend(&mut self) -> LentTable<'_> {
+        LentTable(self)
+    }
+
+    /// Fails unless the runtime knows of it, since its state would otherwise be in no snapshot.
     #[inline]
-    pub(crate) fn on_watermark(&mut self, watermark: Timestamp) {
-        self.watermark = watermark;
-        self.look_for_due();
+    pub(super) fn check_lent(&self) -> Result<(), UsageError> {
+        if self.clock.is_some() { Ok(()) } else { Err(UsageError::TableNotLent) }
+    }
+
+    #[inline]
+    pub(super) fn ttl(&self) -> Option<Ttl> {
+        let clock = self.clock.as_ref()?;
+        Ttl::new(self.time_to_live, || clock.now())
     }
 
     pub(crate) fn watermark(&self) -> Timestamp {
@@ -71,54 +101,6 @@ impl<K: Key, N: Namespace, V: 'static> KeyedBackend<K, N, V> {
         }
     }
 
-    /// Returns whether the timer was this store's.
-    pub(crate) fn on_timer(&mut self, timer: &Firing<u64>) -> bool {
-        let own = self.alarm.take_if(|(id, _)| *id == timer.id()).is_some();
-        if own {
-            self.fire_up_to(timer.time());
-        }
-        own
-    }
-
-    /// Makes due the processing-time timers that should fire although the input has ended. The
-    /// owner must [`fire`](Self::fire) them, and keep its own `end_input` pending while this is.
-    pub(crate) fn end_input(&mut self, cx: &mut TaskContext<'_>) -> Poll<()> {
-        let fires_all = cx.rt.plan.timers_at_end == TimersAtEnd::FireAll;
-        self.runaway.get_or_insert_default();
-        self.end_input_at(cx, |table| match fires_all {
-            true => Some(Timestamp::MAX),
-            false => table.latest_timer(TimeDomain::Processing),
-        })
-    }
-
-    /// Like [`end_input`](Self::end_input), for an owner whose timers set further ones. `latest`
-    /// gives the processing time of the last that there will be.
-    pub(crate) fn end_input_at(
-        &mut self,
-        cx: &mut TaskContext<'_>,
-        latest: impl FnOnce(&Table<K, N, V>) -> Option<Timestamp>,
-    ) -> Poll<()> {
-        const TICK: Duration = Duration::from_millis(1);
-        // The alarm stands for one millisecond at a time, and is about to be quiesced.
-        let (choice, past) = (cx.rt.plan.timers_at_end, cx.now() - TICK);
-        let last = match self.ending {
-            Ending::Over => return Poll::Ready(()),
-            Ending::Until(last) => last,
-            Ending::NotYet if choice == TimersAtEnd::Drop => past,
-            Ending::NotYet => latest(&self.table).unwrap_or(past),
-        };
-        if choice == TimersAtEnd::Wait && past < last {
-            self.ending = Ending::Until(last);
-            cx.wake_after(Duration::from_millis(last.as_millis().abs_diff(past.as_millis())));
-            return Poll::Pending;
-        }
-        self.ending = Ending::Over;
-        self.fire_up_to(last.max(past));
-        // No watermark is left to come for the timers that were set after the final one.
-        self.look_for_due();
-        Poll::Ready(())
-    }
-
     /// Makes the processing-time timers at or before `limit` due.
     fn fire_up_to(&mut self, limit: Timestamp) {
         self.due[0] = self.due[0].max(Some(limit));
@@ -129,14 +111,6 @@ impl<K: Key, N: Namespace, V: 'static> KeyedBackend<K, N, V> {
     #[inline(always)]
     pub(crate) fn needs_attention(&self) -> bool {
         self.table.needs_attention()
-    }
-
-    /// Whether a timer may be waiting to be [fired](Self::fire).
-    pub(super) fn has_due(&self) -> bool {
-        let mut due = [TimeDomain::Processing, TimeDomain::Event].into_iter().zip(self.due);
-        due.any(|(domain, limit)| {
-            self.table.earliest_timer(domain).is_some_and(|time| Some(time) <= limit)
-        })
     }
 
     /// Fires the timers that are due, while there is room and `on_timer` stays ready.
@@ -191,12 +165,11 @@ impl<K: Key, N: Namespace, V: 'static> KeyedBackend<K, N, V> {
     #[inline(never)]
     fn has_more_at_end(&mut self, runaway: Option<Box<Runaway>>, choice: TimersAtEnd) -> bool {
         self.runaway = runaway.filter(|_| !matches!(self.ending, Ending::NotYet));
-        let (Ending::Over, [_, event, processing]) = (&self.ending, self.table.counts()) else {
-            return false;
-        };
+        let Ending::Over = self.ending else { return false };
+        let Counts { event_timers, processing_timers, .. } = self.table.counts();
         self.due = [
-            (choice == TimersAtEnd::FireAll && processing > 0).then_some(Timestamp::MAX),
-            (self.watermark == Timestamp::MAX && event > 0).then_some(Timestamp::MAX),
+            (choice == TimersAtEnd::FireAll && processing_timers > 0).then_some(Timestamp::MAX),
+            (self.watermark == Timestamp::MAX && event_timers > 0).then_some(Timestamp::MAX),
         ];
         self.table.set_needs_attention(self.due != [None; 2]);
         self.needs_attention()
@@ -250,13 +223,62 @@ impl<K: Key, N: Namespace, V: 'static> KeyedBackend<K, N, V> {
         }
         Ok(())
     }
+}
 
-    /// An unfinished firing of processing-time timers needs no saving: they are simply overdue.
-    pub(crate) fn snapshot(&self, cx: &mut SnapshotContext<'_>) -> Result<(), StateError> {
-        self.due[1].map_or(Ok(()), |watermark| cx.save_reserved(FIRING, &watermark))
+impl<K: Key, V: 'static> KeyedBackend<K, (), V> {
+    /// Hands `item` to `visit` with the state of its key. Inside, the watermark is the key's own.
+    ///
+    /// The time to live is an argument so that it costs nothing where it is a constant `None`.
+    #[inline(always)]
+    pub(crate) fn access<T, Out, R>(
+        &mut self,
+        item: T,
+        selector: &impl KeySelector<T, Key = K>,
+        time_to_live: Option<Duration>,
+        cx: &mut Context<'_, Out>,
+        visit: impl FnOnce(T, &mut KeyState<'_, K, V>, &mut Context<'_, Out>) -> R,
+    ) -> R {
+        let ttl = Ttl::new(time_to_live, || cx.now());
+        if self.table.has_key_watermarks() {
+            return self.access_rescaled(item, selector, ttl, cx.at(cx.timestamp()), visit);
+        }
+        self.table.access(
+            item,
+            selector,
+            (),
+            #[inline(always)]
+            |item, state| {
+                state.with_ttl(
+                    ttl,
+                    true,
+                    #[inline(always)]
+                    |state| visit(item, state, cx),
+                )
+            },
+        )
     }
 
-    pub(crate) fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), StateError> {
+    #[cold]
+    #[inline(never)]
+    fn access_rescaled<T, Out, R>(
+        &mut self,
+        item: T,
+        selector: &impl KeySelector<T, Key = K>,
+        ttl: Option<Ttl>,
+        mut cx: Context<'_, Out>,
+        visit: impl FnOnce(T, &mut KeyState<'_, K, V>, &mut Context<'_, Out>) -> R,
+    ) -> R {
+        cx.with_watermark(self.table.watermark_of(&item, selector, cx.watermark()), |cx| {
+            self.table.access(item, selector, (), |item, state| {
+                state.with_ttl(ttl, true, |state| visit(item, state, cx))
+            })
+        })
+    }
+}
+
+impl<K: Key, N: Namespace, V: 'static> AnyBackend for KeyedBackend<K, N, V> {
+    fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
+        self.table.restore(cx)?;
         self.watermark = cx.watermark;
         self.due[1] = match cx.is_rescaled() {
             // The timers of a task that was further on wait for the others' watermark.
@@ -265,5 +287,93 @@ impl<K: Key, N: Namespace, V: 'static> KeyedBackend<K, N, V> {
         };
         self.table.set_needs_attention(true);
         Ok(())
+    }
+
+    fn open(&mut self, cx: &TaskContext<'_>) -> Result<(), UsageError> {
+        self.clock = Some(cx.rt.settings.clock.clone());
+        self.table.adopt_ttl(self.ttl());
+        let (plan, settings) = (&cx.rt.plan, &cx.rt.settings);
+        if settings.share.count() > 1 {
+            if plan.follows_held_records(cx.stage) {
+                return Err(UsageError::KeyedAfterAsyncCall);
+            }
+            // Each task has all the keys of a broadcast side.
+            if plan.is_timed(cx.stage) {
+                let groups = settings.key_groups;
+                self.table.set_owned(groups, settings.share.key_groups(groups));
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn on_watermark(&mut self, watermark: Timestamp) {
+        self.watermark = watermark;
+        self.look_for_due();
+    }
+
+    fn on_timer(&mut self, timer: &Firing<u64>) -> bool {
+        let own = self.alarm.take_if(|(id, _)| *id == timer.id()).is_some();
+        if own {
+            self.fire_up_to(timer.time());
+        }
+        own
+    }
+
+    fn end_input(&mut self, cx: &mut TaskContext<'_>) -> Poll<()> {
+        self.runaway.get_or_insert_default();
+        // The alarm stands for one millisecond at a time, and is about to be quiesced.
+        let (choice, past) = (cx.rt.plan.timers_at_end, cx.now() - Duration::from_millis(1));
+        let last = match (&self.ending, choice, &self.last_timer) {
+            (Ending::Over, ..) => return Poll::Ready(()),
+            (Ending::Until(last), ..) => *last,
+            (_, TimersAtEnd::Drop, _) => past,
+            (_, _, Some(last_timer)) => last_timer(&self.table).unwrap_or(past),
+            (_, TimersAtEnd::FireAll, None) => Timestamp::MAX,
+            _ => self.table.latest_timer(TimeDomain::Processing).unwrap_or(past),
+        };
+        if choice == TimersAtEnd::Wait && past < last {
+            self.ending = Ending::Until(last);
+            cx.wake_after(last.duration_since(past));
+            return Poll::Pending;
+        }
+        self.ending = Ending::Over;
+        self.fire_up_to(last.max(past));
+        // No watermark is left to come for the timers that were set after the final one.
+        self.look_for_due();
+        Poll::Ready(())
+    }
+
+    #[inline]
+    fn has_due(&self) -> bool {
+        let mut due = [TimeDomain::Processing, TimeDomain::Event].into_iter().zip(self.due);
+        self.needs_attention()
+            && due.any(|(domain, limit)| {
+                self.table.earliest_timer(domain).is_some_and(|time| Some(time) <= limit)
+            })
+    }
+
+    fn begin_snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
+        self.check_lent()?;
+        // An unfinished firing of processing-time timers needs no saving: they are simply overdue.
+        self.due[1].map_or(Ok(()), |watermark| cx.save_reserved(FIRING, &watermark))?;
+        Ok(self.table.begin_snapshot(cx)?)
+    }
+
+    fn sweep(&mut self, entries: u32, cx: &mut SnapshotContext<'_>) -> Poll<Result<(), BoxError>> {
+        self.check_lent()?;
+        self.table.sweep(entries, cx).map_err(Into::into)
+    }
+
+    fn abort_snapshot(&mut self) {
+        self.table.abort_snapshot();
+    }
+
+    fn counts(&self) -> Counts {
+        self.table.counts()
+    }
+
+    fn is_large(&self) -> bool {
+        self.table.is_large()
     }
 }

@@ -6,24 +6,17 @@
 use std::fmt;
 use std::hash::Hash;
 use std::task::Poll;
+use std::time::Duration;
 
-use postroom_mailbox::{BoxError, Firing, Timestamp};
+use postroom_mailbox::BoxError;
 
 use super::KeyedBackend;
 #[cfg(doc)]
 use super::KeyedOperator;
 #[cfg(doc)]
 use crate::operator::Operator;
-use crate::operator::{Context, Driven, LentTable, TaskContext};
-use crate::state::{
-    AnyTable, Key, KeyState, Lent, Namespace, Owner, Problem, RestoreContext, Schema,
-    SnapshotContext, State, StateError, Timer,
-};
-
-const NOT_LENT: &str = "a `KeyedTable` is not the one that its operator lent when it opened, so it cannot be \
-saved; keep one table, and return it from `Operator::keyed_table`";
-const NOT_FIRED: &str = "it is ready although its table has timers due; return `KeyedTable::fire_timers` from \
-`poll_ready`";
+use crate::operator::{Context, LentTable};
+use crate::state::{Key, KeyState, Lent, Schema, State, Timer, Ttl};
 
 /// State and timers for many keys, as a field of an [`Operator`] whose records are batches.
 ///
@@ -76,20 +69,26 @@ const NOT_FIRED: &str = "it is ready although its table has timers due; return `
 /// ```
 pub struct KeyedTable<K, V> {
     backend: KeyedBackend<K, (), V>,
-    /// The runtime found it when the operator opened.
-    attached: bool,
 }
 
 impl<K: Key, V: 'static> KeyedTable<K, V> {
     /// An empty table with a version, migrations or a codec. Otherwise use [`default`](Self::default).
     pub fn with_schema(schema: Schema<V>) -> Self {
-        Self { backend: KeyedBackend::new(schema), attached: false }
+        Self { backend: KeyedBackend::new(schema) }
+    }
+
+    /// Lets each key's state expire, as [`KeyedOperator::time_to_live`] does. [`with`](Self::with)
+    /// renews it, and [`fire_timers`](Self::fire_timers) frees it.
+    #[must_use]
+    pub fn time_to_live(mut self, time_to_live: Duration) -> Self {
+        self.backend.time_to_live = Some(time_to_live);
+        self
     }
 
     /// What [`Operator::keyed_table`] returns.
     #[inline]
     pub fn lend(&mut self) -> LentTable<'_> {
-        LentTable(self)
+        self.backend.lend()
     }
 
     /// The state of `key`, if it has any.
@@ -98,7 +97,7 @@ impl<K: Key, V: 'static> KeyedTable<K, V> {
     where
         Q: ?Sized + Eq + Hash + ToOwned<Owned = K> + 'static,
     {
-        self.backend.table.peek::<&Q, Lent>(key, ())
+        self.backend.table.get::<&Q, Lent>(key, (), self.backend.ttl())
     }
 
     /// Hands `visit` the state and timers of `key`, which is copied only if it is new.
@@ -119,16 +118,10 @@ impl<K: Key, V: 'static> KeyedTable<K, V> {
     where
         Q: ?Sized + Eq + Hash + ToOwned<Owned = K> + 'static,
     {
-        if !self.attached {
-            return Err(NOT_LENT.into());
-        }
-        let result = self.backend.table.access(key, &Lent, (), |_, state| {
-            let (operators, keys) = (cx.watermark(), cx.watermark_of(state.key()));
-            cx.task.state_mut().progress.watermark = keys;
-            let result = visit(state, cx);
-            cx.task.state_mut().progress.watermark = operators;
-            result
-        });
+        self.backend.check_lent()?;
+        let time_to_live = self.backend.time_to_live;
+        let result =
+            self.backend.access(key, &Lent, time_to_live, cx, |_, state, cx| visit(state, cx));
         if self.backend.needs_attention() {
             self.backend.table.check_keys()?;
             self.backend.set_alarm(cx)?;
@@ -158,12 +151,11 @@ impl<K: Key, V: 'static> KeyedTable<K, V> {
         if !self.backend.needs_attention() {
             return Poll::Ready(Ok(()));
         }
-        self.backend.fire(cx, |timer, (), state, cx| Poll::Ready(on_timer(timer, state, cx)))
-    }
-
-    fn check_attached(&self) -> Result<(), StateError> {
-        let error = || StateError::new(<()>::STATE_NAME, Problem::Encode(NOT_LENT.into()));
-        self.attached.then_some(()).ok_or_else(error)
+        let time_to_live = self.backend.time_to_live;
+        self.backend.fire(cx, |timer, (), state, cx| {
+            let ttl = Ttl::new(time_to_live, || cx.now());
+            Poll::Ready(state.with_ttl(ttl, false, |state| on_timer(timer, state, cx)))
+        })
     }
 }
 
@@ -176,64 +168,5 @@ impl<K: Key, V: State> Default for KeyedTable<K, V> {
 impl<K, V> fmt::Debug for KeyedTable<K, V> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("KeyedTable").finish_non_exhaustive()
-    }
-}
-
-impl<K: Key, V: 'static> Driven for KeyedTable<K, V> {
-    fn attach(&mut self) {
-        self.attached = true;
-    }
-
-    fn on_watermark(&mut self, watermark: Timestamp) {
-        self.backend.on_watermark(watermark);
-    }
-
-    fn on_timer(&mut self, timer: &Firing<u64>) -> bool {
-        self.backend.on_timer(timer)
-    }
-
-    fn end_input(&mut self, cx: &mut TaskContext<'_>) -> Poll<()> {
-        self.backend.end_input(cx)
-    }
-
-    fn check_fired(&self) -> Result<(), BoxError> {
-        if self.backend.has_due() { Err(NOT_FIRED.into()) } else { Ok(()) }
-    }
-}
-
-impl<K: Key, V: 'static> AnyTable for KeyedTable<K, V> {
-    fn begin_snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), StateError> {
-        self.check_attached()?;
-        self.backend.snapshot(cx)?;
-        self.backend.table.begin_snapshot(cx)
-    }
-
-    fn sweep(&mut self, slots: u32, cx: &mut SnapshotContext<'_>) -> Poll<Result<(), StateError>> {
-        self.check_attached()?;
-        self.backend.table.sweep(slots, cx)
-    }
-
-    fn counts(&self) -> [usize; 3] {
-        self.backend.table.counts()
-    }
-
-    fn set_owner(&mut self, owner: Owner) {
-        self.backend.table.set_owner(owner);
-    }
-
-    fn abort_snapshot(&mut self) {
-        self.backend.table.abort_snapshot();
-    }
-
-    /// The runtime cannot see a batch's keys, and so has nothing to prefetch.
-    fn is_large(&self) -> bool {
-        false
-    }
-
-    fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), StateError> {
-        self.backend.table.restore(cx)?;
-        // A keyed operator may have saved it, with a time to live.
-        self.backend.table.adopt_ttl(None);
-        self.backend.restore(cx)
     }
 }

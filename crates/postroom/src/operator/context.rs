@@ -10,9 +10,18 @@ use postroom_mailbox::{Schedule, TimerError, TimerId, Timestamp};
 
 use crate::checkpoint::Share;
 use crate::checkpoint::format::Phase;
-use crate::event_time::TimeSignal;
-use crate::runtime::{Downstream, Hook, Intake, RecordId, Runtime, StageState};
-use crate::state::Key;
+use crate::runtime::{Downstream, Hook, Milestone, RecordId, Runtime, StageState};
+
+/// How many more records an operator should take that holds unfinished ones, and can save them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Intake {
+    /// Up to its capacity.
+    Normal,
+    /// Up to `extra` beyond its capacity, because a snapshot is waiting and will save them.
+    Save { extra: usize },
+    /// None until it has finished those that it has, because the task stops without saving them.
+    Drain,
+}
 
 /// Processing time, timers and wake-ups. Every hook but `snapshot` and `restore` has one: as it is
 /// if the hook cannot emit, and otherwise inside its [`Context`] or
@@ -42,7 +51,7 @@ impl TaskContext<'_> {
     /// The current processing time. It never falls, across a restore too.
     #[inline]
     pub fn now(&self) -> Timestamp {
-        self.rt.clock.now()
+        self.rt.settings.clock.now()
     }
 
     /// Sets a processing-time timer for the whole operator, whose `on_timer` is given `tag`.
@@ -62,8 +71,7 @@ impl TaskContext<'_> {
     /// Cancels a timer, even one that is already due. Returns whether it would still have fired.
     #[inline]
     pub fn cancel_timer(&mut self, id: TimerId) -> bool {
-        let StageState { timers, last_timers, .. } = self.state_mut();
-        timers.cancel(id) || last_timers.extract_if(.., |it| it.id() == id).count() > 0
+        self.state_mut().timers.cancel(id)
     }
 
     /// Gives the task another turn, in which pending hooks and sources are polled again. Any
@@ -83,67 +91,67 @@ impl TaskContext<'_> {
     /// The time since some fixed moment of this run. Setting the wall clock does not move it.
     #[inline]
     pub fn monotonic(&self) -> Duration {
-        self.rt.clock.monotonic()
+        self.rt.settings.clock.monotonic()
     }
 
     /// This task's place among those that run the operator. A source must read only that share of its
     /// input, which on a [broadcast](crate::KeyedStream::process_with_broadcast) side is the whole.
     #[inline]
     pub fn share(&self) -> Share {
-        self.state().head.knows_share.store(true, Relaxed);
-        if self.state().is_replicated { Share::WHOLE } else { self.rt.share }
+        self.state().asked_for_share.store(true, Relaxed);
+        if self.rt.is_replicated(self.stage) { Share::WHOLE } else { self.rt.settings.share }
     }
 
     /// Whether snapshots are kept, so that a later run can carry on from this one.
     pub fn is_checkpointed(&self) -> bool {
-        self.rt.checkpointed
+        self.rt.settings.checkpointed
     }
 
     /// Whether all output has left the chain, which neither failed nor was cancelled.
     pub(crate) fn is_closing_cleanly(&self) -> bool {
-        self.rt.closing_cleanly && !self.rt.has_failed()
+        self.rt.lifecycle.has(Milestone::ClosingCleanly) && !self.rt.has_failed()
     }
 
     pub(crate) fn intake(&mut self) -> Intake {
         let rt = &mut *self.rt;
-        rt.overfilled |= rt.passing_barrier;
-        match (rt.suspending, rt.checkpointed) {
-            (false, _) if !rt.passing_barrier => Intake::Normal,
+        let for_barrier = rt.flow.overfill();
+        match (rt.lifecycle.has(Milestone::Suspending), rt.settings.checkpointed) {
+            (false, _) if !for_barrier => Intake::Normal,
             (true, false) => Intake::Drain,
-            // Every run would end before their results came.
-            (true, true) if rt.plan.suspends_at_end && !rt.passing_barrier => Intake::Drain,
+            // Saved calls would never be answered, since each run would end before their results came.
+            (true, true) if rt.plan.suspends_at_end && !for_barrier => Intake::Drain,
             _ => Intake::Save { extra: rt.plan.overflow_limit },
         }
     }
 
     #[inline]
     pub(crate) fn record_id(&self) -> RecordId {
-        self.rt.record_id
+        self.rt.failure.record()
     }
 
     /// Says that its state has changed with no record, watermark, call or operator's timer to show for
     /// that, so that the next periodic checkpoint is not skipped.
     pub fn note_change(&mut self) {
-        self.rt.changes += 1;
+        self.state_mut().changes += 1;
     }
 
     pub(crate) fn has_timer(&self) -> bool {
-        self.state().timers.until_next_timer().is_some()
+        self.state().timers.until_next().is_some()
     }
 
-    /// Called by the body that a hook has by default.
+    /// Called by a hook's default body, to say that the operator does not override it.
     #[inline(always)]
     pub(crate) fn leave_out(&mut self, hook: Hook) {
-        self.state_mut().default_hooks |= hook as u8;
+        self.state_mut().ending.note_default(hook);
     }
 
     pub(crate) fn assumes_order(&self) -> bool {
         self.state().assumes_order
     }
 
-    /// Whether the end of the input has brought the final watermark.
-    pub(crate) fn has_time_ended(&self) -> bool {
-        self.state().progress.watermark == Timestamp::MAX && !self.rt.was_given_final_watermark
+    /// Whether `watermark` is the final one, and came because the input ended.
+    pub(crate) fn has_time_ended(&self, watermark: Timestamp) -> bool {
+        watermark == Timestamp::MAX && !self.rt.lifecycle.has(Milestone::GivenFinalWatermark)
     }
 
     /// For a head: whether the end of its input is only the end of this run.
@@ -151,19 +159,19 @@ impl TaskContext<'_> {
         let plan = &self.rt.plan;
         plan.suspends_at_end
             && plan.is_input(self.stage)
-            && !self.state().head.feeds_only_broadcasts
+            && !self.state().gates.feeds_only_broadcasts()
     }
 
     pub(crate) fn is_chain_open(&self) -> bool {
-        self.rt.opened
+        self.rt.lifecycle.has(Milestone::Opened)
     }
 
     pub(crate) fn has_chain_succeeded(&self) -> bool {
-        self.rt.succeeded
+        self.rt.lifecycle.has(Milestone::Succeeded)
     }
 
     pub(crate) fn has_input_ended(&self) -> bool {
-        self.state().input_ended
+        self.state().has_input_ended()
     }
 
     pub(crate) fn has_finished(&self) -> bool {
@@ -224,7 +232,7 @@ impl<'a, Out> Context<'a, Out> {
     /// in [`poll_ready`](super::Operator::poll_ready).
     #[inline(always)]
     pub fn has_room(&mut self) -> bool {
-        self.down.has_room() && self.task.rt.take_fuel()
+        self.down.has_room() && self.task.rt.flow.take_fuel()
     }
 
     /// The timestamp of the record or event-time timer being handled, if there is one.
@@ -239,10 +247,16 @@ impl<'a, Out> Context<'a, Out> {
         self.task.state().progress.watermark
     }
 
-    /// The watermark, or the [floor](super::KeyGroupWatermarks) of `key` if that is higher.
-    pub(crate) fn watermark_of<K: Key>(&mut self, key: &K) -> Timestamp {
-        let floor = self.task.state_mut().floors.as_mut().map(|floors| floors.of(key));
-        floor.unwrap_or(Timestamp::MIN).max(self.watermark())
+    /// Runs `hook` with another [`watermark`](Self::watermark), which is never passed downstream.
+    pub(crate) fn with_watermark<R>(
+        &mut self,
+        watermark: Timestamp,
+        hook: impl FnOnce(&mut Self) -> R,
+    ) -> R {
+        let own = std::mem::replace(&mut self.task.state_mut().progress.watermark, watermark);
+        let result = hook(self);
+        self.task.state_mut().progress.watermark = own;
+        result
     }
 
     /// Whether the operator's input is idle.
@@ -266,13 +280,8 @@ impl<'a, Out> Context<'a, Out> {
 
     #[inline(always)]
     pub(crate) fn forward_watermark(&mut self) {
-        let state = self.task.state_mut();
-        let watermark = state.settled.min(state.progress.hold);
-        if watermark > state.progress.forwarded
-            && (watermark < Timestamp::MAX || !state.holds_final_watermark)
-        {
-            state.progress.forward(watermark);
-            self.down.signal(TimeSignal::Watermark(watermark), self.task.rt);
+        if let Some(signal) = self.task.state_mut().next_watermark() {
+            self.down.signal(signal, self.task.rt);
         }
     }
 
@@ -283,11 +292,8 @@ impl<'a, Out> Context<'a, Out> {
     }
 
     pub(crate) fn forward_idleness(&mut self) {
-        let state = self.task.state_mut();
-        let idle = state.idle && !state.holds_idleness;
-        if std::mem::replace(&mut state.forwarded_idle, idle) != idle {
-            self.down
-                .signal(if idle { TimeSignal::Idle } else { TimeSignal::Active }, self.task.rt);
+        if let Some(signal) = self.task.state_mut().next_idleness() {
+            self.down.signal(signal, self.task.rt);
         }
     }
 

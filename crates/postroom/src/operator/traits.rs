@@ -7,8 +7,8 @@ use postroom_mailbox::{BoxError, Firing, Timestamp};
 
 use super::{Context, LentTable, TaskContext};
 use crate::checkpoint::{Barrier, CheckpointNotice};
-use crate::runtime::{Hook, KeyGroupWatermarks, StagePlan};
-use crate::state::{AnyTable, RestoreContext, SnapshotContext};
+use crate::runtime::{Hook, StagePlan};
+use crate::state::{RestoreContext, SnapshotContext};
 use crate::status::Inputs;
 
 /// One step of a chain. Its hooks run one at a time on one thread, so it takes no lock and need be
@@ -181,11 +181,9 @@ pub trait Operator: Sized + 'static {
         false
     }
 
-    /// The keyed state that the runtime sweeps into snapshots.
+    /// Whether it overrides `prefetch`.
     #[doc(hidden)]
-    fn table(&mut self) -> Option<&mut dyn AnyTable> {
-        Some(self.keyed_table()?.0)
-    }
+    const PREFETCHES: bool = false;
 
     /// Brings the state that these records will need into the cache.
     #[doc(hidden)]
@@ -196,25 +194,8 @@ pub trait Operator: Sized + 'static {
     ) {
     }
 
-    /// The floor of the record's key, if it has one.
     #[doc(hidden)]
-    fn floor_of(&self, record: &Self::In, floors: &mut KeyGroupWatermarks) -> Option<Timestamp> {
-        None
-    }
-
-    /// Lists the lanes or splits that it reads.
-    #[doc(hidden)]
-    fn list_inputs(&self, stage: &StagePlan, inputs: &mut Inputs<'_>) {}
-
-    /// How many transactions it has prepared and not committed.
-    #[doc(hidden)]
-    fn uncommitted(&self, _: Private) -> usize {
-        0
-    }
-
-    /// Where in its source the record that it gave last was.
-    #[doc(hidden)]
-    fn source_position(&self, _: Private) -> Option<String> {
+    fn introspect(&self) -> Option<&dyn Introspect> {
         None
     }
 
@@ -228,3 +209,20 @@ pub trait Operator: Sized + 'static {
 /// Users cannot name this, and so cannot override a method that takes it.
 #[derive(Debug)]
 pub struct Private;
+
+/// What built-in operators tell statuses and error messages.
+#[allow(unused_variables)]
+pub trait Introspect {
+    /// Lists the lanes or splits that it reads.
+    fn list_inputs(&self, stage: &StagePlan, inputs: &mut Inputs<'_>) {}
+
+    /// How many transactions it has prepared and not committed.
+    fn uncommitted(&self) -> usize {
+        0
+    }
+
+    /// Where in its source the record that it gave last was.
+    fn source_position(&self) -> Option<String> {
+        None
+    }
+}

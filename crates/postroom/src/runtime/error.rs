@@ -56,7 +56,7 @@ impl TaskError {
         self
     }
 
-    /// The record that it failed on, until that has been [placed](Self::place).
+    /// The id of the record that it failed on, unless that has been [placed](Self::place) already.
     pub(crate) fn unplaced(&self) -> Option<RecordId> {
         self.0.record.is_none().then_some(self.0.record_id)
     }
@@ -81,7 +81,7 @@ impl TaskError {
     }
 
     /// The error that user code returned, a [`Panicked`](crate::Panicked), or one of postroom's
-    /// own. It can be downcast.
+    /// own, such as a [`UsageError`](crate::UsageError). It can be downcast.
     pub fn cause(&self) -> &(dyn Error + Send + Sync + 'static) {
         &*self.0.cause
     }

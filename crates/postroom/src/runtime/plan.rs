@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use postroom_mailbox::{BoxError, LaneControl};
 
-use super::TaskError;
+use super::{TaskError, UsageError};
 use crate::event_time::WatermarkStrategy;
 use crate::threads::Readers;
 
@@ -29,7 +29,7 @@ pub enum TimersAtEnd {
     Wait,
 }
 
-/// Public only so that [`Operator`](super::Operator) can mention it.
+/// Public only so that [`Operator`](crate::Operator) can mention it.
 #[derive(Debug, Clone)]
 pub struct StagePlan {
     pub(crate) name: String,
@@ -38,9 +38,9 @@ pub struct StagePlan {
     pub(crate) former_names: Vec<String>,
     /// The stages that emit to it, all of which come before it.
     pub(crate) inputs: Vec<usize>,
-    /// How many of those, from the first, have a say in its event time.
+    /// How many of `inputs`, from the first, count towards its watermark. A broadcast side does not.
     pub(crate) timed_inputs: usize,
-    /// The lanes that it reads, among the plan's.
+    /// The indexes in [`Plan::lanes`] of the lanes that it reads.
     pub(crate) lanes: Range<usize>,
     /// For a source: the numbers of the records to drop.
     pub(crate) skips: BTreeSet<u64>,
@@ -54,7 +54,7 @@ pub struct StagePlan {
     pub(crate) sends_to_all: bool,
     /// Its hooks are the user's, and may emit final results as its input ends.
     pub(crate) may_conclude: bool,
-    /// What calls to it are given.
+    /// The type that a call to it borrows.
     pub(crate) target: TypeId,
     pub(crate) type_name: &'static str,
 }
@@ -224,7 +224,7 @@ impl Plan {
     }
 
     /// Whether a stage is a source on a broadcast side, all of whose input each parallel task needs.
-    pub(crate) fn is_replicated(&self, stage: usize) -> bool {
+    pub(crate) fn is_broadcast_source(&self, stage: usize) -> bool {
         self.is_input(stage) && self.stages[stage].lanes.is_empty() && !self.is_timed(stage)
     }
 
@@ -269,19 +269,20 @@ impl Plan {
         self.stages.iter().map(|stage| stage.name.as_str()).collect()
     }
 
+    /// The error for settings that do not go together.
+    pub(crate) fn invalid(&self, mistake: &'static str) -> TaskError {
+        self.error(None, UsageError::Setting(mistake))
+    }
+
     pub(crate) fn check(&self) -> Result<(), TaskError> {
         if let Some((stage, mistake)) = self.mistake {
-            return Err(self.error(Some(stage), mistake));
+            return Err(self.error(Some(stage), UsageError::Setting(mistake)));
         }
         let mut taken = Vec::new();
         for (index, stage) in self.stages.iter().enumerate() {
             for name in stage.state_names() {
                 if taken.contains(&name) {
-                    let mistake = format!(
-                        "the name `{name}` is used twice, but state is matched by name; \
-                         give each operator its own, and a source with `named`"
-                    );
-                    return Err(self.error(Some(index), mistake));
+                    return Err(self.error(Some(index), UsageError::NameUsedTwice(name.clone())));
                 }
                 taken.push(name);
             }

@@ -15,7 +15,7 @@ pub(crate) struct RecordId(u64);
 impl RecordId {
     pub(crate) const NONE: Self = Self(0);
 
-    /// That of the last record that a head has read.
+    /// The id of the last record that a head has read.
     pub(crate) fn new(task: usize, stage: usize, records: u64) -> Self {
         let is_known = task < 4095 && stage < 256 && records < STALE / 2;
         Self(if is_known {
@@ -35,7 +35,7 @@ impl RecordId {
         (self.0 - earlier.0) as u32
     }
 
-    /// For a record that waits, while its source moves on.
+    /// Marks a record that is queued while its source reads on, so that the source's position is not its own.
     #[inline]
     pub(crate) fn stale(self) -> Self {
         Self(self.0 | STALE)

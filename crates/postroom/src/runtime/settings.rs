@@ -1,7 +1,11 @@
-//! How a chain is to be run.
+//! How a chain is to be run, and by whom.
 
-use postroom_mailbox::Clock;
+use std::sync::Arc;
+use std::task::Waker;
 
+use postroom_mailbox::{Clock, MailFlag, TimerService};
+
+use super::Directory;
 use crate::checkpoint::{RestorePoint, Share};
 use crate::state::KeyRouter;
 use crate::status::Timeline;
@@ -11,19 +15,22 @@ use crate::threads::Threads;
 pub(crate) struct Settings {
     pub(crate) clock: Clock,
     pub(crate) key_groups: u16,
+    /// Snapshots are kept, so that a later run can carry on from this one.
     pub(crate) checkpointed: bool,
     pub(crate) restore: Option<RestorePoint>,
+    /// The operator that keeps the restored input from being read on. The restore sets it.
+    pub(crate) spent: Option<String>,
     pub(crate) share: Share,
-    /// Nothing that built it has asked for that share.
+    /// The code that built the chain did not ask for its share, so each source must.
     pub(crate) checks_sharing: bool,
     /// No other chain is in its checkpoints.
     pub(crate) alone: bool,
     /// With no snapshots, its sinks commit as soon as it has finished, and wait for no other chain.
     pub(crate) commits_alone: bool,
     pub(crate) timeline: Option<Timeline>,
-    /// Among all the tasks of its job.
+    /// The task's index among all those of its job.
     pub(crate) position: usize,
-    /// Those of its job, or its own.
+    /// The threads that may not wait for this task: all those of its job, or else its own.
     pub(crate) threads: Threads,
 }
 
@@ -34,6 +41,7 @@ impl Default for Settings {
             key_groups: KeyRouter::default().groups(),
             checkpointed: false,
             restore: None,
+            spent: None,
             share: Share::WHOLE,
             checks_sharing: false,
             alone: true,
@@ -41,6 +49,31 @@ impl Default for Settings {
             timeline: None,
             position: 0,
             threads: Threads::default(),
+        }
+    }
+}
+
+/// How a chain reaches whoever runs it.
+pub(crate) struct Host {
+    pub(crate) waker: Waker,
+    /// Posts timer firings. With none, the host watches the time itself.
+    pub(crate) timer_waker: Option<Waker>,
+    pub(crate) mail: MailFlag,
+    pub(crate) directory: Arc<Directory>,
+}
+
+impl Host {
+    pub(super) fn timers<T>(&self, clock: &Clock) -> TimerService<T> {
+        match &self.timer_waker {
+            Some(waker) => TimerService::new(clock.clone(), waker.clone()),
+            None => TimerService::polled(clock.clone()),
+        }
+    }
+
+    /// A host that watches the time itself may be asleep until a later deadline.
+    pub(crate) fn note_new_timer(&self) {
+        if self.timer_waker.is_none() {
+            self.waker.wake_by_ref();
         }
     }
 }

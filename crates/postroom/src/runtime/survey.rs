@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::StagePlan;
+use super::{StagePlan, UsageError};
 
-/// A stage of a task, each by its position.
+/// A stage of a job: its task's index in the job, and its own in that task.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Place {
     pub(crate) task: usize,
@@ -39,12 +39,12 @@ pub(crate) struct Survey {
 /// The stages of all tasks.
 struct Graph<'a> {
     tasks: &'a [&'a [StagePlan]],
-    /// By the name of their exchange.
+    /// The stages that send into each exchange, by its name.
     senders: BTreeMap<&'a str, Vec<Place>>,
 }
 
 impl Survey {
-    pub(crate) fn of(tasks: &[&[StagePlan]]) -> Result<Self, String> {
+    pub(crate) fn of(tasks: &[&[StagePlan]]) -> Result<Self, UsageError> {
         let graph = Graph::new(tasks);
         let (mut gates, timed_heads) = (Vec::new(), graph.timed_heads());
         for merge in graph.places() {
@@ -125,7 +125,7 @@ impl<'a> Graph<'a> {
         self.heads(self.places().filter(|place| !emitting.contains(place)), true)
     }
 
-    fn check_whole(&self, side: Place) -> Result<(), String> {
+    fn check_whole(&self, side: Place) -> Result<(), UsageError> {
         let name = &self.plan(side).name;
         let receivers = || {
             self.places().map(|it| self.plan(it)).filter(|it| it.is_exchange() && it.name == *name)
@@ -134,16 +134,13 @@ impl<'a> Graph<'a> {
             if input.task == side.task {
                 self.check_whole(input)?;
             } else if !self.plan(input).sends_to_all && receivers().count() > 1 {
-                return Err(format!(
-                    "the exchange `{name}` brings each task only some of the updates of a broadcast; \
-                     give it `Route::broadcast`"
-                ));
+                return Err(UsageError::PartialBroadcast(name.clone()));
             }
         }
         Ok(())
     }
 
-    /// There is none if one source feeds both sides, since it cannot wait for itself, or if a source
+    /// There is no gate if one source feeds both sides, since it cannot wait for itself, or if a source
     /// with no end would have to go idle where that moves a watermark.
     fn gate(&self, records: Place, side: Place, timed: &BTreeSet<Place>) -> Option<Gate> {
         let (held, awaited) = (self.heads([records], true), self.heads([side], false));
@@ -154,7 +151,7 @@ impl<'a> Graph<'a> {
         is_possible.then_some(Gate { side, awaited, held, holds_pushed_records, opens_when_idle })
     }
 
-    fn check_all_open(&self, gates: &[Gate]) -> Result<(), String> {
+    fn check_all_open(&self, gates: &[Gate]) -> Result<(), UsageError> {
         let mut shut = Vec::from_iter(gates);
         loop {
             let held = BTreeSet::from_iter(shut.iter().flat_map(|gate| &gate.held).copied());
@@ -163,11 +160,7 @@ impl<'a> Graph<'a> {
             match shut.first().and_then(|gate| gate.awaited.intersection(&held).next()) {
                 None => return Ok(()),
                 Some(head) if shut.len() == before => {
-                    return Err(format!(
-                        "`{}` must be read before another source that must be read before it, since each \
-                         is broadcast to the other's records; read one of them twice, under two names",
-                        self.plan(*head).name
-                    ));
+                    return Err(UsageError::BroadcastCycle(self.plan(*head).name.clone()));
                 }
                 Some(_) => {}
             }

@@ -8,7 +8,7 @@ use super::TimestampAssigner;
 use crate::chain::{Chain, Link, Node, Read, ReadRequest, Visit};
 use crate::event_time::TimeSignal;
 use crate::operator::{Context, Operator, TaskContext};
-use crate::runtime::{Downstream, Push, RecordId, Runtime};
+use crate::runtime::{Downstream, InputPhase, Push, RecordId, Runtime};
 
 /// A broadcast side that gives this many records with no pause, and has no known end, counts as endless.
 const MOST_AWAITED: u64 = 1 << 20;
@@ -73,9 +73,9 @@ impl<T> Context<'_, T> {
                 state.forwarded_idle = state.idle;
             }
         }
-        let record_id = std::mem::take(&mut self.task.rt.record_id);
+        let record_id = self.task.rt.failure.set_record(RecordId::NONE);
         self.down.signal(signal, self.task.rt);
-        self.task.rt.record_id = record_id;
+        self.task.rt.failure.set_record(record_id);
     }
 }
 
@@ -90,35 +90,28 @@ impl<R: Reader> Head<R> {
     #[inline(never)]
     fn catch_up(&mut self, read: &Read, mut out: Outflow<'_, impl Downstream<R::Out>>) {
         let (state, plan) = (&mut out.rt.stages[out.stage], &out.rt.plan.stages[out.stage]);
-        state.head.was_cut_off =
-            matches!(read, Read::More) && !plan.has_end && state.read_in_this_run >= MOST_AWAITED;
-        state.head.has_caught_up = match read {
+        let has_caught_up = match read {
             Read::CaughtUp => !plan.has_end,
-            Read::Interrupted => state.head.has_run_out || !plan.lanes.is_empty(),
-            _ => state.head.was_cut_off,
+            Read::Interrupted => state.has_run_out || !plan.lanes.is_empty(),
+            Read::More => !plan.has_end && state.read_in_this_run >= MOST_AWAITED,
+            _ => false,
         };
-        if state.head.has_caught_up {
-            out.rt.yielded = true;
+        if has_caught_up {
+            state.gates.catch_up(matches!(read, Read::More));
+            out.rt.flow.run_again();
             self.0.run(|reader| reader.assigner().go_idle(&mut out.context()));
         }
     }
 
     #[inline(never)]
-    fn confirm_end(&mut self, stopping: bool, rt: &mut Runtime) -> Read {
+    fn confirm_end(&mut self, stopping: bool, rt: &mut Runtime) -> Result<Read, BoxError> {
         let stage = self.0.index;
-        if !rt.stages[stage].head.is_unconfirmed {
-            return Read::Ended;
+        let read = self.0.run(|reader| reader.confirm_end(stopping, TaskContext { rt, stage }))?;
+        if let Read::Ended = read {
+            rt.stages[stage].input = InputPhase::Ended;
+            rt.stages[stage].timers.quiesce();
         }
-        rt.enter(stage);
-        let read = self.0.run(|reader| reader.confirm_end(stopping, TaskContext { rt, stage }));
-        if let Ok(Read::Ended) = read {
-            rt.stages[stage].head.is_unconfirmed = false;
-            rt.stages[stage].quiesce_timers();
-        }
-        read.unwrap_or_else(|cause| {
-            rt.fail(Some(stage), cause);
-            Read::More
-        })
+        Ok(read)
     }
 }
 
@@ -136,21 +129,31 @@ impl<R: Reader> Chain<R::Out> for Head<R> {
     ) -> Read {
         let stage = self.0.index;
         let (state, is_source) = (&rt.stages[stage], rt.plan.stages[stage].lanes.is_empty());
-        let is_loading = state.head.is_loading();
-        request.stopping &= !(is_loading && is_source && state.head.ignores_stop);
-        if state.input_ended {
-            return self.confirm_end(request.stopping, rt);
-        } else if state.head.is_held() && !(request.stopping && is_source) {
-            return Read::CaughtUp;
-        }
-        rt.enter(stage);
-        rt.record_id = RecordId::new(rt.position, stage, rt.stages[stage].progress.records_read);
-        let read = self.0.run(
-            #[inline(always)]
-            |reader| reader.read(request, Outflow { rt, stage, down }),
-        );
-        rt.record_id = RecordId::NONE;
-        rt.stages[stage].is_dry = matches!(read, Ok(Read::Ended | Read::Interrupted));
+        let is_loading = state.gates.is_loading() && !state.has_input_ended();
+        request.stopping &= !(is_source && state.gates.must_load());
+        let read = match state.input {
+            InputPhase::Ended => return Read::Ended,
+            InputPhase::Unconfirmed => {
+                rt.enter(stage);
+                self.confirm_end(request.stopping, rt)
+            }
+            _ if state.gates.is_held() && !(request.stopping && is_source) => {
+                return Read::CaughtUp;
+            }
+            InputPhase::Open | InputPhase::Dry => {
+                rt.enter(stage);
+                let records = state.progress.records_read;
+                rt.failure.set_record(RecordId::new(rt.settings.position, stage, records));
+                let read = self.0.run(
+                    #[inline(always)]
+                    |reader| reader.read(request, Outflow { rt, stage, down }),
+                );
+                rt.failure.set_record(RecordId::NONE);
+                let is_dry = matches!(read, Ok(Read::Ended | Read::Interrupted));
+                rt.stages[stage].input = if is_dry { InputPhase::Dry } else { InputPhase::Open };
+                read
+            }
+        };
         let read = read.unwrap_or_else(|cause| {
             rt.fail(Some(stage), cause);
             Read::More

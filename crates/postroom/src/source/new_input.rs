@@ -7,13 +7,13 @@ use crate::operator::TaskContext;
 #[derive(Debug)]
 pub(crate) struct NewInput {
     position: Option<String>,
-    /// Unless that is the input itself.
+    /// The operator that took the end as final, unless that is the input itself.
     spent: Option<String>,
 }
 
 impl NewInput {
     pub(crate) fn new(position: Option<String>, cx: &TaskContext<'_>) -> Self {
-        Self { position, spent: cx.rt.spent.clone().filter(|spent| spent != cx.name()) }
+        Self { position, spent: cx.rt.settings.spent.clone().filter(|spent| spent != cx.name()) }
     }
 }
 

@@ -9,45 +9,50 @@ use super::{NewInput, Next, Outflow, Reader, Source, SourceContext, TimestampAss
 use crate::chain::{Read, ReadRequest};
 use crate::checkpoint::CheckpointNotice;
 use crate::event_time::{EventTime, InputId, Splits, TimeOf, TimeSignal, Watermarks};
-use crate::operator::{Context, Operator, Private, TaskContext};
-use crate::runtime::{Downstream, StagePlan};
+use crate::operator::{Context, Introspect, Operator, TaskContext};
+use crate::runtime::{Downstream, StagePlan, UsageError};
 use crate::state::{RestoreContext, SnapshotContext};
 use crate::status::{InputState, Inputs};
 
 const SPLITS: &str = "postroom.splits";
-const NOT_ENDLESS: &str = "it gave so many updates that it was taken to be endless, and records were read before \
-its end; have its `Source::has_end` say that it has one, or collect an iterator first";
 
 pub(crate) struct SourceReader<S, F> {
     source: S,
     time_of: F,
     assigner: TimestampAssigner,
     splits: Splits,
-    /// It has been polled since the last probe, and was not only fetching.
-    attended: bool,
+    /// The source has been polled since the last check for silence, and was not only fetching.
+    was_polled: bool,
     has_ended: bool,
 }
 
 impl<S, F> SourceReader<S, F> {
     pub(crate) fn new(source: S, EventTime { time_of, strategy }: EventTime<F>) -> Self {
         let assigner = TimestampAssigner::new(Watermarks::of_splits(strategy));
-        Self { source, time_of, assigner, splits: Splits::new(), attended: true, has_ended: false }
+        Self {
+            source,
+            time_of,
+            assigner,
+            splits: Splits::new(),
+            was_polled: true,
+            has_ended: false,
+        }
     }
 
     #[inline(never)]
-    fn newsworthy_record<T>(
+    fn pass_record<T>(
         &mut self,
         record: (T, Option<Timestamp>),
         out: &mut Outflow<'_, impl Downstream<T>>,
     ) {
         self.splits.before_answer(|signal| out.context().originate(signal));
-        self.assigner.newsworthy_record(self.splits.selected, record, out);
+        self.assigner.pass_record(self.splits.selected, record, out);
         self.splits.after_answer(&mut self.assigner.watermarks, |it| out.context().originate(it));
     }
 
     /// Takes an answer that is not a record. Returns `None` if reading may go on.
     #[inline(never)]
-    fn other_answer<T>(&mut self, answer: Next<T>, cx: &mut Context<'_, T>) -> Option<Read> {
+    fn on_answer<T>(&mut self, answer: Next<T>, cx: &mut Context<'_, T>) -> Option<Read> {
         self.splits.before_answer(|signal| cx.originate(signal));
         let read = match answer {
             Next::Watermark(time) => {
@@ -62,10 +67,10 @@ impl<S, F> SourceReader<S, F> {
             Next::Fetching => Some(Read::Fetching),
             // Its splits end with it, and not one by one, which would make it idle first.
             Next::End => {
-                if cx.task.state().head.was_cut_off {
-                    cx.task.rt.fail(Some(cx.task.stage), NOT_ENDLESS.into());
+                if cx.task.state().gates.was_cut_off() {
+                    cx.task.rt.fail(Some(cx.task.stage), UsageError::BroadcastNotEndless);
                 }
-                cx.task.state_mut().head.has_run_out = true;
+                cx.task.state_mut().has_run_out = true;
                 self.splits.keep_open();
                 return Some(if cx.ends_only_this_run() { Read::Interrupted } else { Read::Ended });
             }
@@ -97,25 +102,18 @@ impl<S: Source, F> SourceReader<S, F> {
             );
             cx.count_bad_record();
             out.count_records(1);
-            self.other_answer(Next::Pending, &mut out.context());
+            self.on_answer(Next::Pending, &mut out.context());
             return Ok(Read::More);
         }
-        Ok(self.other_answer(answer, &mut out.context()).unwrap_or(Read::More))
+        Ok(self.on_answer(answer, &mut out.context()).unwrap_or(Read::More))
     }
 }
 
 /// Fails a source that gives records in one of several tasks, without having asked which are its own.
-fn check_sharing(cx: &TaskContext<'_>) -> Result<(), BoxError> {
-    let state = cx.state();
-    if state.read_in_this_run == 0 || state.knows_share() {
-        return Ok(());
-    }
-    Err(format!(
-        "each of its {} tasks would give every record, since nothing has asked for its share of the \
-         input; read it in a group of one task, or give each task its own part by `Wiring::share`",
-        cx.rt.share.count()
-    )
-    .into())
+fn check_sharing(TaskContext { rt, stage }: &TaskContext<'_>) -> Result<(), UsageError> {
+    let tasks = rt.settings.share.count();
+    let is_fine = tasks == 1 || rt.stages[*stage].read_in_this_run == 0 || rt.knows_share(*stage);
+    if is_fine { Ok(()) } else { Err(UsageError::SourceNotShared(tasks)) }
 }
 
 impl<S: Source, F: TimeOf<S::Out>> Reader for SourceReader<S, F> {
@@ -127,7 +125,7 @@ impl<S: Source, F: TimeOf<S::Out>> Reader for SourceReader<S, F> {
     ) -> Result<Read, BoxError> {
         // A source is not polled past its end.
         if request.stopping
-            || out.rt.stages[out.stage].head.has_run_out && out.context().ends_only_this_run()
+            || out.rt.stages[out.stage].has_run_out && out.context().ends_only_this_run()
         {
             return Ok(Read::Interrupted);
         }
@@ -138,7 +136,7 @@ impl<S: Source, F: TimeOf<S::Out>> Reader for SourceReader<S, F> {
         if until_skip == 0 {
             return self.skip(next, &mut out.lend());
         }
-        let (mut left, first) = (until_skip.min(request.budget.into()), out.rt.record_id);
+        let (mut left, first) = (until_skip.min(request.budget.into()), out.rt.failure.record());
         let read = loop {
             let task = TaskContext { rt: out.rt, stage: out.stage };
             let cx =
@@ -148,31 +146,31 @@ impl<S: Source, F: TimeOf<S::Out>> Reader for SourceReader<S, F> {
                 Next::RecordAt(record, time) => (record, Some(time)),
                 other => {
                     std::hint::cold_path();
-                    if let Some(read) = self.other_answer(other, &mut out.context()) {
+                    if let Some(read) = self.on_answer(other, &mut out.context()) {
                         break read;
                     }
                     left -= 1;
-                    if left == 0 || out.rt.must_stop_reading() {
+                    if left == 0 || out.rt.flow.must_stop_reading() {
                         break Read::More;
                     }
                     continue;
                 }
             };
-            out.rt.record_id.advance();
+            out.rt.failure.next_record();
             if let Some(record) =
-                self.assigner.routine_record(record, &self.time_of, given, &mut out)
+                self.assigner.try_pass_record(record, &self.time_of, given, &mut out)
             {
                 std::hint::cold_path();
-                self.newsworthy_record(record, &mut out.lend());
+                self.pass_record(record, &mut out.lend());
             }
             left -= 1;
-            if left == 0 || out.rt.must_stop_reading() {
+            if left == 0 || out.rt.flow.must_stop_reading() {
                 break Read::More;
             }
         };
-        out.count_records(out.rt.record_id.since(first));
-        self.attended |= !matches!(read, Read::Fetching);
-        if out.rt.checks_sharing {
+        out.count_records(out.rt.failure.record().since(first));
+        self.was_polled |= !matches!(read, Read::Fetching);
+        if out.rt.settings.checks_sharing {
             check_sharing(&out.context())?;
         }
         Ok(read)
@@ -218,7 +216,7 @@ impl<S: Source, F: TimeOf<S::Out>> Operator for SourceReader<S, F> {
         let (splits, assigner) = (&mut self.splits, &mut self.assigner);
         self.source.open(&mut SourceContext { task, splits, assigner })?;
         self.splits.close_unclaimed(&mut self.assigner.watermarks);
-        self.other_answer(Next::Pending, cx);
+        self.on_answer(Next::Pending, cx);
         Ok(())
     }
 
@@ -229,10 +227,10 @@ impl<S: Source, F: TimeOf<S::Out>> Operator for SourceReader<S, F> {
     ) -> Result<(), BoxError> {
         if self.assigner.on_timer(
             timer,
-            |split| !self.attended || self.splits.has_backlog(split),
+            |split| !self.was_polled || self.splits.has_backlog(split),
             cx,
         ) {
-            self.attended = false;
+            self.was_polled = false;
             Ok(())
         } else {
             self.source.on_timer(timer, &mut cx.task)
@@ -272,6 +270,22 @@ impl<S: Source, F: TimeOf<S::Out>> Operator for SourceReader<S, F> {
         self.source.checkpoint_aborted(notice, cx)
     }
 
+    fn introspect(&self) -> Option<&dyn Introspect> {
+        Some(self)
+    }
+
+    fn end_input(&mut self, cx: &mut Context<'_, S::Out>) -> Poll<Result<(), BoxError>> {
+        self.has_ended = true;
+        self.assigner.end_input(cx);
+        Poll::Ready(Ok(()))
+    }
+
+    fn close(&mut self, cx: &mut TaskContext<'_>) -> Result<(), BoxError> {
+        self.source.close(cx)
+    }
+}
+
+impl<S: Source, F> Introspect for SourceReader<S, F> {
     fn list_inputs(&self, StagePlan { name, .. }: &StagePlan, inputs: &mut Inputs<'_>) {
         if self.splits.names.is_empty() {
             let (state, watermark) = self.assigner.figures(self.splits.selected);
@@ -292,17 +306,7 @@ impl<S: Source, F: TimeOf<S::Out>> Operator for SourceReader<S, F> {
         }
     }
 
-    fn source_position(&self, _: Private) -> Option<String> {
+    fn source_position(&self) -> Option<String> {
         self.source.last_position()
-    }
-
-    fn end_input(&mut self, cx: &mut Context<'_, S::Out>) -> Poll<Result<(), BoxError>> {
-        self.has_ended = true;
-        self.assigner.end_input(cx);
-        Poll::Ready(Ok(()))
-    }
-
-    fn close(&mut self, cx: &mut TaskContext<'_>) -> Result<(), BoxError> {
-        self.source.close(cx)
     }
 }

@@ -3,10 +3,9 @@
 use postroom_mailbox::{BoxError, Firing, Schedule, TimerId, Timestamp};
 
 use super::Outflow;
-use crate::chain::PanicGuard;
 use crate::event_time::{InputId, Saved, Status, TimeOf, TimeSignal, Watermarks};
 use crate::operator::{Context, TaskContext};
-use crate::runtime::Downstream;
+use crate::runtime::{Downstream, Milestone};
 use crate::state::{RestoreContext, SnapshotContext};
 use crate::status::InputState;
 
@@ -15,30 +14,29 @@ const WATERMARKS: &str = "postroom.watermarks";
 pub(crate) struct TimestampAssigner {
     pub(crate) watermarks: Watermarks,
     probe: Option<TimerId>,
-    /// In this run, a record below this time changes nothing, so most cost one comparison.
-    routine_below: Timestamp,
-    /// No time up to this is too far ahead. It is moved on only when one seems to be.
+    /// A record of the current input below this time moves no watermark, so most cost one comparison.
+    fast_below: Timestamp,
+    /// Timestamps up to this are not too far ahead. The clock is read only when one exceeds it.
     horizon: Timestamp,
 }
 
 impl TimestampAssigner {
     pub(crate) fn new(watermarks: Watermarks) -> Self {
         let horizon = watermarks.strategy().max_ahead.map_or(Timestamp::MAX, |_| Timestamp::MIN);
-        Self { watermarks, probe: None, routine_below: Timestamp::MIN, horizon }
+        Self { watermarks, probe: None, fast_below: Timestamp::MIN, horizon }
     }
 
     /// Passes on a record that says nothing new about time, or else hands it back with its time.
     #[inline(always)]
-    pub(crate) fn routine_record<T>(
+    pub(crate) fn try_pass_record<T>(
         &self,
         record: T,
         time_of: &impl TimeOf<T>,
         given: Option<Timestamp>,
         out: &mut Outflow<'_, impl Downstream<T>>,
     ) -> Option<(T, Option<Timestamp>)> {
-        let guard = PanicGuard(&mut out.rt.stamping_panicked);
-        let timestamp = guard.disarm(time_of.time_of(&record)).or(given);
-        if timestamp.unwrap_or(Timestamp::MIN) >= self.routine_below {
+        let timestamp = out.rt.failure.guard_timestamp(|| time_of.time_of(&record)).or(given);
+        if timestamp.unwrap_or(Timestamp::MIN) >= self.fast_below {
             return Some((record, timestamp));
         }
         out.down.record(record, timestamp, out.rt);
@@ -46,7 +44,7 @@ impl TimestampAssigner {
     }
 
     #[inline(never)]
-    pub(crate) fn newsworthy_record<T>(
+    pub(crate) fn pass_record<T>(
         &mut self,
         input: InputId,
         (record, timestamp): (T, Option<Timestamp>),
@@ -67,8 +65,8 @@ impl TimestampAssigner {
         }
         self.watermarks.before_record(input, |signal| out.context().originate(signal));
         out.down.record(record, timestamp, out.rt);
-        let routine_below = self.watermarks.after_record(input, |it| out.context().originate(it));
-        self.routine_below = routine_below.min(self.horizon);
+        let fast_below = self.watermarks.after_record(input, |it| out.context().originate(it));
+        self.fast_below = fast_below.min(self.horizon);
     }
 
     #[inline]
@@ -91,7 +89,9 @@ impl TimestampAssigner {
         match signal {
             TimeSignal::Watermark(Timestamp::MAX) => {
                 let TaskContext { rt, stage } = &mut cx.task;
-                rt.was_given_final_watermark |= !rt.plan.stages[*stage].is_exchange();
+                if !rt.plan.stages[*stage].is_exchange() {
+                    rt.lifecycle.reach(Milestone::GivenFinalWatermark);
+                }
             }
             TimeSignal::Watermark(time) if self.is_ahead(time, &cx.task) => return,
             TimeSignal::Idle => self.begin_run(),
@@ -119,7 +119,7 @@ impl TimestampAssigner {
     /// Must come before each run of records from one input.
     #[inline]
     pub(crate) fn begin_run(&mut self) {
-        self.routine_below = Timestamp::MIN;
+        self.fast_below = Timestamp::MIN;
     }
 
     pub(crate) fn open<T>(&mut self, cx: &mut Context<'_, T>) -> Result<(), BoxError> {
@@ -144,7 +144,8 @@ impl TimestampAssigner {
     ) -> bool {
         let own = self.probe == Some(timer.id());
         if own {
-            self.watermarks.probe(cx.task.rt.idleness_clock(), held, |signal| cx.originate(signal));
+            self.watermarks
+                .probe(cx.task.rt.flow.idleness_clock(), held, |signal| cx.originate(signal));
         }
         own
     }
@@ -159,7 +160,7 @@ impl TimestampAssigner {
 
     pub(crate) fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
         if cx.is_rescaled() {
-            // Its input is another now. What follows it remembers how far time had come.
+            // It reads other splits now. The operators after it still have their watermarks.
             cx.claim(WATERMARKS);
         }
         match cx.load::<Saved>(WATERMARKS)? {

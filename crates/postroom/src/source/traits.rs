@@ -216,7 +216,7 @@ impl SourceContext<'_> {
     /// Whether other tasks read the whole of this input too, as on a broadcast side. A source whose
     /// input can be read only once must then fail.
     pub fn is_replicated(&self) -> bool {
-        self.task.state().is_replicated
+        self.task.rt.is_replicated(self.task.stage)
     }
 
     /// Whether the task is to [suspend at the end](crate::Pipeline::suspend_at_end) of what is there. A

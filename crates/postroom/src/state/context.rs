@@ -6,7 +6,7 @@ use std::ops::Range;
 use postroom_mailbox::Timestamp;
 
 use super::error::Problem;
-use super::{Schema, State, StateError};
+use super::{KeyGroupWatermarks, Schema, State, StateError};
 use crate::checkpoint::format::{Block, OperatorState, SnapshotWriter, StateInfo, StateKind};
 use crate::checkpoint::{CheckpointId, RestorePoint, Share};
 
@@ -85,6 +85,11 @@ impl<'a> SnapshotContext<'a> {
         self.writer.manifest.operators[self.operator].share.key_groups(self.key_groups())
     }
 
+    pub(super) fn save_watermarks(&mut self, watermarks: &KeyGroupWatermarks) {
+        let saved = &mut self.writer.manifest.operators[self.operator];
+        saved.floors = watermarks.save(saved.progress.watermark);
+    }
+
     /// Lists a state in the manifest, and returns its place there.
     pub(super) fn declare(&mut self, state: StateInfo) -> Result<usize, StateError> {
         let states = &mut self.writer.manifest.operators[self.operator].states;
@@ -124,8 +129,10 @@ pub struct RestoreContext<'a> {
     saved_by: usize,
     /// The operator's restored watermark.
     pub(crate) watermark: Timestamp,
-    /// The highest that any task had.
+    /// The highest watermark that any task had.
     pub(crate) furthest: Timestamp,
+    /// For the operator's table to take, if some of its key groups are ahead of `watermark`.
+    pub(crate) key_group_watermarks: Option<Box<KeyGroupWatermarks>>,
     /// Each with the index of the task that saved it, in that order.
     unclaimed: Vec<(usize, &'a StateInfo)>,
 }
@@ -142,7 +149,10 @@ impl<'a> RestoreContext<'a> {
         };
         let unclaimed = tasks.iter().flat_map(states).map(|(state, task)| (task, state)).collect();
         let furthest = tasks.iter().map(|task| task.progress.watermark).fold(watermark, Ord::max);
-        Self { point, share, saved_by: tasks.len(), watermark, furthest, unclaimed }
+        let key_group_watermarks =
+            KeyGroupWatermarks::restore(tasks, share, point.manifest.key_groups, watermark);
+        let saved_by = tasks.len();
+        Self { point, share, saved_by, watermark, furthest, key_group_watermarks, unclaimed }
     }
 
     /// This task's place among those that run the operator now.

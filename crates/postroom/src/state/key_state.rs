@@ -91,21 +91,26 @@ impl<K, V> KeyState<'_, K, V> {
         }
     }
 
-    /// Comes before an operator sees the state, so that it never sees any that has expired.
-    #[inline]
-    pub(crate) fn expire(&mut self, ttl: Ttl) {
-        if self.timers.expiry(self.slot).is_some_and(|expiry| ttl.is_past(expiry)) {
+    /// Hides from `visit` a value that has expired, and gives an expiry to the one that it leaves.
+    /// Unless `renew`, an expiry that is set stands.
+    #[inline(always)]
+    pub(crate) fn with_ttl<R>(
+        &mut self,
+        ttl: Option<Ttl>,
+        renew: bool,
+        visit: impl FnOnce(&mut Self) -> R,
+    ) -> R {
+        if ttl.is_some_and(|ttl| self.timers.expiry(self.slot).is_some_and(|it| ttl.is_past(it))) {
             *self.value = None;
             self.timers.set_expiry(self.slot, None);
         }
-    }
-
-    /// Comes after an operator has seen the state. Unless `renew`, an expiry that is set stands.
-    #[inline]
-    pub(crate) fn keep(&mut self, ttl: Ttl, renew: bool) {
-        if renew || self.value.is_some() != self.timers.expiry(self.slot).is_some() {
+        let result = visit(self);
+        if let Some(ttl) = ttl
+            && (renew || self.value.is_some() != self.timers.expiry(self.slot).is_some())
+        {
             self.timers.set_expiry(self.slot, self.value.is_some().then(|| ttl.end()));
         }
+        result
     }
 }
 

@@ -7,11 +7,20 @@ use postroom_mailbox::Timestamp;
 /// A time to live, as of one moment in processing time.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Ttl {
-    pub(crate) now: Timestamp,
-    pub(crate) time_to_live: Duration,
+    now: Timestamp,
+    pub(super) time_to_live: Duration,
 }
 
 impl Ttl {
+    /// Reads the clock only if there is a time to live.
+    #[inline(always)]
+    pub(crate) fn new(
+        time_to_live: Option<Duration>,
+        now: impl FnOnce() -> Timestamp,
+    ) -> Option<Self> {
+        time_to_live.map(|time_to_live| Self { now: now(), time_to_live })
+    }
+
     /// The last millisecond of state that is renewed now.
     #[inline]
     pub(super) fn end(self) -> Timestamp {

@@ -162,7 +162,7 @@ impl<C: Chain<Infallible, In = Infallible>> Pipeline<C> {
             (Some(_), ..) => {
                 let mistake =
                     "`checkpoints` cannot go with `on_snapshot` or `restore`; leave one out";
-                return Err(plan.error(None, mistake));
+                return Err(plan.invalid(mistake));
             }
             (None, on_snapshot, snapshot) => (
                 on_snapshot.map_or(Snapshots::Nowhere, Snapshots::ToHost),
@@ -189,11 +189,11 @@ impl<C: Chain<Infallible, In = Infallible>> Pipeline<C> {
         self.plan.check()?;
         if self.checkpoints.is_some() || self.on_snapshot.is_some() || self.snapshot.is_some() {
             let mistake = "a task of a job has no checkpoints of its own; use `Job::checkpoints`";
-            return Err(self.plan.error(None, mistake));
+            return Err(self.plan.invalid(mistake));
         }
         if std::mem::replace(&mut self.plan.suspends_at_end, suspends_at_end) {
             let mistake = "the tasks of a job stop together; use `Job::suspend_at_end`";
-            return Err(self.plan.error(None, mistake));
+            return Err(self.plan.invalid(mistake));
         }
         check_suspends(&self.plan, &settings)?;
         let stages = self.plan.stages.clone();
@@ -207,7 +207,7 @@ impl<C: Chain<Infallible, In = Infallible>> Pipeline<C> {
 fn check_suspends(plan: &Plan, settings: &Settings) -> Result<(), TaskError> {
     if plan.suspends_at_end && !settings.checkpointed {
         let mistake = "`suspend_at_end` would lose what is still open; give it `checkpoints` too";
-        return Err(plan.error(None, mistake));
+        return Err(plan.invalid(mistake));
     }
     Ok(())
 }

@@ -13,6 +13,32 @@ use crate::status::{BarrierStatus, CheckpointsStatus, Life, SharedStatus, Timeli
 /// How often a task that never rests posts its figures.
 const POSTING: Duration = Duration::from_millis(10);
 
+/// A step of a turn, as the timeline draws it.
+#[derive(Clone, Copy)]
+pub(super) enum Span {
+    Open,
+    Mail(&'static str),
+    PausedWork,
+    Snapshot,
+    Call,
+    Input,
+    Alignment,
+    Close,
+}
+
+impl Span {
+    /// A figure that shows, before and after the step, whether it had anything to do.
+    fn gauge(self, executor: &TaskExecutor) -> u64 {
+        match self {
+            Self::PausedWork => executor.has_paused_work().into(),
+            Self::Snapshot => executor.is_sweeping().into(),
+            Self::Input => executor.records_read(),
+            Self::Alignment => executor.latest_checkpoint().map_or(0, |id| id.get()),
+            Self::Open | Self::Mail(_) | Self::Call | Self::Close => 0,
+        }
+    }
+}
+
 pub(super) struct TaskMetrics {
     pub(super) shared: Arc<SharedStatus>,
     clock: Clock,
@@ -24,8 +50,11 @@ pub(super) struct TaskMetrics {
     posted_at: Duration,
     scratch: String,
     timeline: Option<Timeline>,
-    /// From the first turn, when the task has its name. With the end of the last span.
+    /// The task's row, and the end of its last span. It is made in the first turn, since a task
+    /// may be renamed until then.
     track: Option<(Track, Duration)>,
+    /// The [gauge](Span::gauge) of the current span when it began.
+    before: u64,
 }
 
 impl TaskMetrics {
@@ -43,6 +72,7 @@ impl TaskMetrics {
             scratch,
             timeline,
             track: None,
+            before: 0,
         }
     }
 
@@ -58,19 +88,38 @@ impl TaskMetrics {
         if let Some((index, _)) = wait {
             self.times[index] += now.saturating_sub(self.mark);
         }
-        self.lap(wait.map(|(_, name)| name), 0);
+        self.draw(wait.map(|(_, name)| name), 0);
         self.mark = now;
         self.shared.set_turn(Some(now));
     }
 
     #[inline]
-    pub(super) fn is_drawing(&self) -> bool {
-        self.track.is_some()
+    pub(super) fn begin_span(&mut self, span: Span, executor: &TaskExecutor) {
+        if self.track.is_some() {
+            self.before = span.gauge(executor);
+        }
+    }
+
+    #[inline]
+    pub(super) fn end_span(&mut self, span: Span, executor: &TaskExecutor) {
+        if self.track.is_some() {
+            let (before, after) = (self.before, span.gauge(executor));
+            let name = match span {
+                Span::Open => Some("open"),
+                Span::Mail(name) => Some(name),
+                Span::PausedWork => (before > 0).then_some("timers and paused work"),
+                Span::Snapshot => (before + after > 0).then_some("snapshot"),
+                Span::Call => Some("call"),
+                Span::Input => Some("input"),
+                Span::Alignment => (after > before).then_some("barrier"),
+                Span::Close => Some("close"),
+            };
+            self.draw(name, if let Span::Input = span { after - before } else { 0 });
+        }
     }
 
     /// Ends a span of the timeline, which is left out if it has no name.
-    #[inline]
-    pub(super) fn lap(&mut self, name: Option<&'static str>, records: u64) {
+    fn draw(&mut self, name: Option<&'static str>, records: u64) {
         if let Some((track, start)) = &mut self.track {
             let now = self.clock.monotonic();
             name.into_iter().for_each(|name| track.add(name, *start, now, records));

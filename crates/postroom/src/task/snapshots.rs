@@ -51,7 +51,7 @@ impl Participants for Alone<'_> {
     }
 
     fn fail(&mut self, error: CheckpointError) {
-        self.0.fail(error.into());
+        self.0.fail(error);
     }
 
     fn has_failed(&self) -> bool {
@@ -83,7 +83,7 @@ impl Snapshots {
 
     pub(super) fn start(&mut self, executor: &mut TaskExecutor) {
         if let (Self::Own(checkpointer, _), false) = (self, executor.has_failed()) {
-            checkpointer.start().unwrap_or_else(|error| executor.fail(error.into()));
+            checkpointer.start().unwrap_or_else(|error| executor.fail(error));
         }
     }
 
@@ -97,7 +97,7 @@ impl Snapshots {
             }
             Self::InJob(_) => "it is in a job, but was sent a barrier; use `JobHandle::checkpoint`",
         };
-        executor.fail(mistake.into());
+        executor.fail(mistake);
         false
     }
 

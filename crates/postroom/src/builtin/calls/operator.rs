@@ -13,8 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::in_flight::{Completed, InFlightCalls};
 use super::{AsyncCalls, FailedCall};
 use crate::checkpoint::Barrier;
-use crate::operator::{Context, Operator};
-use crate::runtime::Intake;
+use crate::operator::{Context, Intake, Operator};
 use crate::state::{RestoreContext, SnapshotContext};
 
 const HELD: &str = "postroom.calls";

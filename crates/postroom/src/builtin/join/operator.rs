@@ -18,9 +18,9 @@ use super::bucket::{Bucket, Records};
 use crate::builtin::{Lateness, check_may_drop};
 use crate::checkpoint::Barrier;
 use crate::keyed::KeyedBackend;
-use crate::operator::{Context, Either, Operator};
-use crate::runtime::KeyGroupWatermarks;
-use crate::state::{AnyTable, KeySelector, RestoreContext, Schema, SnapshotContext, State, Timer};
+use crate::operator::{Context, Either, LentTable, Operator};
+use crate::runtime::UsageError;
+use crate::state::{KeySelector, RestoreContext, Schema, SnapshotContext, State, Timer};
 
 pub(crate) struct IntervalJoin<L, R, S: KeySelector<Either<L, R>>, F, Late> {
     selector: S,
@@ -89,7 +89,7 @@ where
             let key = selector.key(record);
             while let Some(times) = ahead {
                 let end = bounds.bucket_of(*times.start());
-                if let Some(Bucket { left, right }) = backend.table.peek::<_, S>(&key, end) {
+                if let Some(Bucket { left, right }) = backend.table.get::<_, S>(&key, end, None) {
                     let place = (*time, &mut *met);
                     ready!(match &*record {
                         Either::Left(l) =>
@@ -126,11 +126,6 @@ where
     }
 }
 
-#[cold]
-fn no_timestamp() -> BoxError {
-    "a record has no timestamp, so it can join no other; give its source `EventTime::of`".into()
-}
-
 impl<L, R, S, F, U, Late> Operator for IntervalJoin<L, R, S, F, Late>
 where
     L: Serialize + DeserializeOwned + 'static,
@@ -148,10 +143,11 @@ where
         record: Either<L, R>,
         cx: &mut Context<'_, Late::Out>,
     ) -> Result<(), BoxError> {
-        let time = cx.timestamp().ok_or_else(no_timestamp)?;
-        if time < cx.watermark() {
+        let time = cx.timestamp().ok_or(UsageError::NoTimestampForJoin)?;
+        let watermark = self.backend.table.watermark_of(&record, &self.selector, cx.watermark());
+        if time < watermark {
             if Late::DROPS {
-                check_may_drop(time, &cx.at(None))?;
+                check_may_drop(time, watermark, &cx.at(None))?;
             }
             cx.count_late_record();
             Late::late(record).into_iter().for_each(|late| cx.emit(late));
@@ -159,12 +155,6 @@ where
             let ahead = self.bounds.partners(side_of(&record), time);
             self.probe = Some(Probe { record, time, ahead, met: 0 });
         }
-        Ok(())
-    }
-
-    #[inline]
-    fn on_watermark(&mut self, cx: &mut Context<'_, Late::Out>) -> Result<(), BoxError> {
-        self.backend.on_watermark(cx.watermark());
         Ok(())
     }
 
@@ -184,24 +174,15 @@ where
     }
 
     fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
-        self.bounds.snapshot(cx)?;
-        Ok(self.backend.snapshot(cx)?)
+        Ok(self.bounds.snapshot(cx)?)
     }
 
     fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
-        self.bounds.restore(cx)?;
-        Ok(self.backend.restore(cx)?)
+        self.bounds.restore(cx)
     }
 
-    fn floor_of(
-        &self,
-        record: &Either<L, R>,
-        floors: &mut KeyGroupWatermarks,
-    ) -> Option<Timestamp> {
-        Some(floors.of(&self.selector.key(record).into_owned()))
-    }
-
-    fn table(&mut self) -> Option<&mut dyn AnyTable> {
-        Some(&mut self.backend.table)
+    #[inline(always)]
+    fn keyed_table(&mut self) -> Option<LentTable<'_>> {
+        Some(self.backend.lend())
     }
 }

@@ -1,22 +1,19 @@
 //! The window operator: tells the time of each record, and hands it to its kind of window.
 
 use std::marker::PhantomData;
-use std::task::{Poll, ready};
+use std::task::Poll;
 use std::time::Duration;
 
-use postroom_mailbox::{BoxError, Firing, Timestamp};
+use postroom_mailbox::{BoxError, Timestamp};
 
 use super::panes::Panes;
 use super::sessions::{self, SessionBackend};
 use super::{Aggregate, Fired, Fold, WindowSpec, Windowed};
 use crate::builtin::{Lateness, check_may_drop};
 use crate::checkpoint::Barrier;
-use crate::keyed::KeyedBackend;
-use crate::operator::{Context, Operator, Private};
-use crate::runtime::KeyGroupWatermarks;
-use crate::state::{
-    AnyTable, KeySelector, RestoreContext, Session, Sessions, SnapshotContext, TimeDomain,
-};
+use crate::operator::{Context, LentTable, Operator, Private, TaskContext};
+use crate::runtime::UsageError;
+use crate::state::{KeySelector, RestoreContext, Session, Sessions, SnapshotContext, TimeDomain};
 
 const HORIZON: &str = "postroom.window-horizon";
 
@@ -33,8 +30,8 @@ enum Open<K, V> {
     Sessions(SessionBackend<K, V>),
 }
 
-/// Evaluates `$body` with the store of either kind, whose types differ.
-macro_rules! with_store {
+/// Evaluates `$body` with the backend of either kind, whose types differ.
+macro_rules! with_backend {
     ($open:expr, $backend:ident => $body:expr) => {
         match &mut $open {
             Open::Panes(Panes { backend: $backend, .. }) => $body,
@@ -51,7 +48,7 @@ where
 {
     pub(crate) fn new(selector: S, spec: WindowSpec, aggregate: A) -> Self {
         let open = if spec.layout.sessions {
-            Open::Sessions(KeyedBackend::new(aggregate.schema().for_sessions()))
+            Open::Sessions(sessions::new(&spec, aggregate.schema()))
         } else {
             Open::Panes(Panes::new(&spec, aggregate.schema()))
         };
@@ -62,11 +59,14 @@ where
     #[inline(never)]
     fn add(&mut self, record: A::In, mut cx: Context<'_, L::Out>) -> Result<(), BoxError> {
         let (time, watermark) = match self.fold.spec.domain() {
-            TimeDomain::Event => (cx.timestamp().ok_or_else(no_timestamp)?, cx.watermark()),
+            TimeDomain::Event => (
+                cx.timestamp().ok_or(UsageError::NoTimestampForWindow)?,
+                with_backend!(self.open, it => it.table.watermark_of(&record, &self.fold.selector, cx.watermark())),
+            ),
             TimeDomain::Processing => (cx.now(), Timestamp::MIN),
         };
-        if L::DROPS && time <= watermark && self.is_left_out(&record, time, &cx) {
-            check_may_drop(time, &cx)?;
+        if L::DROPS && time <= watermark && self.is_left_out(&record, time, watermark, &cx) {
+            check_may_drop(time, watermark, &cx)?;
         }
         let late = match &mut self.open {
             Open::Panes(panes) => panes.add(&self.fold, record, time, watermark),
@@ -81,18 +81,26 @@ where
 
     /// Whether a record behind the watermark may miss a window of its own, which was not allowed for.
     #[inline(never)]
-    fn is_left_out(&self, record: &A::In, time: Timestamp, cx: &Context<'_, L::Out>) -> bool {
+    fn is_left_out(
+        &self,
+        record: &A::In,
+        time: Timestamp,
+        watermark: Timestamp,
+        cx: &TaskContext<'_>,
+    ) -> bool {
         let Fold { selector, spec, .. } = &self.fold;
-        if spec.domain() == TimeDomain::Processing || spec.lateness > 0 && !cx.has_time_ended() {
+        if spec.domain() == TimeDomain::Processing
+            || spec.lateness > 0 && !cx.has_time_ended(watermark)
+        {
             return false;
         }
         match &self.open {
-            Open::Panes(panes) => panes.windows.has_fired_for(time, cx.watermark()),
+            Open::Panes(panes) => panes.windows.has_fired_for(time, watermark),
             Open::Sessions(backend) => {
-                let open = backend.table.peek::<_, S>(&selector.key(record), Sessions);
+                let open = backend.table.get::<_, S>(&selector.key(record), Sessions, None);
                 let is_inside = |it: &Session<_>| (it.start..=it.last).contains(&time);
                 let ends = time + Duration::from_millis((spec.size - 1).unsigned_abs());
-                (Some(time - Duration::from_millis(1)) <= self.last_fired || ends <= cx.watermark())
+                (Some(time - Duration::from_millis(1)) <= self.last_fired || ends <= watermark)
                     && !open.is_some_and(|open| open.iter().any(is_inside))
             }
         }
@@ -106,7 +114,7 @@ where
         };
         match &mut self.open {
             Open::Panes(Panes { backend, windows }) => backend.drain(&mut cx, |table, due, cx| {
-                emit(windows.fire(&self.fold, table, due, |key| cx.watermark_of(key)), cx)
+                emit(windows.fire(&self.fold, table, due, || cx.watermark()), cx)
             }),
             Open::Sessions(backend) => backend.drain(&mut cx, |table, due, cx| {
                 let fired = sessions::fire(&self.fold, table, due);
@@ -115,11 +123,6 @@ where
             }),
         }
     }
-}
-
-#[cold]
-fn no_timestamp() -> BoxError {
-    "a record has no timestamp, so it belongs to no window; give its source `EventTime::of`".into()
 }
 
 impl<S, A, L> Operator for WindowOperator<S, A, L>
@@ -144,25 +147,15 @@ where
 
     #[inline]
     fn on_watermark(&mut self, cx: &mut Context<'_, L::Out>) -> Result<(), BoxError> {
-        match &mut self.open {
-            Open::Panes(panes) => panes.on_watermark(cx.watermark()),
-            Open::Sessions(backend) => backend.on_watermark(cx.watermark()),
+        if let Open::Panes(panes) = &mut self.open {
+            panes.on_watermark(cx.watermark());
         }
-        Ok(())
-    }
-
-    fn on_timer(
-        &mut self,
-        timer: &Firing<u64>,
-        _: &mut Context<'_, L::Out>,
-    ) -> Result<(), BoxError> {
-        with_store!(self.open, backend => backend.on_timer(timer));
         Ok(())
     }
 
     #[inline(always)]
     fn poll_ready(&mut self, cx: &mut Context<'_, L::Out>) -> Poll<Result<(), BoxError>> {
-        if with_store!(self.open, backend => backend.needs_attention()) {
+        if with_backend!(self.open, backend => backend.needs_attention()) {
             self.fire(cx.at(None))
         } else {
             Poll::Ready(Ok(()))
@@ -185,7 +178,7 @@ where
         {
             cx.save_reserved(HORIZON, &windows.horizon)?;
         }
-        Ok(with_store!(self.open, backend => backend.snapshot(cx))?)
+        Ok(())
     }
 
     fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
@@ -198,20 +191,10 @@ where
                 panes.windows.horizon = saved.into_iter().fold(cx.furthest, Ord::max);
             }
         }
-        Ok(with_store!(self.open, backend => backend.restore(cx))?)
+        Ok(())
     }
 
-    fn end_input(&mut self, cx: &mut Context<'_, L::Out>) -> Poll<Result<(), BoxError>> {
-        let waited = match &mut self.open {
-            _ if self.fold.spec.domain() == TimeDomain::Event => Poll::Ready(()),
-            Open::Panes(Panes { backend, windows }) => {
-                backend.end_input_at(cx, |table| windows.latest(table))
-            }
-            Open::Sessions(backend) => backend.end_input_at(cx, sessions::latest),
-        };
-        ready!(self.poll_ready(cx))?;
-        waited.map(Ok)
-    }
+    const PREFETCHES: bool = true;
 
     fn prefetch<'a>(
         &self,
@@ -231,11 +214,8 @@ where
         }
     }
 
-    fn floor_of(&self, record: &A::In, floors: &mut KeyGroupWatermarks) -> Option<Timestamp> {
-        Some(floors.of(&self.fold.selector.key(record).into_owned()))
-    }
-
-    fn table(&mut self) -> Option<&mut dyn AnyTable> {
-        Some(with_store!(self.open, backend => &mut backend.table))
+    #[inline(always)]
+    fn keyed_table(&mut self) -> Option<LentTable<'_>> {
+        Some(with_backend!(self.open, backend => backend.lend()))
     }
 }

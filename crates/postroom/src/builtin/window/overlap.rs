@@ -116,7 +116,7 @@ impl Overlap {
         aggregate: &A,
         table: &mut Table<K, Timestamp, A::Accumulator>,
         due: Due,
-        watermark: impl FnOnce(&K) -> Timestamp,
+        watermark: impl FnOnce() -> Timestamp,
     ) -> Fired<K, A::Out> {
         let time = i128::from(due.timer.time().as_millis()) + i128::from(due.timer.tag());
         let (grid, (key, pane)) = (self.schedule.grid, table.key_at(due.slot));
@@ -127,7 +127,7 @@ impl Overlap {
         let next = if pane == HOLDER {
             self.tidy(table, due.slot, time)
         } else {
-            let fired = i128::from(watermark(table.key_at(due.slot).0).as_millis())
+            let fired = i128::from(table.watermark_at(due.slot, watermark()).as_millis())
                 .min(*grid.windows_of(pane).end());
             Some(grid.window_after(time)).filter(|next| *next <= fired)
         };

@@ -23,13 +23,13 @@ pub(super) struct Panes<K, V> {
     pub(super) windows: PaneWindows,
 }
 
-/// All but the store, which is lent out while it fires.
+/// The rest of [`Panes`], apart so that it can be borrowed while the backend fires.
 pub(super) struct PaneWindows {
     grid: Grid,
     /// The pane of the last record. The next is most likely in it too, which saves a division.
     recent: Pane,
-    /// The timestamps that go to the recent pane with no more ado: none, in processing time or
-    /// once a window of the pane is due. It is all that most records check.
+    /// The timestamps that go straight to the recent pane, which is all that most records check.
+    /// It is empty in processing time, and once a window of that pane is due.
     timely: Range<Timestamp>,
     /// Windows up to this may have fired, though the watermark is lower: it was reset, or their keys
     /// came from a task that was further on.
@@ -48,7 +48,14 @@ impl<K: Key, V: 'static> Panes<K, V> {
             horizon: Timestamp::MIN,
             overlap,
         };
-        Self { backend: KeyedBackend::new(schema), windows }
+        let mut backend = KeyedBackend::new(schema);
+        if spec.layout.processing_time {
+            backend.set_last_timer(move |table| {
+                let pane = table.slots_with_values().map(|slot| table.key_at(slot).1).max()?;
+                Some(clamp(*grid.windows_of(pane).end()))
+            });
+        }
+        Self { backend, windows }
     }
 
     #[inline(always)]
@@ -61,7 +68,6 @@ impl<K: Key, V: 'static> Panes<K, V> {
         if self.windows.recent.fires <= watermark {
             self.windows.timely = NEVER;
         }
-        self.backend.on_watermark(watermark);
     }
 
     /// Hands the record back if it is late.
@@ -186,22 +192,13 @@ impl PaneWindows {
         !windows.is_empty() && clamp(*windows.start()) <= watermark
     }
 
-    /// The last millisecond of the latest window that has a record.
-    pub(super) fn latest<K: Key, V: 'static>(
-        &self,
-        table: &Table<K, Timestamp, V>,
-    ) -> Option<Timestamp> {
-        let pane = table.slots_with_values().map(|slot| table.key_at(slot).1).max()?;
-        Some(clamp(*self.grid.windows_of(pane).end()))
-    }
-
     #[inline]
     pub(super) fn fire<K: Key, S, A: Aggregate>(
         &mut self,
         Fold { aggregate, spec, .. }: &Fold<S, A>,
         table: &mut Table<K, Timestamp, A::Accumulator>,
         due: Due,
-        watermark: impl FnOnce(&K) -> Timestamp,
+        watermark: impl FnOnce() -> Timestamp,
     ) -> Fired<K, A::Out> {
         if let Some(overlap) = &mut self.overlap {
             return overlap.fire(aggregate, table, due, watermark);

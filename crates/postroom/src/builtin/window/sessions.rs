@@ -7,9 +7,9 @@ use std::collections::VecDeque;
 
 use postroom_mailbox::Timestamp;
 
-use super::{Aggregate, Fired, Fold, Window, Windowed};
+use super::{Aggregate, Fired, Fold, Window, WindowSpec, Windowed};
 use crate::keyed::KeyedBackend;
-use crate::state::{Due, Key, KeySelector, Session, SessionList, Sessions, Table, Timer};
+use crate::state::{Due, Key, KeySelector, Schema, Session, SessionList, Sessions, Table, Timer};
 
 /// The tag of a timer that is due at once, to fire a session that a late record has joined.
 const REFIRE: u64 = 1;
@@ -18,6 +18,19 @@ pub(super) type SessionBackend<K, V> = KeyedBackend<K, Sessions, SessionList<V>>
 
 fn after(time: Timestamp, millis: i64) -> Timestamp {
     Timestamp::from_millis(time.as_millis().saturating_add(millis))
+}
+
+pub(super) fn new<K: Key, V: 'static>(
+    spec: &WindowSpec,
+    schema: Schema<V>,
+) -> SessionBackend<K, V> {
+    let mut backend = SessionBackend::new(schema.for_sessions());
+    if spec.layout.processing_time {
+        backend.set_last_timer(|table| {
+            table.slots_with_values().filter_map(|it| Some(table.value_at(it)?.back()?.last)).max()
+        });
+    }
+    backend
 }
 
 /// Hands the record back if it is late.
@@ -68,13 +81,6 @@ pub(super) fn add<S: KeySelector<A::In>, A: Aggregate>(
         backend.look_for_due();
     }
     late
-}
-
-/// The last millisecond of the latest session.
-pub(super) fn latest<K: Key, V: 'static>(
-    table: &Table<K, Sessions, SessionList<V>>,
-) -> Option<Timestamp> {
-    table.slots_with_values().filter_map(|slot| Some(table.value_at(slot)?.back()?.last)).max()
 }
 
 pub(super) fn fire<K: Key, S, A: Aggregate>(

@@ -5,9 +5,9 @@ use std::time::Duration;
 use postroom_mailbox::Timestamp;
 
 use super::{Content, Namespace, Table, entry_at};
-use crate::state::{Key, RestoreContext, Slot, SnapshotContext, StateError, Ttl};
+use crate::state::{Key, Slot, SnapshotContext, StateError, TimeDomain, Ttl};
 
-const TIME_TO_LIVE: &str = "postroom.time-to-live";
+pub(super) const TIME_TO_LIVE: &str = "postroom.time-to-live";
 
 impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     /// Whether some value expires at or before `limit`.
@@ -32,6 +32,10 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         let before = std::mem::replace(&mut self.time_to_live, millis);
         let raised = millis.zip(before).map_or(0, |(now, before)| now.saturating_sub(before));
         let Content { entries, timers, .. } = &mut self.content;
+        let ordinary = timers.len(TimeDomain::Event) + timers.len(TimeDomain::Processing);
+        if ttl.is_none() && timers.len_of_all() == ordinary {
+            return;
+        }
         for (index, _) in entries
             .iter()
             .enumerate()
@@ -51,13 +55,5 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     pub(super) fn save_time_to_live(&self, cx: &mut SnapshotContext<'_>) -> Result<(), StateError> {
         let millis = self.time_to_live.filter(|_| self.content.entries.len() > self.vacant.len());
         millis.map_or(Ok(()), |millis| cx.save_reserved(TIME_TO_LIVE, &millis))
-    }
-
-    pub(super) fn load_time_to_live(
-        &mut self,
-        cx: &mut RestoreContext<'_>,
-    ) -> Result<(), StateError> {
-        self.time_to_live = cx.load_alike(TIME_TO_LIVE)?;
-        Ok(())
     }
 }

@@ -10,11 +10,10 @@ mod capture;
 mod content;
 mod expiry;
 mod index;
-mod owner;
+mod key_groups;
 mod prefetch;
 mod restore;
 mod runaway;
-mod saved_keys;
 mod slots;
 
 use std::borrow::Cow;
@@ -25,41 +24,25 @@ use capture::Capture;
 use content::{Content, Entry, entry_at};
 use foldhash::fast::RandomState;
 use index::Index;
-pub(crate) use owner::Owner;
+use key_groups::KeyCheck;
 use postroom_mailbox::Timestamp;
 pub(crate) use prefetch::PREFETCH;
 pub(crate) use runaway::Runaway;
-use saved_keys::SavedKeys;
 
-use super::encoding::{is_plain, shape_of};
+use super::encoding::shape_of;
 use super::slot::Slot;
 use super::timers::{Due, Timers};
 use super::{
-    Key, KeySelector, KeyState, Namespace, RestoreContext, Schema, SnapshotContext, StateError,
+    Key, KeyGroupWatermarks, KeySelector, KeyState, Namespace, Schema, SnapshotContext, StateError,
     TimeDomain, Timer, Ttl,
 };
 
-/// A table as the runtime sees it, whatever its types.
-pub trait AnyTable {
-    /// Fixes the content of the snapshot, at a cost that does not depend on the table's size.
-    fn begin_snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), StateError>;
-
-    /// Writes to `cx` what accesses have encoded and up to this many slots more. Ready when
-    /// all of the table has been written.
-    fn sweep(&mut self, slots: u32, cx: &mut SnapshotContext<'_>) -> Poll<Result<(), StateError>>;
-
-    fn abort_snapshot(&mut self);
-
-    /// Has it refuse the keys of other tasks from now on.
-    fn set_owner(&mut self, owner: Owner);
-
-    /// Whether it is so far beyond the cache that prefetching pays.
-    fn is_large(&self) -> bool;
-
-    /// How many entries it has, and how many timers in event time and in processing time.
-    fn counts(&self) -> [usize; 3];
-
-    fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), StateError>;
+/// How many entries and timers a table has.
+#[derive(Default)]
+pub(crate) struct Counts {
+    pub(crate) entries: usize,
+    pub(crate) event_timers: usize,
+    pub(crate) processing_timers: usize,
 }
 
 pub(crate) struct Table<K, N, V> {
@@ -72,8 +55,8 @@ pub(crate) struct Table<K, N, V> {
     capture: Option<Box<Capture>>,
     /// The time to live in milliseconds that the expiries were set by, if there is one and it is known.
     time_to_live: Option<u64>,
-    saved_keys: Option<Box<SavedKeys>>,
-    owner: Option<Box<Owner>>,
+    key_check: Option<Box<KeyCheck>>,
+    watermarks: Option<Box<KeyGroupWatermarks>>,
 }
 
 impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
@@ -86,8 +69,8 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
             hasher: RandomState::default(),
             capture: None,
             time_to_live: None,
-            saved_keys: None,
-            owner: None,
+            key_check: None,
+            watermarks: None,
         }
     }
 
@@ -100,23 +83,19 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         self.index.find(hash, is_match).or_else(|| self.shelf.find(hash, is_match))
     }
 
-    pub(crate) fn get(&self, key: &K, namespace: N, ttl: Option<Ttl>) -> Option<&V> {
-        let slot = self.slot_of(key, namespace)?;
-        let expired = ttl
-            .zip(self.content.timers.expiry(slot))
-            .is_some_and(|(ttl, expiry)| ttl.is_past(expiry));
-        self.value_at(slot).filter(|_| !expired)
-    }
-
-    /// Like [`get`](Self::get), for a key as a selector gives it, and a value that cannot expire.
+    /// The value of a key as a selector gives it, unless that has expired.
     #[inline]
-    pub(crate) fn peek<T, S: KeySelector<T, Key = K>>(
+    pub(crate) fn get<T, S: KeySelector<T, Key = K>>(
         &self,
         key: &S::Borrowed,
         namespace: N,
+        ttl: Option<Ttl>,
     ) -> Option<&V> {
         let hash = self.hasher.hash_one((key, namespace));
-        self.value_at(self.find(hash, namespace, |stored| S::borrow(stored) == key)?)
+        let slot = self.find(hash, namespace, |stored| S::borrow(stored) == key)?;
+        let expiry = || self.content.timers.expiry(slot);
+        self.value_at(slot)
+            .filter(|_| !ttl.is_some_and(|ttl| expiry().is_some_and(|it| ttl.is_past(it))))
     }
 
     /// Hands `record` to `visit` with the state of its key, found by one look-up.
@@ -181,11 +160,8 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
             let entry = Entry { key: key.into_owned(), namespace, value: None };
             self.content.entries[slot.index()] = Some(entry);
             self.index.insert(hash, slot, |slot| self.content.hash_at(slot, &self.hasher));
-            if !is_plain::<K>() && self.saved_keys.is_some() {
-                self.compare_with_saved(slot);
-            }
-            if self.owner.is_some() {
-                self.check_owner(slot);
+            if self.key_check.is_some() {
+                self.check_new_key(slot);
             }
         }
         slot
@@ -249,8 +225,8 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         slots.filter_map(|slot| self.content.timers.latest(slot, domain)).max()
     }
 
-    /// Whether the owner has timers to see to. The table says so itself when the earliest
-    /// processing time becomes earlier.
+    /// Whether the backend has timers to fire, an alarm to move or a bad key to report. It is one
+    /// flag for all three, so that a record pays one test.
     #[inline(always)]
     pub(crate) fn needs_attention(&self) -> bool {
         self.content.timers.need_attention
@@ -260,25 +236,36 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     pub(crate) fn set_needs_attention(&mut self, needs: bool) {
         self.content.timers.need_attention = needs;
     }
-}
 
-impl<K: Key, N: Namespace, V: 'static> AnyTable for Table<K, N, V> {
-    fn begin_snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), StateError> {
+    pub(crate) fn counts(&self) -> Counts {
+        let Content { entries, timers, .. } = &self.content;
+        Counts {
+            entries: entries.len() - self.vacant.len(),
+            event_timers: timers.len(TimeDomain::Event),
+            processing_timers: timers.len(TimeDomain::Processing),
+        }
+    }
+
+    pub(crate) fn begin_snapshot(
+        &mut self,
+        cx: &mut SnapshotContext<'_>,
+    ) -> Result<(), StateError> {
         assert!(self.capture.is_none(), "a table takes one snapshot at a time");
         self.check_keys()?;
         self.save_time_to_live(cx)?;
+        self.watermarks.iter().for_each(|watermarks| cx.save_watermarks(watermarks));
         let info = self.content.schema.describe(N::STATE_NAME, N::KIND, Some(shape_of::<K>()));
-        let capture = Capture::new(
-            cx.declare(info)?,
-            self.content.entries.len(),
-            cx.key_groups(),
-            cx.own_key_groups(),
-        );
-        self.capture = Some(Box::new(capture));
+        let (state, slots) = (cx.declare(info)?, self.content.entries.len());
+        self.capture =
+            Some(Box::new(Capture::new(state, slots, cx.key_groups(), cx.own_key_groups())));
         Ok(())
     }
 
-    fn sweep(&mut self, slots: u32, cx: &mut SnapshotContext<'_>) -> Poll<Result<(), StateError>> {
+    pub(crate) fn sweep(
+        &mut self,
+        slots: u32,
+        cx: &mut SnapshotContext<'_>,
+    ) -> Poll<Result<(), StateError>> {
         let Some(capture) = &mut self.capture else { return Poll::Ready(Ok(())) };
         capture.sweep(slots, &self.content);
         let written = std::task::ready!(capture.write_out(cx));
@@ -286,31 +273,8 @@ impl<K: Key, N: Namespace, V: 'static> AnyTable for Table<K, N, V> {
         Poll::Ready(written.map_err(|problem| StateError::new(N::STATE_NAME, problem)))
     }
 
-    fn counts(&self) -> [usize; 3] {
-        let Content { entries, timers, .. } = &self.content;
-        [
-            entries.len() - self.vacant.len(),
-            timers.len(TimeDomain::Event),
-            timers.len(TimeDomain::Processing),
-        ]
-    }
-
-    fn is_large(&self) -> bool {
-        self.is_beyond_the_cache()
-    }
-
-    fn set_owner(&mut self, owner: Owner) {
-        self.owner = Some(Box::new(owner));
-    }
-
-    fn abort_snapshot(&mut self) {
+    pub(crate) fn abort_snapshot(&mut self) {
         self.capture = None;
-    }
-
-    fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), StateError> {
-        self.load_time_to_live(cx)?;
-        let saved: Vec<_> = cx.claim(N::STATE_NAME).into_iter().map(|(_, state)| state).collect();
-        self.load(&saved, cx).map_err(|problem| StateError::new(N::STATE_NAME, problem))
     }
 }
 

@@ -16,7 +16,7 @@ const INDEX_BYTES: usize = 12;
 const TIMER_BYTES: usize = 20;
 
 impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
-    pub(super) fn is_beyond_the_cache(&self) -> bool {
+    pub(crate) fn is_large(&self) -> bool {
         let (entries, timers) = (self.index.len(), self.content.timers.len_of_all());
         entries * (size_of::<Entry<K, N, V>>() + INDEX_BYTES) + timers * TIMER_BYTES >= LARGE
     }

@@ -1,18 +1,22 @@
 //! Fills a table from a snapshot, checking that each key still is what it was.
 
-use super::{Namespace, PREFETCH, SavedKeys, Table};
+use super::expiry::TIME_TO_LIVE;
+use super::{Namespace, PREFETCH, Table};
 use crate::checkpoint::format::{Block, StateInfo, StoredTimer};
 use crate::state::{
-    EntryDecoder, Itself, Key, Problem, RestoreContext, check_kind, checked_entries,
+    EntryDecoder, Itself, Key, Problem, RestoreContext, StateError, check_kind, checked_entries,
 };
 
 impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
+    pub(crate) fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), StateError> {
+        self.time_to_live = cx.load_alike(TIME_TO_LIVE)?;
+        self.watermarks = cx.key_group_watermarks.take();
+        let saved: Vec<_> = cx.claim(N::STATE_NAME).into_iter().map(|(_, state)| state).collect();
+        self.load(&saved, cx).map_err(|problem| StateError::new(N::STATE_NAME, problem))
+    }
+
     /// Takes this task's key groups from what each task saved.
-    pub(super) fn load(
-        &mut self,
-        saved: &[&StateInfo],
-        cx: &RestoreContext<'_>,
-    ) -> Result<(), Problem> {
+    fn load(&mut self, saved: &[&StateInfo], cx: &RestoreContext<'_>) -> Result<(), Problem> {
         let (groups, owned) = (cx.key_groups(), cx.share().key_groups(cx.key_groups()));
         // A block of no valid group is everyone's, so that its damage is noticed.
         let is_own =
@@ -26,8 +30,7 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
             .iter()
             .zip(&blocks)
             .try_for_each(|(saved, blocks)| self.load_blocks(saved, blocks, cx))?;
-        self.saved_keys = SavedKeys::load::<K>(saved, cx)?;
-        Ok(())
+        self.remember_saved_keys(saved, cx)
     }
 
     fn load_blocks(

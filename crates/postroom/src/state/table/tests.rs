@@ -1,5 +1,4 @@
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -88,7 +87,7 @@ impl Pair {
                 held.timers.remove(&timer);
             }),
             Step::Renew(key, now) => self.access(key, |state, held| {
-                state.keep(Ttl { now, time_to_live: Duration::ZERO }, true);
+                state.timers.set_expiry(state.slot, state.get().map(|_| now));
                 held.expiry = held.value.and(Some(now));
             }),
             Step::Fire(domain) => self.fire(domain),

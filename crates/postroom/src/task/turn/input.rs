@@ -4,34 +4,31 @@ use super::{Loop, Phase, Turn};
 use crate::chain::Read;
 use crate::checkpoint::Alignment;
 use crate::event_time::InputId;
+use crate::runtime::TaskError;
+use crate::task::metrics::Span;
 use crate::task::{Outcome, TaskEvent};
 
 impl Loop {
-    pub(super) fn read(&mut self, stop: Option<Outcome>) -> Turn {
+    pub(super) fn read(&mut self, stop: Option<Outcome>) -> Result<Turn, TaskError> {
         if let Some(call) = self.ordered_call.take() {
-            self.executor.call(call);
-            self.metrics.lap(Some("call"), 0);
-            return Turn::Busy;
+            self.step(Span::Call, |task| task.executor.call(call))?;
+            return Ok(Turn::Busy);
         }
-        let before = self.metrics.is_drawing().then(|| self.executor.records_read());
-        let read = self.executor.read(stop.is_some());
-        if let Some(records) = before.map(|before| self.executor.records_read() - before) {
-            self.metrics.lap(Some("input"), records);
-        }
+        let read = self.step(Span::Input, |task| task.executor.read(stop.is_some()))?;
         if let Some(member) = self.snapshots.member()
             && self.executor.is_dry()
         {
             member.run_dry();
         }
         let alignment = match read {
-            Read::More => return Turn::Busy,
-            Read::CaughtUp | Read::Fetching => return Turn::Waiting,
+            Read::More => return Ok(Turn::Busy),
+            Read::CaughtUp | Read::Fetching => return Ok(Turn::Waiting),
             Read::Call(call) => {
                 self.ordered_call = Some(call);
-                return Turn::Busy;
+                return Ok(Turn::Busy);
             }
-            Read::Ended => return self.stop_reading(Outcome::Finished),
-            Read::Interrupted => return self.stop_reading(stop.unwrap_or(Outcome::Suspended)),
+            Read::Ended => return Ok(self.stop_reading(Outcome::Finished)),
+            Read::Interrupted => return Ok(self.stop_reading(stop.unwrap_or(Outcome::Suspended))),
             Read::Barrier(input, barrier)
                 if self.executor.plan().is_exchange_lane(input.index()) =>
             {
@@ -40,7 +37,7 @@ impl Loop {
             Read::Barrier(..) | Read::CancelBarrier(_)
                 if !self.snapshots.check_host_may_lead(&mut self.executor) =>
             {
-                return Turn::Busy;
+                return Ok(Turn::Busy);
             }
             Read::Barrier(input, barrier) => self.aligner.barrier(input, barrier),
             Read::CancelBarrier(id) => self.aligner.cancel(id),
@@ -53,9 +50,8 @@ impl Loop {
                 self.aligner.close(input)
             }
         };
-        self.align(alignment);
-        self.metrics.lap(alignment.trigger.map(|_| "barrier"), 0);
-        Turn::Busy
+        self.step(Span::Alignment, |task| task.align(alignment))?;
+        Ok(Turn::Busy)
     }
 
     /// Returns whether some broadcast side has been read.

@@ -6,9 +6,16 @@ use super::{Loop, Phase, Turn};
 use crate::event_time::InputId;
 use crate::runtime::TaskError;
 use crate::status::Life;
+use crate::task::metrics::Span;
 use crate::task::{Exit, Mail, Outcome, Report};
 
 impl Loop {
+    /// For a task that is in no job.
+    pub(super) fn open(&mut self) {
+        self.executor.open_alone();
+        self.start();
+    }
+
     pub(super) fn start(&mut self) {
         self.snapshots.start(&mut self.executor);
         self.executor.release();
@@ -26,7 +33,7 @@ impl Loop {
             _ = self.aligner.close(InputId::new(lane));
         }
         self.pause_lanes();
-        // This turn goes on to read, and may never end.
+        // Posted now, since this turn goes on to read and a hook may never return.
         self.post(Life::Running);
     }
 
@@ -95,7 +102,8 @@ impl Loop {
             && self.snapshots.is_idle(&self.executor)
     }
 
-    /// Returns how much was dropped. An exchange that has ended holds only its senders' farewells.
+    /// Returns how much was dropped. An exchange lane that has ended holds no records, so nothing in
+    /// it counts.
     fn close_lane(&self, lane: usize, has_ended: bool) -> usize {
         let plan = self.executor.plan();
         let dropped = plan.lanes[lane].close();
@@ -112,7 +120,7 @@ impl Loop {
         if let Err(panic) =
             Panicked::catch(|| lanes.for_each(|lane| dropped += self.close_lane(lane, finished)))
         {
-            self.executor.fail(panic.into());
+            self.executor.fail(panic);
         }
         self.mailbox.quiesce();
         self.mailbox.begin_turn();
@@ -129,7 +137,7 @@ impl Loop {
 
         let (totals, task) = (self.executor.totals(), self.executor.plan().task.clone());
         let ended = self.executor.check().and(ended);
-        self.metrics.lap(Some("close"), 0);
+        self.metrics.end_span(Span::Close, &self.executor);
         self.metrics.end_turn(None);
         self.post(if ended.is_ok() { Life::Ended } else { Life::Failed });
         match &ended {

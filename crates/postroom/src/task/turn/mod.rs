@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use postroom_mailbox::Mailbox;
 
-use super::metrics::TaskMetrics;
+use super::metrics::{Span, TaskMetrics};
 use super::{Mail, Outcome, Snapshots, TaskExecutor};
 use crate::checkpoint::{Aligner, Barrier};
 use crate::event_time::InputId;
@@ -28,7 +28,7 @@ enum Phase {
     Unopened,
     /// Its job has not said to start yet.
     Held,
-    /// With the way to end, once a stop has been asked for.
+    /// It holds the outcome that a stop has asked for, if one has.
     Reading(Option<Outcome>),
     /// Input is over, and the operators are finishing or settling.
     Draining(Outcome),
@@ -83,6 +83,46 @@ impl Loop {
         }
     }
 
+    /// One turn: mail, then paused work, then input.
+    fn work(&mut self) -> Result<Turn, TaskError> {
+        self.mailbox.resume_input();
+        if self.phase == Phase::Unopened {
+            self.step(Span::Open, Self::open)?;
+        }
+
+        self.mailbox.begin_turn();
+        while let Some(mail) = self.mailbox.next_in_turn() {
+            if let Mail::Stop(Outcome::Cancelled) = mail {
+                return Ok(Turn::Ended(Outcome::Cancelled));
+            }
+            self.step(Span::Mail(mail.name()), |task| task.run(mail))?;
+        }
+        if self.phase == Phase::Held {
+            self.mailbox.suspend_input();
+            return Ok(Turn::Waiting);
+        }
+
+        self.step(Span::PausedWork, |task| task.executor.advance())?;
+        self.step(Span::Snapshot, Self::advance_snapshot)?;
+
+        let turn = match self.phase {
+            Phase::Reading(stop) if self.executor.is_ready() => self.read(stop)?,
+            Phase::Draining(outcome) if self.is_drained(outcome) => self.seal(outcome),
+            Phase::Sealing(outcome) if self.is_at_rest() => Turn::Ended(outcome),
+            _ => Turn::Waiting,
+        };
+        self.end_turn(turn)
+    }
+
+    /// Runs one step of a turn, and then returns any failure that it has latched in the executor.
+    #[inline]
+    fn step<R>(&mut self, span: Span, step: impl FnOnce(&mut Self) -> R) -> Result<R, TaskError> {
+        self.metrics.begin_span(span, &self.executor);
+        let result = step(self);
+        self.metrics.end_span(span, &self.executor);
+        self.executor.check().map(|()| result)
+    }
+
     /// Takes one turn, and keeps its times.
     pub(super) fn turn(&mut self) -> Result<Turn, TaskError> {
         self.metrics.begin_turn(&self.executor.plan().task);
@@ -99,75 +139,35 @@ impl Loop {
         turn
     }
 
-    /// A failure is latched in the executor, and checked for after each mail and at the end.
-    fn work(&mut self) -> Result<Turn, TaskError> {
-        self.mailbox.resume_input();
-        if self.phase == Phase::Unopened {
-            self.executor.open_alone();
-            self.start();
-            self.metrics.lap(Some("open"), 0);
-            self.executor.check()?;
-        }
-        self.mailbox.begin_turn();
-        while let Some(mail) = self.mailbox.next_in_turn() {
-            if let Mail::Stop(Outcome::Cancelled) = mail {
-                return Ok(Turn::Ended(Outcome::Cancelled));
-            }
-            let name = mail.name();
-            self.run(mail);
-            self.metrics.lap(Some(name), 0);
-            self.executor.check()?;
-        }
-        if self.phase == Phase::Held {
-            self.mailbox.suspend_input();
-            return Ok(Turn::Waiting);
-        }
-        self.advance();
-        let turn = match self.phase {
-            Phase::Reading(stop) if self.executor.is_ready() => self.read(stop),
-            Phase::Draining(outcome) if self.is_drained(outcome) => self.seal(outcome),
-            Phase::Sealing(outcome) if self.is_at_rest() => Turn::Ended(outcome),
-            _ => Turn::Waiting,
-        };
-        self.executor.check()?;
-        let has_opened = self.executor.has_shut_gates() && self.look_at_gates();
-        Ok(match (turn, self.snapshots.report_change(&mut self.executor) || has_opened) {
-            (Turn::Waiting, true) => Turn::Busy,
-            (Turn::Waiting, false) => self.rest(),
-            (turn, _) => turn,
-        })
-    }
-
-    /// Carries on with paused work, and with the snapshot under way.
-    fn advance(&mut self) {
-        let had_work = self.metrics.is_drawing() && self.executor.has_paused_work();
-        self.executor.advance();
-        self.metrics.lap(had_work.then_some("timers and paused work"), 0);
-        let was_idle = !self.executor.is_sweeping();
+    fn advance_snapshot(&mut self) {
         self.snapshots.advance(&mut self.executor);
         self.begin_next_barrier();
-        self.metrics.lap((!was_idle || self.executor.is_sweeping()).then_some("snapshot"), 0);
     }
 
     fn post(&mut self, life: Life) {
         self.metrics.post(life, &mut self.executor, &self.aligner, self.snapshots.status());
     }
 
-    /// Ends a turn that read nothing more.
-    fn rest(&mut self) -> Turn {
-        if self.executor.is_runnable() || self.snapshots.is_runnable(&self.executor) {
-            return Turn::Busy;
+    /// Passes on what the turn has changed. A task waits only if none of that gives it more to do.
+    fn end_turn(&mut self, turn: Turn) -> Result<Turn, TaskError> {
+        self.executor.check()?;
+        let has_opened = self.executor.has_shut_gates() && self.look_at_gates();
+        let has_changed = self.snapshots.report_change(&mut self.executor);
+        let Turn::Waiting = turn else { return Ok(turn) };
+        let is_runnable = self.executor.is_runnable() || self.snapshots.is_runnable(&self.executor);
+        if has_opened || has_changed || is_runnable {
+            return Ok(Turn::Busy);
         }
         if !self.executor.is_ready() || !matches!(self.phase, Phase::Reading(_)) {
             // Input that cannot be read must not wake the task.
             self.mailbox.suspend_input();
         }
-        Turn::Waiting
+        Ok(Turn::Waiting)
     }
 
     /// Blocks until there is reason to take another turn.
     pub(super) fn sleep(&mut self) {
-        // The timer thread's firing takes two wake-ups in a row, and waking by itself takes one.
+        // Waking itself when a timer is due is quicker than having the timer thread wake up first.
         let next = self.executor.clock().is_system().then(|| self.executor.until_next_timer());
         let timeout = next.flatten().filter(|it| !it.is_zero()).unwrap_or(Duration::MAX);
         if !self.mailbox.wait_timeout(timeout) {

@@ -9,13 +9,11 @@ use std::num::NonZeroU16;
 use postroom_mailbox::Timestamp;
 use serde::Serialize;
 
+use super::KeyRouter;
 use crate::checkpoint::Share;
 use crate::checkpoint::format::OperatorState;
-use crate::state::KeyRouter;
 
-/// Public only so that [`Operator`](super::Operator) can mention it.
-#[derive(Debug)]
-pub struct KeyGroupWatermarks {
+pub(crate) struct KeyGroupWatermarks {
     router: KeyRouter,
     by_group: Vec<Timestamp>,
     highest: Timestamp,
@@ -23,7 +21,7 @@ pub struct KeyGroupWatermarks {
 
 impl KeyGroupWatermarks {
     /// `None` if no group of `share` is ahead of `watermark`.
-    pub(crate) fn restore(
+    pub(super) fn restore(
         tasks: &[&OperatorState],
         share: Share,
         groups: u16,
@@ -33,26 +31,26 @@ impl KeyGroupWatermarks {
         let owned = share.key_groups(groups);
         for task in tasks {
             let own = task.share.key_groups(groups).map(|group| (group, task.progress.watermark));
-            for (group, floor) in
+            for (group, reached) in
                 own.chain(task.floors.iter().copied()).filter(|it| owned.contains(&it.0))
             {
-                by_group[usize::from(group)] = floor;
+                by_group[usize::from(group)] = reached;
             }
         }
         let highest = by_group.iter().copied().max().filter(|highest| *highest > watermark)?;
         Some(Box::new(Self { router: KeyRouter::new(NonZeroU16::new(groups)?), by_group, highest }))
     }
 
-    pub(crate) fn save(&self, watermark: Timestamp) -> Vec<(u16, Timestamp)> {
+    pub(super) fn save(&self, watermark: Timestamp) -> Vec<(u16, Timestamp)> {
         (0..=u16::MAX).zip(self.by_group.iter().copied()).filter(|it| it.1 > watermark).collect()
     }
 
-    pub(crate) fn is_passed_by(&self, watermark: Timestamp) -> bool {
+    pub(super) fn is_passed_by(&self, watermark: Timestamp) -> bool {
         self.highest <= watermark
     }
 
-    /// A key that cannot be encoded has no floor, since it was in no checkpoint.
-    pub(crate) fn of<K: Serialize>(&mut self, key: &K) -> Timestamp {
+    /// A key that cannot be encoded has no watermark of its own, since it was in no checkpoint.
+    pub(super) fn of<K: Serialize>(&mut self, key: &K) -> Timestamp {
         self.router.group_of(key).map_or(Timestamp::MIN, |group| self.by_group[usize::from(group)])
     }
 }

@@ -1,0 +1,57 @@
+//! The one seam between the runtime and keyed state.
+//!
+//! Keyed operators, windows, joins and [`KeyedTable`](crate::KeyedTable)s all lend their state through
+//! [`Operator::keyed_table`](super::Operator::keyed_table). The runtime then saves it, restores it and
+//! tells it the time, so no operator forwards a hook, and none knows where its entries live.
+
+use std::fmt;
+use std::task::Poll;
+
+use postroom_mailbox::{BoxError, Firing, Timestamp};
+
+use super::TaskContext;
+use crate::runtime::UsageError;
+use crate::state::{Counts, RestoreContext, SnapshotContext};
+
+/// A [`KeyedTable`](crate::KeyedTable) as the runtime borrows it, whatever its types.
+pub struct LentTable<'a>(pub(crate) &'a mut dyn AnyBackend);
+
+impl fmt::Debug for LentTable<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LentTable").finish_non_exhaustive()
+    }
+}
+
+/// An operator's keyed state and timers, with their types erased.
+pub(crate) trait AnyBackend {
+    /// Comes before the operator's own `restore`.
+    fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError>;
+
+    /// Comes before the operator's own `open`.
+    fn open(&mut self, cx: &TaskContext<'_>) -> Result<(), UsageError>;
+
+    fn on_watermark(&mut self, watermark: Timestamp);
+
+    /// Returns whether the timer was the backend's, and not the operator's.
+    fn on_timer(&mut self, timer: &Firing<u64>) -> bool;
+
+    /// Makes due the processing-time timers that fire although the input has ended. It is pending
+    /// while it waits for their time.
+    fn end_input(&mut self, cx: &mut TaskContext<'_>) -> Poll<()>;
+
+    /// Whether timers are due that the operator has not fired.
+    fn has_due(&self) -> bool;
+
+    /// Fixes the content of a snapshot, at a cost that does not depend on the size of the state.
+    fn begin_snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError>;
+
+    /// Writes what accesses have encoded, and up to `entries` more. Ready when all is written.
+    fn sweep(&mut self, entries: u32, cx: &mut SnapshotContext<'_>) -> Poll<Result<(), BoxError>>;
+
+    fn abort_snapshot(&mut self);
+
+    fn counts(&self) -> Counts;
+
+    /// Whether the state is so far beyond the cache that prefetching pays.
+    fn is_large(&self) -> bool;
+}

@@ -1,0 +1,148 @@
+//! Flow control: whether input may be read, and how much paused work may run in one turn.
+
+use std::time::Duration;
+
+use postroom_mailbox::{Clock, MailFlag};
+
+const TURN_BUDGET: u32 = 2048;
+
+pub(crate) struct Flow {
+    /// How many reasons there are not to read: busy operators, a barrier, a slow store, a failure.
+    stalls: u32,
+    /// `stalls`, plus each union that wants its other input. Reading stops unless this is 0.
+    stops: u32,
+    mail: MailFlag,
+    /// How many records a turn reads, and how many steps of paused work each operator takes.
+    budget: u32,
+    /// The steps that the current operator has left.
+    fuel: u32,
+    /// Work is left that waits for nothing, so the chain must run again without being woken.
+    runnable: bool,
+    is_passing_barrier: bool,
+    /// An operator has taken more than its capacity to let a barrier pass, and may now be overfull.
+    overfilled: bool,
+    clock: Clock,
+    stalled_since: Duration,
+    stalled_for: Duration,
+}
+
+impl Flow {
+    pub(super) fn new(mail: MailFlag, clock: Clock) -> Self {
+        Self {
+            stalls: 0,
+            stops: 0,
+            mail,
+            budget: TURN_BUDGET,
+            fuel: TURN_BUDGET,
+            runnable: false,
+            is_passing_barrier: false,
+            overfilled: false,
+            clock,
+            stalled_since: Duration::ZERO,
+            stalled_for: Duration::ZERO,
+        }
+    }
+
+    /// The one check between two input records.
+    #[inline]
+    pub(crate) fn must_stop_reading(&self) -> bool {
+        self.stops != 0 || self.mail.is_raised()
+    }
+
+    #[inline]
+    pub(crate) fn is_stalled(&self) -> bool {
+        self.stalls != 0
+    }
+
+    #[cold]
+    pub(crate) fn stall(&mut self) {
+        if self.stalls == 0 {
+            self.stalled_since = self.clock.monotonic();
+        }
+        (self.stalls, self.stops) = (self.stalls + 1, self.stops + 1);
+    }
+
+    #[cold]
+    pub(crate) fn unstall(&mut self) {
+        (self.stalls, self.stops) = (self.stalls - 1, self.stops - 1);
+        if self.stalls == 0 {
+            self.stalled_for += self.clock.monotonic().saturating_sub(self.stalled_since);
+        }
+    }
+
+    /// Stops input and paused work for good.
+    pub(super) fn halt(&mut self) {
+        self.stall();
+        (self.budget, self.fuel) = (0, 0);
+    }
+
+    /// Ends the current read without stalling the chain. [`end_switch`](Self::end_switch) must follow.
+    pub(crate) fn begin_switch(&mut self) {
+        self.stops += 1;
+    }
+
+    pub(crate) fn end_switch(&mut self) {
+        self.stops -= 1;
+    }
+
+    /// A clock that stands still during a stall, since an input that is not read is not silent.
+    pub(crate) fn idleness_clock(&self) -> Duration {
+        let now = if self.is_stalled() { self.stalled_since } else { self.clock.monotonic() };
+        now.saturating_sub(self.stalled_for)
+    }
+
+    pub(crate) fn budget(&self) -> u32 {
+        self.budget
+    }
+
+    pub(crate) fn set_budget(&mut self, steps: u32) {
+        self.budget = steps;
+    }
+
+    #[inline]
+    pub(crate) fn refuel(&mut self) {
+        self.fuel = self.budget;
+    }
+
+    /// Whether one more step of pausable work may run. Waiting mail still allows one, so that
+    /// constant mail cannot starve it.
+    #[inline]
+    pub(crate) fn take_fuel(&mut self) -> bool {
+        if self.fuel == 0 {
+            self.run_again();
+            return false;
+        }
+        self.fuel = if self.mail.is_raised() { 0 } else { self.fuel - 1 };
+        true
+    }
+
+    pub(crate) fn set_passing_barrier(&mut self, is_passing: bool) {
+        self.is_passing_barrier = is_passing;
+    }
+
+    /// Whether an operator should take more than its capacity, because a barrier waits for that.
+    pub(crate) fn overfill(&mut self) -> bool {
+        self.overfilled |= self.is_passing_barrier;
+        self.is_passing_barrier
+    }
+
+    pub(crate) fn take_overfilled(&mut self) -> bool {
+        std::mem::take(&mut self.overfilled)
+    }
+
+    /// Asks for another turn at once.
+    #[inline]
+    pub(crate) fn run_again(&mut self) {
+        self.runnable = true;
+    }
+
+    #[inline]
+    pub(crate) fn is_runnable(&self) -> bool {
+        self.runnable
+    }
+
+    /// Withdraws the request for another turn, and returns whether there was one.
+    pub(crate) fn take_runnable(&mut self) -> bool {
+        std::mem::take(&mut self.runnable)
+    }
+}

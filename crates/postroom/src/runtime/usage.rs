@@ -1,0 +1,53 @@
+//! The ways in which a program can misuse a chain.
+
+/// Each variant's message is its documentation too.
+macro_rules! usage_errors {
+    ($($name:ident $(($field:ty))? = $message:tt,)*) => {
+        /// A mistake in the program, not in its data: running it again fails in the same way.
+        ///
+        /// It is the [cause](crate::TaskError::cause) of a `TaskError`.
+        #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+        #[non_exhaustive]
+        pub enum UsageError {
+            /// A setting is out of range, or does not go with another. The text says which.
+            #[error("{0}")]
+            Setting(&'static str),
+            $(#[doc = $message] #[error($message)] $name $(($field))?,)*
+        }
+    };
+}
+
+usage_errors! {
+    NameUsedTwice(String) = "the name `{0}` is used twice, but state is matched by name; give each \
+        operator its own, and a source with `named`",
+    PartialBroadcast(String) = "the exchange `{0}` brings each task only some of the updates of a \
+        broadcast; give it `Route::broadcast`",
+    BroadcastCycle(String) = "`{0}` must be read before another source that must be read before it, \
+        since each is broadcast to the other's records; read one of them twice, under two names",
+    BroadcastNotEndless = "it gave so many updates that it was taken to be endless, and records were \
+        read before its end; have its `Source::has_end` say that it has one, or collect an iterator first",
+    SourceNotShared(usize) = "each of its {0} tasks would give every record, since nothing has asked \
+        for its share of the input; read it in a group of one task, or give each task its own part by \
+        `Wiring::share`",
+    KeyedAfterAsyncCall = "it follows an async call in a parallel task, whose saved records a \
+        rescaling could not send to their keys; put an exchange between the two",
+    OverflowFull(usize) = "{0} records were emitted to it while it could take none; have the operators \
+        before it check `Context::has_room`, or raise `Stream::overflow_limit`",
+    EmittedAfterFinish = "it emitted after it had finished; keep `finish` pending until all is out",
+    TableNotLent = "a `KeyedTable` is not the one that its operator lent when it opened, so it cannot \
+        be saved; keep one table, and return it from `Operator::keyed_table`",
+    TimersNotFired = "it is ready although its table has timers due; return \
+        `KeyedTable::fire_timers` from `poll_ready`",
+    NoTimestampForWindow = "a record has no timestamp, so it belongs to no window; give its source \
+        `EventTime::of`",
+    NoTimestampForJoin = "a record has no timestamp, so it can join no other; give its source \
+        `EventTime::of`",
+    BarrierWithOwnCheckpoints = "it takes its own checkpoints, but was given a barrier or notice; use \
+        `Handle::checkpoint`, or `on_snapshot` instead of `checkpoints`",
+    BarrierInJob = "it is in a job, but was sent a barrier; use `JobHandle::checkpoint`",
+    DriverHasNoSource = "it has no source to read; use `Driver::push`",
+    DriverNotReady = "it was given input while it was not ready; check `Driver::is_ready`",
+    DriverNotReadyToEnd = "its input was ended while it was not ready; check `Driver::is_ready`",
+    DriverInSnapshot = "a snapshot was asked for during another; finish it with `poll_snapshot`",
+    DriverClosed = "it has been closed; open a new driver",
+}
