@@ -69,8 +69,7 @@ pub fn assert_says(error: &impl std::fmt::Display, text: &str) {
 #[doc = include_str!("../../README.md")]
 #[doc = include_str!("../../docs/guide.md")]
 #[doc = include_str!("../../docs/embedding.md")]
-#[doc = include_str!("../../docs/inputs.md")]
-#[doc = include_str!("../../docs/streams.md")]
+#[doc = include_str!("../../docs/extending.md")]
 #[doc = include_str!("../../docs/windows.md")]
 #[doc = include_str!("../../docs/jobs.md")]
 struct Docs;
