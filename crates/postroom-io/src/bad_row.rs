@@ -1,13 +1,10 @@
 //! A row that could not be read, as a record.
 
 use std::fmt;
-use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{MAX_TEXT, excerpt};
-use crate::limits::KEPT_OF_LONG_ROW;
-use crate::{ReadError, ReadErrorKind};
+use crate::error::{ReadError, quoted};
 
 /// A row that a source could not read, with its place and the reason.
 ///
@@ -31,6 +28,12 @@ impl BadRow {
         text: impl Into<String>,
     ) -> Self {
         Self { input: input.into(), line, column: None, reason: reason.into(), text: text.into() }
+    }
+
+    pub(crate) fn of(error: ReadError) -> Self {
+        let (input, line) = (error.path().to_string_lossy(), error.line().unwrap_or_default());
+        let row = Self::new(input, line, error.kind().to_string(), error.fault.row());
+        Self { column: error.column().map(str::to_owned), ..row }
     }
 
     /// Blames one column.
@@ -72,60 +75,8 @@ impl fmt::Display for BadRow {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}, line {}", self.input, self.line)?;
         if let Some(column) = &self.column {
-            write!(f, ", column `{}`", excerpt(column, MAX_TEXT))?;
+            write!(f, ", column {}", quoted(column))?;
         }
         write!(f, ": {}", self.reason)
-    }
-}
-
-/// What is wrong with a row, as told by code that does not know where the row is from.
-#[derive(Debug)]
-pub(crate) struct Fault(Box<Details>);
-
-#[derive(Debug)]
-struct Details {
-    kind: ReadErrorKind,
-    column: Option<String>,
-    value: Option<String>,
-}
-
-impl Fault {
-    #[cold]
-    pub(crate) fn new(kind: ReadErrorKind) -> Self {
-        Self(Box::new(Details { kind, column: None, value: None }))
-    }
-
-    pub(crate) fn in_column(mut self, column: Option<&str>) -> Self {
-        self.0.column = column.map(str::to_owned);
-        self
-    }
-
-    pub(crate) fn with_value(mut self, value: Option<&str>) -> Self {
-        self.0.value = value.map(|value| excerpt(value, MAX_TEXT));
-        self
-    }
-
-    pub(crate) fn kind(&self) -> &ReadErrorKind {
-        &self.0.kind
-    }
-
-    /// As much of its row as is worth keeping.
-    pub(crate) fn kept_of<'a>(&self, row: &'a [u8]) -> &'a [u8] {
-        match self.kind() {
-            ReadErrorKind::RowTooLong { .. } => &row[..row.len().min(KEPT_OF_LONG_ROW)],
-            _ => row,
-        }
-    }
-
-    /// Places it in the row `text`, at `line` of `input`.
-    pub(crate) fn into_bad_row(self, input: &str, line: u64, text: &[u8]) -> BadRow {
-        let text = String::from_utf8_lossy(self.kept_of(text));
-        let Details { kind, column, .. } = *self.0;
-        BadRow { column, ..BadRow::new(input, line, kind.to_string(), text) }
-    }
-
-    pub(crate) fn into_error(self, path: &Path, line: Option<u64>) -> ReadError {
-        let Details { kind, column, value } = *self.0;
-        ReadError::new(path, kind).at(line, column, value)
     }
 }

@@ -10,59 +10,42 @@ const MAX_LISTED: usize = 30;
 /// A parser's message may quote all of its input, so it is cut too.
 const MAX_REASON: usize = 300;
 
-/// Why a file could not be read. Its message is one line, with the place and the cause.
+/// Why a file or a client's line could not be read. Its message is one line, with the place and the cause.
 ///
 /// When it fails a task, downcast [`TaskError::cause`](postroom::TaskError::cause) to get it.
-pub struct ReadError(Box<Details>);
-
-struct Details {
+pub struct ReadError {
     path: PathBuf,
-    line: Option<u64>,
-    column: Option<String>,
-    value: Option<String>,
-    kind: ReadErrorKind,
+    pub(crate) fault: Fault,
 }
 
 impl ReadError {
-    #[cold]
-    pub(crate) fn new(path: &Path, kind: ReadErrorKind) -> Self {
-        let path = path.to_owned();
-        Self(Box::new(Details { path, line: None, column: None, value: None, kind }))
-    }
-
-    pub(crate) fn at(
-        mut self,
-        line: Option<u64>,
-        column: Option<String>,
-        value: Option<String>,
-    ) -> Self {
-        (self.0.line, self.0.column, self.0.value) = (line, column, value);
-        self
+    pub(crate) fn new(path: impl Into<PathBuf>, kind: ReadErrorKind) -> Self {
+        Fault::new(kind).into_error(path)
     }
 
     /// What went wrong.
     pub fn kind(&self) -> &ReadErrorKind {
-        &self.0.kind
+        self.fault.kind()
     }
 
-    /// The file, as it was given.
+    /// The file as it was given, or the address of the client.
     pub fn path(&self) -> &Path {
-        &self.0.path
+        &self.path
     }
 
     /// The line, counted from 1, if one is at fault. For a row of several lines it is the first.
     pub fn line(&self) -> Option<u64> {
-        self.0.line
+        self.fault.0.line
     }
 
     /// The name of the column, if one is at fault.
     pub fn column(&self) -> Option<&str> {
-        self.0.column.as_deref()
+        self.fault.0.column.as_deref()
     }
 
     /// The offending value, fit to print: shortened, and with control characters escaped.
     pub fn value(&self) -> Option<&str> {
-        self.0.value.as_deref()
+        self.fault.0.value.as_deref()
     }
 }
 
@@ -73,7 +56,7 @@ impl fmt::Display for ReadError {
             write!(f, ", line {line}")?;
         }
         if let Some(column) = self.column() {
-            write!(f, ", column {}", name(column))?;
+            write!(f, ", column {}", quoted(column))?;
         }
         if let Some(value) = self.value() {
             write!(f, ", value \"{value}\"")?;
@@ -90,6 +73,55 @@ impl fmt::Debug for ReadError {
 }
 
 impl std::error::Error for ReadError {}
+
+/// A [`ReadError`] without its path, for code that does not know which input it reads. It is boxed
+/// to keep the `Result` of every row small.
+#[derive(Debug)]
+pub(crate) struct Fault(Box<Details>);
+
+#[derive(Debug)]
+struct Details {
+    kind: ReadErrorKind,
+    line: Option<u64>,
+    column: Option<String>,
+    value: Option<String>,
+    /// The text of the row, for a [`BadRow`](crate::BadRow).
+    row: String,
+}
+
+impl Fault {
+    #[cold]
+    pub(crate) fn new(kind: ReadErrorKind) -> Self {
+        Self(Box::new(Details { kind, line: None, column: None, value: None, row: String::new() }))
+    }
+
+    pub(crate) fn at_line(self, line: u64) -> Self {
+        self.in_row(line, "")
+    }
+
+    pub(crate) fn in_row(mut self, line: u64, text: impl Into<String>) -> Self {
+        (self.0.line, self.0.row) = (Some(line), text.into());
+        self
+    }
+
+    pub(crate) fn in_column(mut self, column: Option<&str>, value: Option<&str>) -> Self {
+        self.0.column = column.map(str::to_owned);
+        self.0.value = value.map(|value| excerpt(value, MAX_TEXT));
+        self
+    }
+
+    pub(crate) fn kind(&self) -> &ReadErrorKind {
+        &self.0.kind
+    }
+
+    pub(crate) fn row(&self) -> &str {
+        &self.0.row
+    }
+
+    pub(crate) fn into_error(self, path: impl Into<PathBuf>) -> ReadError {
+        ReadError { path: path.into(), fault: self }
+    }
+}
 
 /// The cause of a [`ReadError`].
 #[derive(Debug, thiserror::Error)]
@@ -263,6 +295,19 @@ pub enum ReadErrorKind {
         /// The generation that is out of place.
         other: PathBuf,
     },
+    /// A client's line is not UTF-8.
+    #[error("the line is not valid UTF-8; send it as UTF-8")]
+    LineNotUtf8,
+    /// A client's line is longer than the limit.
+    #[error("the line is over {limit} bytes long; shorten it, or raise `max_row_bytes`")]
+    #[non_exhaustive]
+    LineTooLong {
+        /// The limit, in bytes.
+        limit: usize,
+    },
+    /// A client's connection failed before the end of a line.
+    #[error("the connection broke in this line ({0}); send it again")]
+    ConnectionBroke(io::Error),
 }
 
 /// Makes text from a file safe for a message: short, on one line, and with no terminal codes.
@@ -279,12 +324,13 @@ pub(crate) fn excerpt(text: &str, max_chars: usize) -> String {
     shown
 }
 
-fn name(column: &str) -> String {
+/// A column's name as messages show it.
+pub(crate) fn quoted(column: &str) -> String {
     format!("`{}`", excerpt(column, MAX_TEXT))
 }
 
 fn list(columns: &[String]) -> String {
-    let names: Vec<_> = columns.iter().take(MAX_LISTED).map(|column| name(column)).collect();
+    let names: Vec<_> = columns.iter().take(MAX_LISTED).map(|column| quoted(column)).collect();
     match columns.len() - names.len() {
         0 => names.join(", "),
         more => format!("{} and {more} more", names.join(", ")),

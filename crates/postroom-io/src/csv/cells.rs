@@ -8,8 +8,9 @@ use std::ops::Range;
 use csv_core::{ReadFieldResult, Reader, ReaderBuilder, Terminator};
 use memchr::memchr_iter;
 
+use crate::error::ReadErrorKind;
+use crate::formula;
 use crate::input::Quoting;
-use crate::{ReadErrorKind, formula};
 
 /// Ends a row. It is in no UTF-8 text.
 const END: u8 = 0xff;

@@ -10,9 +10,9 @@ use std::task::{Poll, ready};
 use super::cells::{Cells, Splitter};
 use super::header::{MAX_COLUMNS, fold};
 use super::number::{self, Evidence};
-use crate::dialect::Dialect;
+use crate::dialect::{DecimalMark, Dialect};
+use crate::error::ReadErrorKind;
 use crate::input::{Quoting, Scan, after_line_breaks, guess_text};
-use crate::{DecimalMark, ReadErrorKind};
 
 /// How many bytes are looked at.
 const LEAD: usize = 64 * 1024;

@@ -8,13 +8,12 @@ use super::cells::{Cells, Splitter};
 use super::detect::{Lead, column_marks, detect};
 use super::header::{Header, MAX_COLUMNS, fields_of};
 use super::hints::Hints;
-use super::mismatch::Mismatch;
 use super::retry;
-use crate::bad_row::Fault;
 use crate::dialect::Dialect;
+use crate::error::{Fault, ReadErrorKind};
 use crate::file::{Format, Settings};
+use crate::formula;
 use crate::input::{Halt, Quoting, Rows};
-use crate::{ReadErrorKind, formula};
 
 /// The format of a [`CsvSource`](crate::CsvSource).
 #[derive(Debug, Default)]
@@ -67,17 +66,18 @@ impl Format for Csv {
             rows.advance();
             return Ok(None);
         }
-        match decode(rows, header, &mut self.splitter, &mut self.hints, dialect) {
-            Ok(record) => {
+        let is_plain = !rows.has_quotes() && !quoting.trim;
+        let Self { splitter, hints, .. } = self;
+        let decoded =
+            rows.text().map(|text| decode(&text, is_plain, header, splitter, hints, dialect));
+        match decoded {
+            Ok(Ok(record)) => {
                 rows.advance();
                 Ok(Some(record))
             }
-            Err(Problem::Text(kind)) => {
-                let fault = blame_text(kind, &rows.lossy_text(), header, quoting);
-                Err(rows.refuse(fault))
-            }
-            Err(Problem::Row(fault)) => Err(rows.refuse(fault)),
-            Err(Problem::File(halt)) => Err(halt),
+            Ok(Err(Halt::Bad(fault))) => Err(rows.refuse(fault)),
+            Ok(Err(halt)) => Err(halt),
+            Err(kind) => Err(rows.refuse(blame_text(kind, &rows.lossy_text(), header, quoting))),
         }
     }
 }
@@ -138,7 +138,7 @@ impl Csv {
         let quoting = Quoting { trim: true, ..quoting };
         rows.find(Some(quoting))?;
         let line = rows.line();
-        let text = rows.text().map_err(|kind| Halt::Failed(Fault::new(kind), Some(line)))?;
+        let text = rows.text().map_err(|kind| Halt::Failed(Fault::new(kind).at_line(line)))?;
         let cells = self.columns(&text, quoting, line)?;
         let names = Vec::from_iter(cells.iter().map(|name| name.trim().to_owned()));
         let is_sparing_of_quotes = cells.is_sparing_of_quotes();
@@ -154,7 +154,7 @@ impl Csv {
 
     /// Splits the row that says which columns the file has.
     fn columns(&mut self, text: &str, quoting: Quoting, line: u64) -> Result<Cells<'_>, Halt> {
-        let failed = |kind| Halt::Failed(Fault::new(kind), Some(line));
+        let failed = |kind| Halt::Failed(Fault::new(kind).at_line(line));
         let cells = self.splitter.split(text, quoting, MAX_COLUMNS).map_err(|it| failed(it.0))?;
         if cells.count > MAX_COLUMNS {
             return Err(failed(ReadErrorKind::TooManyColumns { limit: MAX_COLUMNS }));
@@ -163,54 +163,32 @@ impl Csv {
     }
 }
 
-enum Problem {
-    /// The row's bytes are not text.
-    Text(ReadErrorKind),
-    Row(Fault),
-    File(Halt),
-}
-
+/// Turns a row into a record. A row that `is_plain` has no quotes, and no padding to drop.
 #[inline]
 fn decode<T: DeserializeOwned>(
-    rows: &mut Rows,
+    text: &str,
+    is_plain: bool,
     header: &Header,
     splitter: &mut Splitter,
     hints: &mut Hints,
     dialect: &mut Dialect,
-) -> Result<T, Problem> {
+) -> Result<T, Halt> {
     let (quoting, expected) = (quoting(dialect), header.keys.len());
-    let is_plain = !rows.has_quotes() && !quoting.trim;
-    let text = rows.text().map_err(Problem::Text)?;
-    let cells = if is_plain && !formula::may_have_guards(&text) {
-        splitter.split_plain(&text, quoting.delimiter, expected)
+    let cells = if is_plain && !formula::may_have_guards(text) {
+        splitter.split_plain(text, quoting.delimiter, expected)
     } else {
-        let cells = splitter.split(&text, quoting, expected);
-        cells.map_err(|(kind, index)| Problem::Row(header.blame(kind, index, None)))?
+        let cells = splitter.split(text, quoting, expected);
+        cells.map_err(|(kind, index)| Halt::Bad(header.blame(kind, index, None)))?
     };
     if cells.count != expected {
-        let kind = ReadErrorKind::FieldCount {
+        let (found, has_header) = (cells.count, header.is_in_file);
+        return Err(Halt::Bad(Fault::new(ReadErrorKind::FieldCount {
             expected,
-            found: cells.count,
-            has_header: header.is_in_file,
-        };
-        return Err(Problem::Row(Fault::new(kind)));
+            found,
+            has_header,
+        })));
     }
-    retry::read(header, &cells, hints, dialect).map_err(|mismatch| match mismatch {
-        Mismatch::Row(kind, Some(index)) => {
-            Problem::Row(header.blame(*kind, index, cells.get(index)))
-        }
-        Mismatch::Row(kind, None) => Problem::Row(Fault::new(*kind)),
-        Mismatch::MissingColumn(column) => Problem::File(header.missing(column)),
-        Mismatch::DuplicateColumn(column) => {
-            let fault = Fault::new(ReadErrorKind::DuplicateColumn).in_column(Some(column));
-            Problem::File(Halt::Failed(fault, None))
-        }
-        Mismatch::Wants(_) => {
-            let reason = "a field cannot be read from text".to_owned();
-            Problem::Row(Fault::new(ReadErrorKind::Invalid { reason }))
-        }
-        Mismatch::UnknownColumn(reason) => Problem::File(ReadErrorKind::Invalid { reason }.into()),
-    })
+    retry::read(header, &cells, hints, dialect).map_err(|mismatch| header.explain(mismatch, &cells))
 }
 
 /// Finds the cell that kept a row from being text.

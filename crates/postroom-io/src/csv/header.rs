@@ -7,9 +7,11 @@ use std::collections::HashSet;
 
 use serde::de::{self, DeserializeOwned, Deserializer, Visitor};
 
-use crate::bad_row::Fault;
+use super::cells::Cells;
+use super::mismatch::Mismatch;
+use crate::dialect::DecimalMark;
+use crate::error::{Fault, ReadErrorKind};
 use crate::input::Halt;
-use crate::{DecimalMark, ReadErrorKind};
 
 /// A cell costs memory even when empty, so the limit on a row's bytes is not enough.
 pub(super) const MAX_COLUMNS: usize = 1 << 16;
@@ -55,8 +57,7 @@ impl Header {
         let is_read =
             |key: &String| if fields.is_empty() { !key.is_empty() } else { is_field(key) };
         if let Some(twice) = header.keys.iter().find(|&key| is_read(key) && !seen.insert(key)) {
-            let fault = Fault::new(ReadErrorKind::DuplicateColumn).in_column(Some(twice));
-            return Err(Halt::Failed(fault, Some(line)));
+            return Err(Halt::Failed(duplicate(twice).at_line(line)));
         }
         match fields.first() {
             Some(field) if seen.is_empty() => Err(header.missing(field)),
@@ -64,15 +65,36 @@ impl Header {
         }
     }
 
-    pub(super) fn missing(&self, column: &str) -> Halt {
+    fn missing(&self, column: &str) -> Halt {
         let kind = ReadErrorKind::MissingColumn { header: self.names.clone() };
-        Halt::Failed(Fault::new(kind).in_column(Some(column)), None)
+        Halt::Failed(Fault::new(kind).in_column(Some(column), None))
+    }
+
+    /// Names the column at fault, and tells a bad row from a header that no row can fit.
+    #[cold]
+    pub(super) fn explain(&self, mismatch: Mismatch, cells: &Cells<'_>) -> Halt {
+        match mismatch {
+            Mismatch::Row(kind, Some(index)) => {
+                Halt::Bad(self.blame(*kind, index, cells.get(index)))
+            }
+            Mismatch::Row(kind, None) => Halt::Bad(Fault::new(*kind)),
+            Mismatch::Wants(_) => {
+                self.explain(de::Error::custom("a field cannot be read from text"), cells)
+            }
+            Mismatch::MissingColumn(column) => self.missing(column),
+            Mismatch::DuplicateColumn(column) => Halt::Failed(duplicate(column)),
+            Mismatch::UnknownColumn(reason) => ReadErrorKind::Invalid { reason }.into(),
+        }
     }
 
     /// A fault of the cell at `index`.
     pub(super) fn blame(&self, kind: ReadErrorKind, index: usize, value: Option<&str>) -> Fault {
-        Fault::new(kind).in_column(self.names.get(index).map(String::as_str)).with_value(value)
+        Fault::new(kind).in_column(self.names.get(index).map(String::as_str), value)
     }
+}
+
+fn duplicate(column: &str) -> Fault {
+    Fault::new(ReadErrorKind::DuplicateColumn).in_column(Some(column), None)
 }
 
 /// A name without its case, spaces and punctuation.

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use serde::de::{self, Expected, Unexpected};
 
 use super::hints::{NOT_TEXT, Wanted};
-use crate::ReadErrorKind;
+use crate::error::ReadErrorKind;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{self:?}")]

@@ -13,7 +13,8 @@ mod untyped;
 mod value;
 
 pub use self::format::Csv;
-use crate::{DecimalMark, FileSource};
+use crate::dialect::DecimalMark;
+use crate::file::FileSource;
 
 /// Streams the rows of CSV files as records of type `T`.
 ///

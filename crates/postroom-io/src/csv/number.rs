@@ -1,6 +1,7 @@
 //! Reads numbers that have a decimal comma, or marks between their thousands.
 
-use crate::{DecimalMark, ReadErrorKind};
+use crate::dialect::DecimalMark;
+use crate::error::ReadErrorKind;
 
 /// What a cell says about the decimal mark of its file.
 #[derive(Debug, Clone, PartialEq, Eq)]

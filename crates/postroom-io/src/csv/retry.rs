@@ -9,8 +9,8 @@ use super::header::Header;
 use super::hints::{Column, Hints, Trial, Wanted};
 use super::mismatch::Mismatch;
 use super::record::Record;
-use crate::dialect::Dialect;
-use crate::{DecimalMark, ReadErrorKind};
+use crate::dialect::{DecimalMark, Dialect};
+use crate::error::ReadErrorKind;
 
 /// Each column that is asked about or tried again costs a reading of the whole row.
 const MAX_COLUMNS: usize = 256;

@@ -6,7 +6,7 @@ use super::hints::{Column, NOT_TEXT, Trial, Wanted};
 use super::mismatch::Mismatch;
 use super::number::{self, Evidence};
 use super::value::Value;
-use crate::DecimalMark;
+use crate::dialect::DecimalMark;
 use crate::guess::{Guess, guess, is_buffer};
 
 impl Value<'_> {

@@ -11,8 +11,7 @@ use super::header::Header;
 use super::hints::Hints;
 use super::mismatch::Mismatch;
 use super::number;
-use crate::DecimalMark;
-use crate::dialect::Dialect;
+use crate::dialect::{DecimalMark, Dialect};
 use crate::guess::is_decimal;
 
 /// Text is taken as it is. Around anything else, spaces do not count.

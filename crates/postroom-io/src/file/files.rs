@@ -12,8 +12,8 @@ use super::origin::Origin;
 use super::saved::{self, Saved};
 use super::turns::Turns;
 use super::{Format, Settings};
-use crate::ReadError;
-use crate::input::{Access, Disk, Halt, Refused};
+use crate::error::ReadError;
+use crate::input::{Access, Disk, Halt};
 
 /// How soon a followed file is looked at again when it has nothing.
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(50);
@@ -29,13 +29,9 @@ enum State<F> {
 impl<F: Format> State<F> {
     /// Opens it if it is absent, and has come to have a file.
     #[cold]
-    fn follow<T: DeserializeOwned>(
-        &mut self,
-        origin: &Origin,
-        settings: &Settings,
-    ) -> Result<(), ReadError> {
+    fn follow<T: DeserializeOwned>(&mut self, origin: &Origin) -> Result<(), ReadError> {
         let Self::Absent(saved) = self else { return Ok(()) };
-        match Feed::of_log::<T>(origin, saved.get_or_insert_default(), settings) {
+        match Feed::of_log::<T>(origin, saved.get_or_insert_default()) {
             Ok(feed) => *self = Self::Open(Box::new(feed)),
             Err(Halt::Waiting) => {}
             Err(failure) => return Err(origin.error(failure)),
@@ -102,12 +98,13 @@ impl<F: Format> Files<F> {
         let settings = &self.settings;
         for (origin, state) in self.origins.iter_mut().zip(&mut self.states) {
             let State::Closed(saved) = state else { continue };
+            origin.settings = settings.clone();
             self.turns.add(&origin.name(), settings.follows || !origin.is_file(), cx);
             let feed = match origin.opened.take() {
-                _ if !origin.is_file() => Feed::of_pipe(origin, cx.waker(), settings),
+                _ if !origin.is_file() => Feed::of_pipe(origin, cx.waker()),
                 _ if settings.follows => {
                     *state = State::Absent(saved.take());
-                    state.follow::<T>(origin, settings)?;
+                    state.follow::<T>(origin)?;
                     continue;
                 }
                 Some(disk) if is_done(saved.as_deref(), &disk) => {
@@ -118,7 +115,7 @@ impl<F: Format> Files<F> {
                     let disk =
                         disk.map_or_else(|| origin.open_file(&origin.path, Access::Open), Ok);
                     let disk = disk.map_err(|kind| ReadError::new(&origin.path, kind))?;
-                    Feed::of_file::<T>(origin, disk, *saved.take().unwrap_or_default(), settings)
+                    Feed::of_file::<T>(origin, disk, *saved.take().unwrap_or_default())
                 }
             };
             *state = State::Open(Box::new(feed.map_err(|halt| origin.error(halt))?));
@@ -134,7 +131,7 @@ impl<F: Format> Files<F> {
         &mut self,
         cx: &mut SourceContext<'_>,
         good: impl FnOnce(T) -> Out,
-        bad: impl FnOnce(Refused, &Origin) -> Result<Out, ReadError>,
+        bad: impl FnOnce(ReadError) -> Result<Out, ReadError>,
     ) -> Result<Next<Out>, BoxError> {
         loop {
             let Some(index) = self.turns.select(cx) else {
@@ -145,7 +142,7 @@ impl<F: Format> Files<F> {
             };
             let (origin, state) = (&self.origins[index], &mut self.states[index]);
             let State::Open(feed) = state else {
-                state.follow::<T>(origin, &self.settings)?;
+                state.follow::<T>(origin)?;
                 match state {
                     State::Closed(_) => self.turns.end(index, cx),
                     State::Absent(_) => self.turns.wait(index, cx),
@@ -153,10 +150,10 @@ impl<F: Format> Files<F> {
                 }
                 continue;
             };
-            let answer = match feed.next(origin, &self.settings) {
+            let answer = match feed.next() {
                 Ok(record) => Next::Record(good(record)),
-                Err(Halt::Bad(row)) => {
-                    let record = bad(*row, origin)?;
+                Err(Halt::Bad(fault)) => {
+                    let record = bad(fault.into_error(&origin.path))?;
                     cx.count_bad_record();
                     Next::Record(record)
                 }

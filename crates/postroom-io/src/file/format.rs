@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use serde::de::DeserializeOwned;
 
-use crate::ReadErrorKind;
 use crate::dialect::Dialect;
+use crate::error::ReadErrorKind;
 use crate::input::{Halt, Rows};
 use crate::limits::{MAX_NESTING, MAX_ROW_BYTES};
 
 /// What the user has said about all of a source's files.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Settings {
     pub(crate) dialect: Dialect,
     pub(crate) max_row_bytes: usize,

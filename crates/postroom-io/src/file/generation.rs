@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use flate2::CrcReader;
 use flate2::read::MultiGzDecoder;
 
-use crate::input::{SAMPLE, Stat};
+use crate::input::Stat;
+use crate::limits::SAMPLE;
 
 /// For how many bytes a log is expected to begin alike after a truncation, as with a banner.
 pub(super) const MAX_ALIKE: u64 = 64 << 10;

@@ -24,8 +24,10 @@ use serde::de::DeserializeOwned;
 use self::files::Files;
 pub(crate) use self::format::{Format, Settings};
 use self::origin::Origin;
-use crate::input::Access;
-use crate::{BadRow, Encoding, Progress, ReadError, ReadErrorKind};
+use crate::bad_row::BadRow;
+use crate::dialect::Encoding;
+use crate::error::{ReadError, ReadErrorKind};
+use crate::input::{Access, Progress};
 
 /// How many files are kept open between reads, unless they are followed.
 const MAX_OPEN: usize = 64;
@@ -192,66 +194,42 @@ impl<T, F, const BAD_ROWS: bool> FileSource<T, F, BAD_ROWS> {
     }
 }
 
-impl<T: DeserializeOwned + 'static, F: Format> Source for FileSource<T, F> {
-    type Out = T;
+/// Implements `Source` with or without bad rows, which differ only in what a row is given as.
+macro_rules! source {
+    ($bad_rows:literal, $out:ty, $good:expr, $bad:expr) => {
+        impl<T: DeserializeOwned + 'static, F: Format> Source for FileSource<T, F, $bad_rows> {
+            type Out = $out;
 
-    #[inline]
-    fn poll_next(&mut self, cx: &mut SourceContext<'_>) -> Result<Next<T>, BoxError> {
-        self.files
-            .poll(cx, identity, |row, from| Err(row.fault.into_error(&from.path, Some(row.line))))
-    }
+            #[inline]
+            fn poll_next(&mut self, cx: &mut SourceContext<'_>) -> Result<Next<$out>, BoxError> {
+                self.files.poll(cx, $good, $bad)
+            }
 
-    fn open(&mut self, cx: &mut SourceContext<'_>) -> Result<(), BoxError> {
-        self.files.open::<T>(cx)
-    }
+            fn open(&mut self, cx: &mut SourceContext<'_>) -> Result<(), BoxError> {
+                self.files.open::<T>(cx)
+            }
 
-    fn has_end(&self) -> bool {
-        !self.files.settings.follows
-    }
+            fn has_end(&self) -> bool {
+                !self.files.settings.follows
+            }
 
-    fn last_position(&self) -> Option<String> {
-        self.files.last_position()
-    }
+            fn last_position(&self) -> Option<String> {
+                self.files.last_position()
+            }
 
-    fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
-        self.files.snapshot(cx)
-    }
+            fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
+                self.files.snapshot(cx)
+            }
 
-    fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
-        self.files.restore(cx)
-    }
+            fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
+                self.files.restore(cx)
+            }
+        }
+    };
 }
 
-impl<T: DeserializeOwned + 'static, F: Format> Source for FileSource<T, F, true> {
-    type Out = Either<T, BadRow>;
-
-    #[inline]
-    fn poll_next(&mut self, cx: &mut SourceContext<'_>) -> Result<Next<Self::Out>, BoxError> {
-        self.files.poll(cx, Either::Left, |row, from| {
-            Ok(Either::Right(row.fault.into_bad_row(&from.name(), row.line, row.text.as_bytes())))
-        })
-    }
-
-    fn open(&mut self, cx: &mut SourceContext<'_>) -> Result<(), BoxError> {
-        self.files.open::<T>(cx)
-    }
-
-    fn has_end(&self) -> bool {
-        !self.files.settings.follows
-    }
-
-    fn last_position(&self) -> Option<String> {
-        self.files.last_position()
-    }
-
-    fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
-        self.files.snapshot(cx)
-    }
-
-    fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
-        self.files.restore(cx)
-    }
-}
+source!(false, T, identity, Err);
+source!(true, Either<T, BadRow>, Either::Left, |error| Ok(Either::Right(BadRow::of(error))));
 
 impl<T, F, const BAD_ROWS: bool> fmt::Debug for FileSource<T, F, BAD_ROWS> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

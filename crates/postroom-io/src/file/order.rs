@@ -4,7 +4,7 @@
 //! if its time and its name both say so.
 
 use super::generation::Generation;
-use crate::ReadErrorKind;
+use crate::error::ReadErrorKind;
 use crate::input::is_ahead;
 
 /// Dates rise with time, and counters fall as logrotate's do.

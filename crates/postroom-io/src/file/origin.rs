@@ -5,9 +5,11 @@ use std::io::ErrorKind::NotFound;
 use std::path::{Path, PathBuf};
 use std::task::Waker;
 
-use super::generation;
+use super::Settings;
+use super::generation::{self, Generation};
+use crate::dialect::Encoding;
+use crate::error::{ReadError, ReadErrorKind};
 use crate::input::{Access, Charset, Disk, Halt, Input, Meter};
-use crate::{Encoding, ReadError, ReadErrorKind};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Kind {
@@ -16,17 +18,21 @@ enum Kind {
     Stdin,
 }
 
+#[derive(Clone)]
 pub(super) struct Origin {
     pub(super) path: PathBuf,
     kind: Kind,
     pub(super) meter: Meter,
+    /// A copy of the source's settings, made when the task opens it.
+    pub(super) settings: Settings,
     /// The file that was checked, until the task starts to read it.
     pub(super) opened: Option<Disk>,
 }
 
 impl Origin {
     fn new(path: &Path, kind: Kind) -> Self {
-        Self { path: path.to_owned(), kind, meter: Meter::default(), opened: None }
+        let (meter, settings) = Default::default();
+        Self { path: path.to_owned(), kind, meter, settings, opened: None }
     }
 
     pub(super) fn stdin() -> Self {
@@ -85,14 +91,9 @@ impl Origin {
         self.kind == Kind::File
     }
 
-    /// Opens a generation of the file, which a rotation may have moved to another `path`.
-    pub(super) fn follow(&self, path: &Path) -> Result<Disk, ReadErrorKind> {
-        self.open_file(path, Access::Followed)
-    }
-
     /// Opens the generation that has the name, if one has.
     pub(super) fn live(&self) -> Result<Option<Disk>, ReadErrorKind> {
-        match self.follow(&self.path) {
+        match self.open_file(&self.path, Access::Followed) {
             Err(ReadErrorKind::Io(cause)) if cause.kind() == NotFound => Ok(None),
             result => result.map(Some),
         }
@@ -102,20 +103,36 @@ impl Origin {
         Disk::open(path, access, self.meter.clone()).map_err(ReadErrorKind::Io)
     }
 
-    pub(super) fn open_pipe(
-        &self,
-        waker: &Waker,
-        charset: Charset,
-    ) -> Result<Input, ReadErrorKind> {
+    pub(super) fn open_pipe(&self, waker: &Waker) -> Result<Input, ReadErrorKind> {
         let path = (self.kind == Kind::Pipe).then(|| self.path.clone());
+        let charset = Charset::new(self.settings.dialect.encoding, None);
         Input::of_pipe(path, self.meter.clone(), waker.clone(), charset).map_err(ReadErrorKind::Io)
+    }
+
+    /// The files that this one has been rotated to, oldest first.
+    pub(super) fn generations(&self) -> Vec<Generation> {
+        generation::list(&self.path, self.settings.rotated_into.as_slice())
     }
 
     /// The error for a bad row or a failure.
     pub(super) fn error(&self, halt: Halt) -> ReadError {
-        match halt.fatal() {
-            Halt::Failed(fault, line) => fault.into_error(&self.path, line),
-            other => unreachable!("{other:?} is no error"),
+        let (Halt::Bad(fault) | Halt::Failed(fault)) = halt else {
+            unreachable!("{halt} is no error")
+        };
+        fault.into_error(&self.path)
+    }
+
+    pub(super) fn tolerates(&self, halt: &Halt) -> bool {
+        self.settings.tolerates_changes && halt.is_change()
+    }
+
+    /// Logs a warning if `halt` is a change that the user tolerates, and else returns it.
+    pub(super) fn tolerate(&self, halt: impl Into<Halt>) -> Result<(), Halt> {
+        let halt = halt.into();
+        if !self.tolerates(&halt) {
+            return Err(halt);
         }
+        tracing::warn!(change = %self.error(halt), "reading on; rows may be skipped or repeated");
+        Ok(())
     }
 }

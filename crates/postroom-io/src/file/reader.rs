@@ -5,9 +5,8 @@ use serde::de::DeserializeOwned;
 use super::rotation::{Place, PlaceKind};
 use super::saved::{Saved, Sequel};
 use super::{Format, Settings};
-use crate::ReadErrorKind;
-use crate::bad_row::Fault;
 use crate::dialect::Dialect;
+use crate::error::{Fault, ReadErrorKind};
 use crate::input::{Charset, Disk, Halt, Input, Mark, Position, Rows, Torn};
 
 /// How many rows without a record one call skips. A small gzip file can hold billions.
@@ -16,10 +15,12 @@ const MAX_SKIPPED: usize = 4096;
 pub(super) struct Reader<F> {
     rows: Rows,
     format: F,
+    settings: Settings,
     dialect: Dialect,
-    opening: Option<Mark>,
+    /// The file up to the end of its first row, once that has been read.
+    pub(super) opening: Option<Mark>,
     resuming: Option<Box<Resuming>>,
-    sequel: Sequel,
+    pub(super) sequel: Sequel,
     /// What is yet to be done about the sequel.
     pending: Sequel,
     /// The header that it goes by, if nothing comes before that.
@@ -41,6 +42,7 @@ impl<F: Format> Reader<F> {
         Self {
             rows,
             format: F::default(),
+            settings: settings.clone(),
             dialect: settings.dialect,
             opening: None,
             resuming: None,
@@ -75,25 +77,21 @@ impl<F: Format> Reader<F> {
     }
 
     /// Does one poll's work towards the goal, and fails if the file is not the same up to there.
-    pub(super) fn catch_up<T: DeserializeOwned>(
-        &mut self,
-        settings: &Settings,
-    ) -> Result<(), Halt> {
+    pub(super) fn catch_up<T: DeserializeOwned>(&mut self) -> Result<(), Halt> {
         let Some(mut resuming) = self.resuming.take() else { return Ok(()) };
-        self.approach::<T>(&mut resuming, settings).inspect_err(|_| self.resuming = Some(resuming))
+        self.approach::<T>(&mut resuming).inspect_err(|_| self.resuming = Some(resuming))
     }
 
     fn approach<T: DeserializeOwned>(
         &mut self,
         Resuming { to, kind, has_passed_opening, begun }: &mut Resuming,
-        settings: &Settings,
     ) -> Result<(), Halt> {
         if begun.is_none() {
             // A copy may be compressed.
             if *kind == PlaceKind::Itself {
                 to.position.check_size(self.rows.input.file_size())?;
             }
-            match self.begin::<T>(to.position.offset(), settings) {
+            match self.begin::<T>(to.position.offset()) {
                 Err(Halt::Busy) => return Err(Halt::Busy),
                 result => *begun = Some(result),
             }
@@ -103,7 +101,7 @@ impl<F: Format> Reader<F> {
             *has_passed_opening = true;
         }
         match self.rows.input.resume(&to.position) {
-            Err(Halt::Failed(fault, _))
+            Err(Halt::Failed(fault))
                 if matches!(fault.kind(), ReadErrorKind::Replaced)
                     && *kind == PlaceKind::ShortCopy
                     && self.rows.input.offset() < to.position.offset() => {}
@@ -114,13 +112,13 @@ impl<F: Format> Reader<F> {
     }
 
     /// Reads what comes before the records, but stops at the offset `end`.
-    fn begin<T: DeserializeOwned>(&mut self, end: u64, settings: &Settings) -> Result<(), Halt> {
+    fn begin<T: DeserializeOwned>(&mut self, end: u64) -> Result<(), Halt> {
         for _ in 0..MAX_SKIPPED {
             let is_cut = self.pending.is_cut;
             if self.format.has_begun() && !is_cut || self.rows.input.offset() >= end {
                 return Ok(());
             }
-            match self.step::<T>(settings) {
+            match self.step::<T>() {
                 Ok(_) => {}
                 Err(Halt::Bad(_)) if is_cut => {}
                 Err(Halt::Waiting | Halt::Ended) => return Err(ReadErrorKind::Replaced.into()),
@@ -131,11 +129,11 @@ impl<F: Format> Reader<F> {
     }
 
     #[inline]
-    pub(super) fn next<T: DeserializeOwned>(&mut self, settings: &Settings) -> Result<T, Halt> {
+    pub(super) fn next<T: DeserializeOwned>(&mut self) -> Result<T, Halt> {
         for _ in 0..MAX_SKIPPED {
             let next = match self.opening {
-                Some(_) => self.format.next(&mut self.rows, &mut self.dialect, settings),
-                None => self.step_to_first_row(settings),
+                Some(_) => self.format.next(&mut self.rows, &mut self.dialect, &self.settings),
+                None => self.step_to_first_row(),
             };
             if let Some(record) = next? {
                 return Ok(record);
@@ -145,34 +143,34 @@ impl<F: Format> Reader<F> {
     }
 
     #[cold]
-    fn step_to_first_row<T: DeserializeOwned>(
-        &mut self,
-        settings: &Settings,
-    ) -> Result<Option<T>, Halt> {
+    fn step_to_first_row<T: DeserializeOwned>(&mut self) -> Result<Option<T>, Halt> {
         let is_cut = self.pending.is_cut;
-        let next = self.step(settings);
+        let next = self.step();
         if matches!(next, Ok(Some(_)) | Err(Halt::Bad(_))) {
             (self.opening, self.rows.may_have_zeros) =
                 (Some(self.rows.input.position().mark()), false);
         }
-        if let Err(Halt::Bad(row)) = &next
+        if let Err(Halt::Bad(fault)) = &next
             && let Some(kind) =
-                F::blame_file(&row.text, self.rows.input.unread()).filter(|_| !is_cut)
+                F::blame_file(fault.row(), self.rows.input.unread()).filter(|_| !is_cut)
         {
-            return Err(Halt::Failed(Fault::new(kind), Some(row.line)));
+            return Err(Halt::Failed(Fault::new(kind).at_line(self.rows.last_line)));
         }
         next
     }
 
     /// As [`Format::next`], for the rows up to the first record.
     #[cold]
-    fn step<T: DeserializeOwned>(&mut self, settings: &Settings) -> Result<Option<T>, Halt> {
+    fn step<T: DeserializeOwned>(&mut self) -> Result<Option<T>, Halt> {
         if self.pending.is_cut || self.pending.header.is_some() {
-            return self.take_over::<T>(settings).map(|()| None);
+            return self.take_over::<T>().map(|()| None);
         }
         let had_begun = self.format.has_begun();
-        let next = self.format.next(&mut self.rows, &mut self.dialect, settings);
-        if !had_begun && self.format.has_begun() && settings.has_header && self.rows.last_line == 1
+        let next = self.format.next(&mut self.rows, &mut self.dialect, &self.settings);
+        if !had_begun
+            && self.format.has_begun()
+            && self.settings.has_header
+            && self.rows.last_line == 1
         {
             self.header = Some(self.rows.last_text());
         }
@@ -180,7 +178,7 @@ impl<F: Format> Reader<F> {
     }
 
     /// Goes by the header of the generation before, unless this one has it too.
-    fn take_over<T: DeserializeOwned>(&mut self, settings: &Settings) -> Result<(), Halt> {
+    fn take_over<T: DeserializeOwned>(&mut self) -> Result<(), Halt> {
         self.rows.find(None)?;
         let Sequel { header, is_cut } = std::mem::take(&mut self.pending);
         if let Some((text, dialect)) = header {
@@ -190,7 +188,7 @@ impl<F: Format> Reader<F> {
             let mut rows = Rows::new(Input::of_text(format!("{text}\n")), usize::MAX);
             self.dialect = self.dialect.or(dialect);
             while !self.format.has_begun() {
-                match self.format.next::<T>(&mut rows, &mut self.dialect, settings) {
+                match self.format.next::<T>(&mut rows, &mut self.dialect, &self.settings) {
                     Ok(_) | Err(Halt::Busy) => {}
                     Err(Halt::Ended) => return Err(ReadErrorKind::Empty.into()),
                     Err(halt) => return Err(halt),
@@ -204,10 +202,6 @@ impl<F: Format> Reader<F> {
         Ok(())
     }
 
-    pub(super) fn sequel(&self) -> Sequel {
-        self.sequel.clone()
-    }
-
     /// The header for the next generation, if that should have none.
     pub(super) fn header(&self) -> Option<(String, Dialect)> {
         self.header.clone().map(|text| (text, self.dialect)).or_else(|| self.pending.header.clone())
@@ -216,11 +210,6 @@ impl<F: Format> Reader<F> {
     /// How much content has been consumed, and how much more has been read.
     pub(super) fn extent(&self) -> (u64, &[u8]) {
         (self.rows.input.offset(), self.rows.input.unread())
-    }
-
-    /// The file up to the end of its first row, once that has been read.
-    pub(super) fn opening(&self) -> Option<Mark> {
-        self.opening
     }
 
     pub(super) fn last_line(&self) -> u64 {
@@ -232,9 +221,9 @@ impl<F: Format> Reader<F> {
     }
 
     /// What follows the last whole row of a file that has ended, unless that is half a header.
-    pub(super) fn take_torn(&mut self, settings: &Settings) -> Option<Torn> {
+    pub(super) fn take_torn(&mut self) -> Option<Torn> {
         let is_row =
-            self.format.has_begun() || self.pending.header.is_some() || !settings.has_header;
+            self.format.has_begun() || self.pending.header.is_some() || !self.settings.has_header;
         is_row.then(|| self.rows.take_torn())?
     }
 
@@ -249,6 +238,6 @@ impl<F: Format> Reader<F> {
             (Position::default(), Dialect::default())
         };
         let start = self.disk().map(|disk| Saved::start_of(disk.stat())).unwrap_or_default();
-        Saved { position, dialect, opening: self.opening, sequel: self.sequel(), ..start }
+        Saved { position, dialect, opening: self.opening, sequel: self.sequel.clone(), ..start }
     }
 }

@@ -9,12 +9,12 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
 use super::generation::{self, Generation, Truncation, folder_of, name_of};
+use super::order;
 use super::origin::Origin;
 use super::saved::Saved;
 use super::trail::{Previous, Trail};
-use super::{Settings, order};
-use crate::ReadErrorKind;
-use crate::input::{Disk, Halt, Stat, begins_with};
+use crate::error::ReadErrorKind;
+use crate::input::{Access, Disk, Halt, Stat, begins_with};
 
 /// How many looks, which is a minute of them, a rotation may seem to be under way for.
 const PATIENCE: u32 = 1200;
@@ -57,50 +57,57 @@ pub(super) struct Successor {
     pub(super) trail: Trail,
 }
 
-#[derive(Default)]
 pub(super) struct Rotation {
+    origin: Origin,
     pub(super) trail: Trail,
-    /// This run has looked before, so that little can have happened since.
+    /// This run has looked at the generations before, so few rotations can have happened since.
     has_looked: bool,
 }
 
 impl Rotation {
-    pub(super) fn resume(trail: Trail) -> Self {
-        Self { trail, ..Self::default() }
+    pub(super) fn resume(origin: &Origin, trail: Trail) -> Self {
+        Self { origin: origin.clone(), trail, has_looked: false }
     }
 
-    /// For a reader of `live`, to which all that has been rotated so far is of no concern.
-    pub(super) fn begin(origin: &Origin, live: Option<&Disk>, settings: &Settings) -> Self {
-        let seen = live.map_or(0, |it| it.stat().modified);
-        let all = generation::list(&origin.path, settings.rotated_into.as_slice());
+    /// Starts at the `live` file, and counts all that has been rotated so far as read.
+    pub(super) fn begin(origin: &Origin, live: Option<&Disk>) -> Self {
         // A copy of the log is not past, since the log may be about to be truncated.
-        let is_truncated = |it: &Generation| it.truncation(&origin.path) == Truncation::Done;
-        let past = all.iter().filter(|it| it.is_infixed || is_truncated(it));
+        let is_past =
+            |it: &Generation| it.is_infixed || it.truncation(&origin.path) == Truncation::Done;
+        Self::after(origin, live.map_or(0, |it| it.stat().modified), is_past)
+    }
+
+    /// Starts at a log that was last modified at `seen`, after the generations that are past.
+    pub(super) fn after(origin: &Origin, seen: u64, is_past: impl Fn(&Generation) -> bool) -> Self {
         let mut trail = Trail { seen, ..Trail::default() };
-        past.for_each(|it| trail.pass(it.stat.modified));
-        Self::resume(trail)
+        origin
+            .generations()
+            .into_iter()
+            .filter(is_past)
+            .for_each(|it| trail.pass(it.stat.modified));
+        Self::resume(origin, trail)
     }
 
-    /// For a log that was read to its end, unfollowed, when it had last been modified at `time`.
-    pub(super) fn since(time: u64, origin: &Origin, settings: &Settings) -> Self {
-        let all = generation::list(&origin.path, settings.rotated_into.as_slice());
-        let mut trail = Trail { seen: time, ..Trail::default() };
-        // Its own archive may have that very time.
-        let past = all.iter().map(|it| it.stat.modified).filter(|&it| it < time);
-        past.for_each(|it| trail.pass(it));
-        Self::resume(trail)
+    /// Gives up every generation but the live file and returns that, if `halt` is tolerated.
+    pub(super) fn skip_to_live(&mut self, halt: Halt) -> Result<Disk, Halt> {
+        if !self.origin.tolerates(&halt) {
+            return Err(halt);
+        }
+        let live = self.origin.live()?.ok_or(Halt::Waiting)?;
+        self.origin.tolerate(halt)?;
+        *self = Self::begin(&self.origin, Some(&live));
+        Ok(live)
     }
 
+    /// Gives `decide` the generations and the live file. Its answer is void if they change meanwhile.
     fn steadily<R>(
         &mut self,
-        origin: &Origin,
-        settings: &Settings,
         decide: impl FnOnce(&mut Self, &[Generation], Option<Disk>) -> Result<R, Halt>,
     ) -> Result<R, Halt> {
-        let folders = self.trail.folders(settings.rotated_into.as_ref());
-        let look = || {
-            let unnumbered = [&origin.path, &temporary(&origin.path)].map(|it| Stat::at(it));
-            let all = generation::list(&origin.path, &folders);
+        let folders = self.trail.folders(self.origin.settings.rotated_into.as_ref());
+        let look = |log: &Path| {
+            let unnumbered = [log, &temporary(log)].map(Stat::at);
+            let all = generation::list(log, &folders);
             // An archive is listed with its time and size, since it may have been unfinished.
             let file = |it: &Generation| {
                 let Stat { identity, len, modified, .. } = it.stat;
@@ -109,11 +116,12 @@ impl Rotation {
             let files = BTreeSet::from_iter(all.iter().map(file));
             (all, (files, unnumbered.map(|stat| stat.map(|it| it.identity))))
         };
-        let (before, (all, files), live) = (self.trail.clone(), look(), origin.live()?);
+        let (before, (all, files)) = (self.trail.clone(), look(&self.origin.path));
+        let live = self.origin.live()?;
         self.trail.mind_clock(&all);
         let decided =
             self.trail.recognise(&all).map_err(Halt::from).and_then(|()| decide(self, &all, live));
-        if files != look().1 {
+        if files != look(&self.origin.path).1 {
             self.trail = before;
             return Err(Halt::Waiting);
         }
@@ -130,11 +138,7 @@ impl Rotation {
     }
 
     /// Those of `all` that are unread, but whose rows the log has not been truncated of.
-    fn mere_copies<'a>(
-        &mut self,
-        log: &Path,
-        all: &'a [Generation],
-    ) -> Result<Vec<&'a Generation>, Halt> {
+    fn mere_copies<'a>(&mut self, all: &'a [Generation]) -> Result<Vec<&'a Generation>, Halt> {
         let (mut copies, mut truncated) = (Vec::new(), Vec::<&Generation>::new());
         for it in all.iter().rev().filter(|it| !self.trail.is_past(it) && !it.is_empty()) {
             // What rotation did after one copy, it did after those before.
@@ -143,7 +147,7 @@ impl Rotation {
             }
             let series = || all.iter().filter(|other| other.is_in_series_with(it));
             let is_usual = self.trail.truncates && series().any(|it| self.trail.is_past(it));
-            match it.truncation(log) {
+            match it.truncation(&self.origin.path) {
                 Truncation::Done => truncated.push(it),
                 Truncation::Possible if is_usual => {
                     // The truncation may be yet to come, unless rotation has gone on since.
@@ -163,13 +167,8 @@ impl Rotation {
     }
 
     /// The files in which to look for `saved`, which is past a row, the likeliest first.
-    pub(super) fn places(
-        &mut self,
-        origin: &Origin,
-        saved: &Saved,
-        settings: &Settings,
-    ) -> Result<Vec<Place>, Halt> {
-        self.steadily(origin, settings, |this, all, live| {
+    pub(super) fn places(&mut self, saved: &Saved) -> Result<Vec<Place>, Halt> {
+        self.steadily(|this, all, live| {
             let is_same = saved.is_of_disk(live.as_ref());
             // The generation before may have been written to later than this one ever was.
             let Trail { until, seen, .. } = this.trail;
@@ -178,7 +177,7 @@ impl Rotation {
             let mut copies = copies[copies.len().saturating_sub(MAX_COPIES)..].to_vec();
             copies.sort_by_key(|it| this.trail.is_past(it));
             let open = |kind| {
-                let disks = copies.iter().filter_map(move |it| open(it, is_same, origin).ok());
+                let disks = copies.iter().filter_map(|it| this.open(it, is_same).ok());
                 disks.map(move |disk| Place { disk, kind })
             };
             let live = live.map(Place::itself);
@@ -186,58 +185,45 @@ impl Rotation {
                 let copies = open(PlaceKind::Copy).chain(open(PlaceKind::ShortCopy));
                 return Ok(live.into_iter().chain(copies).collect());
             }
-            let renamed = this.open_renamed(origin, saved, all)?.map(Place::itself);
+            let renamed = this.open_renamed(saved, all)?.map(Place::itself);
             Ok(renamed.into_iter().chain(open(PlaceKind::Copy)).chain(live).collect())
         })
     }
 
-    fn open_renamed(
-        &self,
-        origin: &Origin,
-        saved: &Saved,
-        all: &[Generation],
-    ) -> Result<Option<Disk>, Halt> {
-        let found = find(&origin.path, all, |it| saved.is_of(it.stat));
-        found.map(|it| open(&it, self.trail.is_copy, origin)).transpose()
+    fn open_renamed(&self, saved: &Saved, all: &[Generation]) -> Result<Option<Disk>, Halt> {
+        let found = find(&self.origin.path, all, |it| saved.is_of(it.stat));
+        found.map(|it| self.open(&it, self.trail.is_copy)).transpose()
     }
 
     /// The copy that has `saved`, if the log was truncated and has begun alike again.
-    pub(super) fn copy_of_start(
-        &mut self,
-        origin: &Origin,
-        saved: &Saved,
-        settings: &Settings,
-    ) -> Result<Option<Disk>, Halt> {
-        self.steadily(origin, settings, |this, all, live| {
+    pub(super) fn copy_of_start(&mut self, saved: &Saved) -> Result<Option<Disk>, Halt> {
+        self.steadily(|this, all, live| {
             if !saved.is_of_disk(live.as_ref()) {
                 return Ok(None);
             }
-            let mere_copies = this.mere_copies(&origin.path, all)?;
+            let mere_copies = this.mere_copies(all)?;
             let copies =
                 all.iter().filter(|it| !this.trail.is_past(it) && !mere_copies.contains(it));
             // One that was listed as empty may be in the making.
             let copies = copies.filter(|it| it.is_readable() && !it.is_empty());
-            let mut disks = copies.filter_map(|it| open(it, true, origin).ok());
+            let mut disks = copies.filter_map(|it| this.open(it, true).ok());
             // The first row spares reading far into another log.
             let marks = || saved.opening.into_iter().chain([saved.position.mark()]);
-            Ok(disks.find(|disk| marks().all(|mark| begins_with(disk, mark, settings.dialect))))
+            Ok(disks.find(|disk| {
+                marks().all(|mark| begins_with(disk, mark, this.origin.settings.dialect))
+            }))
         })
     }
 
     /// The file to read from its start, given that no row has come of the generation in `saved`.
-    pub(super) fn first_unread(
-        &mut self,
-        origin: &Origin,
-        saved: &Saved,
-        settings: &Settings,
-    ) -> Result<Disk, Halt> {
-        self.steadily(origin, settings, |this, all, live| {
+    pub(super) fn first_unread(&mut self, saved: &Saved) -> Result<Disk, Halt> {
+        self.steadily(|this, all, live| {
             let same = live.as_ref().map(Disk::stat).filter(|&it| saved.is_of(it));
             if same.is_none() {
-                if let Some(renamed) = this.open_renamed(origin, saved, all)? {
+                if let Some(renamed) = this.open_renamed(saved, all)? {
                     return Ok(renamed);
                 }
-                this.await_copy(origin, this.trail.until)?;
+                this.await_copy(this.trail.until)?;
                 let since = this.trail.seen.min(saved.created.unwrap_or(u64::MAX));
                 let is_archived = all.iter().any(|it| it.may_date_from(since));
                 if saved.identity.is_some() && !is_archived {
@@ -248,8 +234,7 @@ impl Rotation {
             let is_untouched = same.is_some_and(|it| it.modified == seen);
             // What is older than the log's own files belongs to another, of a similar name.
             let born_from = if same.is_some() { Some(until + 1) } else { saved.created };
-            let mere_copies =
-                if same.is_some() { this.mere_copies(&origin.path, all)? } else { Vec::new() };
+            let mere_copies = if same.is_some() { this.mere_copies(all)? } else { Vec::new() };
             let unread = all.iter().filter(|it| !is_untouched && !this.trail.is_past(it));
             let unread =
                 unread.filter(|it| it.stat.created.is_none() || it.stat.created >= born_from);
@@ -264,7 +249,7 @@ impl Rotation {
             let next = order::first(unread.iter().copied().filter(|it| !it.is_empty()))?;
             this.trail.is_copy = next.is_some() && (same.is_some() || this.trail.is_copy);
             let disk = match next {
-                Some(next) => open(next, this.trail.is_copy, origin)?,
+                Some(next) => this.open(next, this.trail.is_copy)?,
                 None => live.ok_or(Halt::Waiting)?,
             };
             this.trail.seen = disk.stat().modified;
@@ -273,8 +258,8 @@ impl Rotation {
     }
 
     /// Waits while `renamecopy` has a generation from after `time` under its temporary name.
-    fn await_copy(&mut self, origin: &Origin, time: u64) -> Result<(), Halt> {
-        let other = temporary(&origin.path);
+    fn await_copy(&mut self, time: u64) -> Result<(), Halt> {
+        let other = temporary(&self.origin.path);
         match Stat::at(&other) {
             Some(stat) if stat.len > 0 && stat.modified > time => {
                 Err(self.doubt(ReadErrorKind::UnclearOrder { other }))
@@ -284,19 +269,13 @@ impl Rotation {
     }
 
     /// What comes after `done`, which no longer has the log's name.
-    pub(super) fn successor(
-        &mut self,
-        origin: &Origin,
-        done: &Disk,
-        has_rows: bool,
-        settings: &Settings,
-    ) -> Result<Successor, Halt> {
-        let home = fs::canonicalize(folder_of(&origin.path)).ok();
+    pub(super) fn successor(&mut self, done: &Disk, has_rows: bool) -> Result<Successor, Halt> {
+        let home = fs::canonicalize(folder_of(&self.origin.path)).ok();
         if let Some(folder) = done.folder().filter(|it| Some(it) != home.as_ref()) {
             self.trail.folder = Some(folder.to_string_lossy().into_owned());
         }
-        self.steadily(origin, settings, |this, all, live| {
-            let (log, own, head) = (&origin.path, done.restat()?, done.head()?);
+        self.steadily(|this, all, live| {
+            let (log, own, head) = (&this.origin.path.clone(), done.restat()?, done.head()?);
             let linked = find(log, all, |it| it.stat.identity == own.identity);
             let mut trail = this.trail.clone();
             let copies = || all.iter().filter(|it| it.stat.modified >= own.modified);
@@ -323,15 +302,15 @@ impl Rotation {
                 it.stat.modified < done_at && !trail.is_past(it) && !it.is_empty()
             };
             let truncates = is_copy && !all.iter().any(is_skipped);
-            let mut after = Self::resume(Trail { truncates, ..trail.clone() });
+            let mut after = Self::resume(&this.origin, Trail { truncates, ..trail.clone() });
             after.trail.pass(done_at);
-            let mere_copies = if is_copy { after.mere_copies(log, all) } else { Ok(Vec::new()) };
+            let mere_copies = if is_copy { after.mere_copies(all) } else { Ok(Vec::new()) };
             this.trail.doubts = after.trail.doubts;
             let mere_copies = mere_copies?;
             let has_own_rows = |it: &&Generation| !(it.is_empty() || mere_copies.contains(it));
             let next = if let Some(found) = found {
                 if linked.as_ref().is_none_or(|it| it == found) {
-                    this.await_copy(origin, found.stat.modified)?;
+                    this.await_copy(found.stat.modified)?;
                 }
                 let alike = || all.iter().filter(|it| it.is_named_like(found));
                 if order::has_gap(found, alike()) {
@@ -349,7 +328,7 @@ impl Rotation {
                 order::first(later().filter(has_own_rows))?
             };
 
-            let disk = next.map(|it| open(it, is_copy, origin)).transpose()?.or(live);
+            let disk = next.map(|it| this.open(it, is_copy)).transpose()?.or(live);
             let has_bytes = disk.as_ref().is_some_and(|it| it.stat().len > 0);
             let seen = disk.as_ref().map_or(this.trail.seen, |it| it.stat().modified);
             if !has_bytes {
@@ -368,6 +347,20 @@ impl Rotation {
             Ok(Successor { disk, has_bytes, is_kept, is_linked: linked.is_some(), trail })
         })
     }
+
+    /// Opens a generation. Nothing more is written to one that `is_copy`, or to an archive.
+    fn open(&self, generation: &Generation, is_copy: bool) -> Result<Disk, Halt> {
+        if !generation.is_readable() {
+            let cause = "it was rotated, and compressed with other than gzip, before it could be \
+                         read; unpack the rotated files";
+            return Err(ReadErrorKind::RowsMissed { cause }.into());
+        }
+        let disk = self.origin.open_file(&generation.path, Access::Followed)?;
+        if is_copy || generation.is_archive() {
+            disk.complete();
+        }
+        Ok(disk)
+    }
 }
 
 fn deleted_unread() -> ReadErrorKind {
@@ -382,20 +375,6 @@ fn temporary(log: &Path) -> PathBuf {
 
 fn find(log: &Path, all: &[Generation], test: impl Fn(&Generation) -> bool) -> Option<Generation> {
     all.iter().find(|it| test(it)).cloned().or_else(|| generation::neighbours(log).find(test))
-}
-
-/// Nothing more is written to a generation that `is_copy`, or to an archive.
-fn open(generation: &Generation, is_copy: bool, origin: &Origin) -> Result<Disk, Halt> {
-    if !generation.is_readable() {
-        let cause = "it was rotated, and compressed with other than gzip, before it could be read; \
-                     unpack the rotated files";
-        return Err(ReadErrorKind::RowsMissed { cause }.into());
-    }
-    let disk = origin.follow(&generation.path)?;
-    if is_copy || generation.is_archive() {
-        disk.complete();
-    }
-    Ok(disk)
 }
 
 /// Fails if `done` has a name with no number, and a later file has one much like it.

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::origin::Origin;
 use super::trail::Trail;
 use crate::dialect::Dialect;
+use crate::error::{ReadError, ReadErrorKind};
 use crate::input::{Disk, Mark, Position, Stat, Torn, begins_with};
-use crate::{ReadError, ReadErrorKind};
 
 const FILES: &str = "files";
 /// Two files that are alike for this many bytes are not so by chance.
@@ -171,7 +171,7 @@ pub(super) fn load(
     }
     // One that is still there may have been given in another spelling, and would be read twice.
     match files.iter().find(|(name, (saved, _))| !saved.finished || Path::new(name).exists()) {
-        Some((name, _)) => Err(ReadError::new(name.as_ref(), ReadErrorKind::NotGiven).into()),
+        Some((name, _)) => Err(ReadError::new(name, ReadErrorKind::NotGiven).into()),
         None => Ok(claimed),
     }
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::generation::Generation;
 use super::order::is_named_after;
-use crate::ReadErrorKind;
+use crate::error::ReadErrorKind;
 use crate::input::{Stat, is_ahead};
 
 /// Snapshots hold this by field name: never change a field, and give new ones a default.

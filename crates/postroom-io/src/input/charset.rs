@@ -8,7 +8,8 @@ use std::borrow::Cow;
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::UTF_8;
 
-use crate::{Encoding, ReadErrorKind};
+use crate::dialect::Encoding;
+use crate::error::ReadErrorKind;
 
 /// Western words hardly ever have this many accented letters in a row, and other scripts do at once. A
 /// row is too little for the detector to tell those from Windows-1252, so it is refused as ambiguous.

@@ -8,9 +8,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crc32fast::Hasher;
 
-use super::halt::Interruption;
-use super::{Meter, SAMPLE, Stat};
-use crate::ReadErrorKind;
+use super::{Halt, Meter, Stat};
+use crate::error::ReadErrorKind;
+use crate::limits::SAMPLE;
 
 /// How many of the bytes last read must still be there at the next read.
 const WATCHED: usize = 1024;
@@ -84,10 +84,6 @@ impl Disk {
         self.is_complete.store(true, Relaxed);
     }
 
-    fn is_complete(&self) -> bool {
-        self.is_complete.load(Relaxed)
-    }
-
     /// Its first [`SAMPLE`] bytes as they are stored.
     pub(crate) fn head(&self) -> Result<Vec<u8>, ReadErrorKind> {
         let bytes = &mut [0; SAMPLE];
@@ -146,19 +142,18 @@ impl Disk {
         }
     }
 
-    /// Returns `None` if there is nothing yet.
-    fn read_next(&mut self, buffer: &mut [u8]) -> Result<Option<usize>, ReadErrorKind> {
+    fn read_next(&mut self, buffer: &mut [u8]) -> Result<usize, Halt> {
         let count = self.read_at(self.offset, buffer)?;
         self.watch(&buffer[..count])?;
         if count == 0 && self.has_shrunk() {
-            return Err(ReadErrorKind::Overwritten);
+            return Err(ReadErrorKind::Overwritten.into());
         }
-        if count == 0 && !self.is_complete() {
-            return Ok(None);
+        if count == 0 && !self.is_complete.load(Relaxed) {
+            return Err(Halt::Waiting);
         }
         self.offset += count as u64;
         self.meter.set_read(self.offset);
-        Ok(Some(count))
+        Ok(count)
     }
 
     fn has_shrunk(&self) -> bool {
@@ -181,6 +176,6 @@ impl Disk {
 
 impl Read for Disk {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        Ok(self.read_next(buffer).map_err(Interruption::Failed)?.ok_or(Interruption::Waiting)?)
+        Ok(self.read_next(buffer)?)
     }
 }

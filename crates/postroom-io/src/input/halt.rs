@@ -1,70 +1,51 @@
-//! Why there is nothing to give just now.
+//! Why a read gave no row.
 
 use std::io;
 
-use crate::ReadErrorKind;
-use crate::bad_row::Fault;
+use crate::error::{Fault, ReadErrorKind};
 
-/// Whatever a read gives in place of what was asked for.
-#[derive(Debug)]
+/// What a read gives in place of a row. It is an `Error` so that it can pass through a decoder.
+#[derive(Debug, thiserror::Error)]
+#[error("{self:?}")]
 pub(crate) enum Halt {
-    /// It has done enough for one poll, and can go on at once.
+    /// The reader has done enough for one poll, and can go on at once.
     Busy,
     /// More has to be written first.
     Waiting,
     Ended,
     /// One row is bad, and reading can go on after it.
-    Bad(Box<Refused>),
-    /// The input is of no further use. The number is the line at fault, if one is.
-    Failed(Fault, Option<u64>),
-}
-
-#[derive(Debug)]
-pub(crate) struct Refused {
-    pub(crate) fault: Fault,
-    pub(crate) line: u64,
-    pub(crate) text: String,
+    Bad(Fault),
+    /// The input is of no further use.
+    Failed(Fault),
 }
 
 impl Halt {
     /// Makes a bad row the end of the input.
     pub(crate) fn fatal(self) -> Self {
-        match self {
-            Self::Bad(row) => Self::Failed(row.fault, Some(row.line)),
-            other => other,
-        }
+        if let Self::Bad(fault) = self { Self::Failed(fault) } else { self }
+    }
+
+    /// Whether the input failed because it was changed, so that its rows may be in another file.
+    pub(crate) fn is_change(&self) -> bool {
+        use ReadErrorKind::{Overwritten, Replaced, RowsMissed, Shortened, UnclearOrder};
+
+        matches!(self, Self::Failed(fault) if matches!(
+            fault.kind(),
+            Overwritten | Replaced | RowsMissed { .. } | Shortened { .. } | UnclearOrder { .. }
+        ))
     }
 }
 
 impl From<ReadErrorKind> for Halt {
     fn from(kind: ReadErrorKind) -> Self {
-        Self::Failed(Fault::new(kind), None)
+        Self::Failed(Fault::new(kind))
     }
 }
 
-/// How a [`Halt`] gets through a decoder, which keeps its state when a read would block.
-#[derive(Debug, thiserror::Error)]
-#[error("{self:?}")]
-pub(super) enum Interruption {
-    Busy,
-    Waiting,
-    Failed(ReadErrorKind),
-}
-
-impl From<Interruption> for io::Error {
-    fn from(interruption: Interruption) -> Self {
-        let has_failed = matches!(interruption, Interruption::Failed(_));
-        let kind = if has_failed { io::ErrorKind::Other } else { io::ErrorKind::WouldBlock };
-        Self::new(kind, interruption)
-    }
-}
-
-impl Interruption {
-    pub(super) fn into_halt(self) -> Halt {
-        match self {
-            Self::Busy => Halt::Busy,
-            Self::Waiting => Halt::Waiting,
-            Self::Failed(kind) => kind.into(),
-        }
+/// A decoder keeps its state when a read would block, so a pause is passed on as that.
+impl From<Halt> for io::Error {
+    fn from(halt: Halt) -> Self {
+        let is_pause = matches!(halt, Halt::Busy | Halt::Waiting);
+        Self::new(if is_pause { io::ErrorKind::WouldBlock } else { io::ErrorKind::Other }, halt)
     }
 }

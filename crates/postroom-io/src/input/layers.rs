@@ -6,8 +6,8 @@ use std::mem;
 use encoding_rs::{Decoder, DecoderResult};
 use flate2::bufread::GzDecoder;
 
-use super::CHUNK;
-use super::halt::Interruption;
+use super::Halt;
+use crate::limits::CHUNK;
 
 pub(super) type Bytes = Box<dyn Read + Send + Sync>;
 
@@ -55,7 +55,7 @@ impl Read for Rationed {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.used >= RATION {
             self.used = 0;
-            return Err(Interruption::Busy.into());
+            return Err(Halt::Busy.into());
         }
         self.bytes.read(buffer).inspect(|count| self.used += count)
     }

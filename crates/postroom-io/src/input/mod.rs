@@ -12,7 +12,6 @@ mod position;
 mod progress;
 mod rows;
 mod scan;
-mod sizes;
 mod sniff;
 mod stat;
 
@@ -27,8 +26,7 @@ use crc32fast::Hasher;
 
 pub(crate) use self::charset::{Charset, guess_text};
 pub(crate) use self::disk::{Access, Disk};
-use self::halt::Interruption;
-pub(crate) use self::halt::{Halt, Refused};
+pub(crate) use self::halt::Halt;
 use self::layers::Bytes;
 use self::pipe::Pipe;
 pub(crate) use self::position::{Mark, Position, begins_with};
@@ -36,10 +34,10 @@ pub(crate) use self::progress::Meter;
 pub use self::progress::Progress;
 pub(crate) use self::rows::{Rows, Torn};
 pub(crate) use self::scan::{Quoting, Scan, after_line_breaks};
-use self::sizes::CHUNK;
-pub(crate) use self::sizes::SAMPLE;
 pub(crate) use self::stat::{Stat, is_ahead};
-use crate::{Encoding, ReadErrorKind};
+use crate::dialect::Encoding;
+use crate::error::ReadErrorKind;
+use crate::limits::{CHUNK, SAMPLE};
 
 /// How many reads there are between two pauses, which bounds the work of a poll.
 const READS_AT_A_TIME: u32 = 16;
@@ -209,8 +207,7 @@ impl Input {
         }
         let count = self.bytes.read(&mut self.buffer[self.end..]).map_err(|error| {
             // Only the gzip decoder has errors of its own.
-            let halt = error.downcast().map(Interruption::into_halt);
-            halt.unwrap_or_else(|error| ReadErrorKind::Gzip(error).into())
+            error.downcast::<Halt>().unwrap_or_else(|error| ReadErrorKind::Gzip(error).into())
         })?;
         self.reads += 1;
         self.end += count;

@@ -8,9 +8,9 @@ use std::thread;
 
 use crossbeam_channel::{Receiver, TryRecvError};
 
-use super::halt::Interruption;
-use super::{CHUNK, Meter};
-use crate::ReadErrorKind;
+use super::{Halt, Meter};
+use crate::error::ReadErrorKind;
+use crate::limits::CHUNK;
 
 /// How many chunks the thread reads ahead. Past that, the pipe fills and holds back its writer.
 const READ_AHEAD: usize = 4;
@@ -60,8 +60,8 @@ impl Read for Pipe {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.chunk.fill_buf()?.is_empty() {
             let chunk = match self.chunks.try_recv() {
-                Ok(chunk) => chunk.map_err(|it| Interruption::Failed(ReadErrorKind::Io(it)))?,
-                Err(TryRecvError::Empty) => return Err(Interruption::Waiting.into()),
+                Ok(chunk) => chunk.map_err(|it| Halt::from(ReadErrorKind::Io(it)))?,
+                Err(TryRecvError::Empty) => return Err(Halt::Waiting.into()),
                 Err(TryRecvError::Disconnected) => return Ok(0),
             };
             self.meter.set_read(self.meter.read() + chunk.len() as u64);

@@ -4,9 +4,10 @@ use crc32fast::Hasher;
 use serde::{Deserialize, Serialize};
 
 use super::scan::line_break_len;
-use super::{Charset, Disk, Halt, Input, Meter, SAMPLE};
-use crate::ReadErrorKind;
+use super::{Charset, Disk, Halt, Input, Meter};
 use crate::dialect::Dialect;
+use crate::error::ReadErrorKind;
+use crate::limits::SAMPLE;
 
 /// Up to this offset a restore checks every byte, which takes a few milliseconds.
 const CHECK_ALL_UP_TO: u64 = 16 << 20;

@@ -9,9 +9,10 @@ use memchr::memchr2;
 use serde::{Deserialize, Serialize};
 
 use super::scan::{Quoting, Scan, after_line_breaks, line_break_len};
-use super::{Disk, Halt, Input, Refused};
-use crate::bad_row::Fault;
-use crate::{Encoding, ReadErrorKind};
+use super::{Disk, Halt, Input};
+use crate::dialect::Encoding;
+use crate::error::{Fault, ReadErrorKind};
+use crate::limits::KEPT_OF_LONG_ROW;
 
 /// The last row of a followed file, which never got its line break.
 ///
@@ -24,7 +25,7 @@ pub(crate) struct Torn {
 
 impl From<Torn> for Halt {
     fn from(Torn { line, text }: Torn) -> Self {
-        Self::Bad(Box::new(Refused { fault: Fault::new(ReadErrorKind::CutShort), line, text }))
+        Self::Bad(Fault::new(ReadErrorKind::CutShort).in_row(line, text))
     }
 }
 
@@ -176,10 +177,12 @@ impl Rows {
             self.input.stray_until = self.row_offset() + self.len as u64;
             self.len = first_line;
         }
-        let text = self.input.charset.lossy(fault.kept_of(self.bytes())).into_owned();
-        let refused = Refused { fault, line: self.line(), text };
+        let kept =
+            if matches!(fault.kind(), RowTooLong { .. }) { KEPT_OF_LONG_ROW } else { self.len };
+        let text = self.input.charset.lossy(&self.bytes()[..self.len.min(kept)]);
+        let fault = fault.in_row(self.line(), text);
         self.advance();
-        Halt::Bad(Box::new(refused))
+        Halt::Bad(fault)
     }
 
     #[cold]

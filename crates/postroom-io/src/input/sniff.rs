@@ -1,6 +1,7 @@
 //! Tells from a file's first bytes how it is packed and encoded.
 
-use crate::{Encoding, ReadErrorKind};
+use crate::dialect::Encoding;
+use crate::error::ReadErrorKind;
 
 pub(super) const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 const LEN: usize = 8;

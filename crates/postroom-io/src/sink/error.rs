@@ -6,6 +6,8 @@ use std::{fmt, io};
 /// Why a [`FileSink`](crate::FileSink) failed. Its message has the file, the cause and the remedy.
 ///
 /// When it fails a task, downcast [`TaskError::cause`](postroom::TaskError::cause) to get it.
+#[derive(thiserror::Error)]
+#[error("{}: {kind}", path.display())]
 pub struct WriteError {
     path: PathBuf,
     kind: WriteErrorKind,
@@ -43,20 +45,12 @@ impl WriteError {
     }
 }
 
-impl fmt::Display for WriteError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.path.display(), self.kind)
-    }
-}
-
 /// The message, since this is what `main` and `unwrap` print.
 impl fmt::Debug for WriteError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
     }
 }
-
-impl std::error::Error for WriteError {}
 
 /// The cause of a [`WriteError`].
 #[derive(Debug, thiserror::Error)]

@@ -11,9 +11,10 @@ use postroom::{BoxError, Either, Next, Source, SourceContext};
 use serde::de::DeserializeOwned;
 use server::{Limits, Server};
 
-use crate::bad_row::Fault;
+use crate::bad_row::BadRow;
+use crate::error::{Fault, ReadError, ReadErrorKind};
+use crate::json;
 use crate::limits::MAX_NESTING;
-use crate::{BadRow, ReadErrorKind, json_line};
 
 /// Gives the lines that clients send to a listening socket.
 ///
@@ -43,11 +44,10 @@ use crate::{BadRow, ReadErrorKind, json_line};
 /// ```
 #[must_use]
 pub struct TcpSource<T, const BAD_ROWS: bool = false> {
-    /// Until the task opens.
+    /// The listener, until the task opens and hands it to the server.
     listener: Option<TcpListener>,
     server: Option<Server>,
     limits: Limits,
-    max_nesting: usize,
     decode: fn(&[u8], usize) -> Result<T, Fault>,
 }
 
@@ -55,9 +55,9 @@ impl TcpSource<String> {
     /// Each line as text, which must be UTF-8, without its line break.
     pub fn lines(listener: TcpListener) -> Self {
         Self::new(listener, |line, _| {
-            let reason = || "the line is not valid UTF-8; send it as UTF-8".to_owned();
-            let text = str::from_utf8(line).map(str::to_owned);
-            text.map_err(|_| Fault::new(ReadErrorKind::Invalid { reason: reason() }))
+            str::from_utf8(line)
+                .map(str::to_owned)
+                .map_err(|_| Fault::new(ReadErrorKind::LineNotUtf8))
         })
     }
 }
@@ -68,19 +68,24 @@ impl<T> TcpSource<T> {
     where
         T: DeserializeOwned,
     {
-        Self::new(listener, json_line::decode)
+        Self::new(listener, json::decode)
     }
 
     fn new(listener: TcpListener, decode: fn(&[u8], usize) -> Result<T, Fault>) -> Self {
-        let limits = Limits { connections: 1000, row_bytes: 1 << 20, left_to_accept: u64::MAX };
-        Self { listener: Some(listener), server: None, limits, max_nesting: MAX_NESTING, decode }
+        let limits = Limits {
+            connections: 1000,
+            row_bytes: 1 << 20,
+            nesting: MAX_NESTING,
+            left_to_accept: u64::MAX,
+        };
+        Self { listener: Some(listener), server: None, limits, decode }
     }
 
     /// Gives a line that cannot be read as [`Either::Right`], and
     /// [counts](postroom::Report::bad_records) it. Otherwise any client's bad line fails the task.
     pub fn with_bad_rows(self) -> TcpSource<T, true> {
-        let Self { listener, server, limits, max_nesting, decode } = self;
-        TcpSource { listener, server, limits, max_nesting, decode }
+        let Self { listener, server, limits, decode } = self;
+        TcpSource { listener, server, limits, decode }
     }
 }
 
@@ -99,8 +104,9 @@ impl<T, const BAD_ROWS: bool> TcpSource<T, BAD_ROWS> {
     }
 
     /// How deep a JSON line's arrays and objects may nest: 64 by default, and at most 127.
-    pub fn max_nesting(self, depth: usize) -> Self {
-        Self { max_nesting: depth, ..self }
+    pub fn max_nesting(mut self, depth: usize) -> Self {
+        self.limits.nesting = depth;
+        self
     }
 
     /// Accepts only this many connections in each run, and ends when they have closed. By default
@@ -116,7 +122,7 @@ impl<T, const BAD_ROWS: bool> TcpSource<T, BAD_ROWS> {
                            task, and send them by `Route::broadcast`";
             return Err(mistake.into());
         }
-        // Its share is whoever connects to its own listener.
+        // Asking for the share tells the task that this source divides its input: by who connects.
         cx.share();
         let server = self.listener.take().map(|listener| Server::open(listener, self.limits, cx));
         self.server = server.transpose().map_err(|error| {
@@ -128,10 +134,10 @@ impl<T, const BAD_ROWS: bool> TcpSource<T, BAD_ROWS> {
     fn poll<Out>(
         &mut self,
         cx: &mut SourceContext<'_>,
-        convert: impl FnOnce(Result<T, BadRow>, &mut SourceContext<'_>) -> Result<Out, BoxError>,
+        convert: impl FnOnce(Result<T, ReadError>, &mut SourceContext<'_>) -> Result<Out, ReadError>,
     ) -> Result<Next<Out>, BoxError> {
         let server = self.server.as_mut().expect("a source is opened before it is polled");
-        Ok(match server.poll(|line| (self.decode)(line, self.max_nesting), cx) {
+        Ok(match server.poll(self.decode, cx) {
             Next::Record(row) => Next::Record(convert(row, cx)?),
             Next::Idle => Next::Idle,
             Next::Fetching => Next::Fetching,
@@ -153,7 +159,7 @@ impl<T: 'static> Source for TcpSource<T> {
     }
 
     fn poll_next(&mut self, cx: &mut SourceContext<'_>) -> Result<Next<T>, BoxError> {
-        self.poll(cx, |row, _| row.map_err(|bad| bad.to_string().into()))
+        self.poll(cx, |row, _| row)
     }
 }
 
@@ -170,7 +176,8 @@ impl<T: 'static> Source for TcpSource<T, true> {
 
     fn poll_next(&mut self, cx: &mut SourceContext<'_>) -> Result<Next<Self::Out>, BoxError> {
         self.poll(cx, |row, cx| {
-            Ok(row.inspect_err(|_| cx.count_bad_record()).map_or_else(Either::Right, Either::Left))
+            let row = row.inspect_err(|_| cx.count_bad_record());
+            Ok(row.map_err(BadRow::of).map_or_else(Either::Right, Either::Left))
         })
     }
 }

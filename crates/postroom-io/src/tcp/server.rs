@@ -14,9 +14,8 @@ use postroom::{Next, SourceContext, Split};
 
 use super::lines::{Line, Lines};
 use super::reactor::Watched;
-use crate::bad_row::Fault;
+use crate::error::{Fault, ReadError, ReadErrorKind};
 use crate::limits::KEPT_OF_LONG_ROW;
-use crate::{BadRow, ReadErrorKind};
 
 /// How many reads and accepts one poll makes, however few lines they give.
 const STEPS: usize = 64;
@@ -26,6 +25,7 @@ const ACCEPT_AGAIN_AFTER: Duration = Duration::from_millis(100);
 pub(super) struct Limits {
     pub(super) connections: usize,
     pub(super) row_bytes: usize,
+    pub(super) nesting: usize,
     /// How many more connections will ever be accepted.
     pub(super) left_to_accept: u64,
 }
@@ -67,9 +67,9 @@ impl Server {
 
     pub(super) fn poll<T>(
         &mut self,
-        decode: impl Fn(&[u8]) -> Result<T, Fault>,
+        decode: fn(&[u8], usize) -> Result<T, Fault>,
         cx: &mut SourceContext<'_>,
-    ) -> Next<Result<T, BadRow>> {
+    ) -> Next<Result<T, ReadError>> {
         for _ in 0..STEPS {
             if let Some(connection) = self.line.front().and_then(|it| self.connections.get_mut(it))
             {
@@ -77,19 +77,14 @@ impl Server {
                 if let Some((number, line)) = connection.lines.next(limit, connection.ended) {
                     cx.select(connection.split);
                     let (decoded, text) = match line {
-                        Line::Whole(text) => (decode(text), text),
+                        Line::Whole(text) => (decode(text, self.limits.nesting), text),
                         Line::TooLong(text) => {
-                            let reason = format!(
-                                "the line is over {limit} bytes long; shorten it, or raise `max_row_bytes`"
-                            );
-                            (
-                                Err(Fault::new(ReadErrorKind::Invalid { reason })),
-                                &text[..text.len().min(KEPT_OF_LONG_ROW)],
-                            )
+                            let fault = Fault::new(ReadErrorKind::LineTooLong { limit });
+                            (Err(fault), &text[..text.len().min(KEPT_OF_LONG_ROW)])
                         }
                     };
                     return Next::Record(
-                        decoded.map_err(|it| it.into_bad_row(&connection.peer, number, text)),
+                        decoded.map_err(|it| error(it, &connection.peer, number, text)),
                     );
                 }
             }
@@ -138,7 +133,7 @@ impl Server {
 
     /// Reads a piece of the first connection in line, and sends it to the back. Returns the line
     /// that a broken connection has cut off.
-    fn read_first(&mut self, cx: &mut SourceContext<'_>) -> Option<BadRow> {
+    fn read_first(&mut self, cx: &mut SourceContext<'_>) -> Option<ReadError> {
         let token = self.line.pop_front()?;
         let connection = self.connections.get_mut(&token)?;
         let mut cut_off = None;
@@ -149,13 +144,11 @@ impl Server {
                     cx.set_backlog(connection.split, false);
                     return None;
                 }
-                Err(error) if error.kind() != ErrorKind::Interrupted => {
+                Err(cause) if cause.kind() != ErrorKind::Interrupted => {
                     let (number, text) = connection.lines.unfinished();
-                    let reason =
-                        format!("the connection broke in this line ({error}); send it again");
-                    cut_off = (!text.is_empty()).then(|| {
-                        BadRow::new(&connection.peer, number, reason, String::from_utf8_lossy(text))
-                    });
+                    let fault = Fault::new(ReadErrorKind::ConnectionBroke(cause));
+                    cut_off =
+                        (!text.is_empty()).then(|| error(fault, &connection.peer, number, text));
                 }
                 read => {
                     connection.ended = matches!(read, Ok(0));
@@ -201,4 +194,8 @@ impl Server {
         }
         false
     }
+}
+
+fn error(fault: Fault, peer: &str, line: u64, text: &[u8]) -> ReadError {
+    fault.in_row(line, String::from_utf8_lossy(text)).into_error(peer)
 }

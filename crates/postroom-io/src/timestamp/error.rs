@@ -5,6 +5,8 @@ use std::fmt;
 use crate::error::{MAX_TEXT, excerpt};
 
 /// Why a value is not a time. Its message has the value, the cause and any setting that settles it.
+#[derive(thiserror::Error)]
+#[error("\"{value}\" {cause}")]
 pub struct ParseError {
     value: String,
     cause: Cause,
@@ -17,20 +19,12 @@ impl ParseError {
     }
 }
 
-impl fmt::Display for ParseError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "\"{}\" {}", self.value, self.cause)
-    }
-}
-
 /// The message, since this is what `main` and `unwrap` print.
 impl fmt::Debug for ParseError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
     }
 }
-
-impl std::error::Error for ParseError {}
 
 /// Each message continues a sentence that begins with the value.
 #[derive(Debug, thiserror::Error)]

@@ -10,15 +10,16 @@ use std::task::Waker;
 use serde::de::DeserializeOwned;
 
 use self::search::Search;
+use super::Format;
 use super::origin::Origin;
 use super::reader::Reader;
-use super::rotation::Rotation;
-use super::saved::{Original, Saved};
-use super::{Format, Settings};
-use crate::ReadErrorKind;
-use crate::input::{Charset, Disk, Halt, Stat, Torn};
+use super::rotation::{Place, Rotation};
+use super::saved::{Original, Saved, Sequel};
+use super::trail::Trail;
+use crate::input::{Disk, Halt, Stat, Torn};
 
 pub(super) struct Feed<F> {
+    origin: Origin,
     reader: Reader<F>,
     is_followed: bool,
     /// So little has been read of a followed file that it may begin alike again after a truncation.
@@ -38,17 +39,15 @@ pub(super) struct Feed<F> {
 }
 
 impl<F: Format> Feed<F> {
-    pub(super) fn of_pipe(
-        origin: &Origin,
-        waker: &Waker,
-        settings: &Settings,
-    ) -> Result<Self, Halt> {
-        let input = origin.open_pipe(waker, Charset::new(settings.dialect.encoding, None))?;
-        Ok(Self::new(Reader::new(input, settings), &Saved::default(), false))
+    pub(super) fn of_pipe(origin: &Origin, waker: &Waker) -> Result<Self, Halt> {
+        let reader = Reader::new(origin.open_pipe(waker)?, &origin.settings);
+        Ok(Self::new(origin, reader, &Saved::default()))
     }
 
-    fn new(reader: Reader<F>, saved: &Saved, is_followed: bool) -> Self {
+    fn new(origin: &Origin, reader: Reader<F>, saved: &Saved) -> Self {
+        let is_followed = origin.settings.follows && origin.is_file();
         Self {
+            origin: origin.clone(),
             reader,
             is_followed,
             is_young: is_followed,
@@ -56,42 +55,34 @@ impl<F: Format> Feed<F> {
             torn: saved.torn.clone(),
             retired: None,
             search: Search::default(),
-            rotation: Rotation::default(),
+            rotation: Rotation::resume(origin, Trail::default()),
             glance: None,
             beyond: None,
         }
     }
 
     #[inline]
-    pub(super) fn next<T: DeserializeOwned>(
-        &mut self,
-        origin: &Origin,
-        settings: &Settings,
-    ) -> Result<T, Halt> {
+    pub(super) fn next<T: DeserializeOwned>(&mut self) -> Result<T, Halt> {
         if self.reader.goal().is_some() || self.original.is_some() || !self.torn.is_empty() {
-            return Err(self.settle::<T>(origin, settings).err().unwrap_or(Halt::Busy));
+            return Err(self.settle::<T>().err().unwrap_or(Halt::Busy));
         }
         if self.is_young {
-            return self.next_young(origin, settings);
+            return self.next_young();
         }
-        match self.reader.next(settings) {
-            Err(halt) if self.is_followed => Err(self.follow(halt, origin, settings)),
+        match self.reader.next() {
+            Err(halt) if self.is_followed => Err(self.follow(halt)),
             next => next,
         }
     }
 
     /// Takes one step of what must come before the next record.
     #[cold]
-    fn settle<T: DeserializeOwned>(
-        &mut self,
-        origin: &Origin,
-        settings: &Settings,
-    ) -> Result<(), Halt> {
+    fn settle<T: DeserializeOwned>(&mut self) -> Result<(), Halt> {
         if self.reader.goal().is_some() {
-            return self.catch_up::<T>(origin, settings);
+            return self.catch_up::<T>();
         }
         match self.original.clone() {
-            Some(original) => self.try_original::<T>(original, origin, settings),
+            Some(original) => self.try_original::<T>(original),
             None => Err(self.torn.remove(0).into()),
         }
     }
@@ -101,30 +92,33 @@ impl<F: Format> Feed<F> {
         (self.glance, self.beyond) = (None, None);
     }
 
-    /// Reads `disk` from its start, as the same generation.
-    fn read_anew(&mut self, disk: Disk, settings: &Settings) {
-        self.read_with(Reader::of_file(disk, self.reader.sequel(), settings));
+    fn read_from_start(&mut self, disk: Disk, sequel: Sequel) {
+        self.read_with(Reader::of_file(disk, sequel, &self.origin.settings));
     }
 
-    fn rewind(&mut self, settings: &Settings) -> Result<(), Halt> {
-        self.read_anew(self.disk().refreshed()?, settings);
+    /// Goes to `saved` in `place`.
+    fn go_to(&mut self, place: Place, saved: Saved) {
+        self.read_with(Reader::resume(place, saved, &self.origin.settings));
+    }
+
+    /// Reads `disk` from its start, as the same generation.
+    fn read_anew(&mut self, disk: Disk) {
+        self.read_from_start(disk, self.reader.sequel.clone());
+    }
+
+    fn rewind(&mut self) -> Result<(), Halt> {
+        self.read_anew(self.disk().refreshed()?);
         Ok(())
     }
 
-    /// Reads the file that has the name from its start, if `halt` is a change that may be tolerated.
-    fn start_again(
-        &mut self,
-        halt: Halt,
-        origin: &Origin,
-        settings: &Settings,
-    ) -> Result<(), Halt> {
+    /// Reads the live file from its start, if `halt` is a change that is tolerated.
+    fn start_again(&mut self, halt: Halt) -> Result<(), Halt> {
         if !self.is_followed {
-            tolerate(halt, origin, settings)?;
-            return self.rewind(settings);
+            self.origin.tolerate(halt)?;
+            return self.rewind();
         }
-        let live;
-        (live, self.rotation) = go_live(halt, origin, settings)?;
-        self.read_with(Reader::of_file(live, Default::default(), settings));
+        let live = self.rotation.skip_to_live(halt)?;
+        self.read_from_start(live, Sequel::default());
         Ok(())
     }
 
@@ -157,37 +151,4 @@ impl<F: Format> Feed<F> {
         let modified = disk.and_then(|disk| disk.restat().ok()).map(|it| it.modified);
         Saved { finished: true, sample, modified, ..saved }
     }
-}
-
-fn is_change(halt: &Halt) -> bool {
-    use ReadErrorKind::{Overwritten, Replaced, RowsMissed, Shortened, UnclearOrder};
-
-    matches!(halt, Halt::Failed(fault, _) if matches!(
-        fault.kind(),
-        Overwritten | Replaced | RowsMissed { .. } | Shortened { .. } | UnclearOrder { .. }
-    ))
-}
-
-fn is_tolerated(halt: &Halt, settings: &Settings) -> bool {
-    settings.tolerates_changes && is_change(halt)
-}
-
-/// Hands `halt` back, unless it is a change and the user would rather go on.
-fn tolerate(halt: Halt, origin: &Origin, settings: &Settings) -> Result<(), Halt> {
-    if !is_tolerated(&halt, settings) {
-        return Err(halt);
-    }
-    tracing::warn!(change = %origin.error(halt), "reading on; rows may be skipped or repeated");
-    Ok(())
-}
-
-/// Gives up all generations but the one that has the name, if `halt` may be tolerated.
-fn go_live(halt: Halt, origin: &Origin, settings: &Settings) -> Result<(Disk, Rotation), Halt> {
-    if !is_tolerated(&halt, settings) {
-        return Err(halt);
-    }
-    let live = origin.live()?.ok_or(Halt::Waiting)?;
-    tolerate(halt, origin, settings)?;
-    let rotation = Rotation::begin(origin, Some(&live), settings);
-    Ok((live, rotation))
 }

@@ -8,7 +8,7 @@ use std::cell::Cell;
 use std::iter;
 use std::ops::Range;
 
-use crate::ReadErrorKind;
+use crate::error::ReadErrorKind;
 use crate::guess::{self, is_buffer};
 
 /// Each number that is asked about costs a reading of the whole line.
@@ -21,7 +21,7 @@ thread_local! {
 
 /// Notes that a float is given to a `T`.
 #[inline]
-pub(crate) fn note_float<T>() {
+pub(super) fn note_float<T>() {
     if is_buffer::<T>() {
         HAS_FLOATS.set(true);
     }
@@ -29,13 +29,13 @@ pub(crate) fn note_float<T>() {
 
 /// Runs `parse`, and says whether it put a float into serde's buffer.
 #[inline]
-pub(crate) fn watch<T>(parse: impl FnOnce() -> T) -> (T, bool) {
+pub(super) fn watch<T>(parse: impl FnOnce() -> T) -> (T, bool) {
     HAS_FLOATS.set(false);
     (parse(), HAS_FLOATS.get())
 }
 
 /// A good `line` with its numbers respelled, if any needs it. `refusal` gives a line's error.
-pub(crate) fn respell(
+pub(super) fn respell(
     line: &str,
     refusal: impl Fn(&str) -> Option<String>,
 ) -> Result<Option<String>, ReadErrorKind> {

@@ -11,15 +11,15 @@ use serde::de::{
 };
 use serde_json::value::RawValue;
 
+use super::buffered;
 use crate::guess::is_decimal;
-use crate::json_buffered;
 
 /// Where `RawValue` is compiled in, `serde_json::Value` parses the text under this key as JSON of
 /// its own, past any limit on nesting.
 const RAW_KEY: &str = "$serde_json::private::RawValue";
 
 /// Wraps the parser, and in turn all through which a value is reached.
-pub(crate) struct Exact<T>(pub(crate) T);
+pub(super) struct Exact<T>(pub(super) T);
 
 /// Methods that take a visitor last.
 macro_rules! visited {
@@ -118,7 +118,7 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Exact<V> {
 
     #[inline]
     fn visit_f64<E: de::Error>(self, float: f64) -> Result<V::Value, E> {
-        json_buffered::note_float::<V::Value>();
+        buffered::note_float::<V::Value>();
         self.0.visit_f64(float)
     }
 

@@ -2,9 +2,9 @@
 
 use serde::de::DeserializeOwned;
 
-use crate::bad_row::Fault;
-use crate::json_decimals::Exact;
-use crate::{ReadErrorKind, json_buffered};
+use super::buffered;
+use super::decimals::Exact;
+use crate::error::{Fault, ReadErrorKind};
 
 /// `serde_json` goes no deeper, to spare the stack.
 const DEEPEST: usize = 127;
@@ -18,18 +18,18 @@ pub(crate) fn decode<T: DeserializeOwned>(line: &[u8], max_nesting: usize) -> Re
 
 /// As [`decode`], for a line that is known to be text.
 #[inline]
-pub(crate) fn decode_text<T: DeserializeOwned>(line: &str, max_nesting: usize) -> Result<T, Fault> {
+pub(super) fn decode_text<T: DeserializeOwned>(line: &str, max_nesting: usize) -> Result<T, Fault> {
     let limit = max_nesting.min(DEEPEST);
     if nests_deeper(line.as_bytes(), limit) {
         return Err(Fault::new(ReadErrorKind::TooDeep { limit }));
     }
-    let (record, has_buffered_floats) = json_buffered::watch(|| parse(line));
+    let (record, has_buffered_floats) = buffered::watch(|| parse(line));
     let record = record.map_err(|error| explain::<T>(line, &error))?;
     if !has_buffered_floats {
         return Ok(record);
     }
     let refusal = |line: &str| parse::<T>(line).err().map(|error| error.to_string());
-    match json_buffered::respell(line, refusal).map_err(Fault::new)? {
+    match buffered::respell(line, refusal).map_err(Fault::new)? {
         Some(line) => parse(&line).map_err(|error| explain::<T>(&line, &error)),
         None => Ok(record),
     }
@@ -72,7 +72,7 @@ fn explain<T: DeserializeOwned>(line: &str, error: &serde_json::Error) -> Fault 
     let mut parser = serde_json::Deserializer::from_str(line);
     let again = serde_path_to_error::deserialize::<_, T>(Exact(&mut parser));
     let path = again.err().filter(|it| it.path().iter().len() > 0).map(|it| it.path().to_string());
-    Fault::new(ReadErrorKind::Invalid { reason }).in_column(path.as_deref())
+    Fault::new(ReadErrorKind::Invalid { reason }).in_column(path.as_deref(), None)
 }
 
 #[cfg(test)]
@@ -85,7 +85,7 @@ mod tests {
 
     fn message<T: DeserializeOwned>(line: &str, max_nesting: usize) -> Option<String> {
         let fault = decode::<T>(line.as_bytes(), max_nesting).err()?;
-        Some(fault.into_bad_row("in", 1, line.as_bytes()).to_string())
+        Some(fault.at_line(1).into_error("in").to_string())
     }
 
     #[test]

@@ -1,12 +1,16 @@
 //! The JSON Lines source.
 
+mod buffered;
+mod decimals;
+mod line;
+
 use serde::de::{DeserializeOwned, IgnoredAny};
 
-use crate::bad_row::Fault;
+pub(crate) use self::line::decode;
 use crate::dialect::Dialect;
-use crate::file::{Format, Settings};
+use crate::error::{Fault, ReadErrorKind};
+use crate::file::{FileSource, Format, Settings};
 use crate::input::{Halt, Rows};
-use crate::{FileSource, ReadErrorKind, json_line};
 
 /// Streams files that have a JSON value on each line, as records of type `T`.
 ///
@@ -64,7 +68,7 @@ impl Format for JsonLines {
         rows.find(None)?;
         let record = match rows.text() {
             Ok(text) if text.trim_ascii().is_empty() => Ok(None),
-            Ok(text) => json_line::decode_text(&text, settings.max_nesting).map(Some),
+            Ok(text) => line::decode_text(&text, settings.max_nesting).map(Some),
             Err(kind) => Err(Fault::new(kind)),
         };
         record.inspect(|_| rows.advance()).map_err(|fault| rows.refuse(fault))
