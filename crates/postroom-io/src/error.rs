@@ -295,6 +295,23 @@ pub enum ReadErrorKind {
         /// The generation that is out of place.
         other: PathBuf,
     },
+    /// A new file has the rows of a finished one that has gone, but too few to show that it is a copy.
+    #[error(
+        "the file has the few rows that {} had, and may be a copy of it or a new file; if it is a \
+         copy, give it the old name, and if it is new, give the source the old file too",
+        original.display()
+    )]
+    #[non_exhaustive]
+    MayBeCopy {
+        /// The file that has gone.
+        original: PathBuf,
+    },
+    /// A pipe was given to several tasks that each need all of its rows.
+    #[error(
+        "this input can be read only once, but each task needs all of it; read it in one task, and \
+         send it by `Route::broadcast`"
+    )]
+    ReadableOnce,
     /// A client's line is not UTF-8.
     #[error("the line is not valid UTF-8; send it as UTF-8")]
     LineNotUtf8,

@@ -24,6 +24,7 @@ mod limits;
 mod sink;
 mod tcp;
 pub mod timestamp;
+mod variants;
 
 pub use self::bad_row::BadRow;
 pub use self::csv::{Csv, CsvSource};

@@ -30,6 +30,8 @@
 
 #![forbid(unsafe_code)]
 
+// What is `#[doc(hidden)]` in this crate serves `postroom` and its tests, and may change in any release.
+
 mod actor;
 mod failure;
 mod lane;

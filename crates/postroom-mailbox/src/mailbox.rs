@@ -105,6 +105,7 @@ impl<M> Mailbox<M> {
     }
 
     /// The flag behind [`has_mail`](Self::has_mail).
+    #[doc(hidden)]
     pub fn flag(&self) -> MailFlag {
         self.flag.clone()
     }
@@ -121,12 +122,12 @@ impl<M> Mailbox<M> {
         self.left_in_turn = self.ordinary.len();
     }
 
-    /// The next mail of this turn, urgent mail first. While input is suspended there is nothing
-    /// to be fair to, so the turn also covers mail posted since it began.
+    /// The next mail of this turn, urgent mail first.
     pub fn next_in_turn(&mut self) -> Option<M> {
         if let Ok(mail) = self.urgent.try_recv() {
             return Some(mail);
         }
+        // Suspended input cannot be starved, so the turn then also covers mail posted since it began.
         if self.left_in_turn == 0 && !self.is_input_suspended() {
             return None;
         }
@@ -136,6 +137,7 @@ impl<M> Mailbox<M> {
 
     /// Stops input lanes from waking the task until the suspension is resumed. Mail still does.
     /// Returns `None` if input is already suspended.
+    #[doc(hidden)]
     pub fn suspend_input(&mut self) -> Option<Suspension> {
         if self.is_input_suspended() {
             return None;
@@ -145,6 +147,7 @@ impl<M> Mailbox<M> {
     }
 
     /// Ends any suspension. Unlike [`Suspension::resume`] it wakes nobody, as the task is running.
+    #[doc(hidden)]
     pub fn resume_input(&mut self) {
         if self.is_input_suspended() {
             _ = self.suspensions.fetch_update(AcqRel, Acquire, |count| Some(count + count % 2));
@@ -152,6 +155,7 @@ impl<M> Mailbox<M> {
     }
 
     /// Whether the task should leave its input alone.
+    #[doc(hidden)]
     pub fn is_input_suspended(&self) -> bool {
         self.suspensions.load(Acquire) % 2 == 1
     }
@@ -193,19 +197,20 @@ impl<M> Mailbox<M> {
         if self.flag.try_sleep(waker) { Poll::Pending } else { Poll::Ready(()) }
     }
 
-    /// Returns whether a lane has news already. An exhausted lane is news once, and is let go.
+    /// Returns whether a lane has values or has closed. An exhausted lane counts once, and is
+    /// then detached.
     fn arm_lanes(&mut self) -> bool {
-        let mut news = false;
+        let mut is_ready = false;
         self.lanes.retain(|lane| {
-            if news || lane.is_paused() {
+            if is_ready || lane.is_paused() {
                 return true;
             }
             lane.arm();
             let (closed, empty) = (lane.is_closed(), lane.queued() == 0);
-            news = closed || !empty;
+            is_ready = closed || !empty;
             !(closed && empty)
         });
-        news
+        is_ready
     }
 
     fn readable_lanes(&self) -> impl Iterator<Item = &LaneControl> {
@@ -251,6 +256,7 @@ impl<M> fmt::Debug for Mailbox<M> {
 }
 
 /// One suspension of a mailbox's input. Any thread may resume it; dropping it does not.
+#[doc(hidden)]
 #[derive(Debug, Clone)]
 pub struct Suspension {
     number: u64,

@@ -44,12 +44,14 @@ pub fn reply<T>() -> (Responder<T>, Reply<T>) {
 
 /// Like [`reply`], for an answer that `thread` will give, if that is known. Blocking for it on
 /// that thread is then an error instead of a deadlock.
+#[doc(hidden)]
 pub fn reply_from<T>(thread: Option<ThreadId>) -> (Responder<T>, Reply<T>) {
     reply_with(Needs::One(thread))
 }
 
 /// Like [`reply_from`], for an answer that depends on several threads, or on one that is not known
 /// yet. `needs` is asked about a thread that is about to block.
+#[doc(hidden)]
 pub fn reply_needing<T>(
     needs: impl Fn(ThreadId) -> bool + Send + Sync + RefUnwindSafe + 'static,
 ) -> (Responder<T>, Reply<T>) {

@@ -7,15 +7,14 @@ use std::collections::HashSet;
 use std::iter;
 use std::task::{Poll, ready};
 
-use super::cells::{Cells, Splitter};
+use super::cells::Splitter;
 use super::header::{MAX_COLUMNS, fold};
-use super::number::{self, Evidence};
-use crate::dialect::{DecimalMark, Dialect};
+use crate::dialect::Dialect;
 use crate::error::ReadErrorKind;
 use crate::input::{Quoting, Scan, after_line_breaks, guess_text};
 
 /// How many bytes are looked at.
-const LEAD: usize = 64 * 1024;
+pub(super) const LEAD: usize = 64 * 1024;
 /// How many lines the header is looked for in.
 const MAX_LINES: usize = 32;
 const DELIMITERS: [u8; 4] = *b",;\t|";
@@ -166,48 +165,6 @@ impl Search {
         }
         Poll::Ready(reading)
     }
-}
-
-/// For each column that has a number such as `1,234`, the mark that its other numbers show in the
-/// first `rows`. A cell may be text that looks like a number, so it counts only if its row `needs`
-/// that mark.
-pub(super) fn column_marks(
-    rows: &[u8],
-    quoting: Quoting,
-    width: usize,
-    mut needs: impl FnMut(&Cells<'_>, DecimalMark) -> bool,
-) -> Vec<Option<DecimalMark>> {
-    let (mut splitter, mut columns) = (Splitter::default(), vec![Vec::new(); width]);
-    let rows = &rows[..rows.len().min(LEAD)];
-    for rest in iter::once(rows).chain(after_line_breaks(rows)) {
-        let Some(len) = Scan::default().find_end(rest, None, 0) else { break };
-        let row = guess_text(&rest[..len]);
-        let cells = splitter.split(&row, Quoting { trim: true, ..quoting }, width);
-        let Some(cells) = cells.ok().filter(|it| it.count == width) else { continue };
-        let (mut needs_point, mut needs_comma) = (None, None);
-        let mut counts = |evidence: &Evidence| match *evidence {
-            Evidence::Only(mark) => {
-                let is_point = mark == DecimalMark::Point;
-                let known = if is_point { &mut needs_point } else { &mut needs_comma };
-                *known.get_or_insert_with(|| needs(&cells, mark))
-            }
-            Evidence::None | Evidence::Either => true,
-        };
-        for (cell, seen) in cells.iter().zip(&mut columns).filter(|it| it.0.contains(['.', ','])) {
-            let evidence = number::evidence(cell);
-            if !seen.contains(&evidence) && counts(&evidence) {
-                seen.push(evidence);
-            }
-        }
-    }
-    let mark = |seen: Vec<Evidence>| {
-        let mut marks = seen.iter().filter_map(|evidence| match evidence {
-            Evidence::Only(mark) => Some(*mark),
-            Evidence::None | Evidence::Either => None,
-        });
-        marks.next().filter(|_| marks.next().is_none() && seen.contains(&Evidence::Either))
-    };
-    columns.into_iter().map(mark).collect()
 }
 
 #[cfg(test)]

@@ -5,9 +5,10 @@ use std::task::Poll;
 use serde::de::DeserializeOwned;
 
 use super::cells::{Cells, Splitter};
-use super::detect::{Lead, column_marks, detect};
+use super::detect::{Lead, detect};
 use super::header::{Header, MAX_COLUMNS, fields_of};
 use super::hints::Hints;
+use super::marks::column_marks;
 use super::retry;
 use crate::dialect::Dialect;
 use crate::error::{Fault, ReadErrorKind};
@@ -99,11 +100,8 @@ impl Csv {
                 Some(fields) => self.read_header(rows, quoting, fields)?,
                 None => self.number_columns(rows, quoting)?,
             };
-            let mut hints = Hints::default();
             let first_rows = if header.is_in_file { rows.after() } else { rows.ahead() };
-            header.marks = column_marks(first_rows, quoting, header.keys.len(), |cells, mark| {
-                retry::needs_mark::<T>(&header, cells, &mut hints, *dialect, mark)
-            });
+            header.marks = column_marks::<T>(first_rows, quoting, &header, *dialect);
             if header.is_in_file {
                 // The sink writes no needless quotes.
                 self.splitter.removes_guards &= header.is_sparing_of_quotes;

@@ -8,6 +8,7 @@ use std::collections::HashSet;
 use serde::de::{self, DeserializeOwned, Deserializer, Visitor};
 
 use super::cells::Cells;
+use super::macros::deserialize_alike;
 use super::mismatch::Mismatch;
 use crate::dialect::DecimalMark;
 use crate::error::{Fault, ReadErrorKind};
@@ -129,13 +130,7 @@ impl<'de> Deserializer<'de> for Probe<'_> {
         self.deserialize_any(visitor)
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(
-        self,
-        _: &'static str,
-        visitor: V,
-    ) -> Result<V::Value, Self::Error> {
-        visitor.visit_newtype_struct(self)
-    }
+    deserialize_alike!(deserialize_newtype_struct(&str) => |self, it| it.visit_newtype_struct(self));
 
     serde::forward_to_deserialize_any! {
         bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf option

@@ -4,11 +4,10 @@
 //! number or text before its field is known. But a field that refuses a value says what it takes.
 
 use super::cells::Cells;
+use crate::variants::Variants;
 
 /// A probe that fields refuse, even those of text.
 pub(super) const NOT_TEXT: &[u8] = b"\xff";
-/// How many variants' columns are remembered.
-const MAX_VARIANTS: usize = 64;
 
 /// What the field behind a column takes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -65,9 +64,7 @@ pub(super) struct Column {
 
 #[derive(Debug, Default)]
 pub(super) struct Hints {
-    /// The columns for each text of the tag, or for all rows if there is no tag.
-    variants: Vec<(String, Vec<Column>)>,
-    current: usize,
+    variants: Variants<Column>,
     /// The index of the column that names a row's variant.
     pub(super) tag: Option<usize>,
     pub(super) has_untyped: bool,
@@ -86,23 +83,13 @@ impl Hints {
     #[inline]
     pub(super) fn select(&mut self, cells: &Cells<'_>) {
         if self.tag.is_some() || self.variants.is_empty() {
-            self.select_variant(cells);
+            let tag = self.tag.and_then(|tag| cells.get(tag));
+            self.variants.select(tag.unwrap_or_default(), cells.count);
         }
-    }
-
-    fn select_variant(&mut self, cells: &Cells<'_>) {
-        let name = self.tag.and_then(|tag| cells.get(tag)).unwrap_or_default();
-        self.current = self.variants.iter().position(|it| it.0 == name).unwrap_or_else(|| {
-            if self.variants.len() == MAX_VARIANTS {
-                self.variants.clear();
-            }
-            self.variants.push((name.to_owned(), vec![Column::default(); cells.count]));
-            self.variants.len() - 1
-        });
     }
 
     #[inline]
     pub(super) fn columns(&mut self) -> &mut [Column] {
-        &mut self.variants[self.current].1
+        self.variants.columns()
     }
 }

@@ -5,6 +5,8 @@ mod detect;
 mod format;
 mod header;
 mod hints;
+mod macros;
+mod marks;
 mod mismatch;
 mod number;
 mod record;

@@ -9,6 +9,7 @@ use serde::de::{self, DeserializeSeed, Deserializer, IntoDeserializer, Visitor};
 use super::cells::Cells;
 use super::header::Header;
 use super::hints::Hints;
+use super::macros::deserialize_alike;
 use super::mismatch::Mismatch;
 use super::value::Value;
 use crate::dialect::Dialect;
@@ -89,9 +90,9 @@ impl<'de> de::SeqAccess<'de> for Record<'_> {
 
 /// A record that is a single value is the first cell.
 macro_rules! from_first_cell {
-    ($($method:ident)*) => {$(
-        fn $method<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value, Mismatch> {
-            self.take(|value| value.$method(visitor))
+    ($($method:ident $(($($name:ident: $type:ty),*))?)*) => {$(
+        fn $method<V: Visitor<'de>>(mut self, $($($name: $type,)*)? visitor: V) -> Result<V::Value, Mismatch> {
+            self.take(|value| value.$method($($($name,)*)? visitor))
         }
     )*};
 }
@@ -107,71 +108,22 @@ impl<'de> Deserializer<'de> for Record<'_> {
         visitor.visit_map(self)
     }
 
-    #[inline]
-    fn deserialize_struct<V: Visitor<'de>>(
-        self,
-        _: &'static str,
-        _: &'static [&'static str],
-        visitor: V,
-    ) -> Result<V::Value, Mismatch> {
+    deserialize_alike! { deserialize_struct(&str, &[&str]) => |self, visitor|
         if self.header.is_in_file { visitor.visit_map(self) } else { visitor.visit_seq(self) }
     }
-
-    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
-        visitor.visit_map(self)
+    deserialize_alike! { deserialize_seq() deserialize_tuple(usize) deserialize_tuple_struct(&str, usize)
+        => |self, visitor| visitor.visit_seq(self)
     }
-
-    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
-        visitor.visit_seq(self)
-    }
-
-    fn deserialize_tuple<V: Visitor<'de>>(
-        self,
-        _: usize,
-        visitor: V,
-    ) -> Result<V::Value, Mismatch> {
-        visitor.visit_seq(self)
-    }
-
-    fn deserialize_tuple_struct<V: Visitor<'de>>(
-        self,
-        _: &'static str,
-        _: usize,
-        visitor: V,
-    ) -> Result<V::Value, Mismatch> {
-        visitor.visit_seq(self)
-    }
-
-    fn deserialize_unit_struct<V: Visitor<'de>>(
-        self,
-        _: &'static str,
-        visitor: V,
-    ) -> Result<V::Value, Mismatch> {
-        visitor.visit_unit()
-    }
-
-    fn deserialize_newtype_struct<V: Visitor<'de>>(
-        self,
-        _: &'static str,
-        visitor: V,
-    ) -> Result<V::Value, Mismatch> {
-        visitor.visit_newtype_struct(self)
-    }
-
-    fn deserialize_enum<V: Visitor<'de>>(
-        mut self,
-        name: &'static str,
-        variants: &'static [&'static str],
-        visitor: V,
-    ) -> Result<V::Value, Mismatch> {
-        self.take(|value| value.deserialize_enum(name, variants, visitor))
-    }
+    deserialize_alike!(deserialize_map() => |self, visitor| visitor.visit_map(self));
+    deserialize_alike!(deserialize_unit_struct(&str) => |self, visitor| visitor.visit_unit());
+    deserialize_alike!(deserialize_newtype_struct(&str) => |self, it| it.visit_newtype_struct(self));
 
     from_first_cell! {
         deserialize_bool deserialize_char deserialize_str deserialize_string deserialize_bytes
         deserialize_byte_buf deserialize_option deserialize_unit deserialize_f32 deserialize_f64
         deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_i128
         deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128
+        deserialize_enum(name: &'static str, variants: &'static [&'static str])
     }
 
     serde::forward_to_deserialize_any! { identifier ignored_any }

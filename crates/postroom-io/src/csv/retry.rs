@@ -9,7 +9,7 @@ use super::header::Header;
 use super::hints::{Column, Hints, Trial, Wanted};
 use super::mismatch::Mismatch;
 use super::record::Record;
-use crate::dialect::{DecimalMark, Dialect};
+use crate::dialect::Dialect;
 use crate::error::ReadErrorKind;
 
 /// Each column that is asked about or tried again costs a reading of the whole row.
@@ -43,25 +43,6 @@ pub(super) fn read<T: DeserializeOwned>(
     })?;
     *dialect = shown;
     Ok(record)
-}
-
-/// Whether the row has a number with this `mark`, and not just text that looks like one.
-#[cold]
-pub(super) fn needs_mark<T: DeserializeOwned>(
-    header: &Header,
-    cells: &Cells<'_>,
-    hints: &mut Hints,
-    dialect: Dialect,
-    mark: DecimalMark,
-) -> bool {
-    let fits = |mark, hints: &mut Hints| {
-        let mut dialect = Dialect { decimal_mark: Some(mark), ..dialect };
-        read::<T>(header, cells, hints, &mut dialect).is_ok()
-    };
-    let other = if mark == DecimalMark::Point { DecimalMark::Comma } else { DecimalMark::Point };
-    // In a file with commas it may be text that the sink wrote from a field that takes any type.
-    hints.has_guessed_mark = (dialect.delimiter != Some(b',')).then_some(false);
-    fits(mark, hints) && (hints.has_guessed_mark == Some(true) || !fits(other, hints))
 }
 
 struct Row<'a> {

@@ -9,6 +9,7 @@ use serde::de::{self, Deserializer, IntoDeserializer, Visitor};
 use super::cells::Cells;
 use super::header::Header;
 use super::hints::Hints;
+use super::macros::deserialize_alike;
 use super::mismatch::Mismatch;
 use super::number;
 use crate::dialect::{DecimalMark, Dialect};
@@ -123,18 +124,6 @@ macro_rules! integers {
     )*};
 }
 
-macro_rules! texts {
-    ($($method:ident)*) => {$(
-        #[inline]
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
-            if is_decimal::<V::Value>() {
-                return self.decimal(visitor);
-            }
-            visitor.visit_str(self.text)
-        }
-    )*};
-}
-
 impl<'de> Deserializer<'de> for Value<'_> {
     type Error = Mismatch;
 
@@ -150,7 +139,16 @@ impl<'de> Deserializer<'de> for Value<'_> {
         deserialize_u64 visit_u64 u64, deserialize_u128 visit_u128 u128,
     }
 
-    texts! { deserialize_char deserialize_str deserialize_string }
+    deserialize_alike! { deserialize_char() deserialize_str() deserialize_string() => |self, visitor|
+        if is_decimal::<V::Value>() { self.decimal(visitor) } else { visitor.visit_str(self.text) }
+    }
+    deserialize_alike! { deserialize_bytes() deserialize_byte_buf()
+        => |self, visitor| visitor.visit_bytes(self.text.as_bytes())
+    }
+    deserialize_alike! { deserialize_unit() deserialize_unit_struct(&str) deserialize_ignored_any()
+        => |self, visitor| visitor.visit_unit()
+    }
+    deserialize_alike!(deserialize_newtype_struct(&str) => |self, it| it.visit_newtype_struct(self));
 
     fn deserialize_identifier<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
         self.hints.tag.get_or_insert(self.index);
@@ -173,37 +171,9 @@ impl<'de> Deserializer<'de> for Value<'_> {
         }
     }
 
-    fn deserialize_bytes<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
-        visitor.visit_bytes(self.text.as_bytes())
-    }
-
-    fn deserialize_byte_buf<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
-        self.deserialize_bytes(visitor)
-    }
-
     #[inline]
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
         if self.is_none() { visitor.visit_none() } else { visitor.visit_some(self) }
-    }
-
-    fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
-        visitor.visit_unit()
-    }
-
-    fn deserialize_unit_struct<V: Visitor<'de>>(
-        self,
-        _: &'static str,
-        visitor: V,
-    ) -> Result<V::Value, Mismatch> {
-        visitor.visit_unit()
-    }
-
-    fn deserialize_newtype_struct<V: Visitor<'de>>(
-        self,
-        _: &'static str,
-        visitor: V,
-    ) -> Result<V::Value, Mismatch> {
-        visitor.visit_newtype_struct(self)
     }
 
     fn deserialize_enum<V: Visitor<'de>>(
@@ -214,11 +184,6 @@ impl<'de> Deserializer<'de> for Value<'_> {
     ) -> Result<V::Value, Mismatch> {
         let name = if variants.contains(&self.text) { self.text } else { self.text.trim() };
         visitor.visit_enum(name.into_deserializer())
-    }
-
-    #[inline]
-    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
-        visitor.visit_unit()
     }
 
     serde::forward_to_deserialize_any! { seq tuple tuple_struct map struct }

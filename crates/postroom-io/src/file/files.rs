@@ -9,10 +9,11 @@ use serde::de::DeserializeOwned;
 
 use super::feed::Feed;
 use super::origin::Origin;
-use super::saved::{self, Saved};
+use super::restore;
+use super::saved::{FILES, Saved};
 use super::turns::Turns;
 use super::{Format, Settings};
-use crate::error::ReadError;
+use crate::error::{ReadError, ReadErrorKind};
 use crate::input::{Access, Disk, Halt};
 
 /// How soon a followed file is looked at again when it has nothing.
@@ -75,12 +76,7 @@ impl<F: Format> Files<F> {
         cx: &mut SourceContext<'_>,
     ) -> Result<(), BoxError> {
         if let Some(pipe) = self.origins.iter().find(|it| cx.is_replicated() && !it.is_file()) {
-            return Err(format!(
-                "{} can be read only once, but each task needs all of it; read it in one task, and send it \
-                 by `Route::broadcast`",
-                pipe.name()
-            )
-            .into());
+            return Err(ReadError::new(&pipe.path, ReadErrorKind::ReadableOnce).into());
         }
         let share = cx.share();
         // A task that had no unfinished file may have finished for good, and would never read a new one.
@@ -228,11 +224,11 @@ impl<F: Format> Files<F> {
             }
             State::Open(feed) => Some((origin.name(), feed.save())),
         });
-        saved::save(saved, cx)
+        Ok(cx.save(FILES, &BTreeMap::from_iter(saved))?)
     }
 
     pub(super) fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
-        let restored = saved::load(&self.origins, cx)?.into_iter().map(Option::unzip);
+        let restored = restore::load(&self.origins, cx)?.into_iter().map(Option::unzip);
         (self.states, self.owners) = restored
             .map(|(saved, owner)| (State::Closed(saved.map(Box::new)), owner.flatten()))
             .unzip();

@@ -7,6 +7,7 @@ mod generation;
 mod order;
 mod origin;
 mod reader;
+mod restore;
 mod rotation;
 mod saved;
 mod trail;

@@ -7,6 +7,7 @@ use serde::de::value::Error;
 use serde::ser::{self, Impossible, Serialize, Serializer};
 
 use super::csv_row::{Column, CsvRow, refusal};
+use super::macros::{compounds, serialize_alike};
 
 type Done = Result<(), Error>;
 type Refused = Impossible<(), Error>;
@@ -161,44 +162,17 @@ impl Serializer for Cells<'_> {
         Err(refusal(self.column, what))
     }
 
-    fn serialize_seq(self, _: Option<usize>) -> Result<Self, Error> {
-        self.several("a list")
+    serialize_alike!(serialize_seq(Option<usize>) => |self| -> Self { self.several("a list") });
+    serialize_alike!(serialize_struct(&str, usize) => |self| -> Self { self.several("a struct") });
+    serialize_alike! { serialize_tuple(usize) serialize_tuple_struct(&str, usize)
+        => |self| -> Self { self.several("a tuple") }
     }
-
-    fn serialize_tuple(self, _: usize) -> Result<Self, Error> {
-        self.several("a tuple")
+    serialize_alike! { serialize_map(Option<usize>)
+        => |self| -> Refused { self.refuse("a map or a flattened struct") }
     }
-
-    fn serialize_tuple_struct(self, _: &'static str, _: usize) -> Result<Self, Error> {
-        self.several("a tuple")
-    }
-
-    fn serialize_struct(self, _: &'static str, _: usize) -> Result<Self, Error> {
-        self.several("a struct")
-    }
-
-    fn serialize_map(self, _: Option<usize>) -> Result<Refused, Error> {
-        self.refuse("a map or a flattened struct")
-    }
-
-    fn serialize_tuple_variant(
-        self,
-        _: &'static str,
-        _: u32,
-        _: &'static str,
-        _: usize,
-    ) -> Result<Refused, Error> {
-        self.refuse("a variant with fields")
-    }
-
-    fn serialize_struct_variant(
-        self,
-        _: &'static str,
-        _: u32,
-        _: &'static str,
-        _: usize,
-    ) -> Result<Refused, Error> {
-        self.refuse("a variant with fields")
+    serialize_alike! {
+        serialize_tuple_variant(&str, u32, &str, usize) serialize_struct_variant(&str, u32, &str, usize)
+        => |self| -> Refused { self.refuse("a variant with fields") }
     }
 }
 
@@ -229,25 +203,8 @@ impl ser::SerializeStruct for Cells<'_> {
     }
 }
 
-macro_rules! sequences {
-    ($($trait:ident::$method:ident),+) => {
-        $(impl ser::$trait for Cells<'_> {
-            type Ok = ();
-            type Error = Error;
-
-            fn $method<T: Serialize + ?Sized>(&mut self, value: &T) -> Done {
-                self.nested(None, value)
-            }
-
-            fn end(self) -> Done {
-                Ok(())
-            }
-        })+
-    };
+compounds! { Cells<'_> =>
+    SerializeSeq { serialize_element() }
+    SerializeTuple { serialize_element() }
+    SerializeTupleStruct { serialize_field() }
 }
-
-sequences!(
-    SerializeSeq::serialize_element,
-    SerializeTuple::serialize_element,
-    SerializeTupleStruct::serialize_field
-);

@@ -9,9 +9,9 @@ use std::mem;
 use serde::de::value::Error;
 use serde::ser::Error as _;
 
-use super::csv_skips::Skips;
 use crate::formula;
 use crate::guess::guess;
+use crate::variants::Variants;
 
 /// The name of a struct's field. A value outside a struct has none.
 pub(super) type Column = Option<&'static str>;
@@ -31,6 +31,15 @@ enum Held {
     TextLikeScalars,
 }
 
+/// How a field has been used so far. Serde gives only the name of a field that it skips, so its type
+/// is learnt from other records.
+#[derive(Clone, Default)]
+struct Usage {
+    is_skipped: bool,
+    /// The field had a value that was no `Option`.
+    is_required: bool,
+}
+
 #[derive(Default)]
 pub(super) struct CsvRow {
     pub(super) is_verbatim: bool,
@@ -44,7 +53,7 @@ pub(super) struct CsvRow {
     pub(super) cell_type: &'static str,
     /// The last cell came from an `Option`.
     pub(super) is_optional: bool,
-    skips: Skips,
+    usage: Variants<Usage>,
     /// Room for a cell's text, before and after it is guarded.
     shown: String,
     guarded: String,
@@ -161,14 +170,21 @@ impl CsvRow {
 
     /// Takes the cells so far for the name of the record's variant.
     pub(super) fn end_tag(&mut self) {
-        self.skips.select(&self.line);
+        self.usage.select(&self.line, 0);
     }
 
     /// Ends a struct's field. An empty cell reads back as a skipped value only if that is `None`.
     #[inline]
     pub(super) fn end_field(&mut self, is_skipped: bool) -> Result<(), Error> {
         let index = self.columns.len() - 1;
-        let seen = self.skips.column(index);
+        if self.usage.is_empty() {
+            self.usage.select("", 0);
+        }
+        let columns = self.usage.columns();
+        if columns.len() <= index {
+            columns.resize(index + 1, Usage::default());
+        }
+        let seen = &mut columns[index];
         seen.is_skipped |= is_skipped;
         seen.is_required |= !self.is_optional;
         if seen.is_skipped && seen.is_required {

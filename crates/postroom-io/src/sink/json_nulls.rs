@@ -5,9 +5,11 @@
 use std::fmt::Display;
 use std::io;
 
-use serde::ser::{self, Error as _, Serialize, Serializer};
+use serde::ser::{Error as _, Serialize, Serializer};
 use serde_json::Error;
 use serde_json::ser::{CompactFormatter, Formatter};
+
+use super::macros::{compounds, serialize_alike};
 
 type Done = Result<(), Error>;
 
@@ -41,19 +43,15 @@ impl Check {
         Self { is_some: false, ..self }
     }
 
+    fn nested<T: Serialize + ?Sized>(self, field: Option<&'static str>, value: &T) -> Done {
+        value.serialize(Self { field: field.or(self.field), ..self })
+    }
+
     #[cold]
     fn refuse(self, what: impl Display) -> Done {
         let place = self.field.map_or("a value".to_owned(), |it| format!("its field `{it}`"));
         Err(Error::custom(format!("{place} is {what}, which JSON would write as it does `None`")))
     }
-}
-
-macro_rules! pass {
-    ($result:ty = $value:expr => $($method:ident($($type:ty),*))+) => {
-        $(fn $method(self, $(_: $type),*) -> Result<$result, Error> {
-            Ok($value(self))
-        })+
-    };
 }
 
 impl Serializer for Check {
@@ -67,17 +65,19 @@ impl Serializer for Check {
     type SerializeStruct = Self;
     type SerializeStructVariant = Self;
 
-    pass! { () = |_| () =>
+    serialize_alike! {
         serialize_bool(bool) serialize_char(char) serialize_str(&str) serialize_bytes(&[u8])
         serialize_i8(i8) serialize_i16(i16) serialize_i32(i32) serialize_i64(i64)
         serialize_u8(u8) serialize_u16(u16) serialize_u32(u32) serialize_u64(u64)
         serialize_i128(i128) serialize_u128(u128) serialize_unit_variant(&str, u32, &str)
+        => |self| -> () { Ok(()) }
     }
 
-    pass! { Self = Self::inside =>
+    serialize_alike! {
         serialize_seq(Option<usize>) serialize_map(Option<usize>) serialize_tuple(usize)
         serialize_struct(&str, usize) serialize_struct_variant(&str, u32, &str, usize)
         serialize_tuple_struct(&str, usize) serialize_tuple_variant(&str, u32, &str, usize)
+        => |self| -> Self { Ok(self.inside()) }
     }
 
     fn collect_str<T: Display + ?Sized>(self, _: &T) -> Done {
@@ -92,17 +92,9 @@ impl Serializer for Check {
         if float.is_finite() { Ok(()) } else { self.refuse(float) }
     }
 
-    fn serialize_none(self) -> Done {
+    serialize_alike! { serialize_none() serialize_unit() serialize_unit_struct(&str) => |self| -> () {
         if self.is_some { self.refuse("`Some` of nothing") } else { Ok(()) }
-    }
-
-    fn serialize_unit(self) -> Done {
-        self.serialize_none()
-    }
-
-    fn serialize_unit_struct(self, _: &str) -> Done {
-        self.serialize_none()
-    }
+    }}
 
     fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Done {
         value.serialize(Self { is_some: true, ..self })
@@ -123,29 +115,7 @@ impl Serializer for Check {
     }
 }
 
-macro_rules! compounds {
-    ($($trait:ident { $($method:ident($($name:ident)?)),+ })+) => {
-        $(impl ser::$trait for Check {
-            type Ok = ();
-            type Error = Error;
-
-            $(fn $method<T: Serialize + ?Sized>(
-                &mut self,
-                $($name: &'static str,)?
-                value: &T,
-            ) -> Done {
-                $(self.field = Some($name);)?
-                value.serialize(*self)
-            })+
-
-            fn end(self) -> Done {
-                Ok(())
-            }
-        })+
-    };
-}
-
-compounds! {
+compounds! { Check =>
     SerializeSeq { serialize_element() }
     SerializeTuple { serialize_element() }
     SerializeTupleStruct { serialize_field() }

@@ -2,11 +2,11 @@
 
 mod csv_cells;
 mod csv_row;
-mod csv_skips;
 mod encoder;
 mod error;
 mod folder;
 mod json_nulls;
+mod macros;
 mod name;
 mod parts;
 mod rolling;

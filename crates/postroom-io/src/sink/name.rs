@@ -6,23 +6,13 @@ const SEQUENCE_DIGITS: usize = 12;
 const TOKEN_DIGITS: usize = 16;
 const UNFINISHED: &str = ".unfinished";
 
-/// Tells one run's files from another's, so that a name is never used for two contents.
-#[derive(Clone, Copy)]
-pub(super) struct RunToken(u64);
-
-impl RunToken {
-    pub(super) fn random() -> Self {
-        Self(RandomState::new().hash_one(()))
-    }
+/// A number that tells one run's files from another's, so that no name is used for two contents.
+pub(super) fn run_token() -> u64 {
+    RandomState::new().hash_one(())
 }
 
 /// The name that a part has once it is committed.
-pub(super) fn committed(
-    sequence: u64,
-    RunToken(token): RunToken,
-    task: usize,
-    extension: &str,
-) -> String {
+pub(super) fn committed(sequence: u64, token: u64, task: usize, extension: &str) -> String {
     let task = if task == 0 { String::new() } else { format!("-{task}") };
     format!("part-{sequence:0SEQUENCE_DIGITS$}-{token:0TOKEN_DIGITS$x}{task}.{extension}")
 }

@@ -6,7 +6,7 @@ use postroom::{BoxError, Prepare, Schedule, TaskContext, TimerId, Timestamp};
 
 use super::encoder::Encoder;
 use super::folder::Folder;
-use super::name::{self, RunToken};
+use super::name;
 use super::rolling::{Rolling, Times};
 use super::saved::{Files, InProgress};
 use super::writer::Writer;
@@ -16,7 +16,7 @@ pub(super) struct Parts {
     pub(super) folder: Folder,
     pub(super) rolling: Rolling,
     pub(super) next_sequence: u64,
-    token: RunToken,
+    token: u64,
     writer: Option<Writer>,
     times: Times,
     /// Due no later than the part in progress is, so that records need not move it.
@@ -31,7 +31,7 @@ impl Parts {
             folder,
             rolling: Rolling::default(),
             next_sequence: 0,
-            token: RunToken::random(),
+            token: name::run_token(),
             writer: None,
             times: Times::default(),
             timer: None,

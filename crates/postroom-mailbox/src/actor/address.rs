@@ -2,28 +2,20 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::thread::ThreadId;
 use std::time::Duration;
 
-use super::{Actor, ActorContext, ActorError, ActorExit, Letter, Mail};
+use super::context::{Actor, ActorContext, Envelope, Mail, Shared};
+use super::exit::{ActorError, ActorExit};
 use crate::failure::BoxError;
 use crate::lane::{SendError, SendTimeoutError, Sender, TrySendError};
-use crate::poster::Poster;
 use crate::reply::{Reply, ReplyError, reply_from};
-
-pub(super) struct Shared<A: Actor> {
-    pub(super) name: String,
-    pub(super) thread: ThreadId,
-    pub(super) poster: Poster<Mail<A>>,
-    pub(super) exit: Reply<Result<ActorExit, ActorError>>,
-}
 
 /// Reaches an [`Actor`] from any thread. What one thread sends runs in the order it was sent.
 ///
 /// Dropping the last address [stops](Self::stop) the actor.
 pub struct Address<A: Actor> {
-    pub(super) lane: Sender<Letter<A>>,
-    pub(super) shared: Arc<Shared<A>>,
+    lane: Sender<Envelope<A>>,
+    shared: Arc<Shared<A>>,
 }
 
 impl<A: Actor> Address<A> {
@@ -33,7 +25,7 @@ impl<A: Actor> Address<A> {
     /// As [`Sender::send`].
     #[inline]
     pub fn send(&self, message: A::Message) -> Result<(), SendError<A::Message>> {
-        self.lane.send(Letter::Message(message)).map_err(|error| error.map(into_message))
+        self.lane.send(Envelope::Message(message)).map_err(|error| error.map(into_message))
     }
 
     /// Sends a message if there is room now.
@@ -42,7 +34,7 @@ impl<A: Actor> Address<A> {
     /// As [`Sender::try_send`].
     #[inline]
     pub fn try_send(&self, message: A::Message) -> Result<(), TrySendError<A::Message>> {
-        self.lane.try_send(Letter::Message(message)).map_err(|error| error.map(into_message))
+        self.lane.try_send(Envelope::Message(message)).map_err(|error| error.map(into_message))
     }
 
     /// Sends a message, blocking for at most `timeout`.
@@ -54,7 +46,7 @@ impl<A: Actor> Address<A> {
         message: A::Message,
         timeout: Duration,
     ) -> Result<(), SendTimeoutError<A::Message>> {
-        let sent = self.lane.send_timeout(Letter::Message(message), timeout);
+        let sent = self.lane.send_timeout(Envelope::Message(message), timeout);
         sent.map_err(|error| error.map(into_message))
     }
 
@@ -63,7 +55,7 @@ impl<A: Actor> Address<A> {
     /// # Errors
     /// As [`Sender::send_async`].
     pub async fn send_async(&self, message: A::Message) -> Result<(), SendError<A::Message>> {
-        let sent = self.lane.send_async(Letter::Message(message)).await;
+        let sent = self.lane.send_async(Envelope::Message(message)).await;
         sent.map_err(|error| error.map(into_message))
     }
 
@@ -87,7 +79,7 @@ impl<A: Actor> Address<A> {
         &self,
         closure: impl FnOnce(&mut A, &mut ActorContext<A>) -> Result<(), BoxError> + Send + 'static,
     ) -> Result<(), SendError<()>> {
-        self.lane.send(Letter::Closure(Box::new(closure))).map_err(|error| error.map(drop))
+        self.lane.send(Envelope::Closure(Box::new(closure))).map_err(|error| error.map(drop))
     }
 
     /// Has the actor run `request`, and returns the reply to wait for. Blocks while the lane is
@@ -96,8 +88,8 @@ impl<A: Actor> Address<A> {
         &self,
         request: impl FnOnce(&mut A, &mut ActorContext<A>) -> R + Send + 'static,
     ) -> Reply<R> {
-        let (letter, reply) = self.request(request);
-        if let Err(SendError::OwnThread(_)) = self.lane.send(letter) {
+        let (envelope, reply) = self.request(request);
+        if let Err(SendError::OwnThread(_)) = self.lane.send(envelope) {
             let (responder, reply) = reply_from(Some(self.shared.thread));
             responder.fail(ReplyError::OwnThread);
             return reply;
@@ -113,21 +105,21 @@ impl<A: Actor> Address<A> {
         &self,
         request: impl FnOnce(&mut A, &mut ActorContext<A>) -> R + Send + 'static,
     ) -> Result<R, ReplyError> {
-        let (letter, reply) = self.request(request);
-        self.lane.send_async(letter).await.map_err(|_| ReplyError::Dropped)?;
+        let (envelope, reply) = self.request(request);
+        self.lane.send_async(envelope).await.map_err(|_| ReplyError::Dropped)?;
         reply.await
     }
 
     fn request<R: Send + 'static>(
         &self,
         request: impl FnOnce(&mut A, &mut ActorContext<A>) -> R + Send + 'static,
-    ) -> (Letter<A>, Reply<R>) {
+    ) -> (Envelope<A>, Reply<R>) {
         let (responder, reply) = reply_from(Some(self.shared.thread));
         let answer = move |actor: &mut A, cx: &mut ActorContext<A>| {
             responder.send(request(actor, cx));
             Ok(())
         };
-        (Letter::Closure(Box::new(answer)), reply)
+        (Envelope::Closure(Box::new(answer)), reply)
     }
 
     /// Refuses further messages. The actor runs those that it accepted, and then ends.
@@ -155,10 +147,22 @@ impl<A: Actor> Address<A> {
     }
 }
 
-fn into_message<A: Actor>(letter: Letter<A>) -> A::Message {
-    match letter {
-        Letter::Message(message) => message,
-        Letter::Closure(_) => unreachable!("a lane hands back the letter that it was given"),
+impl<A: Actor> ActorContext<A> {
+    /// The actor's address. Like any other, it keeps the actor running while it exists.
+    pub fn address(&self) -> Address<A> {
+        Address { lane: self.lane.upgrade(), shared: Arc::clone(&self.shared) }
+    }
+
+    /// See [`Address::stop`].
+    pub fn stop(&self) {
+        self.address().stop();
+    }
+}
+
+fn into_message<A: Actor>(envelope: Envelope<A>) -> A::Message {
+    match envelope {
+        Envelope::Message(message) => message,
+        Envelope::Closure(_) => unreachable!("a lane hands back the envelope that it was given"),
     }
 }
 

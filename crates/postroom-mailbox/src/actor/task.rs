@@ -4,15 +4,43 @@ use std::fmt;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 
-use super::address::Shared;
-use super::{Actor, ActorContext, ActorError, ActorExit, ActorOptions, Address, Letter, Mail};
+use super::address::Address;
+use super::context::{Actor, ActorContext, Envelope, Mail, Shared};
+use super::exit::{ActorError, ActorExit};
 use crate::failure::{BoxError, Panicked};
 use crate::lane::{Receiver, lane};
 use crate::mailbox::Mailbox;
 use crate::reply::{Responder, reply, reply_from};
-use crate::time::TimerService;
+use crate::time::{Clock, TimerService};
 
 type Exit = Result<ActorExit, ActorError>;
+
+/// How an actor is set up.
+#[derive(Debug, Clone)]
+pub struct ActorOptions {
+    name: String,
+    capacity: usize,
+    clock: Clock,
+}
+
+impl ActorOptions {
+    /// The defaults, with the name that the actor's thread and errors carry.
+    pub fn named(name: impl Into<String>) -> Self {
+        Self { name: name.into(), capacity: 4096, clock: Clock::system() }
+    }
+
+    /// How many messages and closures may wait before senders do. The default is 4,096.
+    #[must_use]
+    pub fn capacity(self, capacity: usize) -> Self {
+        Self { capacity, ..self }
+    }
+
+    /// The clock behind the actor's timers. The default is the system's.
+    #[must_use]
+    pub fn clock(self, clock: Clock) -> Self {
+        Self { clock, ..self }
+    }
+}
 
 /// Starts a thread that builds an actor and runs it. Built there, the actor need not be `Send`.
 ///
@@ -75,20 +103,20 @@ enum Turn {
 /// # Ok::<(), postroom_mailbox::BoxError>(())
 /// ```
 pub struct ActorTask<A: Actor> {
-    /// Until the actor ends.
+    /// The actor, and where to report how it ended. `None` once it has.
     live: Option<(A, Responder<Exit>)>,
     started: bool,
     cx: ActorContext<A>,
     mailbox: Mailbox<Mail<A>>,
-    letters: Receiver<Letter<A>>,
+    envelopes: Receiver<Envelope<A>>,
 }
 
 impl<A: Actor> ActorTask<A> {
     /// Gives `actor` a mailbox. Nothing runs until [`run`](Self::run) or [`step`](Self::step).
     pub fn new(options: ActorOptions, actor: A) -> (Self, Address<A>) {
         let mut mailbox = Mailbox::new();
-        let (sender, letters) = lane(options.capacity);
-        mailbox.attach(letters.control());
+        let (sender, envelopes) = lane(options.capacity);
+        mailbox.attach(envelopes.control());
         let poster = mailbox.poster();
         let thread = std::thread::current().id();
         let (on_exit, exit) = reply_from(Some(thread));
@@ -98,7 +126,7 @@ impl<A: Actor> ActorTask<A> {
             shared: Arc::new(Shared { name: options.name, thread, poster, exit }),
         };
         let address = cx.address();
-        (Self { live: Some((actor, on_exit)), started: false, cx, mailbox, letters }, address)
+        (Self { live: Some((actor, on_exit)), started: false, cx, mailbox, envelopes }, address)
     }
 
     /// Runs the actor on this thread until it ends.
@@ -136,12 +164,12 @@ impl<A: Actor> ActorTask<A> {
     }
 
     fn turn(&mut self) -> Result<Turn, BoxError> {
-        let Self { live, started, cx, mailbox, letters } = self;
+        let Self { live, started, cx, mailbox, envelopes } = self;
         let Some((actor, _)) = live else { return Ok(Turn::Stopped) };
         if !std::mem::replace(started, true) {
             actor.on_start(cx)?;
         }
-        let last = letters.is_exhausted();
+        let last = envelopes.is_exhausted();
         if last {
             cx.timers.quiesce();
             mailbox.quiesce();
@@ -154,10 +182,10 @@ impl<A: Actor> ActorTask<A> {
                 Mail::Cancel => return Ok(Turn::Cancelled),
             }
         }
-        for letter in letters.drain() {
-            match letter {
-                Letter::Message(message) => actor.on_message(message, cx)?,
-                Letter::Closure(closure) => closure(actor, cx)?,
+        for envelope in envelopes.drain() {
+            match envelope {
+                Envelope::Message(message) => actor.on_message(message, cx)?,
+                Envelope::Closure(closure) => closure(actor, cx)?,
             }
             if mailbox.has_mail() {
                 break;

@@ -91,7 +91,7 @@ impl LaneControl {
         self.queued() >= self.0.capacity().div_ceil(2)
     }
 
-    /// Has the next sender wake the task.
+    /// Makes the next sender wake the task.
     pub(crate) fn arm(&self) {
         self.0.arm();
     }

@@ -16,7 +16,7 @@ pub(super) struct Queue<T> {
     pub(super) capacity: usize,
     closed: AtomicBool,
     back: Side<Back<T>>,
-    /// Its buffer is lent to the reader during a drain, and its length still counts what is unread.
+    /// The reader borrows this buffer during a drain. Its `len` still counts what is unread.
     front: Side<VecDeque<T>>,
 }
 
@@ -64,7 +64,7 @@ impl<T> Queue<T> {
         Ok(mem::take(&mut back.armed))
     }
 
-    /// Sees how far the reader has come. Returns whether there is room.
+    /// Raises the limit by what the reader has taken meanwhile. Returns whether there is room.
     #[inline(never)]
     fn raise_limit(&self, back: &mut Back<T>) -> bool {
         let (len, most) = (back.values.len(), self.capacity - self.front.len.load(Relaxed));

@@ -28,13 +28,14 @@ impl<T> BriefLock<T> {
         loop {
             let spin = |_| {
                 std::hint::spin_loop();
-                // A try would take the cache line from the holder.
+                // Only read while it is held, since `try_lock` would take the holder's cache line.
                 if self.0.is_locked() { None } else { self.0.try_lock() }
             };
             if let Some(guard) = (0..Self::SPINS).find_map(spin) {
                 return guard;
             }
-            // The holder has lost its core. A yield would not give this one to a lower priority.
+            // The holder has lost its core. Sleep, since a yield would not let a thread of lower
+            // priority have this one.
             std::thread::sleep(Self::NAP);
         }
     }

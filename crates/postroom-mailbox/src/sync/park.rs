@@ -9,7 +9,7 @@ use super::primitives::thread_local;
 
 /// How often a thread that has caught up with its peer pauses before it sleeps.
 pub(crate) const PAUSES: usize = if cfg!(loom) { 1 } else { 5 };
-/// A model cannot replay real time.
+/// How long one pause spins. It is zero under loom, which cannot replay real time.
 const PAUSE: Duration = Duration::from_micros(if cfg!(loom) { 0 } else { 2 });
 
 struct Unpark(Thread);

@@ -38,6 +38,7 @@ impl Wake for Signal {
 ///
 /// For code that must yield to mail but cannot borrow the mailbox. The default flag belongs to no
 /// mailbox and is never raised.
+#[doc(hidden)]
 #[derive(Debug, Clone, Default)]
 pub struct MailFlag(Arc<Signal>);
 

@@ -19,7 +19,7 @@ pub(crate) struct WaitList {
 #[derive(Debug, Default)]
 struct Queue {
     issued: u64,
-    /// In order of ticket.
+    /// The waiters, sorted by ticket so that one can be found by a binary search.
     waiters: VecDeque<(u64, Waker)>,
 }
 

@@ -13,20 +13,20 @@ use crate::reply::Responder;
 #[derive(Debug)]
 pub(super) struct Alarm {
     number: u64,
-    bell: Waker,
+    waker: Waker,
     set_for: [Option<Deadline>; 2],
-    /// What the clock was given for those.
+    /// The entries in the clock's queue: `set_for`, but with a [`backstop`] for the wall deadline.
     entries: [Option<Deadline>; 2],
-    /// Rung by the service itself since the last round, so there is no need to post again.
+    /// The service has rung the alarm itself since the last round, so it need not post again.
     rung: bool,
 }
 
 impl Alarm {
-    pub(super) fn new(waker: Waker, silenced: Responder<()>) -> Self {
-        let bell = Waker::from(Arc::new(Bell { waker, silenced: Some(silenced) }));
+    pub(super) fn new(waker: Waker, on_release: Responder<()>) -> Self {
+        let waker = Waker::from(Arc::new(TrackedWaker { waker, on_release: Some(on_release) }));
         Self {
             number: TimerId::unique().0,
-            bell,
+            waker,
             set_for: [None; 2],
             entries: [None; 2],
             rung: false,
@@ -35,7 +35,7 @@ impl Alarm {
 
     pub(super) fn ring(&mut self) {
         if !std::mem::replace(&mut self.rung, true) {
-            self.bell.wake_by_ref();
+            self.waker.wake_by_ref();
         }
     }
 
@@ -51,7 +51,7 @@ impl Alarm {
                 alarms.remove(old, self.number);
             }
             for new in entries.into_iter().flatten() {
-                alarms.insert(new, self.number, self.bell.clone());
+                alarms.insert(new, self.number, self.waker.clone());
             }
         });
     }
@@ -65,28 +65,28 @@ impl Alarm {
 /// When to ring for a `wall` deadline that a wall clock which was set far back would not reach.
 fn backstop(wall: Deadline, clock: &Clock) -> Option<Deadline> {
     let now = clock.read();
-    let grace = if clock.has_left_the_wall() { Duration::ZERO } else { LONGEST_STANDSTILL };
+    let grace = if clock.is_far_ahead_of_wall() { Duration::ZERO } else { LONGEST_STANDSTILL };
     let wait = wall.remaining(now)?.saturating_add(grace);
     Some(Deadline::Monotonic(now.monotonic.saturating_add(wait)))
 }
 
-/// The service's waker. A clock that is ringing holds a reference, so when the last one goes no
-/// posting is under way.
-struct Bell {
+/// The service's waker, which reports when it is dropped. A clock holds a reference while it rings,
+/// so no posting is under way by then.
+struct TrackedWaker {
     waker: Waker,
-    silenced: Option<Responder<()>>,
+    on_release: Option<Responder<()>>,
 }
 
-impl Wake for Bell {
+impl Wake for TrackedWaker {
     fn wake(self: Arc<Self>) {
         self.waker.wake_by_ref();
     }
 }
 
-impl Drop for Bell {
+impl Drop for TrackedWaker {
     fn drop(&mut self) {
-        if let Some(silenced) = self.silenced.take() {
-            silenced.send(());
+        if let Some(on_release) = self.on_release.take() {
+            on_release.send(());
         }
     }
 }

@@ -36,7 +36,7 @@ pub struct Clock {
     latest: Arc<Latest>,
 }
 
-/// The latest time that was told.
+/// The latest time that the clock has returned, below which it must not fall.
 #[derive(Debug)]
 struct Latest {
     millis: AtomicI64,
@@ -96,14 +96,14 @@ impl Clock {
         if time > latest {
             self.never_before(time);
         } else if time + LONGEST_STANDSTILL < latest {
-            return self.run_on();
+            return self.extrapolate();
         }
         wall.max(latest.as_nanos())
     }
 
-    /// Tells the time by the monotonic clock, from the latest that was told.
+    /// Adds the monotonic time that has passed to the latest time, while the wall clock is far behind.
     #[cold]
-    fn run_on(&self) -> i128 {
+    fn extrapolate(&self) -> i128 {
         let mut last = lock(&self.latest.without_wall);
         let (latest, monotonic) = (self.latest(), self.monotonic());
         let wall = match last.filter(|last| last.timestamp() == latest) {
@@ -115,8 +115,8 @@ impl Clock {
         wall
     }
 
-    /// Whether it tells a time that the wall clock is far from reaching.
-    pub(super) fn has_left_the_wall(&self) -> bool {
+    /// Whether the wall clock has been set so far back that this clock no longer waits for it.
+    pub(super) fn is_far_ahead_of_wall(&self) -> bool {
         Timestamp::from_nanos(self.wall_as_set()) + LONGEST_STANDSTILL < self.latest()
     }
 

@@ -68,7 +68,7 @@ pub struct TimerService<T> {
     /// The repeating timer whose callback is running, unless that cancelled it.
     running: Option<TimerId>,
     alarm: Option<Alarm>,
-    silent: Reply<()>,
+    waker_released: Reply<()>,
 }
 
 impl<T> TimerService<T> {
@@ -76,19 +76,19 @@ impl<T> TimerService<T> {
     ///
     /// [`Poster::waker`]: crate::Poster::waker
     pub fn new(clock: Clock, waker: Waker) -> Self {
-        let (silenced, silent) = reply();
-        Self::with(clock, Some(Alarm::new(waker, silenced)), silent)
+        let (on_release, waker_released) = reply();
+        Self::with(clock, Some(Alarm::new(waker, on_release)), waker_released)
     }
 
     /// A service that wakes nobody and starts no thread. Its owner sleeps for
     /// [`until_next_timer`](Self::until_next_timer) instead.
     pub fn polled(clock: Clock) -> Self {
-        let (silenced, silent) = reply();
-        silenced.send(());
-        Self::with(clock, None, silent)
+        let (on_release, waker_released) = reply();
+        on_release.send(());
+        Self::with(clock, None, waker_released)
     }
 
-    fn with(clock: Clock, alarm: Option<Alarm>, silent: Reply<()>) -> Self {
+    fn with(clock: Clock, alarm: Option<Alarm>, waker_released: Reply<()>) -> Self {
         let (timers, pending) = (BTreeMap::new(), Deadlines::new());
         Self {
             clock,
@@ -98,7 +98,7 @@ impl<T> TimerService<T> {
             round: None,
             running: None,
             alarm,
-            silent,
+            waker_released,
         }
     }
 
@@ -141,7 +141,7 @@ impl<T> TimerService<T> {
             return self.running.take_if(|running| *running == id).is_some();
         };
         self.pending.remove(firing.deadline, id.0);
-        // Or it would wake the task for nothing. The end of a round sets the alarm anyway.
+        // Move the alarm, or it would wake the task for nothing. The end of a round sets the alarm anyway.
         if let (Some(alarm), None) = (&mut self.alarm, &self.round) {
             alarm.set(&self.clock, self.pending.earliest());
         }
@@ -209,6 +209,7 @@ impl<T> TimerService<T> {
     }
 
     /// Takes out the timers that do not repeat and are not due yet, in order of time.
+    #[doc(hidden)]
     pub fn take_waiting(&mut self) -> Vec<Firing<T>> {
         self.take_due();
         let due = BTreeSet::from_iter(self.round.iter().flatten());
@@ -234,7 +235,7 @@ impl<T> TimerService<T> {
             }
             self.remove_alarm();
         }
-        self.silent.clone()
+        self.waker_released.clone()
     }
 
     /// Discards every timer, due or not, and refuses new ones. Does not wait.
@@ -249,12 +250,12 @@ impl<T> TimerService<T> {
     /// Returns whether the service [has terminated](Self::is_terminated).
     pub fn shutdown_timeout(&mut self, timeout: Duration) -> bool {
         self.shutdown();
-        self.silent.clone().wait_timeout(timeout).is_ok()
+        self.waker_released.clone().wait_timeout(timeout).is_ok()
     }
 
     /// Whether the service is shut down, and its waker will never be woken again.
     pub fn is_terminated(&self) -> bool {
-        self.phase == Phase::ShutDown && self.silent.is_ready()
+        self.phase == Phase::ShutDown && self.waker_released.is_ready()
     }
 
     fn remove_alarm(&mut self) {
