@@ -5,6 +5,8 @@ mod detect;
 mod format;
 mod header;
 mod hints;
+mod macros;
+mod marks;
 mod mismatch;
 mod number;
 mod record;
@@ -13,7 +15,8 @@ mod untyped;
 mod value;
 
 pub use self::format::Csv;
-use crate::{DecimalMark, FileSource};
+use crate::dialect::DecimalMark;
+use crate::file::FileSource;
 
 /// Streams the rows of CSV files as records of type `T`.
 ///
