@@ -1,12 +1,11 @@
 //! One chain on one worker, and its way through a checkpoint.
 
+use std::task::Waker;
 use std::{io, thread};
 
-use crossbeam_channel::Sender;
-use postroom::host::{Driver, PartStore};
-use postroom::{Barrier, Boxed, Element, Snapshot, TaskError};
-
-use crate::note::{Event, Poster};
+use crossbeam_channel::{Receiver, Sender};
+use postroom::host::{Driver, PartStore, StoredPart};
+use postroom::{Barrier, Boxed, CheckpointError, Element, Snapshot, TaskError};
 
 /// How many elements a chain handles before the worker looks at its messages again.
 pub(crate) const TURN: usize = 4096;
@@ -14,29 +13,33 @@ pub(crate) const TURN: usize = 4096;
 /// Hands snapshots, with the numbers of their parts, to the thread that stores them.
 pub(crate) type Uploads = Sender<(usize, Snapshot)>;
 
+/// Brings back what became of each of them.
+pub(crate) type Uploaded = Receiver<Result<StoredPart, CheckpointError>>;
+
 /// The thread ends when every [`Uploads`] has been dropped.
-pub(crate) fn spawn_uploader(mut store: PartStore, poster: Poster) -> io::Result<Uploads> {
+pub(crate) fn spawn_uploader(
+    mut store: PartStore,
+    waker: Waker,
+) -> io::Result<(Uploads, Uploaded)> {
     let (uploads, queued): (Uploads, _) = crossbeam_channel::unbounded();
+    let (done, uploaded) = crossbeam_channel::unbounded();
     let run = move || {
         for (part, snapshot) in queued {
-            poster.post(
-                store
-                    .store(part, snapshot)
-                    .map_or_else(|it| Event::Failed(it.into()), Event::Stored),
-            );
+            drop(done.send(store.store(part, snapshot)));
+            waker.wake_by_ref();
         }
     };
     thread::Builder::new().name("postroom-store".to_owned()).spawn(run)?;
-    Ok(uploads)
+    Ok((uploads, uploaded))
 }
 
 pub(crate) struct Hosted<T: 'static, In: 'static> {
     pub(crate) driver: Driver<T, Boxed<T, In>>,
     part: usize,
     uploads: Option<Uploads>,
-    /// The leader has asked for it, and it has not been pushed.
+    /// A barrier that the leader has asked for, and that has not been pushed yet.
     pub(crate) barrier: Option<Barrier>,
-    /// It takes no more input in this run.
+    /// Whether the chain has stopped taking input for this run.
     pub(crate) suspended: bool,
 }
 
@@ -56,7 +59,7 @@ impl<T, In> Hosted<T, In> {
             if !std::mem::replace(&mut self.suspended, true) {
                 self.driver.suspend()?;
             }
-            // Work that went on after it would be in no checkpoint.
+            // Work that went on after the last barrier would be in no checkpoint.
             if !self.driver.is_settled() {
                 return Ok(false);
             }

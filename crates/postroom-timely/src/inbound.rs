@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 
 use crate::batch::{Batch, Item};
 use crate::hosted::{Hosted, TURN};
-use crate::note::Note;
+use crate::message::Message;
 
 pub(crate) struct Inbound<T: 'static> {
     pub(crate) chain: Hosted<Infallible, T>,
@@ -64,10 +64,10 @@ impl<T: Serialize + DeserializeOwned> Inbound<T> {
     pub(crate) fn turn(
         &mut self,
         frontier: u64,
-        notes: &mut Vec<(usize, Note)>,
+        messages: &mut Vec<(usize, Message)>,
     ) -> Result<bool, BoxError> {
         self.chain.driver.poll()?;
-        let mut more = !self.chain.suspended && self.pump(notes)?;
+        let mut more = !self.chain.suspended && self.pump(messages)?;
         let is_aligned =
             frontier > self.epoch && self.batches.is_empty() && self.elements.is_empty();
         if is_aligned && self.chain.take_barrier()? {
@@ -77,14 +77,14 @@ impl<T: Serialize + DeserializeOwned> Inbound<T> {
         Ok(more | self.chain.sweep()?)
     }
 
-    fn pump(&mut self, notes: &mut Vec<(usize, Note)>) -> Result<bool, BoxError> {
+    fn pump(&mut self, messages: &mut Vec<(usize, Message)>) -> Result<bool, BoxError> {
         for _ in 0..TURN {
             if !self.chain.driver.is_ready() {
                 return Ok(false);
             } else if let Some(element) = self.elements.pop_front() {
                 self.chain.driver.push(element)?;
             } else if let Some(batch) = self.batches.pop_front() {
-                notes.push((batch.from, Note::Credit(batch.cost())));
+                messages.push((batch.from, Message::Credit(batch.cost())));
                 batch.read(|item| self.unpack(batch.from, item))?;
             } else if self.open == 0 {
                 self.chain.driver.end_input()?;

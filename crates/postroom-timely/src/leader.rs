@@ -1,34 +1,41 @@
-//! Takes a run through its steps and publishes its checkpoints, on a thread of the first process.
+//! Takes a run through its phases, on the first worker, and drives its checkpoints.
 //!
-//! Invariant: no sink acts on a checkpoint until every worker has accepted it, and none commits
-//! until the manifest is published. One checkpoint runs at a time, so no reader is ever more than
-//! one epoch ahead of a writer.
+//! Invariant: no sink acts on a checkpoint until every worker has accepted it. A checkpoint begins
+//! only when every chain has captured the one before, so no reader is ever more than one epoch ahead
+//! of a writer.
 
-use std::time::Instant;
-use std::{io, thread};
+use std::task::Waker;
+use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
-use postroom::host::{Publisher, StoredPart};
-use postroom::{BoxError, CheckpointError, Panicked};
+use postroom::BoxError;
+use postroom::host::{Directive, Publisher, StoredPart};
 
-use crate::note::{Event, LEADER, News, Order, Poster, Shape, Verdict};
+use crate::message::{Command, Topology, Verdict, WorkerEvent};
 use crate::plan::MakeCheckpoints;
 
-enum Failure {
-    Own(BoxError),
-    Of { worker: usize, message: String },
+#[derive(Clone, Copy)]
+enum Phase {
+    New,
+    Opening,
+    Running,
+    /// Waiting for the workers to commit and close, since this time.
+    Closing(Instant),
+    Ended,
 }
 
-impl From<CheckpointError> for Failure {
-    fn from(error: CheckpointError) -> Self {
-        Self::Own(error.into())
-    }
+pub(crate) struct Leader {
+    topology: Topology,
+    checkpoints: Option<MakeCheckpoints>,
+    publisher: Option<Publisher>,
+    phase: Phase,
+    /// To be sent to every worker.
+    pub(crate) commands: Vec<Command>,
+    workers: Reports,
 }
 
-struct Leader {
-    shape: Shape,
-    news: Receiver<(usize, News)>,
-    poster: Poster,
+/// What the workers have reported. See [`WorkerEvent`].
+#[derive(Default)]
+struct Reports {
     opened: usize,
     assumes_order: bool,
     first_records: Vec<u64>,
@@ -38,146 +45,120 @@ struct Leader {
     closed: usize,
 }
 
-/// Returns where the workers' news goes. Dropping that ends the thread.
-pub(crate) fn spawn(
-    shape: Shape,
-    checkpoints: Option<MakeCheckpoints>,
-    poster: Poster,
-) -> io::Result<Sender<(usize, News)>> {
-    let (tell, news) = crossbeam_channel::unbounded();
-    let mut leader = Leader {
-        shape,
-        news,
-        poster,
-        opened: 0,
-        assumes_order: false,
-        first_records: Vec::new(),
-        parts: Vec::new(),
-        finished: 0,
-        stopping: false,
-        closed: 0,
-    };
-    let run = move || {
-        let led = Panicked::catch(|| leader.lead(checkpoints));
-        let verdict = match led.unwrap_or_else(|panic| Err(Failure::Own(panic.into()))) {
-            Ok(verdict) => verdict,
-            Err(Failure::Of { worker, message }) => Verdict::Failed { worker, message },
-            Err(Failure::Own(error)) => {
-                let message = error.to_string();
-                leader.poster.post(Event::Failed(error));
-                Verdict::Failed { worker: LEADER, message }
-            }
-        };
-        leader.order(Order::End(verdict));
-    };
-    thread::Builder::new().name("postroom-leader".to_owned()).spawn(run)?;
-    Ok(tell)
-}
-
 impl Leader {
-    fn lead(&mut self, checkpoints: Option<MakeCheckpoints>) -> Result<Verdict, Failure> {
-        let mut publisher = checkpoints.map(|it| Publisher::open(it())).transpose()?;
-        self.order(Order::Open(
-            self.shape,
-            publisher.as_ref().and_then(Publisher::restored).cloned(),
-        ));
-        self.wait(None, |it| it.opened == it.shape.workers || it.stopping)?;
-        if self.opened < self.shape.workers {
-            return Ok(Verdict::Cancelled);
-        }
-        publisher.as_mut().map_or(Ok(()), Publisher::accept)?;
-        self.order(Order::Start(self.assumes_order));
+    pub(crate) fn new(topology: Topology, checkpoints: Option<MakeCheckpoints>) -> Self {
+        let (commands, workers) = Default::default();
+        Self { topology, checkpoints, publisher: None, phase: Phase::New, commands, workers }
+    }
 
-        let mut is_over = false;
-        while !is_over {
-            let due = publisher.as_ref().and_then(Publisher::deadline);
-            is_over = self.wait(due, |it| it.stopping || it.has_finished())?;
-            match &mut publisher {
-                Some(publisher) => self.checkpoint(publisher, is_over)?,
-                None if self.has_finished() => {}
-                None => return Ok(Verdict::Cancelled),
+    pub(crate) fn on_event(&mut self, worker: usize, event: WorkerEvent) {
+        let workers = &mut self.workers;
+        match event {
+            WorkerEvent::Opened { assumes_order } => {
+                workers.opened += 1;
+                workers.assumes_order |= assumes_order;
             }
+            WorkerEvent::FirstRecord(fingerprint) => workers.first_records.push(fingerprint),
+            WorkerEvent::Stored(part) => workers.parts.push(part),
+            WorkerEvent::Finished => workers.finished += 1,
+            WorkerEvent::StopRequested => workers.stopping = true,
+            WorkerEvent::Closed => workers.closed += 1,
+            WorkerEvent::Failed(message) => self.end(Verdict::Failed { worker, message }),
         }
-
-        self.order(Order::Close);
-        let deadline = publisher.as_ref().and_then(|it| Instant::now().checked_add(it.timeout()));
-        if !self.wait(deadline, |it| it.closed == it.shape.workers)? {
-            let cause = "some worker did not commit and close within `Checkpoints::timeout`; look for a stuck \
-                         process or sink, and run again to complete the commit";
-            return Err(Failure::Own(cause.into()));
-        }
-        Ok(if self.has_finished() { Verdict::Finished } else { Verdict::Suspended })
     }
 
-    fn checkpoint(&mut self, publisher: &mut Publisher, is_last: bool) -> Result<(), Failure> {
-        let barrier = publisher.begin(self.shape.parts())?;
-        self.order(Order::Checkpoint(if is_last { barrier.last() } else { barrier }));
-        self.wait(publisher.deadline(), |it| it.parts.len() == it.shape.parts())?;
-        let is_missing = |part: &usize| self.parts.iter().all(|it| it.number() != *part);
-        if let Some(part) = (0..self.shape.parts()).find(is_missing) {
-            let message = format!(
-                "it did not store its part of checkpoint {} in time; look for a stuck process, sink or \
-                 store, or raise `Checkpoints::timeout`",
-                barrier.id()
-            );
-            return Err(Failure::Of { worker: self.shape.worker_of(part), message });
+    /// Returns how long until there is more to do, if nothing wakes it before.
+    pub(crate) fn turn(&mut self, waker: &Waker) -> Result<Option<Duration>, BoxError> {
+        let all = self.topology.workers;
+        let has_finished = self.workers.finished == all;
+        match self.phase {
+            Phase::New => {
+                let publisher = self.checkpoints.as_ref().map(|it| Publisher::open(it()));
+                self.publisher = publisher.transpose()?;
+                let restored = self.publisher.as_ref().and_then(Publisher::restored).cloned();
+                self.enter(Phase::Opening, Command::Open(self.topology, restored));
+            }
+            Phase::Opening if self.workers.opened == all => {
+                self.publisher.as_mut().map_or(Ok(()), |it| it.accept(self.topology.parts()))?;
+                let assumes_order = self.workers.assumes_order;
+                self.enter(Phase::Running, Command::Start { assumes_order });
+            }
+            Phase::Opening if self.workers.stopping => self.end(Verdict::Cancelled),
+            Phase::Running => return self.run(waker, has_finished),
+            Phase::Closing(_) if self.workers.closed == all => {
+                self.end(if has_finished { Verdict::Finished } else { Verdict::Suspended });
+            }
+            Phase::Closing(since) => {
+                let left = |it: &Publisher| it.timeout().checked_sub(since.elapsed());
+                let late = "some worker did not commit and close within `Checkpoints::timeout`; look \
+                            for a stuck process or sink, and run again to complete the commit";
+                return Ok(self.publisher.as_ref().map(|it| left(it).ok_or(late)).transpose()?);
+            }
+            Phase::Opening | Phase::Ended => {}
         }
-        publisher.publish(std::mem::take(&mut self.parts))?;
-        self.order(Order::Commit(barrier.id()));
-        publisher.prune();
-        Ok(())
+        Ok(None)
     }
 
-    /// Whether a closure has used its `Share` cannot be seen, but whether it has had any effect can.
-    fn compare(&mut self, first_record: u64) -> Result<(), Failure> {
-        self.first_records.push(first_record);
-        let readers = self.shape.readers;
-        if readers > 1 && self.first_records == vec![first_record; readers] {
-            let cause = format!(
+    fn run(&mut self, waker: &Waker, has_finished: bool) -> Result<Option<Duration>, BoxError> {
+        self.check_readers_differ()?;
+        let is_over = has_finished || self.workers.stopping;
+        let Some(publisher) = &mut self.publisher else {
+            if has_finished {
+                self.enter(Phase::Closing(Instant::now()), Command::Close);
+            } else if is_over {
+                self.end(Verdict::Cancelled);
+            }
+            return Ok(None);
+        };
+        self.workers.parts.drain(..).try_for_each(|part| publisher.add(part))?;
+        if is_over {
+            publisher.request_last();
+        }
+        while let Some(directive) = publisher.poll(waker)? {
+            self.commands.push(match directive {
+                Directive::Capture(barrier) => Command::Capture(barrier),
+                Directive::Complete(id) => Command::Complete(id),
+                Directive::Abort(id, None) => Command::Abort(id),
+                // This failure is never tolerated, since some chain is still in the old epoch.
+                Directive::Abort(id, Some(part)) => {
+                    let message = format!(
+                        "it did not store its part of checkpoint {id} in time; look for a stuck \
+                         process, sink or store, or raise `Checkpoints::timeout`"
+                    );
+                    self.end(Verdict::Failed { worker: self.topology.worker_of(part), message });
+                    return Ok(None);
+                }
+            });
+        }
+        let until_due = publisher.until_due();
+        if is_over && publisher.is_idle() {
+            self.enter(Phase::Closing(Instant::now()), Command::Close);
+        }
+        Ok(until_due)
+    }
+
+    /// We cannot see whether a closure used its `Share`, but equal first records show that it did not.
+    fn check_readers_differ(&self) -> Result<(), String> {
+        let (readers, first) = (self.topology.readers, &self.workers.first_records);
+        if readers > 1 && first.len() == readers && first.iter().all(|it| *it == first[0]) {
+            return Err(format!(
                 "all its {readers} readers began with the same record, so each seems to read the whole input; \
                  set `Dataflow::readers`: to 1, or to more if each reads only its `Share`"
-            );
-            return Err(Failure::Own(cause.into()));
+            ));
         }
         Ok(())
     }
 
-    fn has_finished(&self) -> bool {
-        self.finished == self.shape.workers
+    fn enter(&mut self, phase: Phase, command: Command) {
+        self.phase = phase;
+        self.commands.push(command);
     }
 
-    fn order(&self, order: Order) {
-        self.poster.post(Event::Ordered(order));
-    }
-
-    /// Hears news until `is_done`, or else returns false at the deadline.
-    fn wait(
-        &mut self,
-        deadline: Option<Instant>,
-        is_done: impl Fn(&Self) -> bool,
-    ) -> Result<bool, Failure> {
-        while !is_done(self) {
-            let heard = match deadline {
-                Some(deadline) => self.news.recv_deadline(deadline),
-                None => self.news.recv().map_err(RecvTimeoutError::from),
-            };
-            match heard {
-                Ok((_, News::Opened(assumes_order))) => {
-                    self.opened += 1;
-                    self.assumes_order |= assumes_order;
-                }
-                Ok((_, News::FirstRecord(fingerprint))) => self.compare(fingerprint)?,
-                Ok((_, News::Stored(part))) => self.parts.push(part),
-                Ok((_, News::Finished)) => self.finished += 1,
-                Ok((_, News::StopRequested)) => self.stopping = true,
-                Ok((_, News::Closed)) => self.closed += 1,
-                Ok((worker, News::Failed(message))) => return Err(Failure::Of { worker, message }),
-                Err(RecvTimeoutError::Timeout) => return Ok(false),
-                Err(gone @ RecvTimeoutError::Disconnected) => {
-                    return Err(Failure::Own(gone.into()));
-                }
-            }
+    /// Only the first verdict counts. The store is unlocked before any worker hears it.
+    fn end(&mut self, verdict: Verdict) {
+        if !matches!(self.phase, Phase::Ended) {
+            self.publisher = None;
+            self.enter(Phase::Ended, Command::End(verdict));
         }
-        Ok(true)
     }
 }

@@ -35,7 +35,7 @@ mod hosted;
 mod inbound;
 mod leader;
 mod member;
-mod note;
+mod message;
 mod operator;
 mod outbound;
 mod plan;

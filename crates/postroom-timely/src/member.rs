@@ -1,21 +1,23 @@
-//! One worker's part in a run: it does what the leader says with its two chains. It knows no timely.
+//! One worker's part in a run: it runs the leader's commands on its two chains, without timely.
 
 use std::task::Waker;
 use std::time::Duration;
 
-use crossbeam_channel::{Receiver, Sender};
 use postroom::host::{Driver, DriverBuilder, PartStore, RestorePoint};
-use postroom::{BoxError, Boxed, CheckpointName, Outcome, Panicked, Report, Share, TaskError};
+use postroom::{
+    BoxError, Boxed, CheckpointName, Element, Outcome, Panicked, Report, Share, TaskError,
+};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::ClusterError;
 use crate::batch::Batch;
-use crate::hosted::{Hosted, spawn_uploader};
+use crate::hosted::{Hosted, Uploaded, spawn_uploader};
 use crate::inbound::Inbound;
-use crate::note::{Event, LEADER, News, Note, Order, Poster, Shape, Verdict};
+use crate::leader::Leader;
+use crate::message::{Command, LEADER, Message, Topology, Verdict, WorkerEvent};
 use crate::outbound::Outbound;
 use crate::plan::Plan;
-use crate::{ClusterError, leader};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
@@ -28,11 +30,11 @@ enum Phase {
 pub(crate) struct Member<T: 'static> {
     plan: Plan<T>,
     worker: usize,
-    shape: Shape,
-    poster: Poster,
-    events: Receiver<Event>,
-    /// On the worker that has its thread.
-    leader: Option<Sender<(usize, News)>>,
+    topology: Topology,
+    waker: Waker,
+    uploaded: Option<Uploaded>,
+    /// Only the first worker has one.
+    leader: Option<Leader>,
     phase: Phase,
     pub(crate) outbound: Option<Outbound<T>>,
     inbound: Option<Inbound<T>>,
@@ -40,27 +42,21 @@ pub(crate) struct Member<T: 'static> {
     has_told_stop: bool,
     failure: Option<BoxError>,
     /// To be sent, each with the worker that it is for.
-    pub(crate) notes: Vec<(usize, Note)>,
+    pub(crate) messages: Vec<(usize, Message)>,
     pub(crate) exit: Option<Result<Report, ClusterError>>,
 }
 
 impl<T: Serialize + DeserializeOwned> Member<T> {
     pub(crate) fn new(plan: Plan<T>, worker: usize, workers: usize, waker: Waker) -> Self {
         plan.stopper.watch(waker.clone());
-        let (post, events) = crossbeam_channel::unbounded();
-        let (shape, poster) = (plan.shape(workers), Poster { events: post, waker });
-        let spawn = || leader::spawn(shape, plan.checkpoints.clone(), poster.clone());
-        let leader = (worker == LEADER).then(spawn).transpose().unwrap_or_else(|error| {
-            let message = format!("cannot start a thread ({error}); run fewer workers");
-            poster.post(Event::Ordered(Order::End(Verdict::Failed { worker, message })));
-            None
-        });
+        let topology = plan.topology(workers);
+        let leader = (worker == LEADER).then(|| Leader::new(topology, plan.checkpoints.clone()));
         Self {
             plan,
             worker,
-            shape,
-            poster,
-            events,
+            topology,
+            waker,
+            uploaded: None,
             leader,
             phase: Phase::Held,
             outbound: None,
@@ -68,13 +64,13 @@ impl<T: Serialize + DeserializeOwned> Member<T> {
             has_told_finished: false,
             has_told_stop: false,
             failure: None,
-            notes: Vec::new(),
+            messages: Vec::new(),
             exit: None,
         }
     }
 
     pub(crate) fn reads(&self) -> bool {
-        self.worker < self.shape.readers
+        self.worker < self.topology.readers
     }
 
     /// No reader starts until every worker is open, so there are chains unless they have failed.
@@ -84,60 +80,55 @@ impl<T: Serialize + DeserializeOwned> Member<T> {
         }
     }
 
-    pub(crate) fn hear(&mut self, note: Note) {
-        match note {
-            Note::Order(Order::End(verdict)) => self.end(verdict),
-            Note::Order(order) => self.attempt(|it| it.obey(order)),
-            Note::News(from, news) => drop(self.leader.as_ref().map(|it| it.send((from, news)))),
-            Note::Credit(cost) => self.outbound.iter_mut().for_each(|it| it.credit(cost)),
+    pub(crate) fn on_message(&mut self, message: Message) {
+        match message {
+            Message::Command(Command::End(verdict)) => self.end(verdict),
+            Message::Command(command) => self.attempt(|it| it.run_command(command)),
+            Message::Event(from, event) => {
+                self.leader.as_mut().map_or((), |it| it.on_event(from, event))
+            }
+            Message::Credit(cost) => self.outbound.iter_mut().for_each(|it| it.credit(cost)),
         }
     }
 
     /// Returns how long until there is more to do, if nothing wakes it before.
     pub(crate) fn turn(&mut self, frontier: u64) -> Option<Duration> {
-        while let Ok(event) = self.events.try_recv() {
-            match event {
-                Event::Stored(part) => self.tell(News::Stored(part)),
-                Event::Failed(error) => self.fail(error),
-                Event::Ordered(order) => {
-                    self.notes
-                        .extend((0..self.shape.workers).map(|to| (to, Note::Order(order.clone()))));
-                }
-            }
-        }
         if !self.has_told_stop && self.plan.stopper.is_requested() {
             self.has_told_stop = true;
-            self.tell(News::StopRequested);
+            self.tell(WorkerEvent::StopRequested);
         }
-        self.attempt(|it| it.work(frontier))
+        let leading = self.attempt(|it| it.leader.as_mut().map_or(Ok(None), |l| l.turn(&it.waker)));
+        for command in self.leader.iter_mut().flat_map(|it| it.commands.drain(..)) {
+            self.messages.extend(
+                (0..self.topology.workers).map(|to| (to, Message::Command(command.clone()))),
+            );
+        }
+        self.attempt(|it| it.work(frontier)).into_iter().chain(leading).min()
     }
 
-    fn tell(&mut self, news: News) {
-        self.notes.push((LEADER, Note::News(self.worker, news)));
+    fn tell(&mut self, event: WorkerEvent) {
+        self.messages.push((LEADER, Message::Event(self.worker, event)));
     }
 
-    /// Runs users' code, unless that has failed before.
+    /// Runs `work` unless this worker has failed. An error or a panic in it fails the worker.
     fn attempt<R: Default>(&mut self, work: impl FnOnce(&mut Self) -> Result<R, BoxError>) -> R {
         if self.failure.is_some() {
             return R::default();
         }
         let result = Panicked::catch(|| work(self)).unwrap_or_else(|panic| Err(panic.into()));
-        result.map_err(|error| self.fail(error)).unwrap_or_default()
-    }
-
-    fn fail(&mut self, error: BoxError) {
-        if self.failure.is_none() {
-            self.tell(News::Failed(error.to_string()));
+        result.unwrap_or_else(|error| {
+            self.tell(WorkerEvent::Failed(error.to_string()));
             (self.failure, self.outbound, self.inbound) = (Some(error), None, None);
-        }
+            R::default()
+        })
     }
 
-    fn obey(&mut self, order: Order) -> Result<(), BoxError> {
+    fn run_command(&mut self, command: Command) -> Result<(), BoxError> {
         let reading = self.outbound.as_mut().map(|it| &mut it.chain);
         let mut writing = self.inbound.as_mut().map(|it| &mut it.chain);
-        match order {
-            Order::Open(shape, restore) => self.open(shape, restore)?,
-            Order::Start(assumes_order) => {
+        match command {
+            Command::Open(topology, restore) => self.open(topology, restore)?,
+            Command::Start { assumes_order } => {
                 writing
                     .iter_mut()
                     .filter(|_| assumes_order)
@@ -146,50 +137,60 @@ impl<T: Serialize + DeserializeOwned> Member<T> {
                 reading.map_or(Ok(()), |it| it.driver.release())?;
                 self.phase = Phase::Running;
             }
-            Order::Checkpoint(barrier) => {
+            Command::Capture(barrier) => {
                 writing.into_iter().for_each(|it| it.barrier = Some(barrier));
                 reading.into_iter().for_each(|it| it.barrier = Some(barrier));
             }
-            Order::Commit(id) => {
+            Command::Complete(id) => {
                 writing.map_or(Ok(()), |it| it.driver.checkpoint_complete(id))?;
                 reading.map_or(Ok(()), |it| it.driver.checkpoint_complete(id))?;
             }
-            Order::Close => {
+            Command::Abort(id) => {
+                writing.map_or(Ok(()), |it| it.driver.push(Element::CancelBarrier(id)))?;
+                reading.map_or(Ok(()), |it| it.driver.push(Element::CancelBarrier(id)))?;
+            }
+            Command::Close => {
                 writing.map_or(Ok(()), |it| it.driver.commit())?;
                 reading.map_or(Ok(()), |it| it.driver.commit())?;
                 self.phase = Phase::Closing;
             }
-            Order::End(_) => unreachable!("it is obeyed after a failure too"),
+            Command::End(_) => unreachable!("`on_message` runs it, even after a failure"),
         }
         Ok(())
     }
 
-    fn open(&mut self, leaders: Shape, restore: Option<CheckpointName>) -> Result<(), BoxError> {
-        let Self { worker, shape, .. } = *self;
-        if shape != leaders {
+    fn open(
+        &mut self,
+        expected: Topology,
+        restore: Option<CheckpointName>,
+    ) -> Result<(), BoxError> {
+        let Self { worker, topology, .. } = *self;
+        if topology != expected {
             return Err(format!(
-                "it has {shape}, but the first has {leaders}; start all processes alike"
+                "it has {topology}, but the first has {expected}; start all processes alike"
             )
             .into());
         }
         let store = || self.plan.checkpoints.as_ref().map(|it| PartStore::new(it()));
         let point = restore.and_then(|name| Some(store()?.into_restore_point(name))).transpose()?;
-        let uploads = store().map(|it| spawn_uploader(it, self.poster.clone())).transpose()?;
+        let uploader = store().map(|it| spawn_uploader(it, self.waker.clone())).transpose()?;
+        let uploads;
+        (uploads, self.uploaded) = uploader.unzip();
 
-        let share = Share::new(worker, shape.workers).ok_or("there are too many workers")?;
+        let share = Share::new(worker, topology.workers).ok_or("there are too many workers")?;
         let driver = self.open_chain((self.plan.write)(share)?, share, point.as_ref())?;
-        let chain = Hosted::new(driver, shape.writing_part(worker), uploads.clone());
-        self.inbound = Some(Inbound::new(chain, self.plan.watch.clone(), shape.readers));
+        let chain = Hosted::new(driver, topology.writing_part(worker), uploads.clone());
+        self.inbound = Some(Inbound::new(chain, self.plan.watch.clone(), topology.readers));
 
-        if let Some(share) = Share::new(worker, shape.readers) {
+        if let Some(share) = Share::new(worker, topology.readers) {
             let driver = self.open_chain((self.plan.read)(share)?, share, point.as_ref())?;
             let chain = Hosted::new(driver, worker, uploads);
-            self.outbound = Some(Outbound::new(chain, &self.plan, worker, shape));
+            self.outbound = Some(Outbound::new(chain, &self.plan, worker, topology));
             point.map_or(Ok(()), |point| point.check_restored())?;
         }
-        self.tell(News::Opened(
-            self.outbound.as_ref().is_some_and(|it| it.chain.driver.assumes_order()),
-        ));
+        let assumes_order =
+            self.outbound.as_ref().is_some_and(|it| it.chain.driver.assumes_order());
+        self.tell(WorkerEvent::Opened { assumes_order });
         Ok(())
     }
 
@@ -200,21 +201,24 @@ impl<T: Serialize + DeserializeOwned> Member<T> {
         point: Option<&RestorePoint>,
     ) -> Result<Driver<Out, Boxed<Out, In>>, TaskError> {
         let chain =
-            chain.share(share).key_groups(self.shape.key_groups).waker(self.poster.waker.clone());
+            chain.share(share).key_groups(self.topology.key_groups).waker(self.waker.clone());
         match point {
             Some(point) => chain.restore_part_of(point),
-            None if self.shape.checkpointed => chain.checkpointed(),
+            None if self.topology.checkpointed => chain.checkpointed(),
             None => chain.committed_by_host(),
         }
         .open_held()
     }
 
     fn work(&mut self, frontier: u64) -> Result<Option<Duration>, BoxError> {
+        while let Some(part) = self.uploaded.as_ref().and_then(|it| it.try_recv().ok()) {
+            self.tell(WorkerEvent::Stored(part?));
+        }
         let (Some(inbound), Phase::Running | Phase::Closing) = (&mut self.inbound, self.phase)
         else {
             return Ok(None);
         };
-        let more = inbound.turn(frontier, &mut self.notes)?
+        let more = inbound.turn(frontier, &mut self.messages)?
             | self.outbound.as_mut().map_or(Ok(false), Outbound::turn)?;
         let writing = &mut inbound.chain.driver;
         let reading = self.outbound.as_mut().map(|it| &mut it.chain.driver);
@@ -230,13 +234,13 @@ impl<T: Serialize + DeserializeOwned> Member<T> {
         }
         let first = self.outbound.as_mut().and_then(Outbound::take_first_record);
         if let Some(fingerprint) = first.filter(|_| self.plan.readers.is_none()) {
-            self.tell(News::FirstRecord(fingerprint));
+            self.tell(WorkerEvent::FirstRecord(fingerprint));
         }
         if has_finished && !std::mem::replace(&mut self.has_told_finished, true) {
-            self.tell(News::Finished);
+            self.tell(WorkerEvent::Finished);
         }
         if self.phase == Phase::Closed {
-            self.tell(News::Closed);
+            self.tell(WorkerEvent::Closed);
         }
         Ok(if more { Some(Duration::ZERO) } else { timers.into_iter().flatten().min() })
     }

@@ -2,8 +2,8 @@
 //! back as an input.
 //!
 //! Batches go on the first, and their timestamp is the checkpoint epoch. A reader moves its capability
-//! on when it has captured, so the frontier says when a writer has had all of an epoch. That a
-//! snapshot is durable is said on the second, so that no record waits for a disk.
+//! on when it has captured, so the frontier says when a writer has had all of an epoch. Messages,
+//! such as that a snapshot is durable, go on the second, so that no record waits for a disk.
 //!
 //! Invariant: a reader keeps its capability until the leader has ended the run, even after a failure.
 //! Otherwise the frontier would pass an epoch whose records were never sent.
@@ -26,7 +26,7 @@ use timely::scheduling::{Activator, SyncActivator};
 use crate::ClusterError;
 use crate::batch::Batch;
 use crate::member::Member;
-use crate::note::Note;
+use crate::message::Message;
 use crate::plan::Plan;
 
 /// Returns where the worker's outcome will be put.
@@ -35,38 +35,43 @@ pub(crate) fn install<T: Serialize + DeserializeOwned + 'static>(
     scope: Scope<'_, u64>,
 ) -> Receiver<Result<Report, ClusterError>> {
     let (batch_loop, batches) = scope.feedback::<Vec<Batch>>(0);
-    let (note_loop, notes) = scope.feedback::<Vec<(usize, Note)>>(0);
+    let (message_loop, messages) = scope.feedback::<Vec<(usize, Message)>>(0);
     let mut builder = OperatorBuilder::new("Postroom".to_owned(), scope);
     // No input holds an output back, so to timely's progress tracking these are no cycles.
     let mut batches_in =
         builder.new_input_connection(batches, Exchange::new(|it: &Batch| it.to as u64), []);
-    let mut notes_in =
-        builder.new_input_connection(notes, Exchange::new(|it: &(usize, Note)| it.0 as u64), []);
+    let mut messages_in = builder.new_input_connection(
+        messages,
+        Exchange::new(|it: &(usize, Message)| it.0 as u64),
+        [],
+    );
     let (mut batches_out, batches) = builder.new_output_connection([]);
-    let (mut notes_out, notes) = builder.new_output_connection([]);
+    let (mut messages_out, messages) = builder.new_output_connection([]);
 
     let address = builder.operator_info().address;
     let activator = scope.worker().sync_activator_for(address.to_vec());
-    let bell = Arc::new(Bell { activator, has_rung: AtomicBool::new(false) });
+    let waker = Arc::new(OperatorWaker { activator, is_woken: AtomicBool::new(false) });
     let mut alarm = Alarm { activator: scope.activator_for(address), due: None };
-    let member = Member::new(plan, scope.index(), scope.peers(), Waker::from(Arc::clone(&bell)));
+    let member = Member::new(plan, scope.index(), scope.peers(), Waker::from(Arc::clone(&waker)));
     let (on_exit, exit) = crossbeam_channel::bounded(1);
 
     builder.build(move |mut capabilities| {
-        let for_notes = capabilities.pop().expect("there is one for each output");
+        let for_messages = capabilities.pop().expect("there is one for each output");
         let for_batches = capabilities.pop().filter(|_| member.reads());
-        let mut running = Some((member, for_batches, for_notes));
+        let mut running = Some((member, for_batches, for_messages));
         move |frontiers| {
-            let Some((member, for_batches, for_notes)) = &mut running else {
+            let Some((member, for_batches, for_messages)) = &mut running else {
                 batches_in.for_each(|_, _| {});
-                return notes_in.for_each(|_, _| {});
+                return messages_in.for_each(|_, _| {});
             };
-            bell.has_rung.store(false, SeqCst);
+            waker.is_woken.store(false, SeqCst);
             batches_in.for_each(|time, batches| {
                 let epoch = *time.least().expect("a batch is sent in an epoch");
                 batches.drain(..).for_each(|batch| member.receive(epoch, batch));
             });
-            notes_in.for_each(|_, notes| notes.drain(..).for_each(|(_, note)| member.hear(note)));
+            messages_in.for_each(|_, messages| {
+                messages.drain(..).for_each(|(_, message)| member.on_message(message))
+            });
             if let Some(exit) = member.exit.take() {
                 running = None;
                 return drop(on_exit.send(exit));
@@ -84,27 +89,27 @@ pub(crate) fn install<T: Serialize + DeserializeOwned + 'static>(
                 }
                 capability.downgrade(&outbound.epoch);
             }
-            notes_out.activate().give(&*for_notes, &mut std::mem::take(&mut member.notes));
+            messages_out.activate().give(&*for_messages, &mut std::mem::take(&mut member.messages));
         }
     });
     batches.connect_loop(batch_loop);
-    notes.connect_loop(note_loop);
+    messages.connect_loop(message_loop);
     exit
 }
 
-/// Wakes the operator from any thread, once however often it is rung.
-struct Bell {
+/// Wakes the operator from any thread, once however often it is woken before it runs.
+struct OperatorWaker {
     activator: SyncActivator,
-    has_rung: AtomicBool,
+    is_woken: AtomicBool,
 }
 
-impl Wake for Bell {
+impl Wake for OperatorWaker {
     fn wake(self: Arc<Self>) {
         self.wake_by_ref();
     }
 
     fn wake_by_ref(self: &Arc<Self>) {
-        if !self.has_rung.swap(true, SeqCst) {
+        if !self.is_woken.swap(true, SeqCst) {
             // It fails only when the worker has gone.
             _ = self.activator.activate();
         }

@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use crate::batch::{Batch, Item};
 use crate::hosted::{Hosted, TURN};
-use crate::note::Shape;
+use crate::message::Topology;
 use crate::plan::{Plan, Route};
 
 /// A barrier waits behind this much, so more would make checkpoints slower under backpressure.
@@ -46,15 +46,15 @@ impl<T: Serialize> Outbound<T> {
         chain: Hosted<T, Infallible>,
         plan: &Plan<T>,
         worker: usize,
-        shape: Shape,
+        topology: Topology,
     ) -> Self {
         let lane = |to| Lane { batch: Batch::new(worker, to), watermark: Timestamp::MIN };
         Self {
             chain,
             route: plan.route.clone(),
-            watch: plan.watch.clone().filter(|_| shape.workers > 1),
-            router: KeyRouter::new(shape.key_groups),
-            lanes: (0..shape.workers).map(lane).collect(),
+            watch: plan.watch.clone().filter(|_| topology.workers > 1),
+            router: KeyRouter::new(topology.key_groups),
+            lanes: (0..topology.workers).map(lane).collect(),
             watermark: Timestamp::MIN,
             ended: false,
             first_record: None,

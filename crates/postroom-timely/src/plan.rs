@@ -8,7 +8,7 @@ use postroom::host::{DriverBuilder, KeyRouter, KeyWatch};
 use postroom::{BoxError, Boxed, Checkpoints, Share, StateError};
 
 use crate::Stopper;
-use crate::note::Shape;
+use crate::message::Topology;
 
 type Build<T, In> = dyn Fn(Share) -> Result<DriverBuilder<T, Boxed<T, In>>, BoxError> + Send + Sync;
 /// Finds the worker, out of so many, that owns a record.
@@ -19,21 +19,21 @@ pub(crate) type MakeCheckpoints = Arc<dyn Fn() -> Checkpoints + Send + Sync>;
 pub(crate) struct Plan<T> {
     pub(crate) read: Arc<Build<T, Infallible>>,
     pub(crate) route: Route<T>,
-    /// One for each process, if the keys need any.
+    /// Checks that equal keys are routed alike, if their type needs that. A process shares one.
     pub(crate) watch: Option<KeyWatch>,
     pub(crate) write: Arc<Build<Infallible, T>>,
     pub(crate) checkpoints: Option<MakeCheckpoints>,
-    /// `None` is all the workers.
+    /// How many workers read. `None` means all.
     pub(crate) readers: Option<usize>,
     pub(crate) key_groups: NonZeroU16,
     pub(crate) stopper: Stopper,
 }
 
 impl<T> Plan<T> {
-    pub(crate) fn shape(&self, workers: usize) -> Shape {
+    pub(crate) fn topology(&self, workers: usize) -> Topology {
         let (readers, checkpointed) =
             (self.readers.map_or(workers, |it| it.clamp(1, workers)), self.checkpoints.is_some());
-        Shape { workers, readers, key_groups: self.key_groups, checkpointed }
+        Topology { workers, readers, key_groups: self.key_groups, checkpointed }
     }
 }
 

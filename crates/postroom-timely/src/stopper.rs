@@ -26,7 +26,7 @@ impl Stopper {
         self.state().requested
     }
 
-    /// The watcher must look once by itself, for a request that came earlier.
+    /// An earlier request wakes nobody, so the caller must also check `is_requested`.
     pub(crate) fn watch(&self, waker: Waker) {
         self.state().watchers.push(waker);
     }

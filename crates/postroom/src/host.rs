@@ -9,6 +9,7 @@
 //! | Check that a record which was sent as bytes is unchanged | [`fingerprint`] |
 //! | Join tasks that the host steps | [`Forward`] |
 //! | Make one checkpoint of many drivers' snapshots | [`Publisher`], [`PartStore`] |
+//! | Commit a checkpoint with another system's transaction | [`Committer`] |
 //! | Start any number of drivers from it | [`RestorePoint`] |
 //!
 //! ```
@@ -35,7 +36,8 @@
 
 pub use crate::chain::SendBoxed;
 pub use crate::checkpoint::{
-    AbortReason, Aligner, Alignment, PartStore, Publisher, RestorePoint, StoredPart,
+    AbortReason, Aligner, Alignment, Committer, Directive, PartStore, Publisher, RestorePoint,
+    SealedCheckpoint, StoredPart,
 };
 pub use crate::driver::{Driver, DriverBuilder};
 pub use crate::event_time::{InputId, TimeSignal, Valve};

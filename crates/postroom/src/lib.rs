@@ -90,7 +90,7 @@ pub use checkpoint::{
 };
 pub use event_time::{EventTime, Given, Split, TimeOf};
 pub use exchange::{Exchange, Input, InputSender, Output, Receipt, Route, input};
-pub use job::{Job, JobHandle, JobKeyedAddress, Restarts, Wiring};
+pub use job::{Job, JobError, JobHandle, JobKeyedAddress, Restarts, Wiring};
 pub use keyed::{BroadcastOperator, KeyedOperator, KeyedTable};
 pub use operator::{Context, Either, Element, LentTable, Operator, TaskContext};
 pub use postroom_mailbox::{

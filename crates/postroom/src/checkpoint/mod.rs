@@ -1,34 +1,27 @@
-//! Checkpoints: the barriers that start them, when they are taken, and how they are stored.
+//! Checkpoints. Nothing here knows an operator, or the type of any state.
 //!
-//! Nothing here knows an operator, or the type of any state.
+//! Each folder imports only those below it:
+//!
+//! | Folder | Job |
+//! |---|---|
+//! | `protocol` | When a checkpoint starts, and the steps that take it to its commit |
+//! | `store` | Getting its files into a store, and out again |
+//! | `format` | Its ids and names, and the bytes of its files |
 
-mod aligner;
-mod barrier;
-mod config;
-mod coordinator;
-mod error;
 pub(crate) mod format;
-mod name;
-mod parts;
-mod publisher;
-mod receipts;
-mod restore_point;
-mod share;
-mod storage;
+mod protocol;
 mod store;
 
-pub use aligner::{AbortReason, Aligner, Alignment};
-pub use barrier::{Barrier, CheckpointId, CheckpointNotice};
-pub(crate) use config::Policy;
-pub use config::{Checkpoints, RestoreFrom};
-pub(crate) use coordinator::Coordinator;
-pub use error::CheckpointError;
-pub use format::{FormatError, Snapshot};
-pub use name::CheckpointName;
-pub use parts::{PartStore, StoredPart};
-pub use publisher::Publisher;
-pub(crate) use receipts::Receipts;
-pub use restore_point::RestorePoint;
-pub use share::Share;
-pub(crate) use storage::{Location, Storage};
-pub use store::{CheckpointStore, FolderStore, MemoryStore, StoreWriter};
+pub use format::{
+    Barrier, CheckpointId, CheckpointName, CheckpointNotice, FormatError, Share, Snapshot,
+};
+pub use protocol::{
+    AbortReason, Aligner, Alignment, CheckpointStatus, Checkpoints, CheckpointsStatus, Directive,
+    PartStore, Publisher, StoredPart,
+};
+pub(crate) use protocol::{Checkpointer, Receipts, Requester, StoreClient};
+pub(crate) use store::Storage;
+pub use store::{
+    CheckpointError, CheckpointStore, Committer, FolderStore, MemoryStore, RestoreFrom,
+    RestorePoint, SealedCheckpoint, StoreWriter,
+};

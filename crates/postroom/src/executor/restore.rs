@@ -89,7 +89,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         self.rt.clock.never_before(manifest.time);
         // What it reads, or other chains send it, ends when they say so again.
         self.input_ended = manifest.input_ended && self.alone && !self.plan().reads;
-        self.rt.spent = manifest.spent().map(str::to_owned);
+        self.rt.spent = point.spent.clone();
         (self.barriers.latest, self.barriers.completed) = (Some(manifest.id), Some(manifest.id));
 
         self.stages().for_each(|index| self.restore_progress(index, manifest));

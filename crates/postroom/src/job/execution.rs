@@ -2,22 +2,22 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::task::Waker;
 
 use postroom_mailbox::{BoxError, Panicked};
 
-use super::graph::{Build, TaskSpec};
-use crate::checkpoint::format::Manifest;
-use crate::checkpoint::{Barrier, CheckpointError, CheckpointId};
+use super::JobError;
+use super::graph::{JobGraph, TaskSpec};
+use crate::checkpoint::Directive;
 use crate::runtime::{RecordPlace, Settings, StagePlan, Survey, TaskError};
 use crate::task::{
-    Handle, Mail, Member, Outcome, Participants, Report, Reporter, Task, TaskCommand, TaskEvent,
-    Upload,
+    Handle, Mail, Member, Outcome, Report, Reporter, Task, TaskCommand, TaskEvent, Upload,
 };
 
 /// Builds a task on the thread that will run it, and tells the job how that went.
 pub(crate) type Launch = Box<dyn FnOnce() -> Option<Task> + Send>;
 
+/// What one task has reported so far. See [`TaskEvent`].
+#[derive(Default)]
 struct TaskExecution {
     group: usize,
     name: String,
@@ -27,12 +27,15 @@ struct TaskExecution {
     dry: bool,
     drained: Option<Outcome>,
     prepared: bool,
-    captured: Option<Manifest>,
     ended: bool,
     report: Option<Report>,
 }
 
 impl TaskExecution {
+    fn handle(&self) -> Option<&Handle> {
+        self.built.as_ref().map(|(handle, _)| handle)
+    }
+
     fn stages(&self) -> &[StagePlan] {
         self.built.as_ref().map_or(&[], |(_, stages)| stages)
     }
@@ -42,69 +45,45 @@ impl TaskExecution {
     }
 }
 
+#[derive(Default)]
 pub(super) struct Execution {
     job: String,
-    waker: Waker,
     tasks: Vec<TaskExecution>,
-    checkpoint: Option<CheckpointId>,
+    /// Whether the latest barrier is the last of the run.
     is_last: bool,
     /// In a simulation, a task that does not hear of the next checkpoint to complete.
     pub(super) loses_notice: Option<usize>,
-    /// The first, which cancels every task.
+    /// The first failure, which cancels every task.
     pub(super) failure: Option<TaskError>,
     pub(super) cancelled: bool,
 }
 
 impl Execution {
-    pub(super) fn new(job: &str, waker: Waker) -> Self {
-        let job = job.to_owned();
-        Self {
-            job,
-            waker,
-            tasks: Vec::new(),
-            checkpoint: None,
-            is_last: false,
-            loses_notice: None,
-            failure: None,
-            cancelled: false,
-        }
+    pub(super) fn new(job: &str) -> Self {
+        Self { job: job.to_owned(), ..Self::default() }
     }
 
     /// Adds a task, whose position in [`on_event`](Self::on_event) is the number of those before it.
     pub(super) fn deploy(
         &mut self,
-        TaskSpec { group, name, depth, mut wiring, suspends_at_end }: TaskSpec,
-        build: Build,
+        TaskSpec { group, name, depth, mut wiring }: TaskSpec,
+        graph: &JobGraph,
         mut settings: Settings,
         (report, upload): (Reporter, Option<Upload>),
     ) -> Launch {
-        self.tasks.push(TaskExecution {
-            group,
-            name: name.clone(),
-            depth,
-            built: None,
-            opened: false,
-            dry: false,
-            drained: None,
-            prepared: false,
-            captured: None,
-            ended: false,
-            report: None,
-        });
+        self.tasks.push(TaskExecution { group, name: name.clone(), depth, ..Default::default() });
+        let (build, suspends_at_end) =
+            (Arc::clone(&graph.groups[group].build), graph.suspends_at_end);
         Box::new(move || {
-            // Not even `build` may wait for the job.
+            // Registering the thread first turns a wait for the job inside `build` into an error.
             settings.threads.add_current();
             let failed = |cause: BoxError| TaskError::new(&name, None, cause);
             let make = || {
                 let pipeline = build(&mut wiring).map_err(failed)?;
                 settings.checks_sharing = !wiring.knows_share.get();
                 wiring.check(&pipeline.stage_names()).map_err(|it| failed(it.into()))?;
-                pipeline.join_job(
-                    &name,
-                    settings,
-                    Member::new(Arc::clone(&report), upload),
-                    suspends_at_end,
-                )
+                let member = Member::new(Arc::clone(&report), upload);
+                pipeline.join_job(&name, settings, member, suspends_at_end)
             };
             match Panicked::catch(make).unwrap_or_else(|panic| Err(failed(panic.into()))) {
                 Ok((task, stages)) => {
@@ -129,22 +108,19 @@ impl Execution {
             TaskEvent::Dry => task.dry = true,
             TaskEvent::Drained(outcome) => task.drained = Some(outcome),
             TaskEvent::Prepared => task.prepared = true,
-            TaskEvent::Captured(manifest) if Some(manifest.id) == self.checkpoint => {
-                task.captured = Some(manifest)
-            }
+            // The supervisor gives these to the checkpointer.
             TaskEvent::Captured(_) | TaskEvent::Changed => {}
             TaskEvent::Ended(Ok(report))
                 if report.outcome() == Outcome::Cancelled && !self.cancelled =>
             {
-                let error =
-                    TaskError::new(&task.name, None, "its thread panicked outside any operator");
+                let error = TaskError::new(&task.name, None, JobError::ThreadPanicked);
                 self.on_event(position, TaskEvent::Ended(Err(error)));
             }
             TaskEvent::Ended(Ok(report)) => (task.ended, task.report) = (true, Some(report)),
             TaskEvent::Ended(Err(mut error)) => {
                 task.ended = true;
                 self.place(&mut error);
-                self.give_up(error);
+                self.fail_with(error);
             }
         }
     }
@@ -159,13 +135,14 @@ impl Execution {
     }
 
     /// Stops every task. Only the first error counts, since the others may follow from it.
-    pub(super) fn give_up(&mut self, error: TaskError) {
+    pub(super) fn fail_with(&mut self, error: TaskError) {
         self.failure.get_or_insert(error);
         self.cancel();
     }
 
-    pub(super) fn refuse(&mut self, cause: impl Into<BoxError>) {
-        self.give_up(TaskError::new(&self.job, None, cause));
+    /// Fails the run for a cause that is no single task's.
+    pub(super) fn fail(&mut self, cause: impl Into<BoxError>) {
+        self.fail_with(TaskError::new(&self.job, None, cause));
     }
 
     pub(super) fn cancel(&mut self) {
@@ -175,19 +152,21 @@ impl Execution {
     }
 
     fn handles(&self) -> impl Iterator<Item = &Handle> {
-        self.tasks.iter().filter_map(|task| Some(&task.built.as_ref()?.0))
+        self.tasks.iter().filter_map(TaskExecution::handle)
+    }
+
+    pub(super) fn task_name(&self, position: usize) -> Option<String> {
+        Some(self.tasks.get(position)?.name.clone())
     }
 
     /// Each task, with its depth.
     pub(super) fn tasks(&self) -> Vec<(usize, Handle)> {
-        self.tasks.iter().filter_map(|it| Some((it.depth, it.built.as_ref()?.0.clone()))).collect()
+        self.tasks.iter().filter_map(|it| Some((it.depth, it.handle()?.clone()))).collect()
     }
 
     pub(super) fn groups(&self) -> Vec<Vec<Handle>> {
-        let handles = |group: &[TaskExecution]| {
-            group.iter().filter_map(|it| Some(it.built.as_ref()?.0.clone())).collect()
-        };
-        self.tasks.chunk_by(|a, b| a.group == b.group).map(handles).collect()
+        let groups = self.tasks.chunk_by(|a, b| a.group == b.group);
+        groups.map(|it| it.iter().filter_map(TaskExecution::handle).cloned().collect()).collect()
     }
 
     pub(super) fn post(&self, mail: impl Fn() -> Mail) {
@@ -199,31 +178,28 @@ impl Execution {
     }
 
     /// State is matched by name alone, so that an operator can move from one group to another.
-    pub(super) fn check_names(&self) -> Result<(), String> {
+    fn check_names(&self) -> Result<(), JobError> {
         let mut owners = BTreeMap::new();
         for group in self.tasks.chunk_by(|a, b| a.group == b.group) {
             let first = &group[0].name;
             if let Some(TaskExecution { name, .. }) =
                 group.iter().find(|it| it.states() != group[0].states())
             {
-                return Err(format!(
-                    "`{first}` and `{name}` have different operators; build a group's tasks alike"
-                ));
+                return Err(JobError::UnlikeTasks(first.clone(), name.clone()));
             }
             for state in group[0].states() {
                 if let Some(other) = owners.insert(state, first) {
-                    return Err(format!(
-                        "the name `{state}` is used in both `{other}` and `{first}`, but state is matched \
-                         by name; give each operator its own, and a source with `named`"
-                    ));
+                    let [state, other, first] = [state, other, first].map(String::clone);
+                    return Err(JobError::DuplicateOperator(state, other, first));
                 }
             }
         }
         Ok(())
     }
 
-    pub(super) fn survey(&self) -> Result<Survey, String> {
-        Survey::of(&Vec::from_iter(self.tasks.iter().map(TaskExecution::stages)))
+    pub(super) fn survey(&self) -> Result<Survey, BoxError> {
+        self.check_names()?;
+        Ok(Survey::of(&Vec::from_iter(self.tasks.iter().map(TaskExecution::stages)))?)
     }
 
     pub(super) fn is_open(&self) -> bool {
@@ -257,49 +233,20 @@ impl Execution {
     pub(super) fn reports(&self) -> impl Iterator<Item = Report> {
         self.tasks.iter().filter_map(|task| task.report.clone())
     }
-}
 
-impl Participants for Execution {
-    fn waker(&self) -> &Waker {
-        &self.waker
-    }
-
-    fn begin(&mut self, barrier: Barrier) {
-        (self.checkpoint, self.is_last) = (Some(barrier.id()), barrier.is_last());
-        self.post(|| Mail::Command(TaskCommand::Expect(barrier)));
-    }
-
-    fn poll_captured(&mut self) -> Option<Manifest> {
-        if self.tasks.iter().any(|task| task.captured.is_none()) {
-            return None;
+    /// Passes a directive of the checkpoint protocol to every task.
+    pub(super) fn tell(&mut self, directive: Directive) {
+        match directive {
+            Directive::Capture(barrier) => {
+                self.is_last = barrier.is_last();
+                self.post(|| Mail::Command(TaskCommand::Expect(barrier)));
+            }
+            Directive::Complete(id) => {
+                let skipped = self.loses_notice.take().filter(|_| !self.is_last);
+                let told = self.handles().enumerate().filter(|(task, _)| Some(*task) != skipped);
+                told.for_each(|(_, handle)| handle.post(Mail::Complete(id)));
+            }
+            Directive::Abort(id, _) => self.post(|| Mail::Abort(id)),
         }
-        self.checkpoint = None;
-        Manifest::join(self.tasks.iter_mut().filter_map(|task| task.captured.take()))
-    }
-
-    fn barrier_waits_at(&self) -> Option<String> {
-        let waiting = self.tasks.iter().find(|task| task.captured.is_none());
-        self.checkpoint.and(waiting).map(|task| task.name.clone())
-    }
-
-    fn complete(&mut self, id: CheckpointId) {
-        let loses_notice = self.loses_notice.take().filter(|_| !self.is_last);
-        let told =
-            self.handles().enumerate().filter(|(position, _)| Some(*position) != loses_notice);
-        told.for_each(|(_, handle)| handle.post(Mail::Complete(id)));
-    }
-
-    fn abort(&mut self, id: CheckpointId) {
-        self.checkpoint = None;
-        self.tasks.iter_mut().for_each(|task| task.captured = None);
-        self.post(|| Mail::Abort(id));
-    }
-
-    fn fail(&mut self, error: CheckpointError) {
-        self.refuse(error);
-    }
-
-    fn has_failed(&self) -> bool {
-        self.failure.is_some()
     }
 }

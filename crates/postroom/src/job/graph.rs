@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use postroom_mailbox::BoxError;
 
-use super::Wiring;
 use super::wiring::End;
+use super::{JobError, Wiring};
 use crate::checkpoint::Share;
 use crate::exchange::{Input, Outbox, Partitioner, RecordWriter, Route, input};
 use crate::state::KeyRouter;
@@ -20,13 +20,13 @@ pub(super) struct Group {
     pub(super) build: Build,
 }
 
-/// Makes an end for each of so many senders, and for each of so many receivers.
+/// Given the numbers of sending and receiving tasks, makes an end of the exchange for each.
 type Connect = Box<dyn Fn([usize; 2], &JobGraph) -> [Vec<End>; 2] + Send>;
 
 struct Edge {
     /// The names of the groups that send and receive.
     groups: [String; 2],
-    /// Among the edges between those two, counted from 1.
+    /// Its number among the edges between those two groups, counted from 1.
     number: usize,
     is_forward: bool,
     connect: Connect,
@@ -66,10 +66,9 @@ fn connect<T: Send + 'static>(
 pub(super) struct TaskSpec {
     pub(super) group: usize,
     pub(super) name: String,
-    /// The most exchanges that lie before it.
+    /// The most exchanges that a record crosses to reach this task.
     pub(super) depth: usize,
     pub(super) wiring: Wiring,
-    pub(super) suspends_at_end: bool,
 }
 
 #[derive(Default)]
@@ -97,40 +96,31 @@ impl JobGraph {
         self.edges.len() - 1
     }
 
-    fn ends_of(&self, edge: &Edge) -> Result<[usize; 2], String> {
+    fn ends_of(&self, edge: &Edge) -> Result<[usize; 2], JobError> {
         let [from, to] = edge.groups.each_ref().map(|name| {
-            self.groups.iter().position(|group| group.name == *name).ok_or_else(|| {
-                format!("the exchange `{edge}` has a loose end; add tasks named `{name}`")
-            })
+            let group = self.groups.iter().position(|group| group.name == *name);
+            group.ok_or_else(|| JobError::UnknownGroup(edge.to_string(), name.clone()))
         });
         Ok([from?, to?])
     }
 
-    pub(super) fn check(&self) -> Result<(), String> {
+    pub(super) fn check(&self) -> Result<(), JobError> {
         if self.groups.is_empty() {
-            return Err("it has no tasks; add some with `Job::tasks`".to_owned());
+            return Err(JobError::NoTasks);
         }
         let key_groups = usize::from(self.router.groups());
         for (index, Group { name, count, .. }) in self.groups.iter().enumerate() {
             if self.groups[..index].iter().any(|other| other.name == *name) {
-                return Err(format!(
-                    "two groups of tasks are named `{name}`; give each its own name"
-                ));
+                return Err(JobError::DuplicateGroup(name.clone()));
             } else if !(1..=key_groups).contains(count) {
-                return Err(format!(
-                    "`{name}` has {count} tasks, but needs from 1 to as many as there are key groups, \
-                     which is {key_groups}; change that number, or `Job::key_groups`"
-                ));
+                return Err(JobError::TaskCount(name.clone(), *count, key_groups));
             }
         }
         let mut left = Vec::new();
         for edge in &self.edges {
             let [from, to] = self.ends_of(edge)?;
             if edge.is_forward && self.groups[from].count != self.groups[to].count {
-                return Err(format!(
-                    "the exchange `{edge}` is forward, but its groups differ in size; make them \
-                     equal, or use `Route::round_robin`"
-                ));
+                return Err(JobError::UnevenForward(edge.to_string()));
             }
             left.push((from, to, edge.to_string()));
         }
@@ -141,12 +131,8 @@ impl JobGraph {
         while let Some(place) = left.iter().position(|edge| is_loose(&left, edge)) {
             left.remove(place);
         }
-        match Vec::from_iter(left.into_iter().map(|(.., name)| name)).join("`, `") {
-            cycle if cycle.is_empty() => Ok(()),
-            cycle => Err(format!(
-                "barriers could never get round the cycle `{cycle}`; remove an exchange"
-            )),
-        }
+        let cycle = Vec::from_iter(left.into_iter().map(|(.., name)| name));
+        if cycle.is_empty() { Ok(()) } else { Err(JobError::Cycle(cycle)) }
     }
 
     fn depth_of(&self, group: &str) -> usize {
@@ -156,31 +142,25 @@ impl JobGraph {
 
     /// Makes new lanes between all the tasks. It must have been [checked](Self::check).
     pub(super) fn wire(&self) -> Vec<TaskSpec> {
-        let mut posts = Vec::new();
+        let mut specs = Vec::new();
         for (group, Group { name, count, .. }) in self.groups.iter().enumerate() {
             let depth = self.depth_of(name);
-            posts.extend((0..*count).filter_map(|index| Share::new(index, *count)).map(|share| {
+            specs.extend((0..*count).filter_map(|index| Share::new(index, *count)).map(|share| {
                 let name =
                     if *count > 1 { format!("{name}[{}]", share.index()) } else { name.clone() };
-                TaskSpec {
-                    group,
-                    name,
-                    depth,
-                    wiring: Wiring::new(share),
-                    suspends_at_end: self.suspends_at_end,
-                }
+                TaskSpec { group, name, depth, wiring: Wiring::new(share) }
             }));
         }
         for (index, edge) in self.edges.iter().enumerate() {
             let groups = self.ends_of(edge).expect("the job was checked");
             let ends = (edge.connect)(groups.map(|group| self.groups[group].count), self);
             for (group, ends) in groups.into_iter().zip(ends) {
-                let tasks = posts.iter_mut().filter(|post| post.group == group);
+                let tasks = specs.iter_mut().filter(|spec| spec.group == group);
                 tasks
                     .zip(ends)
-                    .for_each(|(post, end)| post.wiring.add(index, edge.to_string(), end));
+                    .for_each(|(spec, end)| spec.wiring.add(index, edge.to_string(), end));
             }
         }
-        posts
+        specs
     }
 }

@@ -18,14 +18,14 @@ use crate::sync::lock;
 use crate::task::{Exit, Handle, Outcome, Report, request_checkpoint};
 use crate::threads::Threads;
 
-/// What the supervisor keeps up to date.
+/// What the supervisor shares with the job's handles.
 #[derive(Clone, Default)]
-pub(super) struct Posted {
-    /// Without its tasks.
+pub(super) struct SharedJob {
+    /// The job's own figures. Those of its tasks are added when the status is read.
     pub(super) status: JobStatus,
-    /// Those of the latest run to be built, which may be stuck in restoring. Each has its depth.
+    /// The tasks of the latest run that was built, with their depths. They may still be restoring.
     pub(super) tasks: Vec<(usize, Handle)>,
-    /// Those of the latest run to be started, which alone take calls.
+    /// The tasks of the latest run that was started, by group. Only these take calls.
     pub(super) groups: Vec<Vec<Handle>>,
 }
 
@@ -37,13 +37,13 @@ pub struct JobHandle {
     pub(super) name: Arc<str>,
     poster: Poster<Event>,
     router: KeyRouter,
-    posted: Arc<Mutex<Posted>>,
+    shared: Arc<Mutex<SharedJob>>,
     pub(super) threads: Threads,
     exit: Reply<Exit>,
 }
 
 impl JobHandle {
-    /// Returns what answers its [`exit`](Self::exit) too.
+    /// Also returns the responder for [`exit`](Self::exit).
     pub(super) fn new(
         name: &str,
         poster: Poster<Event>,
@@ -51,16 +51,16 @@ impl JobHandle {
     ) -> (Self, Responder<Exit>) {
         let threads = Threads::default();
         let (on_exit, exit) = threads.reply();
-        (Self { name: name.into(), poster, router, posted: Arc::default(), threads, exit }, on_exit)
+        (Self { name: name.into(), poster, router, shared: Arc::default(), threads, exit }, on_exit)
     }
 
-    pub(super) fn posted(&self) -> MutexGuard<'_, Posted> {
-        lock(&self.posted)
+    pub(super) fn shared(&self) -> MutexGuard<'_, SharedJob> {
+        lock(&self.shared)
     }
 
     /// What the job and each of its tasks are doing. See [`Handle::status`].
     pub fn status(&self) -> JobStatus {
-        let Posted { status, tasks: handles, .. } = self.posted().clone();
+        let SharedJob { status, tasks: handles, .. } = self.shared().clone();
         let asked = Vec::from_iter(handles.iter().map(|(_, task)| task.ask_status()));
         let tasks = Vec::from_iter(asked.into_iter().map(|read| read()));
         let stall = Stall::root_of(&tasks, |task| handles[task].0);
@@ -74,7 +74,7 @@ impl JobHandle {
         find: impl Fn(&[Handle]) -> Result<A, AddressError>,
     ) -> Result<A, AddressError> {
         let mut all = Vec::new();
-        for group in &self.posted().groups {
+        for group in &self.shared().groups {
             match find(group) {
                 Err(AddressError::NoSuchOperator { known, .. }) => all.extend(known),
                 found => return found,
@@ -83,7 +83,7 @@ impl JobHandle {
         Err(AddressError::NoSuchOperator { name: name.to_owned(), known: all })
     }
 
-    /// The address of an operator in each task that runs it. They hold until the job restarts.
+    /// The address of an operator in each task that runs it. They are valid until the job restarts.
     ///
     /// # Errors
     /// If no operator has this name and type.
@@ -158,7 +158,7 @@ impl fmt::Debug for JobHandle {
 }
 
 /// Like a [`KeyedAddress`], for all the tasks that run an operator, in every run of their job. Calls
-/// fail while that restarts.
+/// fail while the job restarts.
 pub struct JobKeyedAddress<O> {
     job: JobHandle,
     name: Arc<str>,

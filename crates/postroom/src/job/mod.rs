@@ -1,6 +1,7 @@
 //! Jobs: tasks on threads of one process, joined by exchanges, with one coordinator.
 
 mod builder;
+mod error;
 mod execution;
 mod graph;
 mod handle;
@@ -10,13 +11,15 @@ mod supervisor;
 mod wiring;
 
 pub use builder::Job;
+pub use error::JobError;
 pub(crate) use execution::Launch;
 pub use handle::{JobHandle, JobKeyedAddress};
 pub use restarts::Restarts;
 pub(crate) use supervisor::Supervisor;
 pub use wiring::Wiring;
 
-use crate::task::{Outcome, Requester, TaskEvent};
+use crate::checkpoint::Requester;
+use crate::task::{Outcome, TaskEvent};
 
 /// What travels in a job's own mailbox.
 pub(crate) enum Event {

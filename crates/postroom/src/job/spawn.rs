@@ -12,8 +12,7 @@ impl Job {
     /// Starts the job, and returns once all its tasks are built, restored and open.
     ///
     /// # Errors
-    /// If it is wired wrongly (a cycle, a loose end, a name used twice, more tasks than key groups),
-    /// or a task cannot be built, restored or opened.
+    /// If it is wired wrongly (see [`JobError`](crate::JobError)), or a task cannot be built, restored or opened.
     pub fn spawn(self) -> Result<JobHandle, TaskError> {
         let (name, (made, handle), (on_running, running)) = (self.name.clone(), reply(), reply());
         let supervise = move || supervise(self, made, on_running);
@@ -37,7 +36,7 @@ impl Job {
 /// The supervisor's thread.
 fn supervise(job: Job, made: Responder<Result<JobHandle, TaskError>>, on_running: Responder<()>) {
     let launcher = |name: &str, launch: Launch| {
-        // The outcome goes to the supervisor.
+        // The task reports its outcome to the supervisor itself, so it is dropped here.
         start_thread(name, move || drop(launch().map(|task| task.run())))
     };
     let (mut supervisor, handle, on_exit) =

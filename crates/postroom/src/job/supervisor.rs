@@ -11,21 +11,21 @@ use postroom_mailbox::{Clock, Mailbox, ReplyError, Responder, Schedule, TimerId,
 
 use super::execution::{Execution, Launch};
 use super::graph::JobGraph;
-use super::{Event, Job, JobHandle, Restarts};
-use crate::checkpoint::RestorePoint;
+use super::{Event, Job, JobError, JobHandle, Restarts};
+use crate::checkpoint::{Checkpointer, RestorePoint, StoreClient};
 use crate::runtime::{Settings, TaskError};
 use crate::status::Timeline;
-use crate::task::{Checkpointer, Exit, Mail, Outcome, Report, StoreClient, TaskCommand, TaskEvent};
+use crate::task::{Exit, Mail, Outcome, Report, TaskCommand, TaskEvent, Upload};
 
-/// Has a task of this name built and run.
+/// Builds and runs the task of this name: on a new thread, or in a simulation step by step.
 pub(crate) type Launcher = Box<dyn FnMut(&str, Launch) -> io::Result<()>>;
 
 enum Phase {
-    /// Until this time on the monotonic clock.
+    /// Waiting to restart, until this time on the monotonic clock.
     Pausing(Duration),
     Building(Option<RestorePoint>),
     Opening(Option<RestorePoint>),
-    /// With the way to end, once the tasks have been told of one.
+    /// Holds how the run is to end, once the tasks have been told to stop.
     Running(Option<Outcome>),
 }
 
@@ -48,24 +48,22 @@ pub(crate) struct Supervisor {
     pub(crate) recovered_from: Option<TaskError>,
     failures_in_a_row: u32,
     run_began: Duration,
-    /// Until the tasks first run. A failure before that would only be repeated by a restart.
+    /// Answered when the tasks first run. A failure before then is final, since a restart would repeat it.
     on_running: Option<Responder<()>>,
 }
 
 impl Supervisor {
-    /// Returns the job's handle too, and what answers its [`exit`](JobHandle::exit).
+    /// Also returns the job's handle, and the responder for its [`exit`](JobHandle::exit).
     pub(crate) fn new(
         Job { name, graph, checkpoints, restarts, clock, timeline }: Job,
         launcher: Launcher,
         store_has_thread: bool,
         on_running: Responder<()>,
     ) -> Result<(Self, JobHandle, Responder<Exit>), TaskError> {
-        let failed = |mistake: String| TaskError::new(&name, None, mistake);
+        let failed = |mistake: JobError| TaskError::new(&name, None, mistake);
         graph.check().map_err(failed)?;
         if restarts.is_some() && checkpoints.is_none() {
-            return Err(failed(
-                "it has nothing to restart from; give it `checkpoints` too".to_owned(),
-            ));
+            return Err(failed(JobError::NothingToRestartFrom));
         }
         let checkpointer = checkpoints
             .map(|it| Checkpointer::new(it, clock.clone(), store_has_thread))
@@ -75,7 +73,7 @@ impl Supervisor {
         let supervisor = Self {
             checkpointer: checkpointer.map_err(|error| TaskError::new(&name, None, error))?,
             timers: TimerService::new(clock.clone(), mailbox.waker()),
-            execution: Execution::new(&name, mailbox.waker()),
+            execution: Execution::new(&name),
             handle: handle.clone(),
             mailbox,
             graph,
@@ -138,6 +136,9 @@ impl Supervisor {
     fn on_event(&mut self, event: Event) {
         match (event, &mut self.checkpointer) {
             (Event::Task(_, TaskEvent::Changed), Some(checkpointer)) => checkpointer.note_change(),
+            (Event::Task(position, TaskEvent::Captured(manifest)), Some(checkpointer)) => {
+                checkpointer.captured(position, manifest);
+            }
             (Event::Task(position, event), _) => self.execution.on_event(position, event),
             (Event::Checkpoint(savepoint, requester), Some(checkpointer))
                 if matches!(self.phase, Phase::Running(_)) =>
@@ -163,20 +164,20 @@ impl Supervisor {
     }
 
     fn begin_run(&mut self, now: Duration) {
-        self.execution = Execution::new(&self.handle.name, self.mailbox.waker());
+        self.execution = Execution::new(&self.handle.name);
         self.handle.threads.clear();
         (self.phase, self.run_began) = (Phase::Building(None), now);
         let restore = match self.checkpointer.as_mut().map_or(Ok(None), Checkpointer::open) {
             Ok(restore) => restore,
-            Err(error) => return self.execution.refuse(error),
+            Err(error) => return self.execution.fail(error),
         };
-        for (position, post) in self.graph.wire().into_iter().enumerate() {
+        for (position, spec) in self.graph.wire().into_iter().enumerate() {
             let settings = Settings {
                 clock: self.clock.clone(),
                 key_groups: self.graph.router.groups(),
                 checkpointed: self.checkpointer.is_some(),
                 restore: restore.clone(),
-                share: post.wiring.share,
+                share: spec.wiring.share,
                 checks_sharing: true,
                 alone: false,
                 commits_alone: false,
@@ -186,14 +187,12 @@ impl Supervisor {
             };
             let poster = self.mailbox.poster();
             let report = Arc::new(move |event| drop(poster.post(Event::Task(position, event))));
-            let upload = self.checkpointer.as_ref().map(|it| it.upload(position));
-            let (name, build) =
-                (post.name.clone(), Arc::clone(&self.graph.groups[post.group].build));
-            let launch = self.execution.deploy(post, build, settings, (report, upload));
+            let upload = self.checkpointer.as_ref().map(|it| Upload::new(it, position));
+            let name = spec.name.clone();
+            let launch = self.execution.deploy(spec, &self.graph, settings, (report, upload));
             if let Err(error) = (self.launcher)(&name, launch) {
-                let cause = format!("cannot start its thread ({error}); run fewer tasks");
-                self.execution
-                    .on_event(position, TaskEvent::Ended(Err(TaskError::new(&name, None, cause))));
+                let error = TaskError::new(&name, None, JobError::NoThread(error));
+                self.execution.on_event(position, TaskEvent::Ended(Err(error)));
                 break;
             }
         }
@@ -201,12 +200,12 @@ impl Supervisor {
     }
 
     fn open(&mut self) {
-        let survey = match self.execution.check_names().and_then(|()| self.execution.survey()) {
+        let survey = match self.execution.survey() {
             Ok(survey) => Arc::new(survey),
-            Err(mistake) => return self.execution.refuse(mistake),
+            Err(mistake) => return self.execution.fail(mistake),
         };
-        let mut posted = self.handle.posted();
-        (posted.tasks, posted.status.run) = (self.execution.tasks(), self.restarts);
+        let mut shared = self.handle.shared();
+        (shared.tasks, shared.status.run) = (self.execution.tasks(), self.restarts);
         self.execution.post(|| Mail::Command(TaskCommand::Open(Arc::clone(&survey))));
         if let Phase::Building(restore) = &mut self.phase {
             self.phase = Phase::Opening(restore.take());
@@ -218,13 +217,13 @@ impl Supervisor {
             Phase::Opening(Some(restore)) => restore.check_restored(),
             _ => Ok(()),
         };
-        if let Err(error) =
-            checked.and_then(|()| self.checkpointer.as_mut().map_or(Ok(()), Checkpointer::start))
-        {
-            return self.execution.refuse(error);
+        let parts = self.execution.tasks().len();
+        let start = |()| self.checkpointer.as_mut().map_or(Ok(()), |it| it.start(parts));
+        if let Err(error) = checked.and_then(start) {
+            return self.execution.fail(error);
         }
         self.execution.post(|| Mail::Command(TaskCommand::Start));
-        self.handle.posted().groups = self.execution.groups();
+        self.handle.shared().groups = self.execution.groups();
         tracing::info!(job = &*self.handle.name, restarts = self.restarts, "running");
         self.on_running.take().into_iter().for_each(|running| running.send(()));
         self.phase = Phase::Running(None);
@@ -238,19 +237,25 @@ impl Supervisor {
             self.phase = Phase::Running(stop);
         }
         self.execution.conclude();
-        if let Some(checkpointer) = &mut self.checkpointer {
-            if stop == Some(Outcome::Suspended) || self.execution.is_drained() {
-                checkpointer.request_last();
-            }
-            checkpointer.advance(&mut self.execution).into_iter().for_each(|due| self.wake_at(due));
+        let Self { checkpointer: Some(checkpointer), execution, .. } = self else { return };
+        if stop == Some(Outcome::Suspended) || execution.is_drained() {
+            checkpointer.request_last();
         }
-        self.handle.posted().status.checkpoints =
-            self.checkpointer.as_ref().map(|it| it.status.clone());
+        let waker = self.mailbox.waker();
+        loop {
+            match checkpointer.poll(&waker, |position| execution.task_name(position)) {
+                Ok(Some(directive)) => execution.tell(directive),
+                Ok(None) => break,
+                Err(error) => break execution.fail(error),
+            }
+        }
+        self.handle.shared().status.checkpoints = Some(checkpointer.status.clone());
+        checkpointer.deadline().into_iter().for_each(|due| self.wake_at(due));
     }
 
     fn end_run(&mut self, now: Duration) -> Option<Exit> {
         let Some(error) = self.execution.failure.take() else { return Some(self.report()) };
-        self.handle.posted().status.last_failure = Some(error.to_string());
+        self.handle.shared().status.last_failure = Some(error.to_string());
         let policy = self.policy.filter(|_| self.on_running.is_none() && self.stop.is_none());
         let run = now.saturating_sub(self.run_began);
         let Some(pause) = policy.and_then(|it| it.after_failure(&mut self.failures_in_a_row, run))
@@ -262,7 +267,7 @@ impl Supervisor {
         self.checkpointer.iter_mut().for_each(Checkpointer::abandon);
         (self.phase, self.restarts) =
             (Phase::Pausing(now.saturating_add(pause)), self.restarts + 1);
-        self.handle.posted().status.restarts = self.restarts;
+        self.handle.shared().status.restarts = self.restarts;
         self.recovered_from = Some(error);
         self.mailbox.waker().wake();
         None
@@ -282,7 +287,7 @@ impl Supervisor {
         if self.alarm.is_none() {
             match self.timers.set(Schedule::after(due.saturating_sub(self.clock.monotonic())), ()) {
                 Ok(id) => self.alarm = Some((id, due)),
-                Err(error) => self.execution.refuse(error),
+                Err(error) => self.execution.fail(error),
             }
         }
     }

@@ -5,6 +5,7 @@ use std::cell::Cell;
 use std::convert::Infallible;
 use std::fmt;
 
+use super::JobError;
 use crate::chain::Chain;
 use crate::checkpoint::Share;
 use crate::exchange::{Exchange, Input, Output, Partitioner, RecordWriter};
@@ -19,14 +20,14 @@ pub(super) type End = Box<dyn Any + Send>;
 pub struct Wiring {
     pub(super) share: Share,
     pub(super) knows_share: Cell<bool>,
-    /// Each with the index and name of its exchange.
+    /// The index and name of each exchange, and its end until that is taken.
     ends: Vec<(usize, String, Option<End>)>,
-    mistake: Option<&'static str>,
+    took_wrong_end: bool,
 }
 
 impl Wiring {
     pub(super) fn new(share: Share) -> Self {
-        Self { share, knows_share: Cell::new(false), ends: Vec::new(), mistake: None }
+        Self { share, knows_share: Cell::new(false), ends: Vec::new(), took_wrong_end: false }
     }
 
     pub(super) fn add(&mut self, index: usize, name: String, end: End) {
@@ -57,34 +58,23 @@ impl Wiring {
         Output { name, writer }
     }
 
-    /// A builder cannot fail, so a mistake waits for [`check`](Self::check).
+    /// The methods that build a chain cannot fail, so [`check`](Self::check) reports a wrong end.
     fn take<E: 'static>(&mut self, exchange: usize) -> Option<(String, E)> {
         let own = self.ends.iter_mut().find(|(index, ..)| *index == exchange);
         let Some((name, end)) =
             own.and_then(|(_, name, end)| Some((name, end.take_if(|it| it.is::<E>())?)))
         else {
-            self.mistake = Some(
-                "it uses an end of an exchange twice, or one that is not its own; \
-                 check the names given to `Job::exchange`",
-            );
+            self.took_wrong_end = true;
             return None;
         };
         Some((name.clone(), *end.downcast().ok()?))
     }
 
     /// An end that was taken may still have been dropped, so this looks at the chain's `stages`.
-    pub(super) fn check(&self, stages: &[&str]) -> Result<(), String> {
-        self.mistake.map_or(Ok(()), Err)?;
-        match self
-            .ends
-            .iter()
-            .map(|(_, name, _)| name)
-            .find(|name| !stages.contains(&name.as_str()))
-        {
-            Some(name) => Err(format!(
-                "its end of the exchange `{name}` is loose; read it with `Wiring::input`, or \
-                 `send_to` its `Wiring::output`"
-            )),
+    pub(super) fn check(&self, stages: &[&str]) -> Result<(), JobError> {
+        match self.ends.iter().find(|(_, name, _)| !stages.contains(&name.as_str())) {
+            _ if self.took_wrong_end => Err(JobError::WrongEnd),
+            Some((_, name, _)) => Err(JobError::UnusedEnd(name.clone())),
             None => Ok(()),
         }
     }

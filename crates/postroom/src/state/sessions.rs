@@ -8,7 +8,7 @@ use postroom_mailbox::{BoxError, Timestamp};
 use rmp::encode::{write_array_len, write_bin, write_sint};
 
 use super::{Codec, Namespace};
-use crate::checkpoint::format::StateKind;
+use crate::checkpoint::format::{SESSIONS_STATE, StateKind};
 
 pub(crate) struct Session<V> {
     pub(crate) start: Timestamp,
@@ -26,7 +26,7 @@ pub(crate) struct Sessions;
 
 impl Namespace for Sessions {
     const KIND: StateKind = StateKind::Keyed;
-    const STATE_NAME: &str = "postroom.sessions";
+    const STATE_NAME: &str = SESSIONS_STATE;
 
     fn to_stored(self) -> Option<i64> {
         None

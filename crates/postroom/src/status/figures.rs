@@ -5,7 +5,7 @@ use std::time::Duration;
 use postroom_mailbox::Timestamp;
 use serde::Serialize;
 
-use crate::checkpoint::CheckpointId;
+use crate::checkpoint::{CheckpointId, CheckpointsStatus};
 
 /// How far a task has come in its life.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
@@ -141,38 +141,6 @@ pub struct BarrierStatus {
     pub waited: Duration,
     /// The index of the [operator](TaskStatus::operators) at which it waits, once it is past the inputs.
     pub operator: Option<usize>,
-}
-
-/// The checkpoints of a task or job in this process, savepoints included.
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct CheckpointsStatus {
-    /// How many are complete.
-    pub completed: u64,
-    /// How many have failed.
-    pub failed: u64,
-    /// The last that was complete.
-    pub last: Option<CheckpointStatus>,
-    /// Why the last that failed did so.
-    pub last_failure: Option<String>,
-}
-
-/// One complete checkpoint, and how long each of its phases took.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct CheckpointStatus {
-    /// Its number.
-    pub id: CheckpointId,
-    /// The bytes of its state.
-    pub size: u64,
-    /// Reserving its number in the store.
-    pub reserve: Duration,
-    /// Passing the barrier, and encoding state beside the records that follow.
-    pub capture: Duration,
-    /// Writing what was left of the data, and syncing it.
-    pub write: Duration,
-    /// Publishing the manifest.
-    pub publish: Duration,
 }
 
 /// A job's figures, with those of the tasks of its latest run.

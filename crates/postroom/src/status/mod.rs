@@ -28,9 +28,11 @@ mod timeline;
 
 pub(crate) use calls::{RecordCalls, Whereabouts};
 pub use figures::{
-    BarrierStatus, CheckpointStatus, CheckpointsStatus, InputState, InputStatus, JobStatus, Life,
-    OperatorStatus, Stall, StallKind, TaskStatus,
+    BarrierStatus, InputState, InputStatus, JobStatus, Life, OperatorStatus, Stall, StallKind,
+    TaskStatus,
 };
 pub(crate) use shared::{Inputs, SharedStatus, Wait};
 pub use timeline::Timeline;
 pub(crate) use timeline::Track;
+
+pub use crate::checkpoint::{CheckpointStatus, CheckpointsStatus};

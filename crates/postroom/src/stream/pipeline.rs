@@ -7,11 +7,11 @@ use std::num::NonZeroU16;
 use postroom_mailbox::{BoxError, Clock};
 
 use crate::chain::{Boxed, Chain};
-use crate::checkpoint::{Checkpoints, RestorePoint, Snapshot};
+use crate::checkpoint::{Checkpointer, Checkpoints, RestorePoint, Snapshot};
 use crate::driver::DriverBuilder;
 use crate::runtime::{Plan, Settings, StagePlan, TaskError};
 use crate::status::Timeline;
-use crate::task::{Checkpointer, Member, OnSnapshot, Snapshots, Task};
+use crate::task::{Member, OnSnapshot, Snapshots, Task, Upload};
 
 /// A stream that has ended in a sink, ready to be built into a [`Task`].
 #[must_use = "a pipeline does nothing until it is built and run"]
@@ -156,7 +156,7 @@ impl<C: Chain<Infallible, In = Infallible>> Pipeline<C> {
                     Checkpointer::new(checkpoints, settings.clock.clone(), true).map_err(failed)?,
                 );
                 let restore = checkpointer.open().map_err(failed)?;
-                let upload = checkpointer.upload(0);
+                let upload = Upload::new(&checkpointer, 0);
                 (Snapshots::Own(checkpointer, upload), restore)
             }
             (Some(_), ..) => {

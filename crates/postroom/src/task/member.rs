@@ -1,8 +1,8 @@
 //! A task's side of being in a job.
 //!
-//! It opens and starts when the job says so. When its input is over it stays, since later
-//! checkpoints need its state, until the job's last one is complete. With no checkpoints it stays only if
-//! it has output to commit, until the job knows that no task has failed.
+//! The task opens and starts when the job says so. After its input is over it keeps running until the
+//! job's last checkpoint is complete, because checkpoints need its state. With no checkpoints it keeps
+//! running only if it has output to commit, until the job knows that no task has failed.
 
 use std::sync::Arc;
 
@@ -15,15 +15,15 @@ use crate::runtime::StagePlan;
 pub(crate) enum TaskEvent {
     Built(Handle, Vec<StagePlan>),
     Opened,
-    /// It has read the broadcast side that this gate of the survey waits for.
+    /// The task has read the broadcast side that this gate of the survey waits for.
     Loaded(usize),
-    /// Its own sources and inputs have no more in this run, though its exchanges may.
+    /// The task's own sources and inputs have no more in this run, though its exchanges may.
     Dry,
-    /// Its input is over, and it has done all that follows from that.
+    /// The task's input is over, and its operators have handled all of it.
     Drained(Outcome),
     /// With no checkpoints: all that is left is for its sinks to commit.
     Prepared,
-    /// Its last snapshot is out of date.
+    /// The task's state has changed since its last snapshot.
     Changed,
     Captured(Manifest),
     Ended(Exit),
@@ -31,6 +31,7 @@ pub(crate) enum TaskEvent {
 
 pub(crate) type Reporter = Arc<dyn Fn(TaskEvent) + Send + Sync>;
 
+/// How far the job's last checkpoint has come in this task.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Last {
     NotYet,
@@ -41,7 +42,7 @@ enum Last {
 
 pub(crate) struct Member {
     pub(super) report: Reporter,
-    /// If the job takes checkpoints.
+    /// `None` if the job takes no checkpoints.
     pub(super) upload: Option<Upload>,
     last: Last,
     dry: bool,

@@ -1,6 +1,5 @@
 //! A task: one chain, one mailbox, and the loop that runs them on one thread.
 
-mod checkpointer;
 mod handle;
 mod mail;
 mod member;
@@ -9,13 +8,11 @@ mod report;
 mod run;
 mod snapshots;
 mod spawn;
-mod store_client;
 mod turn;
 mod upload;
 
 use std::convert::Infallible;
 
-pub(crate) use checkpointer::{Checkpointer, Participants, Requester};
 pub use handle::Handle;
 pub(crate) use handle::{Exit, request_checkpoint};
 pub(crate) use mail::{Mail, TaskCommand};
@@ -24,10 +21,10 @@ pub use report::{Outcome, Report};
 pub use run::{Step, Task, TaskFuture};
 pub(crate) use snapshots::{OnSnapshot, Snapshots};
 pub use spawn::spawn;
-pub(crate) use store_client::StoreClient;
 pub(crate) use upload::Upload;
 
 use crate::chain::Boxed;
+use crate::checkpoint::Requester;
 use crate::executor::Executor;
 use crate::runtime::Nowhere;
 

@@ -1,15 +1,11 @@
 //! Who starts a task's snapshots and where they go: nobody, the host, the task, or its job.
 
-use std::task::Waker;
-
 use postroom_mailbox::{BoxError, Panicked, ReplyError};
 
-use super::{
-    Checkpointer, Member, Outcome, Participants, Requester, TaskEvent, TaskExecutor, Upload,
+use super::{Member, Outcome, TaskEvent, TaskExecutor, Upload};
+use crate::checkpoint::{
+    Barrier, CheckpointId, Checkpointer, CheckpointsStatus, Directive, Requester, Snapshot,
 };
-use crate::checkpoint::format::Manifest;
-use crate::checkpoint::{Barrier, CheckpointError, CheckpointId, Snapshot};
-use crate::status::CheckpointsStatus;
 
 pub(crate) type OnSnapshot = Box<dyn FnMut(Snapshot) -> Result<(), BoxError>>;
 
@@ -19,44 +15,6 @@ pub(crate) enum Snapshots {
     ToHost(OnSnapshot),
     Own(Box<Checkpointer>, Upload),
     InJob(Member),
-}
-
-/// A task that is checkpointed alone.
-struct Alone<'a>(&'a mut TaskExecutor, &'a Upload);
-
-impl Participants for Alone<'_> {
-    fn waker(&self) -> &Waker {
-        self.0.waker()
-    }
-
-    fn begin(&mut self, barrier: Barrier) {
-        self.0.barrier(barrier);
-        self.0.advance_barrier();
-    }
-
-    fn poll_captured(&mut self) -> Option<Manifest> {
-        self.1.advance(self.0)
-    }
-
-    fn barrier_waits_at(&self) -> Option<String> {
-        self.0.barrier_waits_at().map(str::to_owned)
-    }
-
-    fn complete(&mut self, id: CheckpointId) {
-        self.0.complete(id);
-    }
-
-    fn abort(&mut self, id: CheckpointId) {
-        self.0.abort(id);
-    }
-
-    fn fail(&mut self, error: CheckpointError) {
-        self.0.fail(error.into());
-    }
-
-    fn has_failed(&self) -> bool {
-        self.0.has_failed()
-    }
 }
 
 impl Snapshots {
@@ -83,7 +41,7 @@ impl Snapshots {
 
     pub(super) fn start(&mut self, executor: &mut TaskExecutor) {
         if let (Self::Own(checkpointer, _), false) = (self, executor.has_failed()) {
-            checkpointer.start().unwrap_or_else(|error| executor.fail(error.into()));
+            checkpointer.start(1).unwrap_or_else(|error| executor.fail(error.into()));
         }
     }
 
@@ -140,11 +98,7 @@ impl Snapshots {
                     executor.fail(cause);
                 }
             }
-            Self::Own(checkpointer, upload) => {
-                let deadline = checkpointer.advance(&mut Alone(executor, upload));
-                deadline.into_iter().for_each(|deadline| executor.wake_at(deadline));
-                upload.push_back(executor);
-            }
+            Self::Own(checkpointer, upload) => drive(checkpointer, upload, executor),
             Self::InJob(member) => member.advance(executor),
         }
     }
@@ -173,4 +127,27 @@ impl Snapshots {
                 Self::Nowhere | Self::ToHost(_) => true,
             }
     }
+}
+
+/// Drives the checkpoint protocol for a task that runs alone, whose chain is the only part.
+fn drive(checkpointer: &mut Checkpointer, upload: &Upload, executor: &mut TaskExecutor) {
+    loop {
+        let waits_at = |_| executor.barrier_waits_at().map(str::to_owned);
+        match checkpointer.poll(executor.waker(), waits_at) {
+            Ok(Some(Directive::Capture(barrier))) => {
+                executor.barrier(barrier);
+                executor.advance_barrier();
+            }
+            Ok(Some(Directive::Complete(id))) => executor.complete(id),
+            Ok(Some(Directive::Abort(id, _))) => executor.abort(id),
+            Ok(None) if executor.has_failed() => break,
+            Ok(None) => match upload.advance(executor) {
+                Some(manifest) if !executor.has_failed() => checkpointer.captured(0, manifest),
+                _ => break,
+            },
+            Err(error) => break executor.fail(error.into()),
+        }
+    }
+    checkpointer.deadline().into_iter().for_each(|deadline| executor.wake_at(deadline));
+    upload.push_back(executor);
 }

@@ -5,14 +5,14 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use super::TaskExecutor;
-use super::store_client::StoreClient;
 use crate::checkpoint::format::Manifest;
+use crate::checkpoint::{Checkpointer, StoreClient};
 
 /// Data goes to the store's thread in pieces of at least this size.
 const PIECE: usize = 256 << 10;
 /// With this much queued for the store, the sweep waits.
 const SWEEP_LIMIT: usize = 4 << 20;
-/// With this much, so do input and timers, whose accesses encode entries too.
+/// With this much queued, input and timers wait too, since an access to a key encodes its entry.
 const INPUT_LIMIT: usize = 16 << 20;
 
 pub(crate) struct Upload {
@@ -22,8 +22,12 @@ pub(crate) struct Upload {
 }
 
 impl Upload {
-    pub(super) fn new(client: StoreClient, part: u64) -> Self {
-        Self { client, part, queued_bytes: Arc::default() }
+    pub(crate) fn new(checkpointer: &Checkpointer, part: usize) -> Self {
+        Self {
+            client: checkpointer.client().clone(),
+            part: part as u64,
+            queued_bytes: Arc::default(),
+        }
     }
 
     /// Whether a sweep must wait for the store.
@@ -51,7 +55,7 @@ impl Upload {
         whole.map(|writer| writer.manifest)
     }
 
-    /// Must follow anything that may have begun, advanced or ended a sweep.
+    /// Holds input back while too much is queued. Call it whenever a sweep may have changed.
     pub(super) fn push_back(&self, executor: &mut TaskExecutor) {
         executor.set_held(executor.is_sweeping() && self.queued_bytes.load(Acquire) >= INPUT_LIMIT);
     }

@@ -3,8 +3,7 @@
 use postroom_mailbox::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{FormatError, VERSION};
-use crate::checkpoint::{CheckpointId, CheckpointName, Share};
+use super::{CheckpointId, CheckpointName, FormatError, SESSIONS_STATE, Share, VERSION};
 
 const MAGIC: &[u8; 8] = b"POSTROOM";
 
@@ -18,9 +17,9 @@ pub(crate) struct Manifest {
     /// All input was idle.
     pub(crate) idle: bool,
     pub(crate) key_groups: u16,
-    /// Each task's, tail first.
+    /// The operators of every task, each chain from its tail to its head.
     pub(crate) operators: Vec<OperatorState>,
-    /// What earlier runs on this store were started from by name.
+    /// The checkpoints that earlier runs on this store were told by name to start from.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) starts: Vec<Start>,
 }
@@ -64,9 +63,7 @@ pub(crate) struct OperatorState {
 
 impl OperatorState {
     fn has_windows(&self) -> bool {
-        self.states
-            .iter()
-            .any(|it| it.kind == StateKind::Windowed || it.name == "postroom.sessions")
+        self.states.iter().any(|it| it.kind == StateKind::Windowed || it.name == SESSIONS_STATE)
     }
 }
 
@@ -78,7 +75,7 @@ pub(crate) struct Progress {
     pub(crate) watermark: Timestamp,
     /// The last watermark that was passed downstream.
     pub(crate) forwarded: Timestamp,
-    /// The one before that, once that is the final one.
+    /// The last watermark before the final one, once the final one has been passed on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) reached: Option<Timestamp>,
     /// No watermark above this is passed on.
@@ -106,7 +103,7 @@ impl Progress {
         self.phase > Phase::Running || self.watermark == Timestamp::MAX
     }
 
-    /// Takes it back to just before the end of its input.
+    /// Takes the operator back to just before the end of its input.
     fn reopen(&mut self) {
         self.was_finished = std::mem::replace(&mut self.phase, Phase::Running) >= Phase::Finishing;
         if self.forwarded == Timestamp::MAX {
@@ -195,12 +192,14 @@ pub(crate) struct Block {
 }
 
 impl Manifest {
-    /// No more of a file is read as a manifest. This lists about 500 GiB of blocks.
+    /// The most bytes that are read as a manifest. That many can list about 500 GiB of blocks.
     pub(crate) const LARGEST: u64 = 1 << 30;
 
-    /// Joins the manifests that tasks made for one barrier. The data of each is the part that has
-    /// its position.
-    pub(crate) fn join(parts: impl IntoIterator<Item = Self>) -> Option<Self> {
+    /// Joins the manifests that tasks made for one barrier. The data of the nth becomes part n.
+    pub(crate) fn join(mut parts: Vec<Self>) -> Option<Self> {
+        if parts.len() == 1 {
+            return parts.pop();
+        }
         let parts = (0..).zip(parts).map(|(part, mut manifest)| {
             let all_idle = std::mem::take(&mut manifest.idle).then_some((true, true));
             for operator in &mut manifest.operators {
@@ -236,10 +235,10 @@ impl Manifest {
         Some(&ended.filter(|it| !it.progress.reopens).chain(&mut gone_on).next()?.name)
     }
 
-    /// What it would be if no input had ended, provided that some has and that no result rests on that.
+    /// The manifest as if no input had ended, if some has. Valid only if nothing is [spent](Self::spent).
     pub(crate) fn reopened(&self) -> Option<Self> {
         let has_ended = self.operators.iter().any(|it| it.progress.phase > Phase::Running);
-        if !has_ended || self.spent().is_some() {
+        if !has_ended {
             return None;
         }
         let mut reopened = Self { input_ended: false, ..self.clone() };

@@ -1,21 +1,31 @@
-//! The stored form of a snapshot: a manifest, and the blocks of entries that it lists.
+//! How a checkpoint is named, and its stored form: a manifest, and the blocks of entries it lists.
 //!
 //! Users keep these bytes for good. A field may be added with a default; any other change needs a
 //! new [`VERSION`], and a reader for the old one.
 
+mod barrier;
 mod entry;
 mod manifest;
+mod name;
 mod pack;
 mod reader;
+mod share;
 mod writer;
 
+pub use barrier::{Barrier, CheckpointId, CheckpointNotice};
 pub(crate) use entry::{Entry, StoredTimer};
 pub use manifest::StateKind;
 pub(crate) use manifest::{Block, Manifest, OperatorState, Phase, Progress, Start, StateInfo};
+pub use name::CheckpointName;
+pub(super) use name::{of_reservation_file, reservation_file};
 pub(crate) use pack::{put_int, put_uint};
 pub(crate) use reader::{SnapshotReader, slice_within};
+pub use share::Share;
 pub use writer::Snapshot;
 pub(crate) use writer::SnapshotWriter;
+
+/// The name under which session windows save their state.
+pub(crate) const SESSIONS_STATE: &str = "postroom.sessions";
 
 /// The format that is written, and the newest that can be read.
 const VERSION: u32 = 1;

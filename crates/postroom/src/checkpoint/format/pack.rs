@@ -1,7 +1,7 @@
 //! The MessagePack items that every entry has.
 //!
 //! `rmp` writes the same bytes through `io::Write`, with a call and a copy for each piece, which
-//! takes several times as long. It is left the rare forms.
+//! takes several times as long. It is used only for the rare forms.
 
 pub(super) const NIL: u8 = 0xc0;
 const INFALLIBLE: &str = "writing to a vector cannot fail";

@@ -1,4 +1,4 @@
-//! Reads a snapshot's blocks, and lets none through unchecked.
+//! Reads a snapshot's blocks, and checks the length and checksum of each.
 
 use postroom_mailbox::BoxError;
 
@@ -6,7 +6,7 @@ use super::{Block, FormatError};
 
 /// Where a snapshot's data is, part by part.
 pub(crate) trait SnapshotReader: Send + Sync {
-    /// For errors.
+    /// The name of a part's file, for error messages.
     fn file(&self, part: u64) -> String;
 
     /// The `length` bytes from `offset`, or as many of them as there are.

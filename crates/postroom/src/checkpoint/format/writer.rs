@@ -2,8 +2,7 @@
 
 use std::fmt;
 
-use super::{Block, Manifest};
-use crate::checkpoint::CheckpointId;
+use super::{Block, CheckpointId, Manifest};
 
 /// A snapshot being written: the manifest so far, and the data not yet taken away.
 #[derive(Debug)]

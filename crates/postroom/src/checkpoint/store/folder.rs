@@ -84,7 +84,7 @@ struct Unfinished {
     fs: Arc<dyn FileSystem>,
     file: Box<dyn File>,
     dir: PathBuf,
-    /// Until it is renamed.
+    /// The temporary name, until the file is renamed to `target`.
     path: Option<PathBuf>,
     target: PathBuf,
 }

@@ -1,17 +1,53 @@
-//! Where checkpoints are kept.
+//! Where checkpoints are kept, and how their files get there and back.
 
+mod commit;
+mod error;
 mod folder;
 mod memory;
+mod open;
+mod remote_parts;
+mod restore_point;
+mod storage;
 
 use std::io::{self, Write};
 
+pub use commit::{Committer, SealedCheckpoint};
+pub use error::CheckpointError;
 pub use folder::FolderStore;
 pub use memory::MemoryStore;
+pub use open::RestoreFrom;
+pub use restore_point::RestorePoint;
+pub(super) use storage::Location;
+pub(crate) use storage::Storage;
 
 /// A flat set of named files, each of which appears whole or not at all.
 ///
 /// A task calls its store from one thread of its own, so a store may block. An error, a panic or a
 /// call that outlasts the [timeout](crate::Checkpoints::timeout) fails the checkpoint.
+///
+/// This one wraps another store, and puts a prefix on the name of every file:
+///
+/// ```
+/// use std::io::Result;
+/// use postroom::{CheckpointStore, StoreWriter};
+///
+/// struct Prefixed<S>(String, S);
+///
+/// impl<S: CheckpointStore> CheckpointStore for Prefixed<S> {
+///     fn location(&self) -> String { format!("{}/{}", self.1.location(), self.0) }
+///     fn lock(&mut self) -> Result<()> { self.1.lock() }
+///     fn list(&mut self) -> Result<Vec<String>> {
+///         Ok(self.1.list()?.iter().filter_map(|it| Some(it.strip_prefix(&self.0)?.into())).collect())
+///     }
+///     fn read(&mut self, name: &str, offset: u64, length: u64) -> Result<Vec<u8>> {
+///         self.1.read(&(self.0.clone() + name), offset, length)
+///     }
+///     fn create(&mut self, name: &str) -> Result<Box<dyn StoreWriter>> {
+///         self.1.create(&(self.0.clone() + name))
+///     }
+///     fn delete(&mut self, name: &str) -> Result<()> { self.1.delete(&(self.0.clone() + name)) }
+/// }
+/// ```
 #[allow(clippy::missing_errors_doc)]
 pub trait CheckpointStore: Send + 'static {
     /// Where the files are, for messages.
@@ -26,7 +62,8 @@ pub trait CheckpointStore: Send + 'static {
     fn list(&mut self) -> io::Result<Vec<String>>;
 
     /// Reads `length` bytes from `offset`, or as many as the file has. The numbers may come from a
-    /// damaged file, so allocate no more than is really there.
+    /// damaged file, so allocate no more than is really there. A missing file is
+    /// [`io::ErrorKind::NotFound`].
     fn read(&mut self, name: &str, offset: u64, length: u64) -> io::Result<Vec<u8>>;
 
     /// Starts a file. Nobody sees it until it is [finished](StoreWriter::finish).

@@ -8,9 +8,10 @@ use std::sync::Arc;
 
 use postroom_mailbox::reply;
 
+use crate::checkpoint::StoreClient;
 use crate::job::{Job, JobHandle, Launch, Supervisor};
 use crate::runtime::TaskError;
-use crate::task::{Exit, StoreClient, Task};
+use crate::task::{Exit, Task};
 use crate::testing::woken::Woken;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

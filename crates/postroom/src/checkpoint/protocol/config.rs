@@ -4,39 +4,18 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{CheckpointName, CheckpointStore, FolderStore};
-
-/// Which checkpoint a task starts from.
-///
-/// A damaged checkpoint is always an error. postroom never falls back to an older one by itself,
-/// because the output committed since then would be written twice.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum RestoreFrom {
-    /// The latest checkpoint, or an empty start if there is none. Savepoints do not count.
-    #[default]
-    LatestIfAny,
-    /// The latest checkpoint, or an error if there is none.
-    Latest,
-    /// This checkpoint or savepoint, once: a copy of it becomes the latest checkpoint, and a restart
-    /// with the same name carries on from the latest. Output that was committed between it and that
-    /// first start is written again.
-    Named(CheckpointName),
-    /// This checkpoint or savepoint at every start, to go back on purpose. Output that was committed
-    /// after it is written again each time.
-    Rewind(CheckpointName),
-}
+use crate::checkpoint::store::{CheckpointStore, Committer, FolderStore, RestoreFrom, Storage};
 
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Policy {
-    pub(crate) interval: Duration,
+pub(super) struct Policy {
+    pub(super) interval: Duration,
     /// A periodic checkpoint waits until something has changed.
-    pub(crate) skips_unchanged: bool,
-    pub(crate) timeout: Duration,
-    /// `None` follows how long the last checkpoint took.
-    pub(crate) min_pause: Option<Duration>,
-    pub(crate) tolerated_failures: u32,
-    pub(crate) retained: usize,
+    pub(super) skips_unchanged: bool,
+    pub(super) timeout: Duration,
+    /// `None` means twice as long as the last checkpoint took.
+    pub(super) min_pause: Option<Duration>,
+    pub(super) tolerated_failures: u32,
+    pub(super) retained: usize,
 }
 
 impl Default for Policy {
@@ -75,9 +54,9 @@ impl Default for Policy {
 /// ```
 #[must_use]
 pub struct Checkpoints {
-    pub(crate) store: Box<dyn CheckpointStore>,
-    pub(crate) restore: RestoreFrom,
-    pub(crate) policy: Policy,
+    pub(super) storage: Storage,
+    pub(super) restore: RestoreFrom,
+    pub(super) policy: Policy,
 }
 
 impl Checkpoints {
@@ -88,7 +67,8 @@ impl Checkpoints {
 
     /// Checkpoints in any store.
     pub fn in_store(store: impl CheckpointStore) -> Self {
-        Self { store: Box::new(store), restore: RestoreFrom::default(), policy: Policy::default() }
+        let storage = Storage::new(Box::new(store));
+        Self { storage, restore: RestoreFrom::default(), policy: Policy::default() }
     }
 
     /// Starts a checkpoint `interval` after the last one started, whether or not anything has changed.
@@ -130,12 +110,18 @@ impl Checkpoints {
     pub fn restore(self, restore: RestoreFrom) -> Self {
         Self { restore, ..self }
     }
+
+    /// Replaces the step that commits a checkpoint. Every run on this store must use the same.
+    pub fn committer(mut self, committer: impl Committer) -> Self {
+        self.storage.committer = Box::new(committer);
+        self
+    }
 }
 
 impl fmt::Debug for Checkpoints {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Checkpoints")
-            .field("location", &self.store.location())
+            .field("location", &self.storage.location.of(None))
             .field("restore", &self.restore)
             .field("policy", &self.policy)
             .finish()

@@ -3,7 +3,7 @@
 //! Invariant: an input that has delivered a barrier stays blocked until that checkpoint is
 //! triggered or aborted. A record read from it meanwhile would be in the snapshot and be replayed.
 
-use super::{Barrier, CheckpointId};
+use crate::checkpoint::format::{Barrier, CheckpointId};
 use crate::event_time::InputId;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -75,8 +75,8 @@ impl Aligner {
         Alignment { abort, trigger: self.release_if_aligned() }
     }
 
-    /// Takes the coordinator's news of a checkpoint, which is triggered even if the inputs close before
-    /// any has delivered its barrier.
+    /// Announces a checkpoint, so that it is triggered even if the inputs close before any has
+    /// delivered its barrier.
     pub fn expect(&mut self, barrier: Barrier) -> Alignment {
         let abort = self.begin(barrier);
         Alignment { abort, trigger: self.release_if_aligned() }
@@ -91,7 +91,7 @@ impl Aligner {
         older.map(|older| (older.id(), AbortReason::Subsumed))
     }
 
-    /// Takes the news, from any input or from the coordinator, that a checkpoint is cancelled.
+    /// Cancels a checkpoint, whether an input or the coordinator said so.
     pub fn cancel(&mut self, id: CheckpointId) -> Alignment {
         if self.latest >= Some(id) && !self.is_aligning(id) {
             return Alignment::default();
@@ -101,13 +101,13 @@ impl Aligner {
         Alignment { abort: Some((id, AbortReason::Cancelled)), trigger: None }
     }
 
-    /// Takes the news that an input is closed, which counts as its barrier from now on.
+    /// Closes an input. From now on it counts as having delivered every barrier.
     pub fn close(&mut self, input: InputId) -> Alignment {
         self.inputs[input.index()] = Input::Closed;
         Alignment { abort: None, trigger: self.release_if_aligned() }
     }
 
-    /// Takes the news that checkpoint `id` was begun or restored with no alignment. From now on no
+    /// Records that checkpoint `id` was begun or restored with no alignment. From now on no
     /// barrier up to it blocks anything.
     pub fn skip_to(&mut self, id: CheckpointId) -> Alignment {
         if self.latest > Some(id) {

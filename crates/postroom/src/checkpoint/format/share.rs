@@ -1,4 +1,4 @@
-//! Which of several alike tasks this is.
+//! A task's index among the parallel tasks that run the same operators.
 
 use std::fmt;
 use std::ops::Range;
@@ -15,7 +15,7 @@ pub struct Share {
 }
 
 impl Share {
-    /// That of a task that runs alone.
+    /// The share of a task that runs alone.
     pub const WHOLE: Self = Self { index: 0, count: 1 };
 
     /// Task `index` of `count`, if `index` is below `count` and that is at most 65,535.

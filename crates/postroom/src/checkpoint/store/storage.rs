@@ -1,7 +1,7 @@
 //! The steps by which a checkpoint gets into a store, and out again. All of them block.
 //!
-//! Invariant: a manifest is in the store only while the data that it lists is durable. So finishing
-//! the manifest is the one commit point, and a manifest is deleted before its data.
+//! Invariant: a manifest is in the store only while the data that it lists is durable. So a manifest
+//! is published after its data, and deleted before it.
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,10 +9,11 @@ use std::io;
 
 use postroom_mailbox::{BoxError, Panicked};
 
-use super::format::{FormatError, Manifest, Start};
-use super::name::{of_reservation_file, reservation_file};
-use super::{
-    CheckpointError, CheckpointId, CheckpointName, CheckpointStore, RestoreFrom, StoreWriter,
+use super::commit::{self, ByManifest};
+use super::{CheckpointError, CheckpointStore, Committer, SealedCheckpoint, StoreWriter};
+use crate::checkpoint::format::{
+    CheckpointId, CheckpointName, FormatError, Manifest, Start, of_reservation_file,
+    reservation_file,
 };
 
 /// Where a store is, for errors.
@@ -20,7 +21,7 @@ use super::{
 pub(crate) struct Location(String);
 
 impl Location {
-    /// `None` is the store itself.
+    /// The full name of a file, or with `None` that of the store itself.
     pub(crate) fn of(&self, file: Option<&str>) -> String {
         file.map_or_else(
             || self.0.clone(),
@@ -29,7 +30,7 @@ impl Location {
     }
 
     /// Runs the store's code, whose panic is an error like any other.
-    fn attempt<T>(
+    pub(super) fn attempt<T>(
         &self,
         action: &'static str,
         file: Option<&str>,
@@ -44,42 +45,39 @@ impl Location {
     }
 }
 
-/// What a locked store holds.
-pub(crate) struct Opened {
-    /// The highest id that may ever have been used.
-    pub(crate) latest: Option<CheckpointId>,
-    pub(crate) restore: Option<(CheckpointName, Manifest)>,
-    /// What is restored is not what a restart would choose by default, so it needs a newer copy.
-    pub(crate) is_branch: bool,
-}
-
 /// A checkpoint whose manifest is not published.
 struct Draft {
     id: CheckpointId,
     name: CheckpointName,
-    /// The data by part, then the manifest alone.
+    /// The data files by part. Once it is sealed, only the manifest is here, as part 0.
     files: BTreeMap<u64, Box<dyn StoreWriter>>,
+    /// Other processes write the data files.
+    is_remote: bool,
     written: u64,
-    /// It stays here until the checkpoint is sealed.
+    /// The first write that failed, which is reported when the checkpoint is sealed.
     error: Option<CheckpointError>,
 }
 
 pub(crate) struct Storage {
-    store: Box<dyn CheckpointStore>,
+    pub(super) store: Box<dyn CheckpointStore>,
+    pub(crate) committer: Box<dyn Committer>,
     pub(crate) location: Location,
     draft: Option<Draft>,
-    /// For every manifest that is written.
-    starts: Vec<Start>,
+    /// Copied into every manifest that is written.
+    pub(super) starts: Vec<Start>,
+    /// Checkpoints that an earlier run published but did not commit.
+    pub(super) uncommitted: Vec<CheckpointId>,
 }
 
 impl Storage {
     pub(crate) fn new(store: Box<dyn CheckpointStore>) -> Self {
         let location =
             Panicked::catch(|| store.location()).unwrap_or_else(|_| "the store".to_owned());
-        Self { store, location: Location(location), draft: None, starts: Vec::new() }
+        let (location, committer) = (Location(location), Box::new(ByManifest));
+        Self { store, committer, location, draft: None, starts: vec![], uncommitted: vec![] }
     }
 
-    fn files(&mut self) -> Result<Vec<String>, CheckpointError> {
+    pub(super) fn files(&mut self) -> Result<Vec<String>, CheckpointError> {
         self.location.attempt("list", None, || self.store.list())
     }
 
@@ -111,69 +109,8 @@ impl Storage {
         Ok(Manifest::decode_whole(&bytes, name.id(), &self.location.of(Some(&file)))?)
     }
 
-    fn not_found(&self, wanted: impl ToString) -> CheckpointError {
+    pub(super) fn not_found(&self, wanted: impl ToString) -> CheckpointError {
         CheckpointError::NotFound { location: self.location.of(None), wanted: wanted.to_string() }
-    }
-
-    pub(crate) fn open(&mut self, restore: RestoreFrom) -> Result<Opened, CheckpointError> {
-        let lock = || match self.store.lock() {
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(false),
-            locked => locked.map(|()| true),
-        };
-        if !self.location.attempt("open", None, lock)? {
-            return Err(CheckpointError::Locked { location: self.location.of(None) });
-        }
-        let files = self.files()?;
-        let newest = published(&files).iter().filter_map(CheckpointName::id).max();
-        let restore = self.choose(restore, newest.map(CheckpointName::Id))?;
-        let is_branch =
-            restore.as_ref().is_some_and(|(name, _)| name.id() != newest || newest.is_none());
-        let reserved = files.iter().filter_map(|file| of_reservation_file(file)).max();
-        let restored = restore.as_ref().map(|(_, manifest)| manifest.id);
-        Ok(Opened { latest: newest.max(reserved).max(restored), restore, is_branch })
-    }
-
-    fn choose(
-        &mut self,
-        restore: RestoreFrom,
-        newest: Option<CheckpointName>,
-    ) -> Result<Option<(CheckpointName, Manifest)>, CheckpointError> {
-        let newest = newest.map(|name| self.manifest(&name).map(|it| (name, it))).transpose();
-        newest.iter().flatten().for_each(|(_, manifest)| self.remember(&manifest.starts));
-        let (name, newest) = match (restore, newest) {
-            (RestoreFrom::Latest, Ok(None)) => return Err(self.not_found("checkpoint")),
-            (RestoreFrom::Latest | RestoreFrom::LatestIfAny, newest) => return newest,
-            // Naming an older checkpoint is the way past a damaged one.
-            (RestoreFrom::Rewind(name), _)
-            | (RestoreFrom::Named(name @ CheckpointName::Id(_)), Err(CheckpointError::Format(_))) => {
-                (name, None)
-            }
-            (RestoreFrom::Named(name), newest) => (name, newest?),
-        };
-        let named = self.manifest(&name);
-        let has_begun_a_run = match &named {
-            Ok(manifest) => self.starts.contains(&Start::new(&name, manifest)),
-            // It may well have been deleted since.
-            Err(_) => self.starts.iter().any(|start| start.name() == name),
-        };
-        if has_begun_a_run && newest.is_some() {
-            return Ok(newest);
-        }
-        let manifest = named?;
-        self.remember(&[Start::new(&name, &manifest)]);
-        Ok(Some((name, manifest)))
-    }
-
-    fn remember(&mut self, starts: &[Start]) {
-        for start in starts {
-            if !self.starts.contains(start) {
-                self.starts.push(start.clone());
-            }
-        }
-    }
-
-    pub(super) fn with_starts(&self, manifest: Manifest) -> Manifest {
-        Manifest { starts: self.starts.clone(), ..manifest }
     }
 
     fn create(&mut self, file: &str) -> Result<Box<dyn StoreWriter>, CheckpointError> {
@@ -181,30 +118,19 @@ impl Storage {
     }
 
     /// Writes a whole file, durably.
-    pub(super) fn put(&mut self, file: &str, bytes: &[u8]) -> Result<(), CheckpointError> {
+    pub(crate) fn put(&mut self, file: &str, bytes: &[u8]) -> Result<(), CheckpointError> {
         let mut writer = self.create(file)?;
         self.location
             .attempt("write", Some(file), || writer.write_all(bytes).and_then(|()| writer.finish()))
     }
 
-    /// Comes before any operator sees the id, so that a crash cannot lead to its reuse.
-    pub(super) fn reserve(&mut self, id: CheckpointId) -> Result<(), CheckpointError> {
-        let files = self.files()?;
-        self.reserve_among(id, &files)
-    }
-
-    fn reserve_among(&mut self, id: CheckpointId, files: &[String]) -> Result<(), CheckpointError> {
-        self.put(&reservation_file(id), &[])?;
-        let older = files.iter().filter(|file| of_reservation_file(file).is_some());
-        older.for_each(|file| _ = self.delete(file));
-        Ok(())
-    }
-
-    /// Reserves the id, and starts a draft.
+    /// Reserves the id before any operator sees it, so that a crash cannot lead to its reuse, and
+    /// starts a draft.
     pub(crate) fn begin(
         &mut self,
         id: CheckpointId,
         name: CheckpointName,
+        is_remote: bool,
     ) -> Result<(), CheckpointError> {
         let files = self.files()?;
         if files.contains(&name.manifest_file()) {
@@ -212,9 +138,17 @@ impl Storage {
                 file: self.location.of(Some(&name.manifest_file())),
             });
         }
-        self.reserve_among(id, &files)?;
-        let files = BTreeMap::from([(0, self.create(&name.data_file(0))?)]);
-        self.draft = Some(Draft { id, name, files, written: 0, error: None });
+        // Once a later checkpoint is committed, these would pass for older ones that were committed.
+        for file in self.uncommitted.iter().map(|id| CheckpointName::Id(*id).manifest_file()) {
+            self.location.attempt("delete", Some(&file), || self.store.delete(&file))?;
+        }
+        self.uncommitted.clear();
+        self.put(&reservation_file(id), &[])?;
+        let older = files.iter().filter(|file| of_reservation_file(file).is_some());
+        older.for_each(|file| _ = self.delete(file));
+        let first = (!is_remote).then(|| self.create(&name.data_file(0))).transpose()?;
+        let files = BTreeMap::from_iter(first.map(|file| (0, file)));
+        self.draft = Some(Draft { id, name, files, is_remote, written: 0, error: None });
         Ok(())
     }
 
@@ -233,40 +167,52 @@ impl Storage {
         draft.error = location.attempt("write", Some(&file), write).err();
     }
 
-    /// Makes the data durable, and does all of the manifest's writing that cannot publish it.
-    pub(crate) fn seal(&mut self, manifest: Manifest) -> Result<(), CheckpointError> {
-        let manifest = self.with_starts(manifest);
+    /// Makes the data durable, and writes the manifest of all the parts without publishing it.
+    pub(crate) fn seal(&mut self, parts: Vec<Manifest>) -> Result<(), CheckpointError> {
         let mut draft = self.draft.take().expect("a checkpoint is begun before it is sealed");
-        let sealed = draft.error.take().map_or(Ok(()), Err).and_then(|()| {
-            let listed = manifest.size();
-            if draft.written != listed {
-                let problem = format!("{listed} bytes are listed, but there are {}", draft.written);
-                return Err(FormatError::damaged(
-                    &self.location.of(Some(&draft.name.data_file(0))),
-                    problem,
-                )
-                .into());
-            }
-            while let Some((part, data)) = draft.files.pop_first() {
-                self.location
-                    .attempt("write", Some(&draft.name.data_file(part)), || data.finish())?;
-            }
-            let name = draft.name.manifest_file();
-            let file = draft.files.entry(0).or_insert(self.create(&name)?);
-            self.location.attempt("write", Some(&name), || file.write_all(&manifest.encode()))
-        });
+        let sealed = self.seal_draft(&mut draft, parts);
         self.draft = Some(draft);
         sealed.inspect_err(|_| self.discard())
     }
 
-    /// The commit point. After an error the checkpoint may or may not exist.
-    pub(crate) fn publish(&mut self) -> Result<(), CheckpointError> {
-        let sealed = self.draft.take().and_then(|mut it| Some((it.files.remove(&0)?, it.name)));
-        let (file, name) = sealed.expect("a checkpoint is sealed before it is published");
-        self.location.attempt("publish", Some(&name.manifest_file()), || file.finish())
+    fn seal_draft(
+        &mut self,
+        draft: &mut Draft,
+        parts: Vec<Manifest>,
+    ) -> Result<(), CheckpointError> {
+        draft.error.take().map_or(Ok(()), Err)?;
+        let listed: u64 = parts.iter().map(Manifest::size).sum();
+        if draft.is_remote {
+            self.check_remote_parts(&draft.name, &parts)?;
+        } else if draft.written != listed {
+            let problem = format!("{listed} bytes are listed, but there are {}", draft.written);
+            let file = self.location.of(Some(&draft.name.data_file(0)));
+            return Err(FormatError::damaged(&file, problem).into());
+        }
+        while let Some((part, data)) = draft.files.pop_first() {
+            self.location.attempt("write", Some(&draft.name.data_file(part)), || data.finish())?;
+        }
+        let whole = Manifest::join(parts).expect("a checkpoint has a part");
+        let manifest = Manifest { starts: self.starts.clone(), ..whole };
+        let name = draft.name.manifest_file();
+        let file = draft.files.entry(0).or_insert(self.create(&name)?);
+        self.location.attempt("write", Some(&name), || file.write_all(&manifest.encode()))
     }
 
-    /// Publishes a copy of a checkpoint under a new id.
+    /// After an error the checkpoint may or may not have been committed.
+    pub(crate) fn commit(&mut self) -> Result<(), CheckpointError> {
+        let sealed = self.draft.take().and_then(|Draft { id, name, mut files, .. }| {
+            let (manifest, location) = (files.remove(&0)?, self.location.clone());
+            Some(SealedCheckpoint { id, name, manifest, location })
+        });
+        let sealed = sealed.expect("a checkpoint is sealed before it is committed");
+        match sealed.name {
+            CheckpointName::Id(_) => commit::attempt(|| self.committer.commit(sealed)),
+            CheckpointName::Savepoint(_) => sealed.publish().map(drop),
+        }
+    }
+
+    /// Commits a copy of a checkpoint under a new id.
     pub(crate) fn copy(
         &mut self,
         name: &CheckpointName,
@@ -274,7 +220,7 @@ impl Storage {
     ) -> Result<(), CheckpointError> {
         const PIECE: u64 = 4 << 20;
         let manifest = Manifest { id, ..self.manifest(name)? };
-        self.begin(id, CheckpointName::Id(id))?;
+        self.begin(id, CheckpointName::Id(id), false)?;
         for part in BTreeSet::from_iter(manifest.blocks().map(|(_, block)| block.part)) {
             for offset in (0..).map(|piece| piece * PIECE) {
                 let bytes = self.read(&name.data_file(part), offset, PIECE)?;
@@ -284,8 +230,8 @@ impl Storage {
                 }
             }
         }
-        self.seal(manifest)?;
-        self.publish()
+        self.seal(vec![manifest])?;
+        self.commit()
     }
 
     /// Removes all of a checkpoint that will not be published.
@@ -326,7 +272,7 @@ impl Storage {
     }
 }
 
-fn published(files: &[String]) -> Vec<CheckpointName> {
+pub(super) fn published(files: &[String]) -> Vec<CheckpointName> {
     let mut names: Vec<_> =
         files.iter().filter_map(|file| CheckpointName::of_manifest_file(file)).collect();
     names.sort();

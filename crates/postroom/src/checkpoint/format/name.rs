@@ -52,7 +52,7 @@ impl CheckpointName {
         Self::from_stem(file.strip_suffix(MANIFEST)?)
     }
 
-    pub(super) fn of_data_file(file: &str) -> Option<Self> {
+    pub(crate) fn of_data_file(file: &str) -> Option<Self> {
         let (stem, part) = file.rsplit_once(DATA)?;
         let part = part.strip_prefix('-').map_or(Ok(0), str::parse).ok()?;
         Self::from_stem(stem).filter(|name| name.data_file(part) == file)
@@ -66,7 +66,7 @@ impl CheckpointName {
         (name.is_valid() && name.stem() == stem).then_some(name)
     }
 
-    pub(super) fn id(&self) -> Option<CheckpointId> {
+    pub(crate) fn id(&self) -> Option<CheckpointId> {
         match self {
             Self::Id(id) => Some(*id),
             Self::Savepoint(_) => None,
@@ -84,11 +84,11 @@ impl fmt::Display for CheckpointName {
 }
 
 /// The empty file that says that no id up to this one may be used again.
-pub(super) fn reservation_file(id: CheckpointId) -> String {
+pub(crate) fn reservation_file(id: CheckpointId) -> String {
     format!("{RESERVED}{:010}", id.get())
 }
 
-pub(super) fn of_reservation_file(file: &str) -> Option<CheckpointId> {
+pub(crate) fn of_reservation_file(file: &str) -> Option<CheckpointId> {
     let id = CheckpointId::new(file.strip_prefix(RESERVED)?.parse().ok()?);
     (reservation_file(id) == file).then_some(id)
 }

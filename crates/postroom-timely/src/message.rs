@@ -2,38 +2,40 @@
 
 use std::fmt;
 use std::num::NonZeroU16;
-use std::task::Waker;
 
-use crossbeam_channel::Sender;
 use postroom::host::StoredPart;
-use postroom::{Barrier, BoxError, CheckpointId, CheckpointName};
+use postroom::{Barrier, CheckpointId, CheckpointName};
 use serde::{Deserialize, Serialize};
 
-/// The worker that has the leader's thread.
+/// The worker that runs the leader.
 pub(crate) const LEADER: usize = 0;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) enum Note {
-    Order(Order),
-    /// From this worker.
-    News(usize, News),
+pub(crate) enum Message {
+    Command(Command),
+    /// For the leader, from the worker with this index.
+    Event(usize, WorkerEvent),
     /// Batches of this much [cost](crate::batch::Batch::cost) have been taken.
     Credit(usize),
 }
 
 /// What the leader tells every worker.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) enum Order {
-    Open(Shape, Option<CheckpointName>),
-    /// With whether some reader assumes order.
-    Start(bool),
-    Checkpoint(Barrier),
-    Commit(CheckpointId),
-    /// Once all that is covered has been committed. With no checkpoints, that is everything.
+pub(crate) enum Command {
+    Open(Topology, Option<CheckpointName>),
+    /// `assumes_order` if any reader does.
+    Start {
+        assumes_order: bool,
+    },
+    Capture(Barrier),
+    Complete(CheckpointId),
+    Abort(CheckpointId),
+    /// Commit what the last checkpoint covers, or with no checkpoints everything, and then close.
     Close,
     End(Verdict),
 }
 
+/// How a run ended.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Verdict {
     Finished,
@@ -44,10 +46,11 @@ pub(crate) enum Verdict {
 
 /// What a worker tells the leader.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) enum News {
-    /// With whether its reader assumes order.
-    Opened(bool),
-    /// The fingerprint of what its reader began with, if nothing says that it reads only its share.
+pub(crate) enum WorkerEvent {
+    Opened {
+        assumes_order: bool,
+    },
+    /// The fingerprint of its reader's first record, unless the reader is known to read only its share.
     FirstRecord(u64),
     Stored(StoredPart),
     Finished,
@@ -58,7 +61,7 @@ pub(crate) enum News {
 
 /// What all the processes must agree on.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Shape {
+pub(crate) struct Topology {
     pub(crate) workers: usize,
     pub(crate) readers: usize,
     pub(crate) key_groups: NonZeroU16,
@@ -66,7 +69,7 @@ pub(crate) struct Shape {
 }
 
 /// A checkpoint has a part for each reading chain, and then one for each writing chain.
-impl Shape {
+impl Topology {
     pub(crate) fn writing_part(self, worker: usize) -> usize {
         self.readers + worker
     }
@@ -80,7 +83,7 @@ impl Shape {
     }
 }
 
-impl fmt::Display for Shape {
+impl fmt::Display for Topology {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { workers, readers, key_groups, checkpointed } = self;
         let no = if *checkpointed { "" } else { "no " };
@@ -88,28 +91,5 @@ impl fmt::Display for Shape {
             f,
             "{workers} workers, {readers} readers, {key_groups} key groups and {no}checkpoints"
         )
-    }
-}
-
-/// What a worker's own threads tell it.
-pub(crate) enum Event {
-    Stored(StoredPart),
-    Failed(BoxError),
-    /// For it to pass on to every worker.
-    Ordered(Order),
-}
-
-#[derive(Clone)]
-pub(crate) struct Poster {
-    pub(crate) events: Sender<Event>,
-    pub(crate) waker: Waker,
-}
-
-impl Poster {
-    pub(crate) fn post(&self, event: Event) {
-        // A worker that has ended needs to know nothing more.
-        if self.events.send(event).is_ok() {
-            self.waker.wake_by_ref();
-        }
     }
 }

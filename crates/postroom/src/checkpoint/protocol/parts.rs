@@ -4,8 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::format::Manifest;
-use super::{CheckpointError, CheckpointName, Checkpoints, RestorePoint, Snapshot, Storage};
+use super::Checkpoints;
+use crate::checkpoint::format::{CheckpointName, Manifest, Snapshot};
+use crate::checkpoint::store::{CheckpointError, RestorePoint, Storage};
 
 /// Writes snapshots into a store that a [`Publisher`](crate::host::Publisher) has locked, perhaps in
 /// another process. Its methods block.
@@ -15,14 +16,14 @@ pub struct PartStore(Storage);
 /// carry it.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct StoredPart {
-    pub(super) number: u64,
+    number: u64,
     pub(super) manifest: Vec<u8>,
 }
 
 impl PartStore {
     /// Uses the store of `checkpoints`, and none of its settings.
     pub fn new(checkpoints: Checkpoints) -> Self {
-        Self(Storage::new(checkpoints.store))
+        Self(checkpoints.storage)
     }
 
     /// Reads the manifest of the checkpoint that the publisher [chose](crate::host::Publisher::restored).

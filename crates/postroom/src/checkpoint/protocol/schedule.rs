@@ -6,14 +6,15 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::{Barrier, CheckpointId, CheckpointName, Policy};
+use super::config::Policy;
+use crate::checkpoint::format::{Barrier, CheckpointId, CheckpointName};
 
 /// One try at a checkpoint, and the `R`s who asked for it.
 #[derive(Debug)]
-pub(crate) struct Attempt<R> {
-    pub(crate) barrier: Barrier,
-    pub(crate) name: CheckpointName,
-    pub(crate) requesters: Vec<R>,
+pub(super) struct Attempt<R> {
+    pub(super) barrier: Barrier,
+    pub(super) name: CheckpointName,
+    pub(super) requesters: Vec<R>,
     deadline: Duration,
 }
 
@@ -25,25 +26,25 @@ enum Last {
 }
 
 #[derive(Debug)]
-pub(crate) struct Coordinator<R> {
+pub(super) struct Schedule<R> {
     policy: Policy,
     latest: Option<CheckpointId>,
     current: Option<Attempt<R>>,
     savepoints: VecDeque<(String, R)>,
-    /// All of them are served by the next checkpoint.
+    /// Those who asked for a checkpoint. The next one serves them all.
     requesters: Vec<R>,
     last: Last,
     started_at: Duration,
     /// When the pause after the last checkpoint is over.
     rested_at: Duration,
-    /// Since the last checkpoint that did not fail was started.
+    /// Whether any state has changed that no checkpoint, complete or under way, covers.
     has_changed: bool,
     failures_in_a_row: u32,
 }
 
-impl<R> Coordinator<R> {
+impl<R> Schedule<R> {
     /// `latest` is the highest id that may ever have been used.
-    pub(crate) fn new(policy: Policy, latest: Option<CheckpointId>, now: Duration) -> Self {
+    pub(super) fn new(policy: Policy, latest: Option<CheckpointId>, now: Duration) -> Self {
         Self {
             policy,
             latest,
@@ -58,7 +59,7 @@ impl<R> Coordinator<R> {
         }
     }
 
-    pub(crate) fn request(&mut self, savepoint: Option<String>, requester: R) {
+    pub(super) fn request(&mut self, savepoint: Option<String>, requester: R) {
         match savepoint {
             Some(name) => self.savepoints.push_back((name, requester)),
             None => self.requesters.push(requester),
@@ -66,30 +67,30 @@ impl<R> Coordinator<R> {
     }
 
     /// How many requests have not started.
-    pub(crate) fn waiting(&self) -> usize {
+    pub(super) fn waiting(&self) -> usize {
         self.savepoints.len() + self.requesters.len()
     }
 
     /// Asks for the checkpoint after which there is no other.
-    pub(crate) fn request_last(&mut self) {
+    pub(super) fn request_last(&mut self) {
         if self.last == Last::NotYet {
             self.last = Last::Requested;
         }
     }
 
-    pub(crate) fn note_change(&mut self) {
+    pub(super) fn note_change(&mut self) {
         self.has_changed = true;
     }
 
     /// Gives the current checkpoint its whole timeout again.
-    pub(crate) fn renew(&mut self, now: Duration) {
+    pub(super) fn renew(&mut self, now: Duration) {
         if let Some(current) = &mut self.current {
             current.deadline = now.saturating_add(self.policy.timeout);
         }
     }
 
     /// Whether nothing runs, and only a periodic checkpoint could start.
-    pub(crate) fn is_idle(&self) -> bool {
+    pub(super) fn is_idle(&self) -> bool {
         self.current.is_none() && (self.last == Last::Started || !self.is_requested())
     }
 
@@ -97,16 +98,16 @@ impl<R> Coordinator<R> {
         self.waiting() > 0 || self.last == Last::Requested
     }
 
-    pub(crate) fn latest(&self) -> Option<CheckpointId> {
+    pub(super) fn latest(&self) -> Option<CheckpointId> {
         self.latest
     }
 
-    pub(crate) fn current(&self) -> Option<&Attempt<R>> {
+    pub(super) fn current(&self) -> Option<&Attempt<R>> {
         self.current.as_ref()
     }
 
     /// When the current checkpoint expires, or else when the next periodic one is due.
-    pub(crate) fn deadline(&self) -> Option<Duration> {
+    pub(super) fn deadline(&self) -> Option<Duration> {
         if let Some(current) = &self.current {
             return Some(current.deadline);
         }
@@ -115,12 +116,12 @@ impl<R> Coordinator<R> {
         (is_wanted && self.last == Last::NotYet && due < Duration::MAX).then_some(due)
     }
 
-    pub(crate) fn has_expired(&self, now: Duration) -> bool {
+    pub(super) fn has_expired(&self, now: Duration) -> bool {
         self.current.as_ref().is_some_and(|current| now >= current.deadline)
     }
 
     /// Starts a checkpoint if one should start: savepoints first, periodic ones last.
-    pub(crate) fn start(&mut self, now: Duration) -> Option<&Attempt<R>> {
+    pub(super) fn start(&mut self, now: Duration) -> Option<&Attempt<R>> {
         let due = self.is_requested() || self.deadline().is_some_and(|due| now >= due);
         if self.current.is_some() || self.last == Last::Started || !due {
             return None;
@@ -142,7 +143,7 @@ impl<R> Coordinator<R> {
         Some(self.current.insert(Attempt { barrier, name, requesters, deadline }))
     }
 
-    pub(crate) fn succeed(&mut self, now: Duration) -> Option<Attempt<R>> {
+    pub(super) fn succeed(&mut self, now: Duration) -> Option<Attempt<R>> {
         let attempt = self.current.take()?;
         if let CheckpointName::Id(_) = attempt.name {
             self.failures_in_a_row = 0;
@@ -158,7 +159,7 @@ impl<R> Coordinator<R> {
 
     /// Ends the current checkpoint, and says whether the task must fail with it. A savepoint's
     /// failure is only its requester's concern.
-    pub(crate) fn fail(&mut self, now: Duration) -> Option<(Attempt<R>, bool)> {
+    pub(super) fn fail(&mut self, now: Duration) -> Option<(Attempt<R>, bool)> {
         let attempt = self.current.take()?;
         if let CheckpointName::Id(_) = attempt.name {
             self.failures_in_a_row = self.failures_in_a_row.saturating_add(1);
@@ -181,84 +182,83 @@ mod tests {
         Duration::from_secs(seconds)
     }
 
-    fn every_ten(change: impl FnOnce(&mut Policy)) -> Coordinator<&'static str> {
+    fn every_ten(change: impl FnOnce(&mut Policy)) -> Schedule<&'static str> {
         let mut policy = Policy { interval: at(10), skips_unchanged: false, ..Policy::default() };
         change(&mut policy);
-        Coordinator::new(policy, Some(CheckpointId::new(4)), at(0))
+        Schedule::new(policy, Some(CheckpointId::new(4)), at(0))
     }
 
-    fn start(coordinator: &mut Coordinator<&str>, seconds: u64) -> Option<String> {
-        coordinator.start(at(seconds)).map(|attempt| attempt.name.to_string())
+    fn start(schedule: &mut Schedule<&str>, seconds: u64) -> Option<String> {
+        schedule.start(at(seconds)).map(|attempt| attempt.name.to_string())
     }
 
     #[test]
     fn a_periodic_checkpoint_waits_for_the_interval_and_for_the_one_before() {
-        let mut coordinator = every_ten(|policy| policy.min_pause = Some(at(0)));
-        assert_eq!(start(&mut coordinator, 9), None);
-        assert_eq!(start(&mut coordinator, 10).unwrap(), "checkpoint 5");
-        assert_eq!(start(&mut coordinator, 25), None);
-        coordinator.succeed(at(26));
-        assert_eq!(start(&mut coordinator, 26).unwrap(), "checkpoint 6");
+        let mut schedule = every_ten(|policy| policy.min_pause = Some(at(0)));
+        assert_eq!(start(&mut schedule, 9), None);
+        assert_eq!(start(&mut schedule, 10).unwrap(), "checkpoint 5");
+        assert_eq!(start(&mut schedule, 25), None);
+        schedule.succeed(at(26));
+        assert_eq!(start(&mut schedule, 26).unwrap(), "checkpoint 6");
     }
 
     #[test]
     fn by_default_a_slow_checkpoint_is_followed_by_a_pause_twice_as_long() {
-        let mut coordinator = every_ten(|policy| policy.tolerated_failures = 1);
-        start(&mut coordinator, 10);
-        coordinator.succeed(at(25));
-        assert_eq!(coordinator.deadline(), Some(at(55)));
-        start(&mut coordinator, 55);
-        coordinator.fail(at(75));
-        assert_eq!(coordinator.deadline(), Some(at(115)));
+        let mut schedule = every_ten(|policy| policy.tolerated_failures = 1);
+        start(&mut schedule, 10);
+        schedule.succeed(at(25));
+        assert_eq!(schedule.deadline(), Some(at(55)));
+        start(&mut schedule, 55);
+        schedule.fail(at(75));
+        assert_eq!(schedule.deadline(), Some(at(115)));
     }
 
     #[test]
     fn a_change_is_checkpointed_until_one_succeeds_and_a_savepoint_does_not_count() {
-        let mut coordinator =
-            every_ten(|it| (it.skips_unchanged, it.tolerated_failures) = (true, 1));
-        assert_eq!(coordinator.deadline(), None);
-        coordinator.note_change();
-        coordinator.request(Some("upgrade".to_owned()), "ada");
-        start(&mut coordinator, 1);
-        coordinator.succeed(at(1));
-        assert_eq!(start(&mut coordinator, 10).unwrap(), "checkpoint 6");
-        coordinator.fail(at(10));
-        assert_eq!(start(&mut coordinator, 20).unwrap(), "checkpoint 7");
-        coordinator.succeed(at(20));
-        assert_eq!(coordinator.deadline(), None);
+        let mut schedule = every_ten(|it| (it.skips_unchanged, it.tolerated_failures) = (true, 1));
+        assert_eq!(schedule.deadline(), None);
+        schedule.note_change();
+        schedule.request(Some("upgrade".to_owned()), "ada");
+        start(&mut schedule, 1);
+        schedule.succeed(at(1));
+        assert_eq!(start(&mut schedule, 10).unwrap(), "checkpoint 6");
+        schedule.fail(at(10));
+        assert_eq!(start(&mut schedule, 20).unwrap(), "checkpoint 7");
+        schedule.succeed(at(20));
+        assert_eq!(schedule.deadline(), None);
     }
 
     #[test]
     fn the_minimum_pause_binds_only_periodic_checkpoints() {
-        let mut coordinator = every_ten(|policy| policy.min_pause = Some(at(30)));
-        start(&mut coordinator, 10);
-        coordinator.succeed(at(12));
-        assert_eq!(coordinator.deadline(), Some(at(42)));
-        coordinator.request(None, "ada");
-        assert_eq!(start(&mut coordinator, 13).unwrap(), "checkpoint 6");
+        let mut schedule = every_ten(|policy| policy.min_pause = Some(at(30)));
+        start(&mut schedule, 10);
+        schedule.succeed(at(12));
+        assert_eq!(schedule.deadline(), Some(at(42)));
+        schedule.request(None, "ada");
+        assert_eq!(start(&mut schedule, 13).unwrap(), "checkpoint 6");
     }
 
     #[test]
     fn savepoints_go_first_and_other_requests_share_a_checkpoint() {
-        let mut coordinator = every_ten(|_| {});
-        coordinator.request(None, "first");
-        coordinator.request(Some("upgrade".to_owned()), "second");
-        coordinator.request(None, "third");
-        assert_eq!(start(&mut coordinator, 10).unwrap(), "savepoint `upgrade`");
-        assert_eq!(coordinator.succeed(at(10)).unwrap().requesters, ["second"]);
-        assert_eq!(start(&mut coordinator, 10).unwrap(), "checkpoint 6");
-        assert_eq!(coordinator.succeed(at(10)).unwrap().requesters, ["first", "third"]);
+        let mut schedule = every_ten(|_| {});
+        schedule.request(None, "first");
+        schedule.request(Some("upgrade".to_owned()), "second");
+        schedule.request(None, "third");
+        assert_eq!(start(&mut schedule, 10).unwrap(), "savepoint `upgrade`");
+        assert_eq!(schedule.succeed(at(10)).unwrap().requesters, ["second"]);
+        assert_eq!(start(&mut schedule, 10).unwrap(), "checkpoint 6");
+        assert_eq!(schedule.succeed(at(10)).unwrap().requesters, ["first", "third"]);
     }
 
     #[test]
     fn only_failures_in_a_row_count() {
-        let mut coordinator = every_ten(|policy| policy.tolerated_failures = 1);
+        let mut schedule = every_ten(|policy| policy.tolerated_failures = 1);
         let mut fatal = Vec::new();
         for (round, succeeds) in (1..).zip([false, true, false, false]) {
-            start(&mut coordinator, 10 * round);
+            start(&mut schedule, 10 * round);
             match succeeds {
-                true => _ = coordinator.succeed(at(10 * round)),
-                false => fatal.push(coordinator.fail(at(10 * round)).unwrap().1),
+                true => _ = schedule.succeed(at(10 * round)),
+                false => fatal.push(schedule.fail(at(10 * round)).unwrap().1),
             }
         }
         assert_eq!(fatal, [false, false, true]);
@@ -266,11 +266,11 @@ mod tests {
 
     #[test]
     fn the_last_checkpoint_must_succeed_and_none_follows_it() {
-        let mut coordinator = every_ten(|policy| policy.tolerated_failures = 9);
-        coordinator.request_last();
-        assert!(coordinator.start(at(1)).unwrap().barrier.is_last());
-        assert!(coordinator.has_expired(at(601)) && !coordinator.has_expired(at(600)));
-        assert!(coordinator.fail(at(601)).unwrap().1);
-        assert_eq!(start(&mut coordinator, 1000), None);
+        let mut schedule = every_ten(|policy| policy.tolerated_failures = 9);
+        schedule.request_last();
+        assert!(schedule.start(at(1)).unwrap().barrier.is_last());
+        assert!(schedule.has_expired(at(601)) && !schedule.has_expired(at(600)));
+        assert!(schedule.fail(at(601)).unwrap().1);
+        assert_eq!(start(&mut schedule, 1000), None);
     }
 }

@@ -4,20 +4,20 @@ use std::collections::VecDeque;
 
 use postroom_mailbox::Responder;
 
-use super::CheckpointId;
+use crate::checkpoint::format::CheckpointId;
 
 #[derive(Debug, Default)]
 pub(crate) struct Receipts {
     /// In order of record, each with the first checkpoint that covers it, once there is one.
     waiting: VecDeque<(Option<CheckpointId>, Responder<CheckpointId>)>,
-    /// How many there were when those that nobody waits for were last dropped.
+    /// How many were left after the last removal of receipts that nobody waits for.
     wanted: usize,
 }
 
 impl Receipts {
     /// Takes the receipt of a record that has just been processed.
     pub(crate) fn add(&mut self, receipt: Responder<CheckpointId>) {
-        // However rare checkpoints are, memory then follows the receipts that senders still hold.
+        // Dropping unwanted receipts bounds the memory, however rare checkpoints are.
         if self.waiting.len() >= 2 * self.wanted + 1024 {
             self.waiting.retain(|(_, receipt)| receipt.is_wanted());
             self.wanted = self.waiting.len();

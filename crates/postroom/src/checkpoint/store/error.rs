@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use postroom_mailbox::BoxError;
 
-use super::{CheckpointName, FormatError};
+use crate::checkpoint::format::{CheckpointName, FormatError};
 
 /// Why a checkpoint could not be taken or read. Earlier checkpoints are unharmed.
 #[derive(Debug, thiserror::Error)]
@@ -58,7 +58,14 @@ pub enum CheckpointError {
         /// The time allowed.
         timeout: Duration,
     },
-    /// Publishing failed, but may have taken effect. The task must not guess, so it fails, unless
+    /// A [`Committer`](crate::host::Committer) returned an error, or panicked.
+    #[error("the committer failed: {cause}")]
+    #[non_exhaustive]
+    Committer {
+        /// Its error, or a [`Panicked`](crate::Panicked).
+        cause: BoxError,
+    },
+    /// The commit failed, but may have taken effect. The task must not guess, so it fails, unless
     /// this was a savepoint.
     #[error("{checkpoint} may or may not have been published, so nothing was deleted: {cause}")]
     #[non_exhaustive]

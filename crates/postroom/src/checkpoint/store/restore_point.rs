@@ -6,13 +6,15 @@ use std::sync::{Arc, Mutex};
 
 use postroom_mailbox::BoxError;
 
-use super::format::{Manifest, SnapshotReader, slice_within};
-use super::{CheckpointError, CheckpointId, CheckpointName, CheckpointStore, FormatError, Storage};
+use super::{CheckpointError, CheckpointStore, Location, Storage};
+use crate::checkpoint::format::{
+    CheckpointId, CheckpointName, FormatError, Manifest, SnapshotReader, slice_within,
+};
 use crate::sync::lock;
 
 /// A checkpoint for several [drivers](crate::host::DriverBuilder::restore_part_of) to start from, each
 /// taking the operators that it has and the keys of its [share](crate::Share). There need not be as
-/// many as saved it. Clones are one.
+/// many as saved it. Clones share the record of which operators have been restored.
 ///
 /// ```
 /// use std::task::Poll;
@@ -39,6 +41,8 @@ use crate::sync::lock;
 #[derive(Clone)]
 pub struct RestorePoint {
     pub(crate) manifest: Arc<Manifest>,
+    /// See [`Manifest::spent`]. It is found once here, for all the chains.
+    pub(crate) spent: Option<String>,
     reopened: Option<Arc<Manifest>>,
     pub(crate) reader: Arc<dyn SnapshotReader>,
     /// The names of the operators that have been restored, or whose loss is allowed.
@@ -59,25 +63,39 @@ impl SnapshotReader for InMemory {
     }
 }
 
-struct InStore(Mutex<Storage>, CheckpointName);
+struct InStore<F>(CheckpointName, Location, F);
 
-impl SnapshotReader for InStore {
+impl<F> SnapshotReader for InStore<F>
+where
+    F: Fn(&str, u64, u64) -> Result<Vec<u8>, CheckpointError> + Send + Sync,
+{
     fn file(&self, part: u64) -> String {
-        lock(&self.0).location.of(Some(&self.1.data_file(part)))
+        self.1.of(Some(&self.0.data_file(part)))
     }
 
     fn read(&self, part: u64, offset: u64, length: u64) -> Result<Vec<u8>, BoxError> {
-        Ok(lock(&self.0).read(&self.1.data_file(part), offset, length)?)
+        Ok(self.2(&self.0.data_file(part), offset, length)?)
     }
 }
 
 impl RestorePoint {
     pub(crate) fn new(manifest: Manifest, reader: impl SnapshotReader + 'static) -> Self {
-        let (reopened, reader) = (manifest.reopened().map(Arc::new), Arc::new(reader));
-        Self { manifest: Arc::new(manifest), reopened, reader, claimed: Arc::default() }
+        let (spent, reader) = (manifest.spent().map(str::to_owned), Arc::new(reader));
+        let reopened = spent.is_none().then(|| manifest.reopened()).flatten().map(Arc::new);
+        Self { manifest: Arc::new(manifest), spent, reopened, reader, claimed: Arc::default() }
     }
 
-    /// Lets input that had ended be read on, if the results stay right. All its chains agree on that.
+    /// A checkpoint in a store. `read` is given a file's name, an offset and a length.
+    pub(crate) fn stored(
+        manifest: Manifest,
+        name: CheckpointName,
+        location: Location,
+        read: impl Fn(&str, u64, u64) -> Result<Vec<u8>, CheckpointError> + Send + Sync + 'static,
+    ) -> Self {
+        Self::new(manifest, InStore(name, location, read))
+    }
+
+    /// Lets input that had ended be read further, unless a result took the end as final.
     pub(crate) fn reopened(mut self) -> Self {
         self.manifest = self.reopened.take().unwrap_or(self.manifest);
         self
@@ -125,11 +143,14 @@ impl RestorePoint {
         Self::in_storage(Storage::new(Box::new(store)), name)
     }
 
-    pub(super) fn in_storage(
+    pub(crate) fn in_storage(
         mut storage: Storage,
         name: CheckpointName,
     ) -> Result<Self, CheckpointError> {
-        Ok(Self::new(storage.manifest(&name)?, InStore(Mutex::new(storage), name)))
+        let (manifest, location) = (storage.manifest(&name)?, storage.location.clone());
+        let storage = Mutex::new(storage);
+        let read = move |file: &str, offset, length| lock(&storage).read(file, offset, length);
+        Ok(Self::stored(manifest, name, location, read))
     }
 
     /// The checkpoint's number. Later barriers need higher ones.

@@ -1,4 +1,4 @@
-//! The thread that does a task's blocking calls to its store, in order.
+//! The thread that makes the blocking calls to a store, in the order that they were asked for.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use postroom_mailbox::{BoxError, Reply, ReplyError, reply};
 
-use crate::checkpoint::format::SnapshotReader;
-use crate::checkpoint::{CheckpointError, CheckpointId, CheckpointName, Location, Storage};
+use crate::checkpoint::format::CheckpointId;
+use crate::checkpoint::store::{CheckpointError, Location, Storage};
 use crate::sync::lock;
 
 /// How long a task that has ended waits for the store to let go of its lock. A store that hangs
@@ -19,15 +19,16 @@ type StoreRequest = Box<dyn FnOnce(&mut Storage) + Send>;
 
 pub(super) type Answer<T> = Reply<Result<T, CheckpointError>>;
 
-/// Hands jobs to the thread. `None` ends it.
+/// Queues requests for the store's thread.
 #[derive(Clone)]
 pub(crate) struct StoreClient {
+    /// `None` ends the thread.
     queue: crossbeam_channel::Sender<Option<StoreRequest>>,
     pub(super) location: Location,
     /// Data that is queued for checkpoints up to this one need not be written.
     given_up: Arc<AtomicU64>,
-    /// In a simulation there is no thread, and this is what it would own.
-    unattended: Option<Arc<Mutex<Worker>>>,
+    /// A simulation has no store thread, and runs this worker through [`run_next`](Self::run_next).
+    simulated: Option<Arc<Mutex<Worker>>>,
 }
 
 struct Worker {
@@ -37,7 +38,7 @@ struct Worker {
 
 impl StoreClient {
     pub(super) fn post(&self, request: impl FnOnce(&mut Storage) + Send + 'static) {
-        // If the thread has gone, dropping the job fails whoever waits for it.
+        // If the thread has gone, dropping the request fails whoever waits for it.
         drop(self.queue.send(Some(Box::new(request))));
     }
 
@@ -45,15 +46,15 @@ impl StoreClient {
         self.queue.is_empty()
     }
 
-    /// Runs the next job here, if there is one and no thread to run it. Returns whether it did.
+    /// Runs the next request here, if there is one and no thread to run it. Returns whether it did.
     pub(crate) fn run_next(&self) -> bool {
-        let Some(worker) = &self.unattended else { return false };
+        let Some(worker) = &self.simulated else { return false };
         let Worker { storage, queued } = &mut *lock(worker);
         queued.try_recv().ok().flatten().map(|request| request(storage)).is_some()
     }
 
     /// Appends to a checkpoint's data, and calls `done` once that has left the queue.
-    pub(super) fn write(
+    pub(crate) fn write(
         &self,
         id: CheckpointId,
         part: u64,
@@ -69,7 +70,7 @@ impl StoreClient {
         });
     }
 
-    /// Gives up a checkpoint, unless publishing it has been asked for.
+    /// Gives up a checkpoint, unless its commit has been asked for.
     pub(super) fn discard(&self, id: CheckpointId) {
         self.given_up.fetch_max(id.get(), AcqRel);
         self.post(Storage::discard);
@@ -84,8 +85,8 @@ impl StoreClient {
         answer
     }
 
-    /// Blocks for a job that reads `file`, or the store itself.
-    pub(super) fn read<T: Send + 'static>(
+    /// Blocks until a request is answered. `file` is what it reads, for the error of a timeout.
+    pub(super) fn wait_for<T: Send + 'static>(
         &self,
         file: Option<&str>,
         timeout: Duration,
@@ -114,28 +115,6 @@ impl StoreClient {
     }
 }
 
-/// Reads a checkpoint through the thread.
-pub(super) struct Download {
-    pub(super) client: StoreClient,
-    pub(super) name: CheckpointName,
-    pub(super) timeout: Duration,
-}
-
-impl SnapshotReader for Download {
-    fn file(&self, part: u64) -> String {
-        self.client.location.of(Some(&self.name.data_file(part)))
-    }
-
-    fn read(&self, part: u64, offset: u64, length: u64) -> Result<Vec<u8>, BoxError> {
-        let file = self.name.data_file(part);
-        let read = {
-            let file = file.clone();
-            move |it: &mut Storage| it.read(&file, offset, length)
-        };
-        Ok(self.client.read(Some(&file), self.timeout, read)?)
-    }
-}
-
 pub(super) struct StoreThread {
     pub(super) client: StoreClient,
     ended: Reply<()>,
@@ -148,8 +127,7 @@ impl StoreThread {
     pub(super) fn new(storage: Storage, is_threaded: bool) -> Result<Self, CheckpointError> {
         let ((queue, queued), (end, ended)) = (crossbeam_channel::unbounded(), reply());
         let location = storage.location.clone();
-        let mut client =
-            StoreClient { queue, location, given_up: Arc::default(), unattended: None };
+        let mut client = StoreClient { queue, location, given_up: Arc::default(), simulated: None };
         let mut worker = Worker { storage, queued };
         if is_threaded {
             let run = move || {
@@ -164,7 +142,7 @@ impl StoreThread {
             let thread = std::thread::Builder::new().name("postroom-store".to_owned());
             thread.spawn(run).map_err(|error| client.lost(error))?;
         } else {
-            client.unattended = Some(Arc::new(Mutex::new(worker)));
+            client.simulated = Some(Arc::new(Mutex::new(worker)));
             end.send(());
         }
         Ok(Self { client, ended, grace: GRACE, stuck: false })
