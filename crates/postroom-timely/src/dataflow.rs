@@ -37,12 +37,18 @@ impl<T: Serialize + DeserializeOwned + 'static> Dataflow<T> {
         K: Key,
         W: Chain<Infallible, In = T>,
     {
-        Self::new(
-            read,
-            Arc::new(move |it, router, workers| router.task_of(&key(it), workers)),
-            KeyWatch::of::<K>(),
-            write,
-        )
+        Self(Plan {
+            read: Arc::new(move |share| Ok(read(share)?.boxed().driver().name("read"))),
+            route: Arc::new(move |it, router, workers| router.task_of(&key(it), workers)),
+            watch: KeyWatch::of::<K>(),
+            write: Arc::new(move |share| {
+                Ok(write(Stream::pushed().boxed(), share)?.boxed().driver().name("write"))
+            }),
+            checkpoints: None,
+            readers: None,
+            key_groups: KEY_GROUPS,
+            stopper: Stopper::default(),
+        })
     }
 
     /// Like [`by_key`](Self::by_key), for a key that is part of the record.
@@ -59,40 +65,14 @@ impl<T: Serialize + DeserializeOwned + 'static> Dataflow<T> {
         Q: Serialize + ToOwned<Owned: Key> + ?Sized,
         W: Chain<Infallible, In = T>,
     {
-        Self::new(
-            read,
-            Arc::new(move |it, router, workers| router.task_of(key(it), workers)),
-            KeyWatch::of::<Q::Owned>(),
-            write,
-        )
-    }
-
-    fn new<R: Chain<T, In = Infallible>, W: Chain<Infallible, In = T>>(
-        read: impl Fn(Share) -> Result<Stream<T, R>, BoxError> + Send + Sync + 'static,
-        route: Route<T>,
-        watch: Option<KeyWatch>,
-        write: impl Fn(Stream<T, Boxed<T, T>>, Share) -> Result<Pipeline<W>, BoxError>
-        + Send
-        + Sync
-        + 'static,
-    ) -> Self {
-        Self(Plan {
-            read: Arc::new(move |share| Ok(read(share)?.boxed().driver().name("read"))),
-            route,
-            watch,
-            write: Arc::new(move |share| {
-                Ok(write(Stream::pushed().boxed(), share)?.boxed().driver().name("write"))
-            }),
-            checkpoints: None,
-            readers: None,
-            key_groups: KEY_GROUPS,
-            stopper: Stopper::default(),
-        })
+        let route: Route<T> = Arc::new(move |it, router, workers| router.task_of(key(it), workers));
+        let Self(unrouted) = Self::by_key(read, |_| (), write);
+        Self(Plan { route, watch: KeyWatch::of::<Q::Owned>(), ..unrouted })
     }
 
     /// Has it take checkpoints, and start from one. `checkpoints` is called several times, and must
-    /// name the same store in every process. The first process's settings hold. Any checkpoint that
-    /// fails ends the run, whatever [`Checkpoints::tolerate_failures`] says.
+    /// name the same store in every process. The first process's settings hold. A worker that does
+    /// not store its part ends the run, whatever [`Checkpoints::tolerate_failures`] says.
     pub fn checkpoints(
         self,
         checkpoints: impl Fn() -> Checkpoints + Send + Sync + 'static,

@@ -114,7 +114,7 @@ impl Leader {
         if is_over {
             publisher.request_last();
         }
-        while let Some(directive) = publisher.poll(waker)? {
+        while let Some(directive) = publisher.poll(waker, |part| Some(format!("part {part}")))? {
             self.commands.push(match directive {
                 Directive::Capture(barrier) => Command::Capture(barrier),
                 Directive::Complete(id) => Command::Complete(id),

@@ -1,10 +1,12 @@
 //! Tasks that take their own durable checkpoints, on good days and bad.
 
 mod bad_stores;
+mod committers;
 mod crashes;
 mod damage;
 mod ending;
 mod files;
+mod hosts;
 mod job;
 mod load;
 mod receipts;

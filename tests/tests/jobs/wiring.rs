@@ -3,8 +3,8 @@
 use std::num::NonZeroU16;
 
 use postroom::{
-    AsyncCalls, BoxError, Checkpoints, EventTime, Exchange, IterSource, Job, MemoryStore, Pipeline,
-    Restarts, Route, Stream,
+    AsyncCalls, BoxError, Checkpoints, EventTime, Exchange, IterSource, Job, JobError, MemoryStore,
+    Pipeline, Restarts, Route, Stream,
 };
 use postroom_tests::*;
 
@@ -39,6 +39,17 @@ fn a_cycle_is_refused() {
         job.exchange("b", "c", Route::<i64>::forward());
         job.exchange("c", "b", Route::<i64>::forward());
     });
+}
+
+#[test]
+fn a_refusal_can_be_told_by_its_type() {
+    let mut job = Job::new("wrong");
+    job.tasks("a", 1, |_| end(source())).tasks("b", 1, |_| end(source()));
+    let error = run(job).unwrap_err();
+    let cause = error.cause().downcast_ref();
+    assert!(matches!(cause, Some(JobError::DuplicateOperator(..))), "{error}");
+    let error = run(Job::new("empty")).unwrap_err();
+    assert!(matches!(error.cause().downcast_ref(), Some(JobError::NoTasks)), "{error}");
 }
 
 #[test]

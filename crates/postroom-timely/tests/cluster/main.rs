@@ -4,5 +4,6 @@ mod backpressure;
 mod checkpoints;
 mod event_time;
 mod failures;
+mod protocol;
 mod records;
 mod support;

@@ -19,7 +19,7 @@ pub use protocol::{
     AbortReason, Aligner, Alignment, CheckpointStatus, Checkpoints, CheckpointsStatus, Directive,
     PartStore, Publisher, StoredPart,
 };
-pub(crate) use protocol::{Checkpointer, Receipts, Requester, StoreClient};
+pub(crate) use protocol::{Receipts, Requester, StoreClient};
 pub(crate) use store::Storage;
 pub use store::{
     CheckpointError, CheckpointStore, Committer, FolderStore, MemoryStore, RestoreFrom,

@@ -108,7 +108,7 @@ impl Execution {
             TaskEvent::Dry => task.dry = true,
             TaskEvent::Drained(outcome) => task.drained = Some(outcome),
             TaskEvent::Prepared => task.prepared = true,
-            // The supervisor gives these to the checkpointer.
+            // The supervisor gives these to the publisher.
             TaskEvent::Captured(_) | TaskEvent::Changed => {}
             TaskEvent::Ended(Ok(report))
                 if report.outcome() == Outcome::Cancelled && !self.cancelled =>

@@ -1,6 +1,5 @@
 //! A job's groups of tasks and the exchanges between them, from which each run is wired afresh.
 
-use std::fmt;
 use std::sync::Arc;
 
 use postroom_mailbox::BoxError;
@@ -26,17 +25,10 @@ type Connect = Box<dyn Fn([usize; 2], &JobGraph) -> [Vec<End>; 2] + Send>;
 struct Edge {
     /// The names of the groups that send and receive.
     groups: [String; 2],
-    /// Its number among the edges between those two groups, counted from 1.
-    number: usize,
+    /// Such as `a -> b`, or `a -> b #2` for the second between the same groups.
+    name: String,
     is_forward: bool,
     connect: Connect,
-}
-
-impl fmt::Display for Edge {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} -> {}", self.groups[0], self.groups[1])?;
-        if self.number > 1 { write!(f, " #{}", self.number) } else { Ok(()) }
-    }
 }
 
 fn connect<T: Send + 'static>(
@@ -87,8 +79,12 @@ impl JobGraph {
         groups: [&str; 2],
         route: Route<T>,
     ) -> usize {
+        let name = match self.edges.iter().filter(|edge| edge.groups == groups).count() {
+            0 => groups.join(" -> "),
+            before => format!("{} #{}", groups.join(" -> "), before + 1),
+        };
         self.edges.push(Edge {
-            number: self.edges.iter().filter(|edge| edge.groups == groups).count() + 1,
+            name,
             groups: groups.map(str::to_owned),
             is_forward: matches!(route.partitioner, Partitioner::Forward),
             connect: Box::new(move |counts, job| connect(&route, counts, job)),
@@ -99,7 +95,7 @@ impl JobGraph {
     fn ends_of(&self, edge: &Edge) -> Result<[usize; 2], JobError> {
         let [from, to] = edge.groups.each_ref().map(|name| {
             let group = self.groups.iter().position(|group| group.name == *name);
-            group.ok_or_else(|| JobError::UnknownGroup(edge.to_string(), name.clone()))
+            group.ok_or_else(|| JobError::UnknownGroup(edge.name.clone(), name.clone()))
         });
         Ok([from?, to?])
     }
@@ -120,9 +116,9 @@ impl JobGraph {
         for edge in &self.edges {
             let [from, to] = self.ends_of(edge)?;
             if edge.is_forward && self.groups[from].count != self.groups[to].count {
-                return Err(JobError::UnevenForward(edge.to_string()));
+                return Err(JobError::UnevenForward(edge.name.clone()));
             }
-            left.push((from, to, edge.to_string()));
+            left.push((from, to, edge.name.clone()));
         }
         // An edge that nothing leads to, or that leads to nothing, is on no cycle.
         let is_loose = |left: &[(usize, usize, String)], (from, to, _): &(_, _, _)| {
@@ -158,7 +154,7 @@ impl JobGraph {
                 let tasks = specs.iter_mut().filter(|spec| spec.group == group);
                 tasks
                     .zip(ends)
-                    .for_each(|(spec, end)| spec.wiring.add(index, edge.to_string(), end));
+                    .for_each(|(spec, end)| spec.wiring.add(index, edge.name.clone(), end));
             }
         }
         specs

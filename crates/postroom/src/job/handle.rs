@@ -34,7 +34,7 @@ pub(super) struct SharedJob {
 /// Its methods are as on a task's [`Handle`].
 #[derive(Clone)]
 pub struct JobHandle {
-    pub(super) name: Arc<str>,
+    name: Arc<str>,
     poster: Poster<Event>,
     router: KeyRouter,
     shared: Arc<Mutex<SharedJob>>,

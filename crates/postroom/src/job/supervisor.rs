@@ -7,14 +7,12 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use postroom_mailbox::{Clock, Mailbox, ReplyError, Responder, Schedule, TimerId, TimerService};
+use postroom_mailbox::{Mailbox, ReplyError, Responder, Schedule, TimerId, TimerService};
 
 use super::execution::{Execution, Launch};
-use super::graph::JobGraph;
-use super::{Event, Job, JobError, JobHandle, Restarts};
-use crate::checkpoint::{Checkpointer, RestorePoint, StoreClient};
+use super::{Event, Job, JobError, JobHandle};
+use crate::checkpoint::{Publisher, RestorePoint, StoreClient};
 use crate::runtime::{Settings, TaskError};
-use crate::status::Timeline;
 use crate::task::{Exit, Mail, Outcome, Report, TaskCommand, TaskEvent, Upload};
 
 /// Builds and runs the task of this name: on a new thread, or in a simulation step by step.
@@ -23,8 +21,8 @@ pub(crate) type Launcher = Box<dyn FnMut(&str, Launch) -> io::Result<()>>;
 enum Phase {
     /// Waiting to restart, until this time on the monotonic clock.
     Pausing(Duration),
-    Building(Option<RestorePoint>),
-    Opening(Option<RestorePoint>),
+    Building,
+    Opening,
     /// Holds how the run is to end, once the tasks have been told to stop.
     Running(Option<Outcome>),
 }
@@ -32,17 +30,16 @@ enum Phase {
 pub(crate) struct Supervisor {
     pub(crate) mailbox: Mailbox<Event>,
     handle: JobHandle,
-    graph: JobGraph,
+    job: Job,
     launcher: Launcher,
-    checkpointer: Option<Checkpointer>,
-    clock: Clock,
-    timeline: Option<Timeline>,
+    publisher: Option<Publisher>,
     timers: TimerService<()>,
     alarm: Option<(TimerId, Duration)>,
     execution: Execution,
     phase: Phase,
+    /// What this run starts from, until its tasks have opened.
+    restore: Option<RestorePoint>,
     stop: Option<Outcome>,
-    policy: Option<Restarts>,
     restarts: u32,
     /// The last failure that led to a restart.
     pub(crate) recovered_from: Option<TaskError>,
@@ -55,35 +52,35 @@ pub(crate) struct Supervisor {
 impl Supervisor {
     /// Also returns the job's handle, and the responder for its [`exit`](JobHandle::exit).
     pub(crate) fn new(
-        Job { name, graph, checkpoints, restarts, clock, timeline }: Job,
+        mut job: Job,
         launcher: Launcher,
         store_has_thread: bool,
         on_running: Responder<()>,
     ) -> Result<(Self, JobHandle, Responder<Exit>), TaskError> {
-        let failed = |mistake: JobError| TaskError::new(&name, None, mistake);
+        let Job { name, graph, checkpoints, restarts, clock, .. } = &mut job;
+        let failed = |mistake: JobError| TaskError::new(name, None, mistake);
         graph.check().map_err(failed)?;
         if restarts.is_some() && checkpoints.is_none() {
             return Err(failed(JobError::NothingToRestartFrom));
         }
-        let checkpointer = checkpoints
-            .map(|it| Checkpointer::new(it, clock.clone(), store_has_thread))
+        let publisher = checkpoints
+            .take()
+            .map(|it| Publisher::new(it, clock.clone(), store_has_thread))
             .transpose();
         let mailbox = Mailbox::new();
-        let (handle, on_exit) = JobHandle::new(&name, mailbox.poster(), graph.router.clone());
+        let (handle, on_exit) = JobHandle::new(name, mailbox.poster(), graph.router.clone());
         let supervisor = Self {
-            checkpointer: checkpointer.map_err(|error| TaskError::new(&name, None, error))?,
+            publisher: publisher.map_err(|error| TaskError::new(name, None, error))?,
             timers: TimerService::new(clock.clone(), mailbox.waker()),
-            execution: Execution::new(&name),
+            execution: Execution::new(name),
             handle: handle.clone(),
             mailbox,
-            graph,
+            job,
             launcher,
-            clock,
-            timeline,
             alarm: None,
             phase: Phase::Pausing(Duration::ZERO),
+            restore: None,
             stop: None,
-            policy: restarts,
             restarts: 0,
             recovered_from: None,
             failures_in_a_row: 0,
@@ -102,7 +99,7 @@ impl Supervisor {
         while self.timers.next_firing().is_some() {
             self.alarm = None;
         }
-        let now = self.clock.monotonic();
+        let now = self.job.clock.monotonic();
         match &self.phase {
             Phase::Pausing(_) if self.stop == Some(Outcome::Cancelled) => {
                 return Some(self.report());
@@ -111,9 +108,9 @@ impl Supervisor {
             Phase::Pausing(until) if now < *until && self.stop.is_none() => self.wake_at(*until),
             Phase::Pausing(_) => self.begin_run(now),
             _ if self.execution.cancelled => {}
-            Phase::Building(_) if self.execution.is_built() => self.open(),
-            Phase::Opening(_) if self.execution.is_open() => self.start(),
-            Phase::Building(_) | Phase::Opening(_) => {}
+            Phase::Building if self.execution.is_built() => self.open(),
+            Phase::Opening if self.execution.is_open() => self.start(),
+            Phase::Building | Phase::Opening => {}
             Phase::Running(told) => self.supervise(*told),
         }
         let is_over = self.execution.has_ended() && !matches!(self.phase, Phase::Pausing(_));
@@ -121,11 +118,11 @@ impl Supervisor {
     }
 
     pub(crate) fn store_client(&self) -> Option<&StoreClient> {
-        self.checkpointer.as_ref().map(Checkpointer::client)
+        self.publisher.as_ref().map(Publisher::client)
     }
 
     pub(crate) fn is_checkpointing(&self) -> bool {
-        self.checkpointer.as_ref().is_some_and(Checkpointer::is_under_way)
+        self.publisher.as_ref().is_some_and(Publisher::is_under_way)
     }
 
     /// Keeps one task from hearing of the next checkpoint to complete, unless that is the last.
@@ -134,19 +131,19 @@ impl Supervisor {
     }
 
     fn on_event(&mut self, event: Event) {
-        match (event, &mut self.checkpointer) {
-            (Event::Task(_, TaskEvent::Changed), Some(checkpointer)) => checkpointer.note_change(),
-            (Event::Task(position, TaskEvent::Captured(manifest)), Some(checkpointer)) => {
-                checkpointer.captured(position, manifest);
+        match (event, &mut self.publisher) {
+            (Event::Task(_, TaskEvent::Changed), Some(publisher)) => publisher.note_change(),
+            (Event::Task(position, TaskEvent::Captured(manifest)), Some(publisher)) => {
+                publisher.captured(position, manifest);
             }
             (Event::Task(position, event), _) => self.execution.on_event(position, event),
-            (Event::Checkpoint(savepoint, requester), Some(checkpointer))
+            (Event::Checkpoint(savepoint, requester), Some(publisher))
                 if matches!(self.phase, Phase::Running(_)) =>
             {
-                checkpointer.request(savepoint, requester);
+                publisher.request(savepoint, requester);
             }
-            (Event::Checkpoint(_, requester), checkpointer) => {
-                let reason = match checkpointer {
+            (Event::Checkpoint(_, requester), publisher) => {
+                let reason = match publisher {
                     Some(_) => "the job is restarting; ask again later",
                     None => "the job takes no checkpoints; build it with `checkpoints`",
                 };
@@ -164,39 +161,38 @@ impl Supervisor {
     }
 
     fn begin_run(&mut self, now: Duration) {
-        self.execution = Execution::new(&self.handle.name);
+        self.execution = Execution::new(&self.job.name);
         self.handle.threads.clear();
-        (self.phase, self.run_began) = (Phase::Building(None), now);
-        let restore = match self.checkpointer.as_mut().map_or(Ok(None), Checkpointer::open) {
+        (self.phase, self.run_began) = (Phase::Building, now);
+        self.restore = match self.publisher.as_mut().map_or(Ok(None), Publisher::begin_run) {
             Ok(restore) => restore,
             Err(error) => return self.execution.fail(error),
         };
-        for (position, spec) in self.graph.wire().into_iter().enumerate() {
+        for (position, spec) in self.job.graph.wire().into_iter().enumerate() {
             let settings = Settings {
-                clock: self.clock.clone(),
-                key_groups: self.graph.router.groups(),
-                checkpointed: self.checkpointer.is_some(),
-                restore: restore.clone(),
+                clock: self.job.clock.clone(),
+                key_groups: self.job.graph.router.groups(),
+                checkpointed: self.publisher.is_some(),
+                restore: self.restore.clone(),
                 share: spec.wiring.share,
                 checks_sharing: true,
                 alone: false,
                 commits_alone: false,
                 position,
                 threads: self.handle.threads.clone(),
-                timeline: self.timeline.clone(),
+                timeline: self.job.timeline.clone(),
             };
             let poster = self.mailbox.poster();
             let report = Arc::new(move |event| drop(poster.post(Event::Task(position, event))));
-            let upload = self.checkpointer.as_ref().map(|it| Upload::new(it, position));
+            let upload = self.publisher.as_ref().map(|it| Upload::new(it, position));
             let name = spec.name.clone();
-            let launch = self.execution.deploy(spec, &self.graph, settings, (report, upload));
+            let launch = self.execution.deploy(spec, &self.job.graph, settings, (report, upload));
             if let Err(error) = (self.launcher)(&name, launch) {
                 let error = TaskError::new(&name, None, JobError::NoThread(error));
                 self.execution.on_event(position, TaskEvent::Ended(Err(error)));
                 break;
             }
         }
-        self.phase = Phase::Building(restore);
     }
 
     fn open(&mut self) {
@@ -207,24 +203,19 @@ impl Supervisor {
         let mut shared = self.handle.shared();
         (shared.tasks, shared.status.run) = (self.execution.tasks(), self.restarts);
         self.execution.post(|| Mail::Command(TaskCommand::Open(Arc::clone(&survey))));
-        if let Phase::Building(restore) = &mut self.phase {
-            self.phase = Phase::Opening(restore.take());
-        }
+        self.phase = Phase::Opening;
     }
 
     fn start(&mut self) {
-        let checked = match &self.phase {
-            Phase::Opening(Some(restore)) => restore.check_restored(),
-            _ => Ok(()),
-        };
+        let checked = self.restore.take().map_or(Ok(()), |it| it.check_restored());
         let parts = self.execution.tasks().len();
-        let start = |()| self.checkpointer.as_mut().map_or(Ok(()), |it| it.start(parts));
+        let start = |()| self.publisher.as_mut().map_or(Ok(()), |it| it.accept(parts));
         if let Err(error) = checked.and_then(start) {
             return self.execution.fail(error);
         }
         self.execution.post(|| Mail::Command(TaskCommand::Start));
         self.handle.shared().groups = self.execution.groups();
-        tracing::info!(job = &*self.handle.name, restarts = self.restarts, "running");
+        tracing::info!(job = self.job.name, restarts = self.restarts, "running");
         self.on_running.take().into_iter().for_each(|running| running.send(()));
         self.phase = Phase::Running(None);
         self.mailbox.waker().wake();
@@ -237,34 +228,34 @@ impl Supervisor {
             self.phase = Phase::Running(stop);
         }
         self.execution.conclude();
-        let Self { checkpointer: Some(checkpointer), execution, .. } = self else { return };
+        let Self { publisher: Some(publisher), execution, .. } = self else { return };
         if stop == Some(Outcome::Suspended) || execution.is_drained() {
-            checkpointer.request_last();
+            publisher.request_last();
         }
         let waker = self.mailbox.waker();
         loop {
-            match checkpointer.poll(&waker, |position| execution.task_name(position)) {
+            match publisher.poll(&waker, |position| execution.task_name(position)) {
                 Ok(Some(directive)) => execution.tell(directive),
                 Ok(None) => break,
                 Err(error) => break execution.fail(error),
             }
         }
-        self.handle.shared().status.checkpoints = Some(checkpointer.status.clone());
-        checkpointer.deadline().into_iter().for_each(|due| self.wake_at(due));
+        self.handle.shared().status.checkpoints = Some(publisher.status.clone());
+        publisher.deadline().into_iter().for_each(|due| self.wake_at(due));
     }
 
     fn end_run(&mut self, now: Duration) -> Option<Exit> {
         let Some(error) = self.execution.failure.take() else { return Some(self.report()) };
         self.handle.shared().status.last_failure = Some(error.to_string());
-        let policy = self.policy.filter(|_| self.on_running.is_none() && self.stop.is_none());
+        let policy = self.job.restarts.filter(|_| self.on_running.is_none() && self.stop.is_none());
         let run = now.saturating_sub(self.run_began);
         let Some(pause) = policy.and_then(|it| it.after_failure(&mut self.failures_in_a_row, run))
         else {
-            tracing::error!(job = &*self.handle.name, %error, "failed");
+            tracing::error!(job = self.job.name, %error, "failed");
             return Some(Err(error));
         };
-        tracing::warn!(job = &*self.handle.name, %error, ?pause, "the job will restart");
-        self.checkpointer.iter_mut().for_each(Checkpointer::abandon);
+        tracing::warn!(job = self.job.name, %error, ?pause, "the job will restart");
+        self.publisher.iter_mut().for_each(Publisher::abandon);
         (self.phase, self.restarts) =
             (Phase::Pausing(now.saturating_add(pause)), self.restarts + 1);
         self.handle.shared().status.restarts = self.restarts;
@@ -276,7 +267,7 @@ impl Supervisor {
     fn report(&self) -> Exit {
         let at_best = if self.execution.cancelled { Outcome::Cancelled } else { Outcome::Finished };
         let report = Report::of_job(self.execution.reports(), at_best, self.restarts);
-        tracing::info!(job = &*self.handle.name, outcome = ?report.outcome(), "ended");
+        tracing::info!(job = self.job.name, outcome = ?report.outcome(), "ended");
         Ok(report)
     }
 
@@ -285,7 +276,10 @@ impl Supervisor {
             self.timers.cancel(later);
         }
         if self.alarm.is_none() {
-            match self.timers.set(Schedule::after(due.saturating_sub(self.clock.monotonic())), ()) {
+            match self
+                .timers
+                .set(Schedule::after(due.saturating_sub(self.job.clock.monotonic())), ())
+            {
                 Ok(id) => self.alarm = Some((id, due)),
                 Err(error) => self.execution.fail(error),
             }

@@ -7,7 +7,7 @@ use std::num::NonZeroU16;
 use postroom_mailbox::{BoxError, Clock};
 
 use crate::chain::{Boxed, Chain};
-use crate::checkpoint::{Checkpointer, Checkpoints, RestorePoint, Snapshot};
+use crate::checkpoint::{Checkpoints, Publisher, RestorePoint, Snapshot};
 use crate::driver::DriverBuilder;
 use crate::runtime::{Plan, Settings, StagePlan, TaskError};
 use crate::status::Timeline;
@@ -152,12 +152,12 @@ impl<C: Chain<Infallible, In = Infallible>> Pipeline<C> {
         (snapshots, settings.restore) = match (checkpoints, on_snapshot, snapshot) {
             (Some(checkpoints), None, None) => {
                 let failed = |error| plan.error(None, error);
-                let mut checkpointer = Box::new(
-                    Checkpointer::new(checkpoints, settings.clock.clone(), true).map_err(failed)?,
+                let mut publisher = Box::new(
+                    Publisher::new(checkpoints, settings.clock.clone(), true).map_err(failed)?,
                 );
-                let restore = checkpointer.open().map_err(failed)?;
-                let upload = Upload::new(&checkpointer, 0);
-                (Snapshots::Own(checkpointer, upload), restore)
+                let restore = publisher.begin_run().map_err(failed)?;
+                let upload = Upload::new(&publisher, 0);
+                (Snapshots::Own(publisher, upload), restore)
             }
             (Some(_), ..) => {
                 let mistake =

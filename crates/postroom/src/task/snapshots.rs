@@ -4,7 +4,8 @@ use postroom_mailbox::{BoxError, Panicked, ReplyError};
 
 use super::{Member, Outcome, TaskEvent, TaskExecutor, Upload};
 use crate::checkpoint::{
-    Barrier, CheckpointId, Checkpointer, CheckpointsStatus, Directive, Requester, Snapshot,
+    Barrier, CheckpointError, CheckpointId, CheckpointsStatus, Directive, Publisher, Requester,
+    Snapshot,
 };
 
 pub(crate) type OnSnapshot = Box<dyn FnMut(Snapshot) -> Result<(), BoxError>>;
@@ -13,7 +14,7 @@ pub(crate) enum Snapshots {
     /// Barriers may pass through, and what they capture is dropped.
     Nowhere,
     ToHost(OnSnapshot),
-    Own(Box<Checkpointer>, Upload),
+    Own(Box<Publisher>, Upload),
     InJob(Member),
 }
 
@@ -32,7 +33,7 @@ impl Snapshots {
     }
 
     pub(super) fn status(&self) -> Option<&CheckpointsStatus> {
-        if let Self::Own(checkpointer, _) = self { Some(&checkpointer.status) } else { None }
+        if let Self::Own(publisher, _) = self { Some(&publisher.status) } else { None }
     }
 
     pub(super) fn member(&mut self) -> Option<&mut Member> {
@@ -40,8 +41,8 @@ impl Snapshots {
     }
 
     pub(super) fn start(&mut self, executor: &mut TaskExecutor) {
-        if let (Self::Own(checkpointer, _), false) = (self, executor.has_failed()) {
-            checkpointer.start(1).unwrap_or_else(|error| executor.fail(error.into()));
+        if let (Self::Own(publisher, _), false) = (self, executor.has_failed()) {
+            publisher.accept(1).unwrap_or_else(|error| executor.fail(error.into()));
         }
     }
 
@@ -49,11 +50,8 @@ impl Snapshots {
     pub(super) fn check_host_may_lead(&self, executor: &mut TaskExecutor) -> bool {
         let mistake = match self {
             Self::Nowhere | Self::ToHost(_) => return true,
-            Self::Own(..) => {
-                "it takes its own checkpoints, but was given a barrier or notice; \
-                 use `Handle::checkpoint`, or `on_snapshot` instead of `checkpoints`"
-            }
-            Self::InJob(_) => "it is in a job, but was sent a barrier; use `JobHandle::checkpoint`",
+            Self::Own(..) => CheckpointError::BarrierForOwnCheckpoints,
+            Self::InJob(_) => CheckpointError::BarrierInJob,
         };
         executor.fail(mistake.into());
         false
@@ -70,7 +68,7 @@ impl Snapshots {
     pub(super) fn request(&mut self, savepoint: Option<String>, requester: Requester) {
         let reason = "the task takes no checkpoints of its own; build it with `checkpoints`";
         match self {
-            Self::Own(checkpointer, _) => checkpointer.request(savepoint, requester),
+            Self::Own(publisher, _) => publisher.request(savepoint, requester),
             _ => requester.fail(ReplyError::Refused(reason.to_owned())),
         }
     }
@@ -82,7 +80,7 @@ impl Snapshots {
                 let id = CheckpointId::after(executor.latest_checkpoint());
                 self.begin(Barrier::new(id).last(), executor);
             }
-            Self::Own(checkpointer, _) => checkpointer.request_last(),
+            Self::Own(publisher, _) => publisher.request_last(),
             Self::InJob(member) => member.drain(outcome, executor),
         }
     }
@@ -98,7 +96,7 @@ impl Snapshots {
                     executor.fail(cause);
                 }
             }
-            Self::Own(checkpointer, upload) => drive(checkpointer, upload, executor),
+            Self::Own(publisher, upload) => drive(publisher, upload, executor),
             Self::InJob(member) => member.advance(executor),
         }
     }
@@ -107,7 +105,7 @@ impl Snapshots {
     pub(super) fn report_change(&mut self, executor: &mut TaskExecutor) -> bool {
         let has_changed = self.upload().is_some() && executor.take_change();
         match self {
-            Self::Own(checkpointer, _) if has_changed => checkpointer.note_change(),
+            Self::Own(publisher, _) if has_changed => publisher.note_change(),
             Self::InJob(member) if has_changed => (member.report)(TaskEvent::Changed),
             _ => {}
         }
@@ -122,7 +120,7 @@ impl Snapshots {
     pub(super) fn is_idle(&self, executor: &TaskExecutor) -> bool {
         !executor.is_sweeping()
             && match self {
-                Self::Own(checkpointer, _) => checkpointer.is_idle(),
+                Self::Own(publisher, _) => publisher.is_idle(),
                 Self::InJob(member) => member.is_done(),
                 Self::Nowhere | Self::ToHost(_) => true,
             }
@@ -130,10 +128,10 @@ impl Snapshots {
 }
 
 /// Drives the checkpoint protocol for a task that runs alone, whose chain is the only part.
-fn drive(checkpointer: &mut Checkpointer, upload: &Upload, executor: &mut TaskExecutor) {
+fn drive(publisher: &mut Publisher, upload: &Upload, executor: &mut TaskExecutor) {
     loop {
         let waits_at = |_| executor.barrier_waits_at().map(str::to_owned);
-        match checkpointer.poll(executor.waker(), waits_at) {
+        match publisher.poll(executor.waker(), waits_at) {
             Ok(Some(Directive::Capture(barrier))) => {
                 executor.barrier(barrier);
                 executor.advance_barrier();
@@ -142,12 +140,12 @@ fn drive(checkpointer: &mut Checkpointer, upload: &Upload, executor: &mut TaskEx
             Ok(Some(Directive::Abort(id, _))) => executor.abort(id),
             Ok(None) if executor.has_failed() => break,
             Ok(None) => match upload.advance(executor) {
-                Some(manifest) if !executor.has_failed() => checkpointer.captured(0, manifest),
+                Some(manifest) if !executor.has_failed() => publisher.captured(0, manifest),
                 _ => break,
             },
             Err(error) => break executor.fail(error.into()),
         }
     }
-    checkpointer.deadline().into_iter().for_each(|deadline| executor.wake_at(deadline));
+    publisher.deadline().into_iter().for_each(|deadline| executor.wake_at(deadline));
     upload.push_back(executor);
 }

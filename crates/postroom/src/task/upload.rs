@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use super::TaskExecutor;
 use crate::checkpoint::format::Manifest;
-use crate::checkpoint::{Checkpointer, StoreClient};
+use crate::checkpoint::{Publisher, StoreClient};
 
 /// Data goes to the store's thread in pieces of at least this size.
 const PIECE: usize = 256 << 10;
@@ -22,12 +22,8 @@ pub(crate) struct Upload {
 }
 
 impl Upload {
-    pub(crate) fn new(checkpointer: &Checkpointer, part: usize) -> Self {
-        Self {
-            client: checkpointer.client().clone(),
-            part: part as u64,
-            queued_bytes: Arc::default(),
-        }
+    pub(crate) fn new(publisher: &Publisher, part: usize) -> Self {
+        Self { client: publisher.client().clone(), part: part as u64, queued_bytes: Arc::default() }
     }
 
     /// Whether a sweep must wait for the store.

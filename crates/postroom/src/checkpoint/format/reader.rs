@@ -4,16 +4,23 @@ use postroom_mailbox::BoxError;
 
 use super::{Block, FormatError};
 
+type Read = dyn Fn(u64, u64, u64) -> Result<Vec<u8>, BoxError> + Send + Sync;
+
 /// Where a snapshot's data is, part by part.
-pub(crate) trait SnapshotReader: Send + Sync {
+pub(crate) struct SnapshotReader {
     /// The name of a part's file, for error messages.
-    fn file(&self, part: u64) -> String;
+    pub(crate) name: Box<dyn Fn(u64) -> String + Send + Sync>,
+    /// Given a part, an offset and a length, returns as many of those bytes as there are.
+    pub(crate) read: Box<Read>,
+}
 
-    /// The `length` bytes from `offset`, or as many of them as there are.
-    fn read(&self, part: u64, offset: u64, length: u64) -> Result<Vec<u8>, BoxError>;
+impl SnapshotReader {
+    pub(crate) fn file(&self, part: u64) -> String {
+        (self.name)(part)
+    }
 
-    fn block(&self, block: &Block) -> Result<Vec<u8>, BoxError> {
-        let bytes = self.read(block.part, block.offset, block.length)?;
+    pub(crate) fn block(&self, block: &Block) -> Result<Vec<u8>, BoxError> {
+        let bytes = (self.read)(block.part, block.offset, block.length)?;
         block.check(&bytes, &self.file(block.part))?;
         Ok(bytes)
     }

@@ -77,7 +77,7 @@ impl Aligner {
 
     /// Announces a checkpoint, so that it is triggered even if the inputs close before any has
     /// delivered its barrier.
-    pub fn expect(&mut self, barrier: Barrier) -> Alignment {
+    pub(crate) fn expect(&mut self, barrier: Barrier) -> Alignment {
         let abort = self.begin(barrier);
         Alignment { abort, trigger: self.release_if_aligned() }
     }
@@ -109,7 +109,7 @@ impl Aligner {
 
     /// Records that checkpoint `id` was begun or restored with no alignment. From now on no
     /// barrier up to it blocks anything.
-    pub fn skip_to(&mut self, id: CheckpointId) -> Alignment {
+    pub(crate) fn skip_to(&mut self, id: CheckpointId) -> Alignment {
         if self.latest > Some(id) {
             return Alignment::default();
         }

@@ -1,7 +1,6 @@
 //! The checkpoint protocol: one state machine, and the driver that tasks, jobs and hosts share.
 
 mod aligner;
-mod checkpointer;
 mod config;
 mod coordinator;
 mod parts;
@@ -12,11 +11,11 @@ mod status;
 mod store_client;
 
 pub use aligner::{AbortReason, Aligner, Alignment};
-pub(crate) use checkpointer::{Checkpointer, Requester};
 pub use config::Checkpoints;
 pub use coordinator::Directive;
 pub use parts::{PartStore, StoredPart};
 pub use publisher::Publisher;
+pub(crate) use publisher::Requester;
 pub(crate) use receipts::Receipts;
 pub use status::{CheckpointStatus, CheckpointsStatus};
 pub(crate) use store_client::StoreClient;

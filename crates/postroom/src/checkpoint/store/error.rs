@@ -109,6 +109,15 @@ pub enum CheckpointError {
         /// The name that it was saved under.
         operator: String,
     },
+    /// A task that takes its own checkpoints was given a barrier or a notice from outside.
+    #[error(
+        "it takes its own checkpoints, but was given a barrier or notice; use `Handle::checkpoint`, \
+         or `on_snapshot` instead of `checkpoints`"
+    )]
+    BarrierForOwnCheckpoints,
+    /// A task of a job was given a barrier from outside.
+    #[error("it is in a job, but was sent a barrier; use `JobHandle::checkpoint`")]
+    BarrierInJob,
     /// What was given to a [`Publisher`](crate::host::Publisher) could not have been restored.
     #[error("the checkpoint was not published, because {problem}")]
     #[non_exhaustive]

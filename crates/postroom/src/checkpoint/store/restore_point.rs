@@ -4,8 +4,6 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
-use postroom_mailbox::BoxError;
-
 use super::{CheckpointError, CheckpointStore, Location, Storage};
 use crate::checkpoint::format::{
     CheckpointId, CheckpointName, FormatError, Manifest, SnapshotReader, slice_within,
@@ -44,42 +42,13 @@ pub struct RestorePoint {
     /// See [`Manifest::spent`]. It is found once here, for all the chains.
     pub(crate) spent: Option<String>,
     reopened: Option<Arc<Manifest>>,
-    pub(crate) reader: Arc<dyn SnapshotReader>,
+    pub(crate) reader: Arc<SnapshotReader>,
     /// The names of the operators that have been restored, or whose loss is allowed.
     claimed: Arc<Mutex<BTreeSet<String>>>,
 }
 
-/// The bytes of each snapshot, and where its data starts.
-struct InMemory(Vec<(Vec<u8>, usize)>);
-
-impl SnapshotReader for InMemory {
-    fn file(&self, part: u64) -> String {
-        if self.0.len() == 1 { "the snapshot".to_owned() } else { format!("snapshot {part}") }
-    }
-
-    fn read(&self, part: u64, offset: u64, length: u64) -> Result<Vec<u8>, BoxError> {
-        let data = self.0.get(part as usize).map_or(&[][..], |(bytes, start)| &bytes[*start..]);
-        Ok(slice_within(data, offset, length).to_vec())
-    }
-}
-
-struct InStore<F>(CheckpointName, Location, F);
-
-impl<F> SnapshotReader for InStore<F>
-where
-    F: Fn(&str, u64, u64) -> Result<Vec<u8>, CheckpointError> + Send + Sync,
-{
-    fn file(&self, part: u64) -> String {
-        self.1.of(Some(&self.0.data_file(part)))
-    }
-
-    fn read(&self, part: u64, offset: u64, length: u64) -> Result<Vec<u8>, BoxError> {
-        Ok(self.2(&self.0.data_file(part), offset, length)?)
-    }
-}
-
 impl RestorePoint {
-    pub(crate) fn new(manifest: Manifest, reader: impl SnapshotReader + 'static) -> Self {
+    fn new(manifest: Manifest, reader: SnapshotReader) -> Self {
         let (spent, reader) = (manifest.spent().map(str::to_owned), Arc::new(reader));
         let reopened = spent.is_none().then(|| manifest.reopened()).flatten().map(Arc::new);
         Self { manifest: Arc::new(manifest), spent, reopened, reader, claimed: Arc::default() }
@@ -92,7 +61,11 @@ impl RestorePoint {
         location: Location,
         read: impl Fn(&str, u64, u64) -> Result<Vec<u8>, CheckpointError> + Send + Sync + 'static,
     ) -> Self {
-        Self::new(manifest, InStore(name, location, read))
+        let checkpoint = name.clone();
+        let read =
+            Box::new(move |part, at, length| Ok(read(&checkpoint.data_file(part), at, length)?));
+        let name = Box::new(move |part| location.of(Some(&name.data_file(part))));
+        Self::new(manifest, SnapshotReader { name, read })
     }
 
     /// Lets input that had ended be read further, unless a result took the end as final.
@@ -102,8 +75,7 @@ impl RestorePoint {
     }
 
     pub(crate) fn from_snapshot(bytes: Vec<u8>) -> Result<Self, CheckpointError> {
-        let (manifest, start) = Manifest::decode(&bytes, "the snapshot")?;
-        Ok(Self::new(manifest, InMemory(vec![(bytes, start)])))
+        Self::from_snapshots([bytes])
     }
 
     /// Joins the [bytes](crate::Snapshot::into_bytes) of all the snapshots of one barrier.
@@ -113,22 +85,28 @@ impl RestorePoint {
     pub fn from_snapshots(
         snapshots: impl IntoIterator<Item = Vec<u8>>,
     ) -> Result<Self, CheckpointError> {
-        let (mut manifests, mut data) = (Vec::<Manifest>::new(), Vec::new());
-        for bytes in snapshots {
-            let file = format!("snapshot {}", data.len());
-            let (manifest, start) = Manifest::decode(&bytes, &file)?;
-            if manifests
-                .first()
-                .is_some_and(|it| (it.id, it.key_groups) != (manifest.id, manifest.key_groups))
-            {
+        let snapshots = Vec::from_iter(snapshots);
+        let is_alone = snapshots.len() == 1;
+        let name =
+            move |part| if is_alone { "the snapshot".into() } else { format!("snapshot {part}") };
+        let (mut manifests, mut starts) = (Vec::<Manifest>::new(), Vec::new());
+        for (part, bytes) in (0..).zip(&snapshots) {
+            let (manifest, start) = Manifest::decode(bytes, &name(part))?;
+            let first = manifests.first().unwrap_or(&manifest);
+            if (first.id, first.key_groups) != (manifest.id, manifest.key_groups) {
                 let problem = "it is of another checkpoint than the first";
-                return Err(FormatError::damaged(&file, problem).into());
+                return Err(FormatError::damaged(&name(part), problem).into());
             }
             manifests.push(manifest);
-            data.push((bytes, start));
+            starts.push(start);
         }
+        let read = Box::new(move |part, offset, length| {
+            let data = snapshots.get(part as usize).map(|bytes| &bytes[starts[part as usize]..]);
+            Ok(slice_within(data.unwrap_or_default(), offset, length).to_vec())
+        });
         let none = || FormatError::damaged("the list of snapshots", "it is empty");
-        Ok(Self::new(Manifest::join(manifests).ok_or_else(none)?, InMemory(data)))
+        let manifest = Manifest::join(manifests).ok_or_else(none)?;
+        Ok(Self::new(manifest, SnapshotReader { name: Box::new(name), read }))
     }
 
     /// Reads a checkpoint's manifest. Its blocks are read as drivers open, on their threads. It takes
