@@ -91,7 +91,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         if manifest.input_ended && self.rt.settings.alone && !self.plan().reads {
             self.rt.lifecycle.reach(Milestone::InputEnded);
         }
-        self.rt.settings.spent = manifest.spent().map(str::to_owned);
+        self.rt.settings.spent = point.spent.clone();
         (self.barriers.latest, self.barriers.completed) = (Some(manifest.id), Some(manifest.id));
 
         self.stages().for_each(|index| self.restore_progress(index, manifest));

@@ -7,85 +7,80 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use postroom_mailbox::{Clock, Mailbox, ReplyError, Responder, Schedule, TimerId, TimerService};
+use postroom_mailbox::{Mailbox, ReplyError, Responder, Schedule, TimerId, TimerService};
 
 use super::execution::{Execution, Launch};
-use super::graph::JobGraph;
-use super::{Event, Job, JobHandle, Restarts};
-use crate::checkpoint::RestorePoint;
+use super::{Event, Job, JobError, JobHandle};
+use crate::checkpoint::{Publisher, RestorePoint, StoreClient};
 use crate::runtime::{Settings, TaskError};
-use crate::status::Timeline;
-use crate::task::{Checkpointer, Exit, Mail, Outcome, Report, StoreClient, TaskCommand, TaskEvent};
+use crate::task::{Exit, Mail, Outcome, Report, TaskCommand, TaskEvent, Upload};
 
-/// Has a task of this name built and run.
+/// Builds and runs the task of this name: on a new thread, or in a simulation step by step.
 pub(crate) type Launcher = Box<dyn FnMut(&str, Launch) -> io::Result<()>>;
 
 enum Phase {
-    /// Until this time on the monotonic clock.
+    /// Waiting to restart, until this time on the monotonic clock.
     Pausing(Duration),
-    Building(Option<RestorePoint>),
-    Opening(Option<RestorePoint>),
-    /// With the way to end, once the tasks have been told of one.
+    Building,
+    Opening,
+    /// Holds how the run is to end, once the tasks have been told to stop.
     Running(Option<Outcome>),
 }
 
 pub(crate) struct Supervisor {
     pub(crate) mailbox: Mailbox<Event>,
     handle: JobHandle,
-    graph: JobGraph,
+    job: Job,
     launcher: Launcher,
-    checkpointer: Option<Checkpointer>,
-    clock: Clock,
-    timeline: Option<Timeline>,
+    publisher: Option<Publisher>,
     timers: TimerService<()>,
     alarm: Option<(TimerId, Duration)>,
     execution: Execution,
     phase: Phase,
+    /// What this run starts from, until its tasks have opened.
+    restore: Option<RestorePoint>,
     stop: Option<Outcome>,
-    policy: Option<Restarts>,
     restarts: u32,
     /// The last failure that led to a restart.
     pub(crate) recovered_from: Option<TaskError>,
     failures_in_a_row: u32,
     run_began: Duration,
-    /// Until the tasks first run. A failure before that would only be repeated by a restart.
+    /// Answered when the tasks first run. A failure before then is final, since a restart would repeat it.
     on_running: Option<Responder<()>>,
 }
 
 impl Supervisor {
-    /// Returns the job's handle too, and what answers its [`exit`](JobHandle::exit).
+    /// Also returns the job's handle, and the responder for its [`exit`](JobHandle::exit).
     pub(crate) fn new(
-        Job { name, graph, checkpoints, restarts, clock, timeline }: Job,
+        mut job: Job,
         launcher: Launcher,
         store_has_thread: bool,
         on_running: Responder<()>,
     ) -> Result<(Self, JobHandle, Responder<Exit>), TaskError> {
-        let failed = |mistake: String| TaskError::new(&name, None, mistake);
+        let Job { name, graph, checkpoints, restarts, clock, .. } = &mut job;
+        let failed = |mistake: JobError| TaskError::new(name, None, mistake);
         graph.check().map_err(failed)?;
         if restarts.is_some() && checkpoints.is_none() {
-            return Err(failed(
-                "it has nothing to restart from; give it `checkpoints` too".to_owned(),
-            ));
+            return Err(failed(JobError::NothingToRestartFrom));
         }
-        let checkpointer = checkpoints
-            .map(|it| Checkpointer::new(it, clock.clone(), store_has_thread))
+        let publisher = checkpoints
+            .take()
+            .map(|it| Publisher::new(it, clock.clone(), store_has_thread))
             .transpose();
         let mailbox = Mailbox::new();
-        let (handle, on_exit) = JobHandle::new(&name, mailbox.poster(), graph.router.clone());
+        let (handle, on_exit) = JobHandle::new(name, mailbox.poster(), graph.router.clone());
         let supervisor = Self {
-            checkpointer: checkpointer.map_err(|error| TaskError::new(&name, None, error))?,
+            publisher: publisher.map_err(|error| TaskError::new(name, None, error))?,
             timers: TimerService::new(clock.clone(), mailbox.waker()),
-            execution: Execution::new(&name, mailbox.waker()),
+            execution: Execution::new(name),
             handle: handle.clone(),
             mailbox,
-            graph,
+            job,
             launcher,
-            clock,
-            timeline,
             alarm: None,
             phase: Phase::Pausing(Duration::ZERO),
+            restore: None,
             stop: None,
-            policy: restarts,
             restarts: 0,
             recovered_from: None,
             failures_in_a_row: 0,
@@ -104,7 +99,7 @@ impl Supervisor {
         while self.timers.next_firing().is_some() {
             self.alarm = None;
         }
-        let now = self.clock.monotonic();
+        let now = self.job.clock.monotonic();
         match &self.phase {
             Phase::Pausing(_) if self.stop == Some(Outcome::Cancelled) => {
                 return Some(self.report());
@@ -113,9 +108,9 @@ impl Supervisor {
             Phase::Pausing(until) if now < *until && self.stop.is_none() => self.wake_at(*until),
             Phase::Pausing(_) => self.begin_run(now),
             _ if self.execution.cancelled => {}
-            Phase::Building(_) if self.execution.is_built() => self.open(),
-            Phase::Opening(_) if self.execution.is_open() => self.start(),
-            Phase::Building(_) | Phase::Opening(_) => {}
+            Phase::Building if self.execution.is_built() => self.open(),
+            Phase::Opening if self.execution.is_open() => self.start(),
+            Phase::Building | Phase::Opening => {}
             Phase::Running(told) => self.supervise(*told),
         }
         let is_over = self.execution.has_ended() && !matches!(self.phase, Phase::Pausing(_));
@@ -123,11 +118,11 @@ impl Supervisor {
     }
 
     pub(crate) fn store_client(&self) -> Option<&StoreClient> {
-        self.checkpointer.as_ref().map(Checkpointer::client)
+        self.publisher.as_ref().map(Publisher::client)
     }
 
     pub(crate) fn is_checkpointing(&self) -> bool {
-        self.checkpointer.as_ref().is_some_and(Checkpointer::is_under_way)
+        self.publisher.as_ref().is_some_and(Publisher::is_under_way)
     }
 
     /// Keeps one task from hearing of the next checkpoint to complete, unless that is the last.
@@ -136,16 +131,19 @@ impl Supervisor {
     }
 
     fn on_event(&mut self, event: Event) {
-        match (event, &mut self.checkpointer) {
-            (Event::Task(_, TaskEvent::Changed), Some(checkpointer)) => checkpointer.note_change(),
+        match (event, &mut self.publisher) {
+            (Event::Task(_, TaskEvent::Changed), Some(publisher)) => publisher.note_change(),
+            (Event::Task(position, TaskEvent::Captured(manifest)), Some(publisher)) => {
+                publisher.captured(position, manifest);
+            }
             (Event::Task(position, event), _) => self.execution.on_event(position, event),
-            (Event::Checkpoint(savepoint, requester), Some(checkpointer))
+            (Event::Checkpoint(savepoint, requester), Some(publisher))
                 if matches!(self.phase, Phase::Running(_)) =>
             {
-                checkpointer.request(savepoint, requester);
+                publisher.request(savepoint, requester);
             }
-            (Event::Checkpoint(_, requester), checkpointer) => {
-                let reason = match checkpointer {
+            (Event::Checkpoint(_, requester), publisher) => {
+                let reason = match publisher {
                     Some(_) => "the job is restarting; ask again later",
                     None => "the job takes no checkpoints; build it with `checkpoints`",
                 };
@@ -163,70 +161,62 @@ impl Supervisor {
     }
 
     fn begin_run(&mut self, now: Duration) {
-        self.execution = Execution::new(&self.handle.name, self.mailbox.waker());
+        self.execution = Execution::new(&self.job.name);
         self.handle.threads.clear();
-        (self.phase, self.run_began) = (Phase::Building(None), now);
-        let restore = match self.checkpointer.as_mut().map_or(Ok(None), Checkpointer::open) {
+        (self.phase, self.run_began) = (Phase::Building, now);
+        self.restore = match self.publisher.as_mut().map_or(Ok(None), Publisher::begin_run) {
             Ok(restore) => restore,
-            Err(error) => return self.execution.refuse(error),
+            Err(error) => return self.execution.fail(error),
         };
-        for (position, post) in self.graph.wire().into_iter().enumerate() {
+        for (position, spec) in self.job.graph.wire().into_iter().enumerate() {
             let settings = Settings {
-                clock: self.clock.clone(),
-                key_groups: self.graph.router.groups(),
-                checkpointed: self.checkpointer.is_some(),
-                restore: restore.clone(),
+                clock: self.job.clock.clone(),
+                key_groups: self.job.graph.router.groups(),
+                checkpointed: self.publisher.is_some(),
+                restore: self.restore.clone(),
                 spent: None,
-                share: post.wiring.share,
+                share: spec.wiring.share,
                 checks_sharing: true,
                 alone: false,
                 commits_alone: false,
                 position,
                 threads: self.handle.threads.clone(),
-                timeline: self.timeline.clone(),
+                timeline: self.job.timeline.clone(),
             };
             let poster = self.mailbox.poster();
             let report = Arc::new(move |event| drop(poster.post(Event::Task(position, event))));
-            let upload = self.checkpointer.as_ref().map(|it| it.upload(position));
-            let (name, build) =
-                (post.name.clone(), Arc::clone(&self.graph.groups[post.group].build));
-            let launch = self.execution.deploy(post, build, settings, (report, upload));
+            let upload = self.publisher.as_ref().map(|it| Upload::new(it, position));
+            let name = spec.name.clone();
+            let launch = self.execution.deploy(spec, &self.job.graph, settings, (report, upload));
             if let Err(error) = (self.launcher)(&name, launch) {
-                let cause = format!("cannot start its thread ({error}); run fewer tasks");
-                self.execution
-                    .on_event(position, TaskEvent::Ended(Err(TaskError::new(&name, None, cause))));
+                let error = TaskError::new(&name, None, JobError::NoThread(error));
+                self.execution.on_event(position, TaskEvent::Ended(Err(error)));
                 break;
             }
         }
-        self.phase = Phase::Building(restore);
     }
 
     fn open(&mut self) {
-        let survey = match self.execution.check_names().and_then(|()| self.execution.survey()) {
+        let survey = match self.execution.survey() {
             Ok(survey) => Arc::new(survey),
-            Err(mistake) => return self.execution.refuse(mistake),
+            Err(mistake) => return self.execution.fail(mistake),
         };
-        let mut posted = self.handle.posted();
-        (posted.tasks, posted.status.run) = (self.execution.tasks(), self.restarts);
+        let mut shared = self.handle.shared();
+        (shared.tasks, shared.status.run) = (self.execution.tasks(), self.restarts);
         self.execution.post(|| Mail::Command(TaskCommand::Open(Arc::clone(&survey))));
-        if let Phase::Building(restore) = &mut self.phase {
-            self.phase = Phase::Opening(restore.take());
-        }
+        self.phase = Phase::Opening;
     }
 
     fn start(&mut self) {
-        let checked = match &self.phase {
-            Phase::Opening(Some(restore)) => restore.check_restored(),
-            _ => Ok(()),
-        };
-        if let Err(error) =
-            checked.and_then(|()| self.checkpointer.as_mut().map_or(Ok(()), Checkpointer::start))
-        {
-            return self.execution.refuse(error);
+        let checked = self.restore.take().map_or(Ok(()), |it| it.check_restored());
+        let parts = self.execution.tasks().len();
+        let start = |()| self.publisher.as_mut().map_or(Ok(()), |it| it.accept(parts));
+        if let Err(error) = checked.and_then(start) {
+            return self.execution.fail(error);
         }
         self.execution.post(|| Mail::Command(TaskCommand::Start));
-        self.handle.posted().groups = self.execution.groups();
-        tracing::info!(job = &*self.handle.name, restarts = self.restarts, "running");
+        self.handle.shared().groups = self.execution.groups();
+        tracing::info!(job = self.job.name, restarts = self.restarts, "running");
         self.on_running.take().into_iter().for_each(|running| running.send(()));
         self.phase = Phase::Running(None);
         self.mailbox.waker().wake();
@@ -239,31 +229,37 @@ impl Supervisor {
             self.phase = Phase::Running(stop);
         }
         self.execution.conclude();
-        if let Some(checkpointer) = &mut self.checkpointer {
-            if stop == Some(Outcome::Suspended) || self.execution.is_drained() {
-                checkpointer.request_last();
-            }
-            checkpointer.advance(&mut self.execution).into_iter().for_each(|due| self.wake_at(due));
+        let Self { publisher: Some(publisher), execution, .. } = self else { return };
+        if stop == Some(Outcome::Suspended) || execution.is_drained() {
+            publisher.request_last();
         }
-        self.handle.posted().status.checkpoints =
-            self.checkpointer.as_ref().map(|it| it.status.clone());
+        let waker = self.mailbox.waker();
+        loop {
+            match publisher.poll(&waker, |position| execution.task_name(position)) {
+                Ok(Some(directive)) => execution.tell(directive),
+                Ok(None) => break,
+                Err(error) => break execution.fail(error),
+            }
+        }
+        self.handle.shared().status.checkpoints = Some(publisher.status.clone());
+        publisher.deadline().into_iter().for_each(|due| self.wake_at(due));
     }
 
     fn end_run(&mut self, now: Duration) -> Option<Exit> {
         let Some(error) = self.execution.failure.take() else { return Some(self.report()) };
-        self.handle.posted().status.last_failure = Some(error.to_string());
-        let policy = self.policy.filter(|_| self.on_running.is_none() && self.stop.is_none());
+        self.handle.shared().status.last_failure = Some(error.to_string());
+        let policy = self.job.restarts.filter(|_| self.on_running.is_none() && self.stop.is_none());
         let run = now.saturating_sub(self.run_began);
         let Some(pause) = policy.and_then(|it| it.after_failure(&mut self.failures_in_a_row, run))
         else {
-            tracing::error!(job = &*self.handle.name, %error, "failed");
+            tracing::error!(job = self.job.name, %error, "failed");
             return Some(Err(error));
         };
-        tracing::warn!(job = &*self.handle.name, %error, ?pause, "the job will restart");
-        self.checkpointer.iter_mut().for_each(Checkpointer::abandon);
+        tracing::warn!(job = self.job.name, %error, ?pause, "the job will restart");
+        self.publisher.iter_mut().for_each(Publisher::abandon);
         (self.phase, self.restarts) =
             (Phase::Pausing(now.saturating_add(pause)), self.restarts + 1);
-        self.handle.posted().status.restarts = self.restarts;
+        self.handle.shared().status.restarts = self.restarts;
         self.recovered_from = Some(error);
         self.mailbox.waker().wake();
         None
@@ -272,7 +268,7 @@ impl Supervisor {
     fn report(&self) -> Exit {
         let at_best = if self.execution.cancelled { Outcome::Cancelled } else { Outcome::Finished };
         let report = Report::of_job(self.execution.reports(), at_best, self.restarts);
-        tracing::info!(job = &*self.handle.name, outcome = ?report.outcome(), "ended");
+        tracing::info!(job = self.job.name, outcome = ?report.outcome(), "ended");
         Ok(report)
     }
 
@@ -281,9 +277,12 @@ impl Supervisor {
             self.timers.cancel(later);
         }
         if self.alarm.is_none() {
-            match self.timers.set(Schedule::after(due.saturating_sub(self.clock.monotonic())), ()) {
+            match self
+                .timers
+                .set(Schedule::after(due.saturating_sub(self.job.clock.monotonic())), ())
+            {
                 Ok(id) => self.alarm = Some((id, due)),
-                Err(error) => self.execution.refuse(error),
+                Err(error) => self.execution.fail(error),
             }
         }
     }

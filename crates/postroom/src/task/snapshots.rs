@@ -1,15 +1,12 @@
 //! Who starts a task's snapshots and where they go: nobody, the host, the task, or its job.
 
-use std::task::Waker;
-
 use postroom_mailbox::{BoxError, Panicked, ReplyError};
 
-use super::{
-    Checkpointer, Member, Outcome, Participants, Requester, TaskEvent, TaskExecutor, Upload,
+use super::{Member, Outcome, TaskEvent, TaskExecutor, Upload};
+use crate::checkpoint::{
+    Barrier, CheckpointError, CheckpointId, CheckpointsStatus, Directive, Publisher, Requester,
+    Snapshot,
 };
-use crate::checkpoint::format::Manifest;
-use crate::checkpoint::{Barrier, CheckpointError, CheckpointId, Snapshot};
-use crate::status::CheckpointsStatus;
 
 pub(crate) type OnSnapshot = Box<dyn FnMut(Snapshot) -> Result<(), BoxError>>;
 
@@ -17,46 +14,8 @@ pub(crate) enum Snapshots {
     /// Barriers may pass through, and what they capture is dropped.
     Nowhere,
     ToHost(OnSnapshot),
-    Own(Box<Checkpointer>, Upload),
+    Own(Box<Publisher>, Upload),
     InJob(Member),
-}
-
-/// A task that is checkpointed alone.
-struct Alone<'a>(&'a mut TaskExecutor, &'a Upload);
-
-impl Participants for Alone<'_> {
-    fn waker(&self) -> &Waker {
-        self.0.waker()
-    }
-
-    fn begin(&mut self, barrier: Barrier) {
-        self.0.barrier(barrier);
-        self.0.advance_barrier();
-    }
-
-    fn poll_captured(&mut self) -> Option<Manifest> {
-        self.1.advance(self.0)
-    }
-
-    fn barrier_waits_at(&self) -> Option<String> {
-        self.0.barrier_waits_at().map(str::to_owned)
-    }
-
-    fn complete(&mut self, id: CheckpointId) {
-        self.0.complete(id);
-    }
-
-    fn abort(&mut self, id: CheckpointId) {
-        self.0.abort(id);
-    }
-
-    fn fail(&mut self, error: CheckpointError) {
-        self.0.fail(error);
-    }
-
-    fn has_failed(&self) -> bool {
-        self.0.has_failed()
-    }
 }
 
 impl Snapshots {
@@ -74,7 +33,7 @@ impl Snapshots {
     }
 
     pub(super) fn status(&self) -> Option<&CheckpointsStatus> {
-        if let Self::Own(checkpointer, _) = self { Some(&checkpointer.status) } else { None }
+        if let Self::Own(publisher, _) = self { Some(&publisher.status) } else { None }
     }
 
     pub(super) fn member(&mut self) -> Option<&mut Member> {
@@ -82,8 +41,8 @@ impl Snapshots {
     }
 
     pub(super) fn start(&mut self, executor: &mut TaskExecutor) {
-        if let (Self::Own(checkpointer, _), false) = (self, executor.has_failed()) {
-            checkpointer.start().unwrap_or_else(|error| executor.fail(error));
+        if let (Self::Own(publisher, _), false) = (self, executor.has_failed()) {
+            publisher.accept(1).unwrap_or_else(|error| executor.fail(error));
         }
     }
 
@@ -91,11 +50,8 @@ impl Snapshots {
     pub(super) fn check_host_may_lead(&self, executor: &mut TaskExecutor) -> bool {
         let mistake = match self {
             Self::Nowhere | Self::ToHost(_) => return true,
-            Self::Own(..) => {
-                "it takes its own checkpoints, but was given a barrier or notice; \
-                 use `Handle::checkpoint`, or `on_snapshot` instead of `checkpoints`"
-            }
-            Self::InJob(_) => "it is in a job, but was sent a barrier; use `JobHandle::checkpoint`",
+            Self::Own(..) => CheckpointError::BarrierForOwnCheckpoints,
+            Self::InJob(_) => CheckpointError::BarrierInJob,
         };
         executor.fail(mistake);
         false
@@ -112,7 +68,7 @@ impl Snapshots {
     pub(super) fn request(&mut self, savepoint: Option<String>, requester: Requester) {
         let reason = "the task takes no checkpoints of its own; build it with `checkpoints`";
         match self {
-            Self::Own(checkpointer, _) => checkpointer.request(savepoint, requester),
+            Self::Own(publisher, _) => publisher.request(savepoint, requester),
             _ => requester.fail(ReplyError::Refused(reason.to_owned())),
         }
     }
@@ -124,7 +80,7 @@ impl Snapshots {
                 let id = CheckpointId::after(executor.latest_checkpoint());
                 self.begin(Barrier::new(id).last(), executor);
             }
-            Self::Own(checkpointer, _) => checkpointer.request_last(),
+            Self::Own(publisher, _) => publisher.request_last(),
             Self::InJob(member) => member.drain(outcome, executor),
         }
     }
@@ -140,11 +96,7 @@ impl Snapshots {
                     executor.fail(cause);
                 }
             }
-            Self::Own(checkpointer, upload) => {
-                let deadline = checkpointer.advance(&mut Alone(executor, upload));
-                deadline.into_iter().for_each(|deadline| executor.wake_at(deadline));
-                upload.push_back(executor);
-            }
+            Self::Own(publisher, upload) => drive(publisher, upload, executor),
             Self::InJob(member) => member.advance(executor),
         }
     }
@@ -153,7 +105,7 @@ impl Snapshots {
     pub(super) fn report_change(&mut self, executor: &mut TaskExecutor) -> bool {
         let has_changed = self.upload().is_some() && executor.take_change();
         match self {
-            Self::Own(checkpointer, _) if has_changed => checkpointer.note_change(),
+            Self::Own(publisher, _) if has_changed => publisher.note_change(),
             Self::InJob(member) if has_changed => (member.report)(TaskEvent::Changed),
             _ => {}
         }
@@ -168,9 +120,32 @@ impl Snapshots {
     pub(super) fn is_idle(&self, executor: &TaskExecutor) -> bool {
         !executor.is_sweeping()
             && match self {
-                Self::Own(checkpointer, _) => checkpointer.is_idle(),
+                Self::Own(publisher, _) => publisher.is_idle(),
                 Self::InJob(member) => member.is_done(),
                 Self::Nowhere | Self::ToHost(_) => true,
             }
     }
+}
+
+/// Drives the checkpoint protocol for a task that runs alone, whose chain is the only part.
+fn drive(publisher: &mut Publisher, upload: &Upload, executor: &mut TaskExecutor) {
+    loop {
+        let waits_at = |_| executor.barrier_waits_at().map(str::to_owned);
+        match publisher.poll(executor.waker(), waits_at) {
+            Ok(Some(Directive::Capture(barrier))) => {
+                executor.barrier(barrier);
+                executor.advance_barrier();
+            }
+            Ok(Some(Directive::Complete(id))) => executor.complete(id),
+            Ok(Some(Directive::Abort(id, _))) => executor.abort(id),
+            Ok(None) if executor.has_failed() => break,
+            Ok(None) => match upload.advance(executor) {
+                Some(manifest) if !executor.has_failed() => publisher.captured(0, manifest),
+                _ => break,
+            },
+            Err(error) => break executor.fail(error.into()),
+        }
+    }
+    publisher.deadline().into_iter().for_each(|deadline| executor.wake_at(deadline));
+    upload.push_back(executor);
 }
