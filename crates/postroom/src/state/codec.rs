@@ -90,24 +90,27 @@ impl<T: Serialize + DeserializeOwned + 'static> Codec<T> for MessagePack {
     }
 }
 
-/// A type that holds one `T`, and is stored as that.
-pub(crate) trait Wrapper<T>: 'static {
-    fn wrap(value: T) -> Self;
-    fn get(&self) -> &T;
+/// A type that holds values of `T`, and stores each with the user's codec for `T`.
+pub(crate) trait Container<T>: Sized + 'static {
+    fn encode(&self, codec: &dyn Codec<T>, out: &mut Vec<u8>) -> Result<(), BoxError>;
+
+    /// `read` decodes one `T`, and migrates it if it is of an older version.
+    fn decode(bytes: &[u8], read: impl Fn(&[u8]) -> Result<T, BoxError>) -> Result<Self, BoxError>;
 }
 
-pub(super) struct WrapperCodec<T>(pub(super) Arc<dyn Codec<T>>);
+/// Has the name of the codec inside it, because that is the one that a user can change.
+pub(super) struct ContainerCodec<T>(pub(super) Arc<dyn Codec<T>>);
 
-impl<T: 'static, W: Wrapper<T>> Codec<W> for WrapperCodec<T> {
+impl<T: 'static, C: Container<T>> Codec<C> for ContainerCodec<T> {
     fn name(&self) -> &str {
         self.0.name()
     }
 
-    fn encode(&self, wrapper: &W, out: &mut Vec<u8>) -> Result<(), BoxError> {
-        self.0.encode(wrapper.get(), out)
+    fn encode(&self, container: &C, out: &mut Vec<u8>) -> Result<(), BoxError> {
+        container.encode(&*self.0, out)
     }
 
-    fn decode(&self, bytes: &[u8]) -> Result<W, BoxError> {
-        self.0.decode(bytes).map(W::wrap)
+    fn decode(&self, bytes: &[u8]) -> Result<C, BoxError> {
+        C::decode(bytes, |value| self.0.decode(value))
     }
 }

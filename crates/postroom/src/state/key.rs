@@ -76,7 +76,7 @@ where
     }
 }
 
-/// For a record that is its own key.
+/// The selector for a record that is its own key.
 pub(crate) struct Itself;
 
 impl Sealed for Itself {}
@@ -94,7 +94,7 @@ impl<K: Key> KeySelector<K> for Itself {
     }
 }
 
-/// For a record that is a reference to its key, or to a borrowed form of it.
+/// The selector for a record that is a reference to its key, or to a borrowed form of it.
 pub(crate) struct Lent;
 
 impl Sealed for Lent {}

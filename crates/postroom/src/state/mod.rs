@@ -18,7 +18,7 @@ mod timers;
 mod ttl;
 mod watch;
 
-pub(crate) use codec::Wrapper;
+pub(crate) use codec::Container;
 pub use codec::{Codec, fingerprint};
 pub(crate) use context::{RESERVED, check_kind};
 pub use context::{RestoreContext, SnapshotContext};

@@ -10,7 +10,7 @@ use super::{Key, Schema};
 use crate::checkpoint::FormatError;
 use crate::checkpoint::format::{Block, Entry, StateInfo, StateKind};
 
-/// The entries in the `bytes` of a block, each checked as far as it can be without its types.
+/// The entries in the `bytes` of a block, with every check that needs no key or value type.
 pub(crate) fn checked_entries<'a>(
     bytes: &'a [u8],
     block: &Block,

@@ -7,10 +7,9 @@ use postroom_mailbox::BoxError;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::codec::{Codec, MessagePack, Wrapper, WrapperCodec};
+use super::codec::{Codec, Container, ContainerCodec, MessagePack};
 use super::encoding::shape_of;
 use super::error::Problem;
-use super::sessions::{SessionCodec, SessionList, decode_sessions};
 use crate::checkpoint::format::{StateInfo, StateKind};
 
 /// A type that can be kept as state. It need be neither `Clone` nor `Send`.
@@ -103,22 +102,15 @@ impl<T: 'static> Schema<T> {
         self
     }
 
-    /// The schema of a key's sessions, each with a value that this schema stores and migrates.
-    pub(crate) fn for_sessions(self) -> Schema<SessionList<T>> {
-        let sessions = Schema::with_codec(SessionCodec(Arc::clone(&self.codec)));
-        let sessions = Schema { shape: self.shape.clone(), ..sessions };
-        self.inside(sessions, |bytes, decode| decode_sessions(bytes, decode))
+    /// The schema of a container whose values this schema stores and migrates.
+    pub(crate) fn for_container<C: Container<T>>(&self) -> Schema<C> {
+        let container = Schema::with_codec(ContainerCodec(Arc::clone(&self.codec)));
+        let container = Schema { shape: self.shape.clone(), ..container };
+        self.inside(container, |bytes, decode| C::decode(bytes, decode))
     }
 
-    /// The schema of a type that is stored as the one value that it holds.
-    pub(crate) fn for_wrapper<W: Wrapper<T>>(&self) -> Schema<W> {
-        let wrapper = Schema::with_codec(WrapperCodec(Arc::clone(&self.codec)));
-        let wrapper = Schema { shape: self.shape.clone(), ..wrapper };
-        self.inside(wrapper, |bytes, decode| decode(bytes).map(W::wrap))
-    }
-
-    /// Gives this version and these migrations to a `container` of such values. `read` takes an older
-    /// one apart, and decodes each value in it.
+    /// Gives this schema's version and migrations to the schema of a `container` of its values.
+    /// `read` takes a container of an older version apart, and decodes each value in it.
     pub(crate) fn inside<C: 'static>(
         &self,
         container: Schema<C>,
@@ -126,7 +118,7 @@ impl<T: 'static> Schema<T> {
     ) -> Schema<C> {
         let lift = |migration: &Migration<T>| -> Migration<C> {
             let migration = Arc::clone(migration);
-            // A container with a shape of its own has not stored that of its values.
+            // If the container has its own shape, the values' shape was not stored and is assumed.
             let shape = (container.shape != self.shape).then(|| self.shape.clone());
             Arc::new(move |saved| {
                 let value_type = shape.as_ref().unwrap_or(&saved.value_type).clone();
@@ -192,10 +184,7 @@ impl<T: 'static> Schema<T> {
     }
 }
 
-impl<T> fmt::Debug for Schema<T>
-where
-    T: 'static,
-{
+impl<T: 'static> fmt::Debug for Schema<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Schema")
             .field("codec", &self.codec.name())

@@ -2,22 +2,22 @@
 //! value is the bytes that the user's codec wrote.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 
 use postroom_mailbox::{BoxError, Timestamp};
 use rmp::encode::{write_array_len, write_bin, write_sint};
 
-use super::{Codec, Namespace};
+use super::Namespace;
+use super::codec::{Codec, Container};
 use crate::checkpoint::format::StateKind;
 
 pub(crate) struct Session<V> {
     pub(crate) start: Timestamp,
-    /// Its last millisecond.
+    /// The session's last millisecond.
     pub(crate) last: Timestamp,
     pub(crate) value: V,
 }
 
-/// In order of time. No two overlap.
+/// A key's sessions, in order of time. No two overlap.
 pub(crate) type SessionList<V> = VecDeque<Session<V>>;
 
 /// The namespace of a table that has a [`SessionList`] for each key.
@@ -37,20 +37,13 @@ impl Namespace for Sessions {
     }
 }
 
-/// Goes by the name of the codec inside it, which is the one that a user can change.
-pub(super) struct SessionCodec<V>(pub(super) Arc<dyn Codec<V>>);
-
-impl<V: 'static> Codec<SessionList<V>> for SessionCodec<V> {
-    fn name(&self) -> &str {
-        self.0.name()
-    }
-
-    fn encode(&self, sessions: &SessionList<V>, out: &mut Vec<u8>) -> Result<(), BoxError> {
+impl<V: 'static> Container<V> for SessionList<V> {
+    fn encode(&self, codec: &dyn Codec<V>, out: &mut Vec<u8>) -> Result<(), BoxError> {
         let mut bytes = Vec::new();
-        write_array_len(out, sessions.len().try_into()?)?;
-        for Session { start, last, value } in sessions {
+        write_array_len(out, self.len().try_into()?)?;
+        for Session { start, last, value } in self {
             bytes.clear();
-            self.0.encode(value, &mut bytes)?;
+            codec.encode(value, &mut bytes)?;
             write_array_len(out, 3)?;
             write_sint(out, start.as_millis())?;
             write_sint(out, last.as_millis())?;
@@ -59,8 +52,10 @@ impl<V: 'static> Codec<SessionList<V>> for SessionCodec<V> {
         Ok(())
     }
 
-    fn decode(&self, bytes: &[u8]) -> Result<SessionList<V>, BoxError> {
-        decode_sessions(bytes, |value| self.0.decode(value))
+    fn decode(bytes: &[u8], read: impl Fn(&[u8]) -> Result<V, BoxError>) -> Result<Self, BoxError> {
+        let read =
+            |Session { start, last, value }| Ok(Session { start, last, value: read(value)? });
+        read_sessions(bytes)?.into_iter().map(read).collect()
     }
 }
 
@@ -71,13 +66,4 @@ pub(crate) fn read_sessions(bytes: &[u8]) -> Result<Vec<Session<&[u8]>>, BoxErro
         return Err("a key's sessions are out of order".into());
     }
     Ok(stored.into_iter().map(|(start, last, value)| Session { start, last, value }).collect())
-}
-
-pub(super) fn decode_sessions<V>(
-    bytes: &[u8],
-    decode: impl Fn(&[u8]) -> Result<V, BoxError>,
-) -> Result<SessionList<V>, BoxError> {
-    let decode =
-        |Session { start, last, value }| Ok(Session { start, last, value: decode(value)? });
-    read_sessions(bytes)?.into_iter().map(decode).collect()
 }

@@ -18,7 +18,7 @@ use crate::sync::lock;
 /// A watch has three generations of keys, each of at most this many keys and bytes.
 const GENERATION_KEYS: usize = 200_000;
 const GENERATION_BYTES: usize = 16 << 20;
-const PASSED_SLOTS: usize = 1 << 14;
+const CHECKED_SLOTS: usize = 1 << 14;
 
 /// Refuses a key that equals an earlier one but has other bytes, as the decimals 1.5 and 1.50 do.
 /// A [`KeyRouter`](crate::host::KeyRouter) would send the two to different tasks.
@@ -44,15 +44,15 @@ pub struct KeyWatch(Arc<Shared>);
 struct Shared {
     keys: Mutex<Keys>,
     /// Hashes of the bytes of remembered keys, so that most records take no lock.
-    passed: Box<[AtomicU64]>,
+    checked: Box<[AtomicU64]>,
 }
 
 impl KeyWatch {
     /// `None` if keys of this type need no watch, as those with derived `Eq` and `Hash` do not.
     pub fn of<K: Key>() -> Option<Self> {
         let keys = Mutex::new(Keys::of::<K>()?);
-        let passed = (0..PASSED_SLOTS).map(|_| AtomicU64::new(0)).collect();
-        Some(Self(Arc::new(Shared { keys, passed })))
+        let checked = (0..CHECKED_SLOTS).map(|_| AtomicU64::new(0)).collect();
+        Some(Self(Arc::new(Shared { keys, checked })))
     }
 
     /// Checks the [bytes](crate::host::KeyRouter::last_key) of a key, and returns whether it is new.
@@ -61,17 +61,17 @@ impl KeyWatch {
     /// # Errors
     /// If an equal key had other bytes.
     pub fn check(&self, key: &[u8]) -> Result<bool, StateError> {
-        let print = FixedState::default().hash_one(key);
-        let slot = &self.0.passed[print as usize % PASSED_SLOTS];
-        if slot.load(Relaxed) == print {
+        let hash = FixedState::default().hash_one(key);
+        let slot = &self.0.checked[hash as usize % CHECKED_SLOTS];
+        if slot.load(Relaxed) == hash {
             return Ok(false);
         }
         let mut keys = lock(&self.0.keys);
         if keys.is_full() && keys.begin_generation() {
-            self.0.passed.iter().for_each(|slot| slot.store(0, Relaxed));
+            self.0.checked.iter().for_each(|slot| slot.store(0, Relaxed));
         }
         let is_new = keys.add(key).map_err(|it| StateError::new(<()>::STATE_NAME, it))?;
-        slot.store(print, Relaxed);
+        slot.store(hash, Relaxed);
         Ok(is_new)
     }
 }
@@ -82,11 +82,12 @@ impl fmt::Debug for KeyWatch {
     }
 }
 
-/// The bytes of keys, by the hashes that their type gives them. Keys themselves need not be `Send`.
+/// Remembered keys, by the hash that their type gives them. They are kept as bytes, because the
+/// type need not be `Send`.
 pub(super) struct Keys {
-    /// The oldest is never forgotten, so that a long run of keys is noticed if it comes again.
+    /// The first generation is never dropped, so that a long run of keys is noticed if it repeats.
     generations: Vec<HashMap<u64, Box<[u8]>, FixedState>>,
-    /// In the newest generation.
+    /// The bytes of the keys in the newest generation.
     bytes: usize,
     hash: fn(&[u8]) -> Option<u64>,
     are_equal: fn(&[u8], &[u8]) -> bool,
@@ -107,7 +108,7 @@ impl Keys {
         self.bytes >= GENERATION_BYTES || newest.is_some_and(|it| it.len() >= GENERATION_KEYS)
     }
 
-    /// Returns whether that made it forget keys.
+    /// Returns whether an older generation was dropped to make room.
     fn begin_generation(&mut self) -> bool {
         self.bytes = 0;
         self.generations.push(HashMap::default());

@@ -51,7 +51,7 @@ where
 {
     pub(crate) fn new(selector: S, spec: WindowSpec, aggregate: A) -> Self {
         let open = if spec.layout.sessions {
-            Open::Sessions(KeyedBackend::new(aggregate.schema().for_sessions()))
+            Open::Sessions(KeyedBackend::new(aggregate.schema().for_container()))
         } else {
             Open::Panes(Panes::new(&spec, aggregate.schema()))
         };

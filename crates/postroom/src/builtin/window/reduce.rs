@@ -1,18 +1,26 @@
 //! A function of two records as an [`Aggregate`].
 
+use postroom_mailbox::BoxError;
+
 use super::Aggregate;
-use crate::state::{Schema, State, Wrapper};
+use crate::state::{Codec, Container, Schema, State};
 
 pub(crate) struct Reduce<T, F>(pub(crate) F, pub(crate) Schema<T>);
 
 /// Empty only until its first record, so it is stored as a bare `T`.
 pub(crate) struct Reduced<T>(Option<T>);
 
-impl<T: 'static> Wrapper<T> for Reduced<T> {
-    fn wrap(record: T) -> Self {
-        Self(Some(record))
+impl<T: 'static> Container<T> for Reduced<T> {
+    fn encode(&self, codec: &dyn Codec<T>, out: &mut Vec<u8>) -> Result<(), BoxError> {
+        codec.encode(self.get(), out)
     }
 
+    fn decode(bytes: &[u8], read: impl Fn(&[u8]) -> Result<T, BoxError>) -> Result<Self, BoxError> {
+        Ok(Self(Some(read(bytes)?)))
+    }
+}
+
+impl<T> Reduced<T> {
     fn get(&self) -> &T {
         self.0.as_ref().expect("a window has a record")
     }
@@ -20,7 +28,7 @@ impl<T: 'static> Wrapper<T> for Reduced<T> {
 
 impl<T: State> State for Reduced<T> {
     fn schema() -> Schema<Self> {
-        T::schema().for_wrapper()
+        T::schema().for_container()
     }
 }
 
@@ -50,6 +58,6 @@ impl<T: Clone + State, F: Fn(T, T) -> T + 'static> Aggregate for Reduce<T, F> {
     }
 
     fn schema(&self) -> Schema<Reduced<T>> {
-        self.1.for_wrapper()
+        self.1.for_container()
     }
 }

@@ -11,7 +11,8 @@ use serde::de::{
 };
 use serde::forward_to_deserialize_any;
 
-use super::{EncodingError, MAX_DEPTH, Result};
+use super::error::{EncodingError, MAX_DEPTH, Result};
+use super::methods::deserialize_methods;
 
 /// Decodes the bytes of one key, by the rules of [`decode_value`].
 pub(crate) fn decode_key<K: DeserializeOwned>(bytes: &[u8]) -> Result<K> {
@@ -47,7 +48,7 @@ pub(super) enum Token<'de> {
 }
 
 impl Token<'_> {
-    /// How many values follow as its content.
+    /// How many values follow this token as its content.
     pub(super) fn children(&self) -> usize {
         match *self {
             Self::Array(len) => len,
@@ -176,10 +177,10 @@ impl<'de> Reader<'de> {
     /// Has `read` consume a container of `len` elements or entries.
     fn items<T, F>(&mut self, len: usize, read: F) -> Result<T>
     where
-        F: FnOnce(&mut Items<'_, 'de>) -> Result<T>,
+        F: FnOnce(&mut Items<'_, Self>) -> Result<T>,
     {
         self.nested(|reader| {
-            let mut items = Items { reader, left: len };
+            let mut items = Items { deserializer: reader, left: len };
             let value = read(&mut items)?;
             match items.left {
                 0 => Ok(value),
@@ -189,25 +190,9 @@ impl<'de> Reader<'de> {
     }
 }
 
-/// Types that also accept a token which [`Reader::visit`] would hand over as something else.
-macro_rules! also_accept {
-    ($($method:ident($visitor:ident $(, $arg:ty)?): $token:pat => $visit:expr;)*) => {$(
-        fn $method<V: Visitor<'de>>(self, $(_: $arg,)? $visitor: V) -> Result<V::Value> {
-            match self.token()? {
-                $token => $visit,
-                token => self.visit(token, $visitor),
-            }
-        }
-    )*};
-}
-
 /// The 16 bytes that stand for a 128-bit integer.
 fn wide(bytes: &[u8]) -> Result<[u8; 16]> {
     bytes.try_into().map_err(|_| EncodingError::invalid_length(bytes.len(), &"16 bytes"))
-}
-
-fn bytes_as_seq<'de, V: Visitor<'de>>(bytes: &[u8], visitor: V) -> Result<V::Value> {
-    SeqDeserializer::new(bytes.iter().copied()).deserialize_any(visitor)
 }
 
 impl<'de> Deserializer<'de> for &mut Reader<'de> {
@@ -218,12 +203,30 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
         unit tuple_struct map struct
     }
 
-    also_accept! {
-        deserialize_u128(v): Token::Bin(bytes) => v.visit_u128(u128::from_be_bytes(wide(bytes)?));
-        deserialize_i128(v): Token::Bin(bytes) => v.visit_i128(i128::from_be_bytes(wide(bytes)?));
-        deserialize_seq(v): Token::Bin(bytes) => bytes_as_seq(bytes, v);
-        deserialize_tuple(v, usize): Token::Bin(bytes) => bytes_as_seq(bytes, v);
-        deserialize_unit_struct(v, &str): Token::Array(0) => v.visit_unit();
+    // These types also accept a token that `visit` would hand over as something else.
+    deserialize_methods! { self, v:
+        deserialize_u128() => match self.token()? {
+            Token::Bin(bytes) => v.visit_u128(u128::from_be_bytes(wide(bytes)?)),
+            token => self.visit(token, v),
+        };
+        deserialize_i128() => match self.token()? {
+            Token::Bin(bytes) => v.visit_i128(i128::from_be_bytes(wide(bytes)?)),
+            token => self.visit(token, v),
+        };
+        deserialize_seq() => match self.token()? {
+            Token::Bin(bytes) => SeqDeserializer::new(bytes.iter().copied()).deserialize_any(v),
+            token => self.visit(token, v),
+        };
+        deserialize_tuple(_: usize) => self.deserialize_seq(v);
+        deserialize_unit_struct(_: &str) => match self.token()? {
+            Token::Array(0) => v.visit_unit(),
+            token => self.visit(token, v),
+        };
+        deserialize_enum(_: &str, _: &[&str]) => match self.token()? {
+            Token::Str(name) => v.visit_enum(BorrowedStrDeserializer::new(name)),
+            Token::Map(1) => self.items(1, |entry| v.visit_enum(MapAccessDeserializer::new(entry))),
+            token => self.visit(token, v),
+        };
     }
 
     fn is_human_readable(&self) -> bool {
@@ -247,17 +250,6 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
         self.nested(|reader| visitor.visit_newtype_struct(reader))
     }
 
-    fn deserialize_enum<V>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value>
-    where
-        V: Visitor<'de>,
-    {
-        match self.token()? {
-            Token::Str(name) => visitor.visit_enum(BorrowedStrDeserializer::new(name)),
-            Token::Map(1) => self.items(1, |it| visitor.visit_enum(MapAccessDeserializer::new(it))),
-            token => self.visit(token, visitor),
-        }
-    }
-
     fn deserialize_identifier<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let token = self.token()?;
         if let Token::Str(name) = token {
@@ -266,7 +258,7 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
         self.visit(token, visitor)
     }
 
-    /// Skipping stored data would lose state silently.
+    /// Fails, because skipping stored data would lose state silently.
     fn deserialize_ignored_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value> {
         Err(EncodingError::new(
             format_args!("the type does not read the stored field `{}`", self.field),
@@ -276,18 +268,21 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
 }
 
 /// The unread elements of an array or entries of a map.
-struct Items<'a, 'de> {
-    reader: &'a mut Reader<'de>,
-    left: usize,
+pub(super) struct Items<'a, D> {
+    pub(super) deserializer: &'a mut D,
+    pub(super) left: usize,
 }
 
-impl<'de> SeqAccess<'de> for Items<'_, 'de> {
+impl<'de, D> SeqAccess<'de> for Items<'_, D>
+where
+    for<'a> &'a mut D: Deserializer<'de, Error = EncodingError>,
+{
     type Error = EncodingError;
 
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
         let Some(left) = self.left.checked_sub(1) else { return Ok(None) };
         self.left = left;
-        seed.deserialize(&mut *self.reader).map(Some)
+        seed.deserialize(&mut *self.deserializer).map(Some)
     }
 
     fn size_hint(&self) -> Option<usize> {
@@ -295,7 +290,7 @@ impl<'de> SeqAccess<'de> for Items<'_, 'de> {
     }
 }
 
-impl<'de> MapAccess<'de> for Items<'_, 'de> {
+impl<'de> MapAccess<'de> for Items<'_, Reader<'de>> {
     type Error = EncodingError;
 
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
@@ -303,7 +298,7 @@ impl<'de> MapAccess<'de> for Items<'_, 'de> {
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
-        seed.deserialize(&mut *self.reader)
+        seed.deserialize(&mut *self.deserializer)
     }
 
     fn size_hint(&self) -> Option<usize> {

@@ -1,8 +1,14 @@
-//! The one error of encoding and decoding.
+//! The error of encoding and decoding, and the depth at which both give up.
 
 use std::fmt::Display;
 
 use serde::{de, ser};
+
+/// How many containers, options and newtypes may enclose a value. Serde recurses once for each,
+/// so this bounds the stack. Lowering it would make old checkpoints unreadable.
+pub(super) const MAX_DEPTH: usize = 256;
+
+pub(super) type Result<T, E = EncodingError> = std::result::Result<T, E>;
 
 /// Why a key or value could not be encoded or decoded, and what to do about it.
 ///

@@ -9,11 +9,12 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use foldhash::quality::FixedState;
 use serde::ser::{self, Serialize, Serializer};
 
-use super::{EncodingError, MAX_DEPTH, Result};
+use super::error::{EncodingError, MAX_DEPTH, Result};
+use super::methods::serialize_methods;
 
 /// Hashes `value`. Fails if it nests beyond [`MAX_DEPTH`] or its `Serialize` fails.
 pub(crate) fn fingerprint<T: Serialize>(value: &T) -> Result<u64> {
-    value.serialize(Printer { depth: 0 })
+    value.serialize(Fingerprinter { depth: 0 })
 }
 
 /// Hashes in place, so that constant names are hashed at compile time. A tuple's `Hash` is not
@@ -36,11 +37,11 @@ fn too_deep() -> EncodingError {
 
 /// Fingerprints one value.
 #[derive(Clone, Copy)]
-struct Printer {
+struct Fingerprinter {
     depth: usize,
 }
 
-impl Printer {
+impl Fingerprinter {
     #[inline]
     fn nested<T: Serialize + ?Sized>(self, value: &T) -> Result<u64> {
         if self.depth == MAX_DEPTH {
@@ -48,77 +49,61 @@ impl Printer {
         }
         value.serialize(Self { depth: self.depth + 1 })
     }
+
+    #[inline]
+    fn begin(self, header: u64) -> Result<Compound> {
+        Ok(Compound { fingerprinter: self, hash: header, key: 0 })
+    }
 }
 
-/// Methods that differ only in their arguments, and in the part of those that they hash.
-macro_rules! methods {
-    (leaves: $($method:ident($($arg:ident: $ty:ty),*) => $($hashed:expr),+;)*) => {$(
-        #[inline]
-        fn $method(self, $($arg: $ty),*) -> Result<u64> {
-            Ok(hash!($($hashed),+))
-        }
-    )*};
-    (wrappers: $($method:ident($($arg:ident: $ty:ty),*) => $($hashed:expr),+;)*) => {$(
-        fn $method<T: Serialize + ?Sized>(self, $($arg: $ty,)* value: &T) -> Result<u64> {
-            Ok(hash!($($hashed,)+ self.nested(value)?))
-        }
-    )*};
-    (containers: $($method:ident($($arg:ident: $ty:ty),*) => $($hashed:expr),+;)*) => {$(
-        #[inline]
-        fn $method(self, $($arg: $ty),*) -> Result<Parts> {
-            Ok(Parts { printer: self, print: hash!($($hashed),+), key: 0 })
-        }
-    )*};
-}
-
-impl Serializer for Printer {
+impl Serializer for Fingerprinter {
     type Ok = u64;
     type Error = EncodingError;
-    type SerializeSeq = Parts;
-    type SerializeTuple = Parts;
-    type SerializeTupleStruct = Parts;
-    type SerializeTupleVariant = Parts;
-    type SerializeMap = Parts;
-    type SerializeStruct = Parts;
-    type SerializeStructVariant = Parts;
+    type SerializeSeq = Compound;
+    type SerializeTuple = Compound;
+    type SerializeTupleStruct = Compound;
+    type SerializeTupleVariant = Compound;
+    type SerializeMap = Compound;
+    type SerializeStruct = Compound;
+    type SerializeStructVariant = Compound;
 
-    methods! { leaves:
-        serialize_bool(v: bool) => "bool", v;
-        serialize_u8(v: u8) => "u8", v;
-        serialize_u16(v: u16) => "u16", v;
-        serialize_u32(v: u32) => "u32", v;
-        serialize_u64(v: u64) => "u64", v;
-        serialize_u128(v: u128) => "u128", v;
-        serialize_i8(v: i8) => "i8", v;
-        serialize_i16(v: i16) => "i16", v;
-        serialize_i32(v: i32) => "i32", v;
-        serialize_i64(v: i64) => "i64", v;
-        serialize_i128(v: i128) => "i128", v;
-        serialize_f32(v: f32) => "f32", v.to_bits();
-        serialize_f64(v: f64) => "f64", v.to_bits();
-        serialize_char(v: char) => "char", v;
-        serialize_str(v: &str) => "str", v;
-        serialize_bytes(v: &[u8]) => "bytes", v;
-        serialize_none() => "none";
-        serialize_unit() => "unit";
-        serialize_unit_struct(ty: &str) => "struct", ty;
-        serialize_unit_variant(ty: &str, _i: u32, name: &str) => "enum", ty, name;
+    serialize_methods! { self -> u64:
+        serialize_bool(v: bool) => Ok(hash!("bool", v));
+        serialize_u8(v: u8) => Ok(hash!("u8", v));
+        serialize_u16(v: u16) => Ok(hash!("u16", v));
+        serialize_u32(v: u32) => Ok(hash!("u32", v));
+        serialize_u64(v: u64) => Ok(hash!("u64", v));
+        serialize_u128(v: u128) => Ok(hash!("u128", v));
+        serialize_i8(v: i8) => Ok(hash!("i8", v));
+        serialize_i16(v: i16) => Ok(hash!("i16", v));
+        serialize_i32(v: i32) => Ok(hash!("i32", v));
+        serialize_i64(v: i64) => Ok(hash!("i64", v));
+        serialize_i128(v: i128) => Ok(hash!("i128", v));
+        serialize_f32(v: f32) => Ok(hash!("f32", v.to_bits()));
+        serialize_f64(v: f64) => Ok(hash!("f64", v.to_bits()));
+        serialize_char(v: char) => Ok(hash!("char", v));
+        serialize_str(v: &str) => Ok(hash!("str", v));
+        serialize_bytes(v: &[u8]) => Ok(hash!("bytes", v));
+        serialize_none() => Ok(hash!("none"));
+        serialize_unit() => Ok(hash!("unit"));
+        serialize_unit_struct(ty: &str) => Ok(hash!("struct", ty));
+        serialize_unit_variant(ty: &str, _: u32, name: &str) => Ok(hash!("enum", ty, name));
+        serialize_some<T>(v: &T) => Ok(hash!("some", self.nested(v)?));
+        serialize_newtype_struct<T>(ty: &str, v: &T) => Ok(hash!("struct", ty, self.nested(v)?));
+        serialize_newtype_variant<T>(ty: &str, _: u32, name: &str, v: &T) =>
+            Ok(hash!("enum", ty, name, self.nested(v)?));
     }
 
-    methods! { wrappers:
-        serialize_some() => "some";
-        serialize_newtype_struct(ty: &str) => "struct", ty;
-        serialize_newtype_variant(ty: &str, _i: u32, name: &str) => "enum", ty, name;
-    }
-
-    methods! { containers:
-        serialize_seq(_len: Option<usize>) => "seq";
-        serialize_map(_len: Option<usize>) => "map";
-        serialize_tuple(_len: usize) => "tuple";
-        serialize_tuple_struct(ty: &str, _len: usize) => "struct", ty;
-        serialize_struct(ty: &str, _len: usize) => "struct", ty;
-        serialize_tuple_variant(ty: &str, _i: u32, name: &str, _len: usize) => "enum", ty, name;
-        serialize_struct_variant(ty: &str, _i: u32, name: &str, _len: usize) => "enum", ty, name;
+    serialize_methods! { self -> Compound:
+        serialize_seq(_: Option<usize>) => self.begin(hash!("seq"));
+        serialize_map(_: Option<usize>) => self.begin(hash!("map"));
+        serialize_tuple(_: usize) => self.begin(hash!("tuple"));
+        serialize_tuple_struct(ty: &str, _: usize) => self.begin(hash!("struct", ty));
+        serialize_struct(ty: &str, _: usize) => self.begin(hash!("struct", ty));
+        serialize_tuple_variant(ty: &str, _: u32, name: &str, _: usize) =>
+            self.begin(hash!("enum", ty, name));
+        serialize_struct_variant(ty: &str, _: u32, name: &str, _: usize) =>
+            self.begin(hash!("enum", ty, name));
     }
 
     fn is_human_readable(&self) -> bool {
@@ -127,29 +112,29 @@ impl Serializer for Printer {
 }
 
 /// Combines the fingerprints of a container's parts.
-struct Parts {
-    printer: Printer,
-    print: u64,
+struct Compound {
+    fingerprinter: Fingerprinter,
+    hash: u64,
     /// In a map, the fingerprint of the key whose value comes next.
     key: u64,
 }
 
-impl Parts {
+impl Compound {
     #[inline]
     fn ordered(&mut self, part: u64) {
-        self.print = hash!(self.print, part);
+        self.hash = hash!(self.hash, part);
     }
 
-    /// A sum, since under XOR equal parts would cancel.
+    /// Adds rather than XORs, because under XOR two equal parts would cancel.
     #[inline]
     fn unordered(&mut self, part: u64) {
-        self.print = self.print.wrapping_add(hash!(self.key, part));
+        self.hash = self.hash.wrapping_add(hash!(self.key, part));
     }
 }
 
-macro_rules! parts {
+macro_rules! compounds {
     ($($trait:ident::$method:ident($($name:ident)?) => $add:ident $({ $more:item })?,)*) => {$(
-        impl ser::$trait for Parts {
+        impl ser::$trait for Compound {
             type Ok = u64;
             type Error = EncodingError;
 
@@ -158,19 +143,19 @@ macro_rules! parts {
             #[inline]
             fn $method<T: Serialize + ?Sized>(&mut self, $($name: &str,)? value: &T) -> Result<()> {
                 $(self.$add(hash!($name));)?
-                self.$add(self.printer.nested(value)?);
+                self.$add(self.fingerprinter.nested(value)?);
                 Ok(())
             }
 
             #[inline]
             fn end(self) -> Result<u64> {
-                Ok(self.print)
+                Ok(self.hash)
             }
         }
     )*};
 }
 
-parts! {
+compounds! {
     SerializeTuple::serialize_element() => ordered,
     SerializeTupleStruct::serialize_field() => ordered,
     SerializeTupleVariant::serialize_field() => ordered,
@@ -179,7 +164,7 @@ parts! {
     SerializeSeq::serialize_element() => unordered,
     SerializeMap::serialize_value() => unordered {
         fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result<()> {
-            self.key = self.printer.nested(key)?;
+            self.key = self.fingerprinter.nested(key)?;
             Ok(())
         }
     },

@@ -27,10 +27,11 @@
 use rmp::{Marker, encode};
 use serde::ser::{self, Impossible, Serialize, Serializer};
 
-use super::{EncodingError, MAX_DEPTH, Result};
+use super::error::{EncodingError, MAX_DEPTH, Result};
+use super::methods::serialize_methods;
 use crate::checkpoint::format::{put_int, put_uint};
 
-/// Leaves room for decoding, which counts a variant and its fields as two levels.
+/// Lower than a value's limit, because decoding counts a variant and its fields as two levels.
 const MAX_KEY_DEPTH: usize = MAX_DEPTH / 4;
 
 /// Appends the canonical bytes of `key`. On failure `out` is left as it was.
@@ -91,48 +92,62 @@ impl Writer<'_> {
     }
 }
 
-macro_rules! widen {
-    ($wide:ident: $($method:ident($ty:ty)),*) => {$(
-        #[inline]
-        fn $method(self, value: $ty) -> Result<()> {
-            self.$wide(value.into())
-        }
-    )*};
-}
-
 impl<'a> Serializer for Writer<'a> {
     type Ok = ();
     type Error = EncodingError;
-    type SerializeSeq = Parts<'a>;
-    type SerializeTuple = Parts<'a>;
-    type SerializeTupleStruct = Parts<'a>;
-    type SerializeTupleVariant = Parts<'a>;
+    type SerializeSeq = Compound<'a>;
+    type SerializeTuple = Compound<'a>;
+    type SerializeTupleStruct = Compound<'a>;
+    type SerializeTupleVariant = Compound<'a>;
     type SerializeMap = Impossible<(), EncodingError>;
-    type SerializeStruct = Parts<'a>;
-    type SerializeStructVariant = Parts<'a>;
+    type SerializeStruct = Compound<'a>;
+    type SerializeStructVariant = Compound<'a>;
 
-    widen!(serialize_u64: serialize_u8(u8), serialize_u16(u16), serialize_u32(u32));
-    widen!(serialize_i64: serialize_i8(i8), serialize_i16(i16), serialize_i32(i32));
-    widen!(serialize_f64: serialize_f32(f32));
+    serialize_methods! { self -> ():
+        serialize_bool(v: bool) => self.marker(if v { Marker::True } else { Marker::False });
+        serialize_u8(v: u8) => self.serialize_u64(v.into());
+        serialize_u16(v: u16) => self.serialize_u64(v.into());
+        serialize_u32(v: u32) => self.serialize_u64(v.into());
+        serialize_u64(v: u64) => { put_uint(self.out, v); Ok(()) };
+        serialize_i8(v: i8) => self.serialize_i64(v.into());
+        serialize_i16(v: i16) => self.serialize_i64(v.into());
+        serialize_i32(v: i32) => self.serialize_i64(v.into());
+        serialize_i64(v: i64) => { put_int(self.out, v); Ok(()) };
+        serialize_f32(v: f32) => self.serialize_f64(v.into());
+        serialize_f64(_: f64) =>
+            refuse("a float, as equal floats can differ in bytes", "use an integer or `to_bits`");
+        serialize_char(v: char) => put_str(self.out, v.encode_utf8(&mut [0; 4]));
+        serialize_str(v: &str) => put_str(self.out, v);
+        serialize_unit() => self.marker(Marker::Null);
+        serialize_none() => self.marker(Marker::Null);
+        serialize_unit_struct(_: &str) => self.marker(Marker::FixArray(0));
+        serialize_unit_variant(_: &str, _: u32, name: &str) => put_str(self.out, name);
+        serialize_newtype_variant<T>(_: &str, _: u32, name: &str, v: &T) =>
+            self.variant(name)?.nested(v);
+    }
+
+    serialize_methods! { self -> Compound<'a>:
+        serialize_seq(len: Option<usize>) => match len {
+            Some(len) => self.serialize_tuple(len),
+            None => refuse("a sequence of unknown length", "collect it into a `Vec`"),
+        };
+        serialize_tuple(len: usize) => {
+            encode::write_array_len(self.out, length(len)?)?;
+            Ok(Compound { writer: self, promised: len, written: 0 })
+        };
+        serialize_struct(_: &str, len: usize) => {
+            encode::write_map_len(self.out, length(len)?)?;
+            Ok(Compound { writer: self, promised: len, written: 0 })
+        };
+        serialize_tuple_struct(_: &str, len: usize) => self.serialize_tuple(len);
+        serialize_tuple_variant(_: &str, _: u32, name: &str, len: usize) =>
+            self.variant(name)?.serialize_tuple(len);
+        serialize_struct_variant(_: &str, _: u32, name: &str, len: usize) =>
+            self.variant(name)?.serialize_struct("", len);
+    }
 
     fn is_human_readable(&self) -> bool {
         false
-    }
-
-    fn serialize_bool(self, value: bool) -> Result<()> {
-        self.marker(if value { Marker::True } else { Marker::False })
-    }
-
-    #[inline]
-    fn serialize_u64(self, value: u64) -> Result<()> {
-        put_uint(self.out, value);
-        Ok(())
-    }
-
-    #[inline]
-    fn serialize_i64(self, value: i64) -> Result<()> {
-        put_int(self.out, value);
-        Ok(())
     }
 
     fn serialize_u128(self, value: u128) -> Result<()> {
@@ -149,31 +164,10 @@ impl<'a> Serializer for Writer<'a> {
         }
     }
 
-    fn serialize_f64(self, _: f64) -> Result<()> {
-        refuse("a float, as equal floats can differ in bytes", "use an integer or `to_bits`")
-    }
-
-    fn serialize_char(self, value: char) -> Result<()> {
-        self.serialize_str(value.encode_utf8(&mut [0; 4]))
-    }
-
-    #[inline]
-    fn serialize_str(self, value: &str) -> Result<()> {
-        put_str(self.out, value)
-    }
-
     fn serialize_bytes(self, value: &[u8]) -> Result<()> {
         encode::write_bin_len(self.out, length(value.len())?)?;
         self.out.extend_from_slice(value);
         Ok(())
-    }
-
-    fn serialize_unit(self) -> Result<()> {
-        self.marker(Marker::Null)
-    }
-
-    fn serialize_none(self) -> Result<()> {
-        self.marker(Marker::Null)
     }
 
     fn serialize_some<T: Serialize + ?Sized>(mut self, value: &T) -> Result<()> {
@@ -185,29 +179,8 @@ impl<'a> Serializer for Writer<'a> {
         Ok(())
     }
 
-    fn serialize_unit_struct(self, _: &str) -> Result<()> {
-        self.marker(Marker::FixArray(0))
-    }
-
     fn serialize_newtype_struct<T: Serialize + ?Sized>(mut self, _: &str, value: &T) -> Result<()> {
         self.nested(value)
-    }
-
-    fn serialize_seq(self, len: Option<usize>) -> Result<Parts<'a>> {
-        match len {
-            Some(len) => self.serialize_tuple(len),
-            None => refuse("a sequence of unknown length", "collect it into a `Vec`"),
-        }
-    }
-
-    #[inline]
-    fn serialize_tuple(self, len: usize) -> Result<Parts<'a>> {
-        encode::write_array_len(self.out, length(len)?)?;
-        Ok(Parts { writer: self, promised: len, written: 0 })
-    }
-
-    fn serialize_tuple_struct(self, _: &str, len: usize) -> Result<Parts<'a>> {
-        self.serialize_tuple(len)
     }
 
     fn serialize_map(self, _: Option<usize>) -> Result<Self::SerializeMap> {
@@ -216,43 +189,18 @@ impl<'a> Serializer for Writer<'a> {
             "use a plain struct or a sorted `Vec` of pairs",
         )
     }
-
-    #[inline]
-    fn serialize_struct(self, _: &str, len: usize) -> Result<Parts<'a>> {
-        encode::write_map_len(self.out, length(len)?)?;
-        Ok(Parts { writer: self, promised: len, written: 0 })
-    }
-
-    fn serialize_unit_variant(self, _: &str, _: u32, name: &str) -> Result<()> {
-        self.serialize_str(name)
-    }
-
-    fn serialize_newtype_variant<T>(self, _: &str, _: u32, name: &str, value: &T) -> Result<()>
-    where
-        T: Serialize + ?Sized,
-    {
-        self.variant(name)?.nested(value)
-    }
-
-    fn serialize_tuple_variant(self, _: &str, _: u32, name: &str, len: usize) -> Result<Parts<'a>> {
-        self.variant(name)?.serialize_tuple(len)
-    }
-
-    fn serialize_struct_variant(self, _: &str, _: u32, name: &str, n: usize) -> Result<Parts<'a>> {
-        self.variant(name)?.serialize_struct("", n)
-    }
 }
 
 /// Writes the elements or fields that follow a header.
-struct Parts<'a> {
+struct Compound<'a> {
     writer: Writer<'a>,
     promised: usize,
     written: usize,
 }
 
-macro_rules! parts {
+macro_rules! compounds {
     ($($trait:ident::$method:ident($($name:ident)?)),*) => {$(
-        impl ser::$trait for Parts<'_> {
+        impl ser::$trait for Compound<'_> {
             type Ok = ();
             type Error = EncodingError;
 
@@ -278,7 +226,7 @@ macro_rules! parts {
     )*};
 }
 
-parts! {
+compounds! {
     SerializeSeq::serialize_element(),
     SerializeTuple::serialize_element(),
     SerializeTupleStruct::serialize_field(),

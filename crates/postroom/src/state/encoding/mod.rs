@@ -10,7 +10,7 @@ mod error;
 mod fingerprint;
 mod group;
 mod key;
-mod parts;
+mod methods;
 mod plain;
 mod restore;
 mod sample;
@@ -18,21 +18,15 @@ mod shape;
 #[cfg(test)]
 mod testing;
 mod value;
+mod walk;
 
 pub(crate) use decode::{decode_key, decode_value};
-pub(crate) use error::EncodingError;
 pub(crate) use fingerprint::fingerprint;
 pub(crate) use group::key_group;
 pub(crate) use key::encode_key;
-pub(crate) use parts::{children, describe};
 pub(crate) use plain::is_plain;
 pub(crate) use restore::restore_value;
 pub(crate) use sample::has_one_encoding;
 pub(crate) use shape::shape_of;
 pub(crate) use value::encode_value;
-
-/// How many containers, options and newtypes may enclose a value. Serde recurses once for each,
-/// so this bounds the stack. Lowering it would strand old checkpoints.
-const MAX_DEPTH: usize = 256;
-
-type Result<T, E = EncodingError> = std::result::Result<T, E>;
+pub(crate) use walk::{children, describe};

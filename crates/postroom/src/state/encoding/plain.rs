@@ -2,7 +2,7 @@
 
 use std::any::TypeId;
 
-/// The answer is a constant, and the compiler drops the branch that is not taken.
+/// Whether `T` is such a type. The answer is a constant, so a caller's other branch compiles away.
 #[inline(always)]
 pub(crate) fn is_plain<T: 'static>() -> bool {
     macro_rules! is_any_of {

@@ -13,9 +13,9 @@ use serde::de::DeserializeOwned;
 use serde::ser::{Error as _, Serialize};
 
 use super::decode::Reader;
-use super::fingerprint::fingerprint;
-use super::parts::{Content, Name, Part, hash, walk};
-use super::{EncodingError, Result, decode_value, is_plain};
+use super::error::{EncodingError, Result};
+use super::walk::{Content, Name, Part, hash, walk};
+use super::{decode_value, fingerprint, is_plain};
 
 /// Each name that is asked about costs a decoding of the whole value, so their number is bounded.
 const MAX_CHANGED_NAMES: usize = 256;
@@ -26,26 +26,26 @@ pub(crate) fn restore_value<T: Serialize + DeserializeOwned + 'static>(stored: &
     if !is_plain::<T>() {
         let mut kept = Vec::with_capacity(stored.len());
         rmp_serde::encode::write_named(&mut kept, &value).map_err(EncodingError::custom)?;
-        if kept != stored && (kept.len() != stored.len() || sum(&kept)? != sum(stored)?) {
+        if kept != stored && (kept.len() != stored.len() || checksum(&kept)? != checksum(stored)?) {
             check_kept(stored, &kept, |bytes| fingerprint(&decode_value::<T>(bytes)?))?;
         }
     }
     Ok(value)
 }
 
-fn in_place(part: &Part<'_, '_>) -> u64 {
-    hash((part.place, part.content))
+fn hash_with_path(part: &Part<'_, '_>) -> u64 {
+    hash((part.path, part.content))
 }
 
-fn under_any_name(part: &Part<'_, '_>) -> u64 {
-    hash((part.outline, part.content))
+fn hash_without_names(part: &Part<'_, '_>) -> u64 {
+    hash((part.unnamed_path, part.content))
 }
 
-/// Is the same for a value whose maps and sets have only changed their order.
-fn sum(bytes: &[u8]) -> Result<u64> {
+/// A hash of all parts that ignores the order of maps and sets. It spares most values the counting.
+fn checksum(bytes: &[u8]) -> Result<u64> {
     let mut sum = 0_u64;
     walk(bytes, |part| {
-        sum = sum.wrapping_add(in_place(&part));
+        sum = sum.wrapping_add(hash_with_path(&part));
         Ok(())
     })?;
     Ok(sum)
@@ -69,15 +69,16 @@ impl Counts {
     }
 }
 
-/// `decode` gives the fingerprint of what the type makes of some bytes.
+/// Fails unless every part of `stored` is in `kept`, the value as it was encoded again. `decode`
+/// decodes bytes as the type, and returns the fingerprint of the result.
 fn check_kept(stored: &[u8], kept: &[u8], decode: fn(&[u8]) -> Result<u64>) -> Result<()> {
     let (mut counts, mut missing) = (Counts::default(), Vec::new());
     walk(kept, |part| {
-        counts.add(in_place(&part));
+        counts.add(hash_with_path(&part));
         Ok(())
     })?;
     walk(stored, |part| {
-        if !counts.take(in_place(&part)) {
+        if !counts.take(hash_with_path(&part)) {
             missing.push(part.span.start);
         }
         Ok(())
@@ -86,24 +87,24 @@ fn check_kept(stored: &[u8], kept: &[u8], decode: fn(&[u8]) -> Result<u64>) -> R
         return Ok(());
     }
 
-    // What is missing may be under an alias, among the parts that are new, or skipped as empty.
-    let (mut places, mut new, mut instead) = (HashSet::new(), Counts::default(), HashMap::new());
+    // A missing part is not lost if it is among the new parts under an alias, or skipped as empty.
+    let (mut paths, mut new, mut instead) = (HashSet::new(), Counts::default(), HashMap::new());
     walk(kept, |part| {
-        places.insert(part.place);
-        if counts.take(in_place(&part)) {
-            new.add(under_any_name(&part));
-            instead.entry(part.place).or_insert(part.content);
+        paths.insert(part.path);
+        if counts.take(hash_with_path(&part)) {
+            new.add(hash_without_names(&part));
+            instead.entry(part.path).or_insert(part.content);
         }
         Ok(())
     })?;
-    let mut names = Names { stored, decode, unchanged: decode(stored)?, known: HashSet::new() };
+    let mut names = NameProbe { stored, decode, unchanged: decode(stored)?, known: HashSet::new() };
     walk(stored, |part| {
         if missing.binary_search(&part.span.start).is_err() {
             return Ok(());
         }
-        let (instead, is_gone) = (instead.get(&part.place), !counts.ever_had(in_place(&part)));
-        let name = part.names.iter().find(|it| !places.contains(&it.place)).or(part.names.last());
-        let moved_or_skipped = new.take(under_any_name(&part))
+        let (instead, is_gone) = (instead.get(&part.path), !counts.ever_had(hash_with_path(&part)));
+        let name = part.names.iter().find(|it| !paths.contains(&it.path)).or(part.names.last());
+        let moved_or_skipped = new.take(hash_without_names(&part))
             || is_gone && instead.is_none() && is_empty(part.content);
         let is_kept = moved_or_skipped && name.is_some_and(|name| names.reads(name))
             || matches!(part.content, Content::Text(text) if is_gone && names.is_variant(text, &part.span));
@@ -111,7 +112,7 @@ fn check_kept(stored: &[u8], kept: &[u8], decode: fn(&[u8]) -> Result<u64>) -> R
     })
 }
 
-/// What `skip_serializing_if` leaves out. A container's own parts are judged by themselves.
+/// Whether `skip_serializing_if` may have left this out. A container's parts are checked singly.
 fn is_empty(content: Content<'_>) -> bool {
     use Content::*;
     matches!(content, Nil | Bool(false) | Whole(0) | Text("") | Bytes([]) | Container)
@@ -128,18 +129,19 @@ fn changed(part: &Part<'_, '_>, instead: Option<&Content<'_>>) -> EncodingError 
     )
 }
 
-/// Finds out whether the type knows a stored name, by how it takes a change to the bytes. Serde has
-/// no other way to ask.
-struct Names<'a> {
+/// Finds out whether the type knows a stored name, by changing the bytes and decoding them again.
+/// Serde has no other way to ask.
+struct NameProbe<'a> {
     stored: &'a [u8],
     decode: fn(&[u8]) -> Result<u64>,
+    /// The fingerprint that the unchanged bytes give.
     unchanged: u64,
-    /// Each with whether it is known as a variant's.
+    /// The names that the type knows, each with whether it is a variant's or a field's.
     known: HashSet<(&'a str, bool)>,
 }
 
-impl<'a> Names<'a> {
-    /// A field that is read may not occur twice, while one that is dropped may.
+impl<'a> NameProbe<'a> {
+    /// Whether the type reads this name. Serde refuses a repeated field only if it reads that field.
     fn reads(&mut self, Name { text, span, map: (header, len), .. }: &Name<'a>) -> bool {
         let refuses_twice = |this: &Self| {
             let Ok(value) = Reader::new(&this.stored[span.end..]).skip() else { return false };
@@ -153,7 +155,8 @@ impl<'a> Names<'a> {
             || self.is_variant(text, span)
     }
 
-    /// An enum that refuses other names has not let this one fall to `#[serde(other)]`.
+    /// Whether this names a variant. If an unknown name is refused in its place, then the enum has
+    /// no `#[serde(other)]` that could have swallowed it.
     fn is_variant(&mut self, text: &'a str, span: &Range<usize>) -> bool {
         self.ask((text, true), |this| {
             this.decode_with(span, b"\xa1?").is_err_and(|it| it.cause().contains("unknown variant"))

@@ -8,19 +8,21 @@ use std::hash::Hasher;
 use std::panic::catch_unwind;
 
 use fastrand::Rng;
-use serde::de::value::{Error, StrDeserializer};
-use serde::de::{
-    DeserializeSeed, Deserializer, EnumAccess, Error as _, SeqAccess, VariantAccess, Visitor,
-};
+use serde::de::value::StrDeserializer;
+use serde::de::{DeserializeSeed, Deserializer, EnumAccess, Error as _, VariantAccess, Visitor};
 use serde::forward_to_deserialize_any;
 
-use super::{encode_key, is_plain};
-use crate::state::Key;
+use super::decode::Items;
+use super::error::{EncodingError as Error, Result};
+use super::key::encode_key;
+use super::methods::deserialize_methods;
+use super::plain::is_plain;
+use crate::state::key::Key;
 
 const ROUNDS: usize = 256;
 /// A recursive type is cut off after this many containers.
 const MAX_CONTAINERS: usize = 512;
-/// Has something to lose by each usual way of normalising text.
+/// Text that every usual normalisation changes: of case, spaces, paths, Unicode and numbers.
 const TEXT: &str = " 0Ab/.//\u{c9}e\u{301}\u{df}-_,+1.50\t ";
 
 /// Whether equal keys of this type always have the same bytes. A type that refuses made-up keys, as
@@ -44,7 +46,7 @@ fn try_keys<K: Key>() -> Option<()> {
                 Some(&rest[rest.windows(given.len()).position(|it| it == given)? + given.len()..])
             },
         )?;
-        // Two variants may be equal too, which no number or string shows.
+        // Two variants may compare equal, which the numbers and strings above do not show.
         let mut bytes = Vec::new();
         encode_key(&key, &mut bytes).ok()?;
         (*seen.entry(key).or_insert_with(|| bytes.clone()) == bytes).then_some(())
@@ -63,7 +65,7 @@ impl Hasher for Hashed {
     }
 }
 
-/// Makes up one key.
+/// A deserializer that makes up one key.
 struct Sample {
     rng: Rng,
     is_extreme: bool,
@@ -73,7 +75,7 @@ struct Sample {
 }
 
 impl Sample {
-    /// Never zero. The sign bit alone is a float's negative zero.
+    /// A number that is not zero. The sign bit alone is tried, since as a float it equals zero.
     fn number(&mut self, bits: u32) -> u128 {
         match self.rng.u8(..3) {
             _ if !self.is_extreme => self.rng.u128(1..=20),
@@ -88,7 +90,7 @@ impl Sample {
         bytes
     }
 
-    fn enter(&mut self) -> Result<&mut Self, Error> {
+    fn enter(&mut self) -> Result<&mut Self> {
         self.containers += 1;
         if self.containers > MAX_CONTAINERS { Err(Error::custom("too large")) } else { Ok(self) }
     }
@@ -96,18 +98,10 @@ impl Sample {
 
 macro_rules! numbers {
     ($($method:ident => $visit:ident($ty:ty)),*) => {$(
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
             let number = self.number(<$ty>::BITS) as $ty;
             self.give(number.to_ne_bytes());
             visitor.$visit(number)
-        }
-    )*};
-}
-
-macro_rules! answer {
-    ($($method:ident($this:ident, $visitor:ident $(, $arg:tt: $ty:ty)*) => $answer:expr;)*) => {$(
-        fn $method<V: Visitor<'de>>($this, $($arg: $ty,)* $visitor: V) -> Result<V::Value, Error> {
-            $answer
         }
     )*};
 }
@@ -125,66 +119,54 @@ impl<'de> Deserializer<'de> for &mut Sample {
         deserialize_u128 => visit_u128(u128), deserialize_i128 => visit_i128(i128)
     }
 
-    answer! {
-        deserialize_any(self, _v) => Err(Error::custom("it inspects its input"));
-        deserialize_unit(self, v) => v.visit_unit();
-        deserialize_unit_struct(self, v, _: &str) => v.visit_unit();
-        deserialize_newtype_struct(self, v, _: &str) => v.visit_newtype_struct(self.enter()?);
-        deserialize_string(self, v) => self.deserialize_str(v);
-        deserialize_byte_buf(self, v) => self.deserialize_bytes(v);
-        deserialize_tuple(self, v, len: usize) => v.visit_seq(Elements(self.enter()?, len));
-        deserialize_tuple_struct(self, v, _: &str, len: usize) => self.deserialize_tuple(len, v);
-        deserialize_struct(self, v, _: &str, fields: &[&str]) => self.deserialize_tuple(fields.len(), v);
-        deserialize_bool(self, v) => {
+    deserialize_methods! { self, v:
+        deserialize_unit() => v.visit_unit();
+        deserialize_unit_struct(_: &str) => v.visit_unit();
+        deserialize_newtype_struct(_: &str) => v.visit_newtype_struct(self.enter()?);
+        deserialize_string() => self.deserialize_str(v);
+        deserialize_byte_buf() => self.deserialize_bytes(v);
+        deserialize_tuple(left: usize) => v.visit_seq(Items { deserializer: self.enter()?, left });
+        deserialize_tuple_struct(_: &str, len: usize) => self.deserialize_tuple(len, v);
+        deserialize_struct(_: &str, fields: &[&str]) => self.deserialize_tuple(fields.len(), v);
+        deserialize_bool() => {
             let value = self.rng.bool();
             self.give([value.into()]);
             v.visit_bool(value)
         };
-        deserialize_char(self, v) => {
+        deserialize_char() => {
             let value = self.rng.choice(Vec::from_iter(TEXT.chars())).unwrap_or_default();
             self.give(u32::from(value).to_ne_bytes());
             v.visit_char(value)
         };
-        deserialize_str(self, v) => {
+        deserialize_str() => {
             let times = if self.is_extreme { self.rng.usize(..16) } else { 1 };
             let text = format!("{TEXT}{}{TEXT}", self.rng.u16(..)).repeat(times);
             v.visit_str(&self.give(text))
         };
-        // As many as a UUID has.
-        deserialize_bytes(self, v) => {
+        // 16 bytes, so that a UUID accepts them.
+        deserialize_bytes() => {
             let bytes = self.rng.u128(..).to_ne_bytes();
             v.visit_bytes(&self.give(bytes))
         };
-        deserialize_option(self, v) => {
+        deserialize_option() => {
             if self.rng.bool() { v.visit_some(self.enter()?) } else { v.visit_none() }
         };
-        deserialize_seq(self, v) => {
+        deserialize_seq() => {
             let len = self.rng.usize(..3);
             self.deserialize_tuple(len, v)
         };
-        deserialize_enum(self, v, _: &str, names: &[&str]) => {
+        deserialize_enum(_: &str, names: &[&str]) => {
             let name = self.rng.choice(names).ok_or_else(|| Error::custom("it has no variant"))?;
             v.visit_enum(Variant(self.enter()?, name))
         };
     }
 
+    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value> {
+        Err(Error::custom("it inspects its input"))
+    }
+
     fn is_human_readable(&self) -> bool {
         false
-    }
-}
-
-struct Elements<'a>(&'a mut Sample, usize);
-
-impl<'de> SeqAccess<'de> for Elements<'_> {
-    type Error = Error;
-
-    fn next_element_seed<S: DeserializeSeed<'de>>(
-        &mut self,
-        seed: S,
-    ) -> Result<Option<S::Value>, Error> {
-        let Some(left) = self.1.checked_sub(1) else { return Ok(None) };
-        self.1 = left;
-        seed.deserialize(&mut *self.0).map(Some)
     }
 }
 
@@ -194,24 +176,24 @@ impl<'de> EnumAccess<'de> for Variant<'_> {
     type Error = Error;
     type Variant = Self;
 
-    fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<(S::Value, Self), Error> {
-        Ok((seed.deserialize(StrDeserializer::new(self.1))?, self))
+    fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<(S::Value, Self)> {
+        Ok((seed.deserialize(StrDeserializer::<Error>::new(self.1))?, self))
     }
 }
 
 impl<'de> VariantAccess<'de> for Variant<'_> {
     type Error = Error;
 
-    answer! {
-        tuple_variant(self, v, len: usize) => self.0.deserialize_tuple(len, v);
-        struct_variant(self, v, fields: &[&str]) => self.0.deserialize_tuple(fields.len(), v);
+    deserialize_methods! { self, v:
+        tuple_variant(len: usize) => self.0.deserialize_tuple(len, v);
+        struct_variant(fields: &[&str]) => self.0.deserialize_tuple(fields.len(), v);
     }
 
-    fn unit_variant(self) -> Result<(), Error> {
+    fn unit_variant(self) -> Result<()> {
         Ok(())
     }
 
-    fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Error> {
+    fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value> {
         seed.deserialize(self.0)
     }
 }
@@ -229,7 +211,7 @@ mod tests {
     use super::*;
 
     /// Asserts that a `$ty` which compares as `$view` is not trusted, alone or inside another key.
-    macro_rules! assert_doubted {
+    macro_rules! assert_not_trusted {
         ($(|$it:ident: $ty:ty| $view:expr;)*) => {$({
             #[derive(Clone, Serialize, Deserialize)]
             struct Viewed($ty);
@@ -271,7 +253,7 @@ mod tests {
     #[test]
     fn keys_that_compare_by_less_than_they_encode_are_not() {
         assert!(!has_one_encoding::<PathBuf>());
-        assert_doubted! {
+        assert_not_trusted! {
             |text: String| text.to_uppercase();
             |text: String| text.trim_end().to_owned();
             |letter: char| letter.to_ascii_lowercase();

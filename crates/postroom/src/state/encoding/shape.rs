@@ -24,6 +24,8 @@ use serde::de::{
     self, DeserializeOwned, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor,
 };
 
+use super::methods::deserialize_methods;
+
 /// How many options, sequences and newtypes are opened before a type counts as recursive.
 const MAX_PROBE_DEPTH: usize = 32;
 const RECURSIVE: &str = "recursive";
@@ -51,12 +53,13 @@ impl Shape {
 }
 
 impl de::Error for Shape {
-    /// Drops the message, which is the type's to reword.
+    /// Drops the message, because a shape is stored and the type may reword its errors.
     fn custom<T: Display>(_: T) -> Self {
         Self("any".into())
     }
 }
 
+/// A deserializer that answers the first request with its shape.
 #[derive(Clone, Copy)]
 struct Probe {
     depth: usize,
@@ -65,51 +68,47 @@ struct Probe {
 impl Probe {
     fn deeper(self) -> Probed<Self> {
         match self.depth {
-            MAX_PROBE_DEPTH => Err(Shape(RECURSIVE.into())),
+            MAX_PROBE_DEPTH => shape(RECURSIVE),
             depth => Ok(Self { depth: depth + 1 }),
         }
     }
 }
 
-macro_rules! answer {
-    ($($method:ident($($arg:tt: $ty:ty),*) => $shape:expr;)*) => {$(
-        fn $method<V: Visitor<'de>>(self, $($arg: $ty,)* _: V) -> Probed<V::Value> {
-            Err(Shape($shape.into()))
-        }
-    )*};
+fn shape<T>(name: &str) -> Probed<T> {
+    Err(Shape(name.into()))
 }
 
 impl<'de> Deserializer<'de> for Probe {
     type Error = Shape;
 
-    answer! {
-        deserialize_bool() => "bool";
-        deserialize_u8() => "u8";
-        deserialize_u16() => "u16";
-        deserialize_u32() => "u32";
-        deserialize_u64() => "u64";
-        deserialize_u128() => "u128";
-        deserialize_i8() => "i8";
-        deserialize_i16() => "i16";
-        deserialize_i32() => "i32";
-        deserialize_i64() => "i64";
-        deserialize_i128() => "i128";
-        deserialize_f32() => "f32";
-        deserialize_f64() => "f64";
-        deserialize_char() => "char";
-        deserialize_str() => "string";
-        deserialize_string() => "string";
-        deserialize_bytes() => "bytes";
-        deserialize_byte_buf() => "bytes";
-        deserialize_unit() => "unit";
-        deserialize_tuple(len: usize) => format!("tuple({len})");
-        deserialize_tuple_struct(_: &str, len: usize) => format!("tuple({len})");
-        deserialize_unit_struct(_: &str) => "struct";
-        deserialize_struct(_: &str, _: &[&str]) => "struct";
-        deserialize_enum(_: &str, _: &[&str]) => "enum";
-        deserialize_identifier() => "identifier";
-        deserialize_any() => "any";
-        deserialize_ignored_any() => "any";
+    deserialize_methods! { self, _:
+        deserialize_bool() => shape("bool");
+        deserialize_u8() => shape("u8");
+        deserialize_u16() => shape("u16");
+        deserialize_u32() => shape("u32");
+        deserialize_u64() => shape("u64");
+        deserialize_u128() => shape("u128");
+        deserialize_i8() => shape("i8");
+        deserialize_i16() => shape("i16");
+        deserialize_i32() => shape("i32");
+        deserialize_i64() => shape("i64");
+        deserialize_i128() => shape("i128");
+        deserialize_f32() => shape("f32");
+        deserialize_f64() => shape("f64");
+        deserialize_char() => shape("char");
+        deserialize_str() => shape("string");
+        deserialize_string() => shape("string");
+        deserialize_bytes() => shape("bytes");
+        deserialize_byte_buf() => shape("bytes");
+        deserialize_unit() => shape("unit");
+        deserialize_tuple(len: usize) => shape(&format!("tuple({len})"));
+        deserialize_tuple_struct(_: &str, len: usize) => shape(&format!("tuple({len})"));
+        deserialize_unit_struct(_: &str) => shape("struct");
+        deserialize_struct(_: &str, _: &[&str]) => shape("struct");
+        deserialize_enum(_: &str, _: &[&str]) => shape("enum");
+        deserialize_identifier() => shape("identifier");
+        deserialize_any() => shape("any");
+        deserialize_ignored_any() => shape("any");
     }
 
     fn is_human_readable(&self) -> bool {
@@ -131,7 +130,7 @@ impl<'de> Deserializer<'de> for Probe {
     /// A struct with a flattened field asks for a map too, but one keyed by identifiers.
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Probed<V::Value> {
         let key = Shape::from_probe(visitor.visit_map(self.deeper()?));
-        Err(Shape(if key.0 == "identifier" { "struct" } else { "map" }.into()))
+        shape(if key.0 == "identifier" { "struct" } else { "map" })
     }
 }
 

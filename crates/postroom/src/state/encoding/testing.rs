@@ -76,7 +76,7 @@ pub(super) enum Untagged<A, B> {
 }
 
 #[track_caller]
-pub(super) fn assert_fails<T>(result: super::Result<T>, expected: &str) {
+pub(super) fn assert_fails<T>(result: super::error::Result<T>, expected: &str) {
     let message = result.err().expect("should have failed").to_string();
     assert!(message.contains(expected), "{message}");
 }

@@ -5,8 +5,8 @@ use std::mem::discriminant;
 use serde::de::DeserializeOwned;
 use serde::ser::{Error as _, Serialize};
 
-use super::fingerprint::fingerprint;
-use super::{EncodingError, Result, decode_value, encode_key, is_plain, shape_of};
+use super::error::{EncodingError, Result};
+use super::{decode_value, encode_key, fingerprint, is_plain, shape_of};
 
 /// Appends `value` as MessagePack with field names. On failure `out` is left as it was.
 ///
@@ -18,7 +18,7 @@ where
     T: Serialize + DeserializeOwned + 'static,
 {
     if is_plain::<T>() {
-        // As a key it has the same bytes, which that encoder writes sooner.
+        // The key encoder writes the same bytes for a plain type, and is faster.
         return encode_key(value, out);
     }
     let start = out.len();
@@ -26,7 +26,7 @@ where
 }
 
 fn write_checked<T: Serialize + DeserializeOwned>(value: &T, out: &mut Vec<u8>) -> Result<()> {
-    // First, since it limits depth and `rmp_serde` would overflow the stack.
+    // The fingerprint comes first because it limits depth, and `rmp_serde` does not.
     let written = fingerprint(value)?;
     let start = out.len();
     rmp_serde::encode::write_named(out, value).map_err(EncodingError::custom)?;
@@ -62,7 +62,7 @@ mod tests {
     use proptest::prelude::*;
     use serde::{Deserialize, Serialize};
 
-    use super::super::MAX_DEPTH;
+    use super::super::error::MAX_DEPTH;
     use super::super::testing::*;
     use super::*;
 

@@ -1,6 +1,6 @@
 //! A priority queue with one bucket for each millisecond, so that adding to a time that is
-//! already there costs one hash look-up. Once warm, it allocates only if the map doubles, once, to
-//! be rid of tombstones. Reserving for that would cost every queue the memory.
+//! already there costs one hash look-up. Once warm, it allocates at most once more: when the map
+//! doubles to clear its tombstones. Reserving that room ahead would cost every queue the memory.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -36,7 +36,7 @@ impl Buckets {
         self.times.peek().map(|time| time.0)
     }
 
-    /// Returns whether that has made the [earliest](Self::earliest) time earlier.
+    /// Adds a slot. Returns whether the [earliest](Self::earliest) time has become earlier.
     #[inline(always)]
     pub(super) fn push(&mut self, time: Timestamp, slot: Slot) -> bool {
         self.len += 1;

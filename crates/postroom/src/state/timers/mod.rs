@@ -28,7 +28,7 @@ pub(crate) struct Due {
 
 #[derive(Debug, Default)]
 pub(super) struct Timers {
-    /// By domain and then [`EXPIRY`], which is also a stored timer's kind.
+    /// A queue for each domain, then the one for [`EXPIRY`]. The index is a stored timer's kind.
     queues: [Queue; 3],
     last_order: Order,
     /// Set when the earliest processing time may have become earlier.
@@ -73,7 +73,7 @@ impl Timers {
         self.queues[domain as usize].sets.len()
     }
 
-    /// Counts expiries too.
+    /// The number of timers of both domains, plus the expiries.
     pub(super) fn len_of_all(&self) -> usize {
         self.queues.iter().map(|queue| queue.sets.len()).sum()
     }
@@ -138,7 +138,7 @@ impl Timers {
         }
     }
 
-    /// `stored` has passed [`check_stored`].
+    /// Sets a saved timer again. `stored` must have passed [`check_stored`].
     pub(super) fn restore(&mut self, slot: Slot, stored: StoredTimer) {
         let id = (Timestamp::from_millis(stored.time), stored.tag);
         self.queues[usize::from(stored.kind)].set(slot, id, stored.order);
@@ -161,7 +161,7 @@ pub(super) fn check_stored(timers: &[StoredTimer]) -> Result<(), &'static str> {
 }
 
 impl Timer {
-    /// `None` if what was stored is an expiry.
+    /// The timer that was stored, or `None` if it was a value's expiry.
     pub(crate) fn from_stored(StoredTimer { kind, time, tag, .. }: StoredTimer) -> Option<Self> {
         let domain = *[TimeDomain::Event, TimeDomain::Processing].get(usize::from(kind))?;
         Some(Self { domain, time: Timestamp::from_millis(time), tag })

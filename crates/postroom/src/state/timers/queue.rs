@@ -2,8 +2,8 @@
 //!
 //! The queue is only an index of slots, and is never saved. Invariant: a slot with timers is
 //! queued at or before the earliest of them. So deleting or postponing a timer never touches the
-//! queue: a slot that comes up early is queued again, and an entry that its slot no longer vouches
-//! for is skipped.
+//! queue: a slot that comes up early is queued again, and an entry is skipped if its slot has
+//! since been queued at another time.
 
 use std::cmp::Reverse;
 
@@ -90,7 +90,7 @@ impl Queue {
     fn take_bucket(&mut self) {
         let Some((time, bucket)) = self.buckets.pop() else { return };
         let start = self.due.len();
-        // Without this, the branches below would wait for each key's timers in turn.
+        // Prefetches, because the loop below would otherwise wait for memory once for each key.
         bucket.iter().take(AHEAD).for_each(|slot| self.sets.touch(*slot));
         for (index, &slot) in bucket.iter().enumerate() {
             if let Some(later) = bucket.get(index + AHEAD) {

@@ -25,13 +25,13 @@ const NOT_QUEUED: u64 = (1 << LEAD_BITS) - 1;
 const NONE: Order = 0;
 const SEVERAL: Order = Order::MAX >> LEAD_BITS;
 
-/// One untagged timer, and where its key is queued, in 16 bytes. Timers are bound by cache misses,
-/// so their speed follows this size.
+/// One untagged timer, and the time at which its key is queued. It is packed into 16 bytes because
+/// cache misses are the main cost of timers.
 #[derive(Debug, Clone, Copy)]
 struct Inline {
     time: Timestamp,
-    /// The timer's order, `NONE` or `SEVERAL`; then how many milliseconds before `time` the key is
-    /// queued, or `NOT_QUEUED`.
+    /// The high bits are the timer's order, `NONE` or `SEVERAL`. The low `LEAD_BITS` are the lead:
+    /// how many milliseconds before `time` the key is queued, or `NOT_QUEUED`.
     order_and_lead: u64,
 }
 
@@ -69,7 +69,7 @@ enum Several {
 
 #[derive(Debug, Default)]
 pub(super) struct Sets {
-    /// By slot, up to the highest that has had a timer.
+    /// Indexed by slot, up to the highest slot that has had a timer.
     inline: Vec<Inline>,
     several: HashMap<Slot, Several, RandomState>,
     len: usize,
@@ -104,7 +104,7 @@ impl Sets {
         self.key(slot).queued()
     }
 
-    /// `time` must be that of one of the key's timers.
+    /// Records the time at which the key is queued, which must be the time of one of its timers.
     #[inline]
     pub(super) fn set_queued(&mut self, slot: Slot, time: Option<Timestamp>) {
         let key = &mut self.inline[slot.index()];
@@ -130,7 +130,7 @@ impl Sets {
     pub(super) fn insert(&mut self, slot: Slot, id @ (time, tag): Id, order: Order) -> bool {
         match self.inline.get_mut(slot.index()) {
             Some(key) if key.order() == NONE && tag == 0 && order < SEVERAL => {
-                // A timer too far after its queue entry to record the lead is just queued anew.
+                // If the lead does not fit in its bits, the key counts as not queued and is queued again.
                 let queued = key.queued().filter(|queued| *queued <= time);
                 key.set_lead(
                     queued.map_or(NOT_QUEUED, |it| time.as_millis().abs_diff(it.as_millis())),

@@ -6,8 +6,8 @@ use std::ops::Range;
 
 use foldhash::quality::FixedState;
 
-use super::Result;
 use super::decode::{Reader, Token};
+use super::error::Result;
 
 /// The bytes of each element of an array, or of each key and value of a map.
 pub(crate) fn children(bytes: &[u8]) -> Result<Vec<&[u8]>> {
@@ -16,13 +16,13 @@ pub(crate) fn children(bytes: &[u8]) -> Result<Vec<&[u8]>> {
     (0..count).map(|_| reader.skip()).collect()
 }
 
-/// A scalar or a container, without what its type's width or kind adds.
+/// A token in a form that is equal for equal numbers, whatever their width or type.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Content<'a> {
     Nil,
     Bool(bool),
     Whole(i128),
-    /// The bits of any other number.
+    /// The bits of a number that is not whole.
     Float(u64),
     Text(&'a str),
     Bytes(&'a [u8]),
@@ -49,7 +49,7 @@ impl<'a> Content<'a> {
     fn float(value: f64) -> Self {
         match value as i128 {
             _ if value.is_nan() => Self::Float(f64::NAN.to_bits()),
-            // The greatest is where the cast saturates.
+            // The cast saturates, so `i128::MAX` may stand for any greater number.
             whole if whole < i128::MAX && (whole as f64).to_bits() == value.to_bits() => {
                 Self::Whole(whole)
             }
@@ -76,22 +76,22 @@ impl fmt::Display for Content<'_> {
 pub(super) struct Name<'a> {
     pub(super) text: &'a str,
     pub(super) span: Range<usize>,
-    /// That of the value that it names.
-    pub(super) place: u64,
-    /// The header of its map, and how many entries that has.
+    /// The [path](Part::path) of the value that this names.
+    pub(super) path: u64,
+    /// The header of the map that holds this name, and the number of its entries.
     pub(super) map: (Range<usize>, usize),
 }
 
 /// One scalar or container of a value.
 pub(super) struct Part<'a, 'w> {
     pub(super) content: Content<'a>,
-    /// For a container, only its header.
+    /// Where its bytes are. A container's span covers only its header.
     pub(super) span: Range<usize>,
-    /// A hash of the way to it. That leaves out indexes, since a set's order is not kept.
-    pub(super) place: u64,
-    /// Like `place`, without the names.
-    pub(super) outline: u64,
-    /// The names on the way to it, from the outside in.
+    /// A hash of the steps from the root. Indexes are left out, since a set's order is not kept.
+    pub(super) path: u64,
+    /// Like `path` but without the names, so that it is the same for a renamed field.
+    pub(super) unnamed_path: u64,
+    /// The names along the path, outermost first.
     pub(super) names: &'w [Name<'a>],
 }
 
@@ -127,32 +127,32 @@ impl<'a, F: FnMut(Part<'a, '_>) -> Result<()>> Walk<'a, F> {
         Ok((self.reader.token()?, start..self.len - self.reader.left()))
     }
 
-    fn value(&mut self, place: u64, outline: u64) -> Result<()> {
+    fn value(&mut self, path: u64, unnamed_path: u64) -> Result<()> {
         let token = self.token()?;
-        self.part(token, place, outline)
+        self.part(token, path, unnamed_path)
     }
 
     fn part(
         &mut self,
         (token, span): (Token<'a>, Range<usize>),
-        place: u64,
-        outline: u64,
+        path: u64,
+        unnamed_path: u64,
     ) -> Result<()> {
         let content = Content::of(&token);
-        (self.visit)(Part { content, span: span.clone(), place, outline, names: &self.names })?;
-        let step = |step: Step| (hash((place, &step)), hash((outline, &step)));
+        (self.visit)(Part { content, span: span.clone(), path, unnamed_path, names: &self.names })?;
+        let step = |step: Step| (hash((path, &step)), hash((unnamed_path, &step)));
         match token {
             Token::Array(len) => {
-                let (place, outline) = step(Step::Element);
-                (0..len).try_for_each(|_| self.value(place, outline))
+                let (path, unnamed_path) = step(Step::Element);
+                (0..len).try_for_each(|_| self.value(path, unnamed_path))
             }
             Token::Map(len) => {
                 let (key, value, map) = (step(Step::Key), step(Step::Value), span);
                 (0..len).try_for_each(|_| match self.token()? {
                     (Token::Str(text), span) => {
-                        let place = hash((value.0, text));
-                        self.names.push(Name { text, span, place, map: (map.clone(), len) });
-                        self.value(place, value.1).map(|()| _ = self.names.pop())
+                        let path = hash((value.0, text));
+                        self.names.push(Name { text, span, path, map: (map.clone(), len) });
+                        self.value(path, value.1).map(|()| _ = self.names.pop())
                     }
                     token => {
                         self.part(token, key.0, key.1)?;
