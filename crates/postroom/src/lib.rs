@@ -80,8 +80,9 @@ mod threads;
 
 pub use address::{KeyedAddress, OperatorAddress};
 pub use builtin::{
-    Aggregate, AsyncCalls, Commit, Completer, Completion, FailedCall, IntoSink, IterSource, Offset,
-    Prepare, Session, Sliding, Tumbling, TwoPhaseSink, Window, Windowed, Windows, completer,
+    Aggregate, AsyncCalls, Commit, Completer, CompleterDropped, Completion, FailedCall, IntoSink,
+    IterSource, Offset, Prepare, Session, Sliding, Tumbling, TwoPhaseSink, Window, Windowed,
+    Windows, completer,
 };
 pub use chain::{Boxed, Chain, Divert, Pushed};
 pub use checkpoint::{

@@ -12,7 +12,7 @@ mod two_phase;
 mod window;
 
 pub(crate) use calls::AsyncOperator;
-pub use calls::{AsyncCalls, Completer, Completion, FailedCall, completer};
+pub use calls::{AsyncCalls, Completer, CompleterDropped, Completion, FailedCall, completer};
 pub(crate) use flat_map::FlatMap;
 pub use iter_source::IterSource;
 pub(crate) use join::{Bounds, IntervalJoin};

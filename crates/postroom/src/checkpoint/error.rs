@@ -109,6 +109,29 @@ pub enum CheckpointError {
         /// What is wrong, and what to do.
         problem: String,
     },
+    /// A [`TwoPhaseSink`](crate::TwoPhaseSink) still could not commit on its last retry.
+    #[error(
+        "a commit failed {tries} times, and is tried again when the task is restarted: {cause}"
+    )]
+    #[non_exhaustive]
+    CommitFailed {
+        /// How often it was tried.
+        tries: u32,
+        /// The error of the last try.
+        cause: BoxError,
+    },
+    /// A two-phase sink was given a barrier in a task that keeps no snapshots.
+    #[error(
+        "it was given a barrier, but no snapshot of it is kept, so its output could be lost; use \
+         `on_snapshot`, or `checkpointed` on a driver"
+    )]
+    SnapshotNotKept,
+    /// A two-phase sink was suspended in a task that takes no checkpoints.
+    #[error(
+        "it was suspended with no checkpoints, so its output was not committed; use `finish`, or \
+         build the task with `checkpoints`"
+    )]
+    NotCommitted,
     /// A file is damaged, or too new.
     #[error(transparent)]
     Format(#[from] FormatError),

@@ -5,7 +5,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{InputId, TimeSignal, Watermarks};
+use super::signal::{InputId, TimeSignal};
+use super::watermarks::Watermarks;
 
 /// A part of a source that has its own watermark: a file, a connection, a partition.
 ///
@@ -14,7 +15,7 @@ use super::{InputId, TimeSignal, Watermarks};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Split(pub(crate) InputId);
 
-/// Stands for a source that opens no split.
+/// The one input of a source that opens no split.
 const WHOLE: InputId = InputId::new(0);
 
 #[derive(Debug)]
@@ -25,7 +26,7 @@ pub(crate) struct Splits {
     /// Restored splits that the source has not opened again yet.
     unclaimed: BTreeMap<String, Vec<InputId>>,
     backlog: Vec<bool>,
-    /// Each with its name, unless it was not opened in this run.
+    /// The splits to close after this poll. A restored split that was never opened has no name.
     closing: Vec<(InputId, Option<String>)>,
     signals: Vec<TimeSignal>,
 }
@@ -54,7 +55,7 @@ impl Splits {
         let is_whole = self.names.is_empty() && self.unclaimed.is_empty();
         let input = match self.unclaimed.get_mut(name).and_then(Vec::pop) {
             Some(restored) => restored,
-            // The first split takes over from the whole, and so from a run that had no splits.
+            // The first split reuses `WHOLE`, so it keeps the watermark of a run with no splits.
             None if is_whole && !watermarks.is_gone(WHOLE) && self.closing.is_empty() => {
                 watermarks.before_record(WHOLE, |signal| self.signals.push(signal));
                 WHOLE
@@ -72,7 +73,7 @@ impl Splits {
         }
     }
 
-    /// Takes back the closings that come with a source's end, which may be only that of this run.
+    /// Reopens the splits that a source closed as it ended, because a later run may read on.
     pub(crate) fn keep_open(&mut self) {
         let closed =
             self.closing.drain(..).filter_map(|(input, name)| Some((input.index(), name?)));
@@ -97,7 +98,7 @@ impl Splits {
         self.backlog.get(input.index()) == Some(&true)
     }
 
-    /// Must come before the answer of a poll is passed on.
+    /// Emits the queued signals. Call it before a poll's answer is passed on.
     #[inline]
     pub(crate) fn before_answer(&mut self, emit: impl FnMut(TimeSignal)) {
         if !self.signals.is_empty() {
@@ -106,7 +107,7 @@ impl Splits {
         }
     }
 
-    /// Must come after it.
+    /// Removes the splits that were closed. Call it after a poll's answer is passed on.
     #[inline]
     pub(crate) fn after_answer(
         &mut self,

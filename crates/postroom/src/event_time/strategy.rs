@@ -1,4 +1,4 @@
-//! What a user says about the event time of a source.
+//! The settings for a source's timestamps and watermarks.
 
 use std::fmt;
 use std::time::Duration;
@@ -74,8 +74,8 @@ pub(crate) struct WatermarkStrategy {
 }
 
 impl WatermarkStrategy {
-    /// How far ahead of the greatest timestamp another is believed at once.
-    pub(super) fn leap(&self) -> Duration {
+    /// How far ahead of the greatest timestamp another may be, and need no confirmation.
+    pub(super) fn max_leap(&self) -> Duration {
         self.max_leap.unwrap_or(DEFAULT_MAX_LEAP).saturating_add(self.disorder.unwrap_or_default())
     }
 
@@ -195,6 +195,6 @@ impl<F> EventTime<F> {
 
 impl<F> fmt::Debug for EventTime<F> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("EventTime").field("rules", &self.strategy).finish_non_exhaustive()
+        f.debug_struct("EventTime").field("strategy", &self.strategy).finish_non_exhaustive()
     }
 }

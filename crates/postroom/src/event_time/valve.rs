@@ -6,7 +6,7 @@
 use postroom_mailbox::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{InputId, TimeSignal};
+use super::signal::{InputId, TimeSignal};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -112,19 +112,20 @@ impl Valve {
         self.inputs.push(Input { watermark: Timestamp::MIN, status: Status::Idle });
     }
 
-    /// Makes an input idle, and its place free for another.
+    /// Makes an input idle, and frees its index for another.
     pub(super) fn leave(&mut self, input: InputId) -> impl Iterator<Item = TimeSignal> + use<> {
         let watermark = &mut self.inputs[input.index()].watermark;
         self.left = self.left.max(Some(std::mem::replace(watermark, Timestamp::MIN)));
         self.idle(input)
     }
 
+    /// Forgets the watermark of this input, and those of the inputs that have left.
     pub(super) fn forget(&mut self, input: InputId) {
         (self.inputs[input.index()].watermark, self.left) = (Timestamp::MIN, None);
     }
 
     /// Raises the output whatever the inputs say. An idle stream is active for just that long,
-    /// since its watermark would else be ignored.
+    /// since its watermark would otherwise be ignored.
     pub(super) fn force(&mut self, time: Timestamp) -> impl Iterator<Item = TimeSignal> + use<> {
         let risen = self.rise_to(Some(time));
         let idle = risen.is_some() && self.is_idle();

@@ -9,9 +9,10 @@ use std::time::Duration;
 use postroom_mailbox::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::doubt::Doubt;
+use super::leap::Leap;
+use super::signal::{InputId, TimeSignal};
 use super::strategy::WatermarkStrategy;
-use super::{InputId, Status, TimeSignal, Valve};
+use super::valve::{Status, Valve};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Activity {
@@ -27,20 +28,15 @@ enum Activity {
 #[derive(Debug, Clone, Copy)]
 struct Generator {
     greatest: Timestamp,
-    /// No time up to this needs weighing. It is moved on only when one seems to.
+    /// No timestamp up to this is a leap. To save work, it is raised only when one exceeds it.
     trusted: Timestamp,
-    doubt: Doubt,
+    leap: Leap,
     activity: Activity,
 }
 
 impl Generator {
     fn new(activity: Activity) -> Self {
-        Self {
-            greatest: Timestamp::MIN,
-            trusted: Timestamp::MIN,
-            doubt: Doubt::default(),
-            activity,
-        }
+        Self { greatest: Timestamp::MIN, trusted: Timestamp::MIN, leap: Leap::default(), activity }
     }
 }
 
@@ -52,9 +48,9 @@ pub(crate) struct Saved {
     valve: Valve,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     gone: Vec<usize>,
-    /// Each input's and then the one left over, unless none has anything to say.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    doubts: Vec<Doubt>,
+    /// Each input's leap and then the orphaned one. Empty if all of them are the default.
+    #[serde(rename = "doubts", default, skip_serializing_if = "Vec::is_empty")]
+    leaps: Vec<Leap>,
 }
 
 impl Saved {
@@ -76,12 +72,13 @@ pub(crate) struct Watermarks {
     strategy: WatermarkStrategy,
     generators: Vec<Generator>,
     valve: Valve,
-    /// An input that resumes behind the output holds it still, as splits do and lanes do not.
+    /// Whether an input that resumes behind the output holds it back. Splits do, and lanes do not.
     waits_for_laggards: bool,
     /// When every input fell silent on the idleness clock, and the output then.
     silence: Option<(Duration, Timestamp)>,
-    /// That of an input that has left, for the next to settle: each may bring only one record.
-    left_over: Doubt,
+    /// The pending leap of an input that has left. The next input to join inherits it, because
+    /// inputs that bring one record each could otherwise never confirm a leap.
+    orphaned_leap: Leap,
 }
 
 impl Watermarks {
@@ -92,11 +89,11 @@ impl Watermarks {
             valve: Valve::new(lanes),
             waits_for_laggards: false,
             silence: None,
-            left_over: Doubt::default(),
+            orphaned_leap: Leap::default(),
         }
     }
 
-    /// It starts with one split.
+    /// The watermarks of a source, which starts with one split.
     pub(crate) fn of_splits(strategy: WatermarkStrategy) -> Self {
         Self { waits_for_laggards: true, ..Self::of_lanes(strategy, 1) }
     }
@@ -118,12 +115,12 @@ impl Watermarks {
         self.valve.watermark_of(input).max(self.generated(input))
     }
 
-    /// The watermark that the valve has of an input, and whether it waits for that.
+    /// The input's watermark and status, as the valve has them.
     pub(crate) fn state_of(&self, input: InputId) -> (Timestamp, Status) {
         (self.valve.watermark_of(input), self.valve.status_of(input))
     }
 
-    /// An input that timed out becomes active ahead of its record, which could else turn late.
+    /// Makes an idle input active before its record goes on, since the record could otherwise be late.
     #[inline]
     pub(crate) fn before_record(&mut self, input: InputId, emit: impl FnMut(TimeSignal)) {
         match &mut self.generators[input.index()].activity {
@@ -147,7 +144,7 @@ impl Watermarks {
     pub(crate) fn observe(&mut self, input: InputId, time: Timestamp) -> u64 {
         let generator = &mut self.generators[input.index()];
         if time > generator.trusted {
-            return self.weigh(input, time);
+            return self.check_leap(input, time);
         }
         generator.greatest = generator.greatest.max(time);
         0
@@ -155,16 +152,16 @@ impl Watermarks {
 
     #[cold]
     #[inline(never)]
-    fn weigh(&mut self, input: InputId, time: Timestamp) -> u64 {
-        let Generator { greatest, trusted, doubt, .. } = &mut self.generators[input.index()];
-        let leap = self.strategy.leap();
-        let wild = doubt.weigh(time, greatest, self.valve.output(), leap);
-        *trusted = if doubt.is_open() { Timestamp::MIN } else { *greatest + leap };
+    fn check_leap(&mut self, input: InputId, time: Timestamp) -> u64 {
+        let Generator { greatest, trusted, leap, .. } = &mut self.generators[input.index()];
+        let max_leap = self.strategy.max_leap();
+        let wild = leap.observe(time, greatest, self.valve.output(), max_leap);
+        *trusted = if leap.is_pending() { Timestamp::MIN } else { *greatest + max_leap };
         wild
     }
 
-    /// Returns the time below which, until the next probe, this input's records need neither this
-    /// nor [`before_record`](Self::before_record).
+    /// Makes the input's watermark, unless that is periodic. Until the next probe, its records below
+    /// the returned time need neither this call nor [`before_record`](Self::before_record).
     #[inline]
     pub(crate) fn after_record(
         &mut self,
@@ -228,8 +225,8 @@ impl Watermarks {
         }
     }
 
-    /// The periodic visit. `now` is the idleness clock, and `held` says that the task is keeping
-    /// an input waiting, so that its silence means nothing.
+    /// Makes periodic watermarks and checks for silence. `now` is the idleness clock. `held` says
+    /// that the task is keeping an input waiting, so that its silence means nothing.
     pub(crate) fn probe(
         &mut self,
         now: Duration,
@@ -258,16 +255,16 @@ impl Watermarks {
             && self.strategy.advance_after.is_some()
             && self.valve.output() == Timestamp::MIN
         {
-            self.believe_first_records(&mut emit);
+            self.accept_first_leap(&mut emit);
         }
         self.silence = all_silent.then(|| self.silence.unwrap_or((now, self.valve.output())));
         self.advance_in_silence(now, emit);
     }
 
     /// Gives a stream that is quiet after its very first record a time to advance from.
-    fn believe_first_records(&mut self, emit: impl FnMut(TimeSignal)) {
-        let doubts = self.generators.iter().map(|it| &it.doubt).chain([&self.left_over]);
-        if let Some(time) = doubts.filter_map(Doubt::best_guess).min() {
+    fn accept_first_leap(&mut self, emit: impl FnMut(TimeSignal)) {
+        let leaps = self.generators.iter().map(|it| &it.leap).chain([&self.orphaned_leap]);
+        if let Some(time) = leaps.filter_map(Leap::best_guess).min() {
             self.silence = None;
             self.valve.force(self.behind(time)).for_each(emit);
         }
@@ -290,8 +287,8 @@ impl Watermarks {
             self.generators.push(Generator::new(Activity::Gone));
             InputId::new(self.generators.len() - 1)
         });
-        let doubt = std::mem::take(&mut self.left_over);
-        self.generators[input.index()] = Generator { doubt, ..Generator::new(Activity::Gone) };
+        let leap = std::mem::take(&mut self.orphaned_leap);
+        self.generators[input.index()] = Generator { leap, ..Generator::new(Activity::Gone) };
         self.activate(input, emit);
         self.generators[input.index()].activity = Activity::Quiet;
         input
@@ -305,8 +302,8 @@ impl Watermarks {
         if left.activity == Activity::Busy {
             self.silence = None;
         }
-        if left.doubt.is_open() {
-            self.left_over = left.doubt;
+        if left.leap.is_pending() {
+            self.orphaned_leap = left.leap;
         }
         self.valve.leave(input).for_each(emit);
     }
@@ -327,7 +324,7 @@ impl Watermarks {
     }
 
     pub(crate) fn end_all(&mut self, mut emit: impl FnMut(TimeSignal)) {
-        // Whatever is merged with this stream may go on, and needs to know how far it had come.
+        // The time reached goes first, because a stream that this one is merged with may go on.
         let reached = self.inputs().map(|input| self.watermark_of(input)).max();
         for time in [reached.max(self.valve.left()), Some(Timestamp::MAX)].into_iter().flatten() {
             self.valve.force(time).for_each(&mut emit);
@@ -339,7 +336,7 @@ impl Watermarks {
     pub(crate) fn reset(&mut self) {
         self.valve.reset();
         self.generators.iter_mut().for_each(|it| *it = Generator::new(it.activity));
-        self.left_over = Doubt::default();
+        self.orphaned_leap = Leap::default();
     }
 
     /// Starts afresh behind a watermark that has been given already.
@@ -349,13 +346,13 @@ impl Watermarks {
 
     pub(crate) fn save(&self) -> Saved {
         let save = |it: &Generator| (it.greatest, it.activity == Activity::Idle);
-        let mut doubts =
-            Vec::from_iter(self.generators.iter().map(|it| it.doubt).chain([self.left_over]));
-        if doubts.iter().all(|doubt| *doubt == Doubt::default()) {
-            doubts.clear();
+        let mut leaps =
+            Vec::from_iter(self.generators.iter().map(|it| it.leap).chain([self.orphaned_leap]));
+        if leaps.iter().all(|leap| *leap == Leap::default()) {
+            leaps.clear();
         }
         Saved {
-            doubts,
+            leaps,
             generators: self.generators.iter().map(save).collect(),
             valve: self.valve.clone(),
             gone: self.inputs().filter(|it| self.is_gone(*it)).map(InputId::index).collect(),
@@ -372,15 +369,15 @@ impl Watermarks {
             return Err(InputCountChanged { saved: saved.valve.inputs(), found });
         }
         self.valve = saved.valve;
-        let doubt = |index: usize| saved.doubts.get(index).copied().unwrap_or_default();
+        let leap = |index: usize| saved.leaps.get(index).copied().unwrap_or_default();
         let restore = |(index, (greatest, idle))| {
             let activity = if idle { Activity::Idle } else { Activity::Quiet };
             match saved.gone.contains(&index) {
                 true => Generator::new(Activity::Gone),
-                false => Generator { greatest, doubt: doubt(index), ..Generator::new(activity) },
+                false => Generator { greatest, leap: leap(index), ..Generator::new(activity) },
             }
         };
-        self.left_over = doubt(found);
+        self.orphaned_leap = leap(found);
         self.generators = saved.generators.into_iter().enumerate().map(restore).collect();
         Ok(())
     }

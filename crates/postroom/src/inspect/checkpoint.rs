@@ -6,17 +6,13 @@ use std::num::NonZeroU16;
 
 use postroom_mailbox::Timestamp;
 
-use super::reader::{Data, Store};
+use super::reader::{Reader, Store};
 use super::{InspectError, SavedOperator, StateKind};
 use crate::checkpoint::format::{Manifest, OperatorState};
 use crate::checkpoint::{CheckpointId, CheckpointName, FormatError};
 
 /// A checkpoint or savepoint in a store. Holding it does not keep it from being deleted.
-pub struct SavedCheckpoint {
-    data: Data,
-    /// With one operator for each name, which has the blocks of all its tasks.
-    manifest: Manifest,
-}
+pub struct SavedCheckpoint(Reader);
 
 fn merge_tasks(tasks: Vec<OperatorState>) -> Vec<OperatorState> {
     let mut merged = Vec::<OperatorState>::new();
@@ -40,44 +36,43 @@ fn merge_tasks(tasks: Vec<OperatorState>) -> Vec<OperatorState> {
 impl SavedCheckpoint {
     pub(super) fn new(store: Store, name: CheckpointName, manifest: Manifest) -> Self {
         let operators = merge_tasks(manifest.operators);
-        let data = Data { store, name, id: manifest.id, key_groups: manifest.key_groups };
-        Self { data, manifest: Manifest { operators, ..manifest } }
+        Self(Reader { store, name, manifest: Manifest { operators, ..manifest } })
     }
 
     /// The name to [restore](crate::RestoreFrom::Named) it by.
     pub fn name(&self) -> &CheckpointName {
-        &self.data.name
+        &self.0.name
     }
 
     /// Its number. Savepoints have one too.
     pub fn id(&self) -> CheckpointId {
-        self.manifest.id
+        self.0.manifest.id
     }
 
     /// The processing time at its barrier.
     pub fn time(&self) -> Timestamp {
-        self.manifest.time
+        self.0.manifest.time
     }
 
     /// Whether the input had ended, so that a task restored from it reads none.
     pub fn input_ended(&self) -> bool {
-        self.manifest.input_ended
+        self.0.manifest.input_ended
     }
 
     /// The number of [key groups](crate::Pipeline::key_groups) that a restore must use.
     pub fn key_groups(&self) -> NonZeroU16 {
-        NonZeroU16::new(self.manifest.key_groups)
+        NonZeroU16::new(self.0.manifest.key_groups)
             .expect("a manifest with none is refused as damaged")
     }
 
     /// The bytes of all its state.
     pub fn size(&self) -> u64 {
-        self.manifest.size()
+        self.0.manifest.size()
     }
 
     /// The operators that can hold state, from source to sink.
     pub fn operators(&self) -> impl Iterator<Item = SavedOperator<'_>> {
-        self.manifest.operators.iter().rev().map(|saved| SavedOperator { data: &self.data, saved })
+        self.0.manifest.operators.iter().rev().map(|saved| SavedOperator { reader: &self.0, saved })
     }
 
     /// The operator of this name.
@@ -86,7 +81,7 @@ impl SavedCheckpoint {
     /// If there is none.
     pub fn operator(&self, name: &str) -> Result<SavedOperator<'_>, InspectError> {
         self.operators().find(|it| it.name() == name).ok_or_else(|| InspectError::NotSaved {
-            owner: self.data.name.to_string(),
+            owner: self.0.name.to_string(),
             wanted: format!("operator `{name}`"),
             known: self.operators().map(|it| it.name().to_owned()).collect(),
         })
@@ -99,20 +94,18 @@ impl SavedCheckpoint {
     /// At the first damage, or if it cannot be read.
     pub fn verify(&self) -> Result<(), InspectError> {
         let mut ends = BTreeMap::from([(0, 0)]);
-        for (state, block) in self.manifest.blocks() {
-            let bytes = self.data.block(block)?;
+        for (state, block) in self.0.manifest.blocks() {
+            let bytes = self.0.block(block)?;
             if state.kind != StateKind::Plain {
-                self.data.entries(&bytes, block, state.kind).try_for_each(|it| it.map(drop))?;
+                self.0.entries(&bytes, block, state.kind).try_for_each(|it| it.map(drop))?;
             }
             let end = ends.entry(block.part).or_default();
             *end = block.offset.saturating_add(block.length).max(*end);
         }
         for (part, end) in ends {
-            if !self.data.read(part, end, 1)?.is_empty() {
+            if !self.0.read(part, end, 1)?.is_empty() {
                 let problem = format!("it goes on past its last block, which ends at byte {end}");
-                return Err(self
-                    .data
-                    .explain(FormatError::damaged(&self.data.file(part), problem)));
+                return Err(self.0.classify(FormatError::damaged(&self.0.file(part), problem)));
             }
         }
         Ok(())
@@ -122,7 +115,7 @@ impl SavedCheckpoint {
 impl fmt::Debug for SavedCheckpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("SavedCheckpoint")
-            .field("name", &self.data.name)
+            .field("name", &self.0.name)
             .field("time", &self.time())
             .field("operators", &Vec::from_iter(self.operators()))
             .finish_non_exhaustive()

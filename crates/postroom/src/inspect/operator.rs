@@ -4,14 +4,14 @@ use std::fmt;
 
 use postroom_mailbox::Timestamp;
 
-use super::reader::Data;
+use super::reader::Reader;
 use super::{InspectError, SavedState, StateKind};
 use crate::checkpoint::format::OperatorState;
 
 /// What one operator, source or sink saved in a checkpoint.
 #[derive(Clone, Copy)]
 pub struct SavedOperator<'a> {
-    pub(super) data: &'a Data,
+    pub(super) reader: &'a Reader,
     pub(super) saved: &'a OperatorState,
 }
 
@@ -26,7 +26,7 @@ impl<'a> SavedOperator<'a> {
         self.saved.share.count()
     }
 
-    /// The last watermark that all of them were given, or [`Timestamp::MIN`].
+    /// The last watermark that all its tasks were given, or [`Timestamp::MIN`].
     pub fn watermark(self) -> Timestamp {
         self.saved.progress.watermark
     }
@@ -43,11 +43,8 @@ impl<'a> SavedOperator<'a> {
 
     /// Its states. Those that postroom keeps for it have names that start with `postroom.`.
     pub fn states(self) -> impl Iterator<Item = SavedState<'a>> {
-        self.saved.states.iter().map(move |saved| SavedState {
-            data: self.data,
-            operator: self.saved,
-            saved,
-        })
+        let Self { reader, saved: operator } = self;
+        operator.states.iter().map(move |saved| SavedState { reader, operator, saved })
     }
 
     /// The state of this name.

@@ -1,10 +1,10 @@
 //! Reads manifests and blocks from a store that a task may be deleting from.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 
-use super::{InspectError, StateKind};
-use crate::checkpoint::format::{Block, Entry, Manifest};
-use crate::checkpoint::{CheckpointError, CheckpointId, CheckpointName, CheckpointStore, Storage};
+use super::error::InspectError;
+use crate::checkpoint::format::{Block, Entry, Manifest, StateKind};
+use crate::checkpoint::{CheckpointError, CheckpointName, CheckpointStore, Storage};
 use crate::state::checked_entries;
 use crate::sync::lock;
 
@@ -17,11 +17,11 @@ impl Store {
     }
 
     pub(super) fn list(&self) -> Result<Vec<CheckpointName>, InspectError> {
-        Ok(self.storage().list()?)
+        Ok(lock(&self.0).list()?)
     }
 
     pub(super) fn manifest(&self, name: &CheckpointName) -> Result<Manifest, InspectError> {
-        let manifest = self.storage().manifest(name);
+        let manifest = lock(&self.0).manifest(name);
         manifest.map_err(|error| match error {
             CheckpointError::NotFound { .. } => self.missing(name),
             // It may have gone between being listed and being read.
@@ -30,12 +30,8 @@ impl Store {
         })
     }
 
-    fn storage(&self) -> MutexGuard<'_, Storage> {
-        lock(&self.0)
-    }
-
     pub(super) fn location(&self, file: Option<&str>) -> String {
-        self.storage().location.of(file)
+        lock(&self.0).location.of(file)
     }
 
     fn missing(&self, name: &CheckpointName) -> InspectError {
@@ -43,22 +39,22 @@ impl Store {
     }
 }
 
-/// The data of one checkpoint.
-pub(super) struct Data {
+/// Reads the data files of one checkpoint.
+pub(super) struct Reader {
     pub(super) store: Store,
     pub(super) name: CheckpointName,
-    pub(super) id: CheckpointId,
-    pub(super) key_groups: u16,
+    /// Has one operator for each name, with the blocks of all the tasks that ran it.
+    pub(super) manifest: Manifest,
 }
 
-impl Data {
+impl Reader {
     pub(super) fn file(&self, part: u64) -> String {
         self.store.location(Some(&self.name.data_file(part)))
     }
 
     pub(super) fn block(&self, block: &Block) -> Result<Vec<u8>, InspectError> {
         let bytes = self.read(block.part, block.offset, block.length)?;
-        block.check(&bytes, &self.file(block.part)).map_err(|error| self.explain(error))?;
+        block.check(&bytes, &self.file(block.part)).map_err(|error| self.classify(error))?;
         Ok(bytes)
     }
 
@@ -68,7 +64,7 @@ impl Data {
         block: &Block,
         kind: StateKind,
     ) -> impl Iterator<Item = Result<Entry<'a>, InspectError>> {
-        checked_entries(bytes, block, kind, self.key_groups, self.file(block.part))
+        checked_entries(bytes, block, kind, self.manifest.key_groups, self.file(block.part))
             .map(|entry| Ok(entry.map_err(CheckpointError::Format)?))
     }
 
@@ -78,15 +74,16 @@ impl Data {
         offset: u64,
         length: u64,
     ) -> Result<Vec<u8>, InspectError> {
-        let bytes = self.store.storage().read(&self.name.data_file(part), offset, length);
-        bytes.map_err(|error| self.explain(error))
+        let bytes = lock(&self.store.0).read(&self.name.data_file(part), offset, length);
+        bytes.map_err(|error| self.classify(error))
     }
 
-    /// A checkpoint that was deleted, or a savepoint whose name was used again, is not damaged.
-    pub(super) fn explain(&self, error: impl Into<CheckpointError>) -> InspectError {
+    /// Turns `error` into `Missing` if the checkpoint has since been deleted, or replaced by a
+    /// savepoint of the same name, because then it is not damaged.
+    pub(super) fn classify(&self, error: impl Into<CheckpointError>) -> InspectError {
         match self.store.manifest(&self.name) {
             Err(missing @ InspectError::Missing { .. }) => missing,
-            Ok(now) if now.id != self.id => self.store.missing(&self.name),
+            Ok(now) if now.id != self.manifest.id => self.store.missing(&self.name),
             _ => InspectError::Unreadable(error.into()),
         }
     }

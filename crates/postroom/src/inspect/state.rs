@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::reader::Data;
+use super::reader::Reader;
 use super::{InspectError, SavedEntry, StateKind};
 use crate::checkpoint::format::{Block, OperatorState, StateInfo};
 use crate::state::{
@@ -12,7 +12,7 @@ use crate::state::{
 /// One of an operator's states in a checkpoint.
 #[derive(Clone, Copy)]
 pub struct SavedState<'a> {
-    pub(super) data: &'a Data,
+    pub(super) reader: &'a Reader,
     pub(super) operator: &'a OperatorState,
     pub(super) saved: &'a StateInfo,
 }
@@ -84,8 +84,9 @@ impl<'a> SavedState<'a> {
     pub fn values_with<T: 'static>(self, schema: &Schema<T>) -> Result<Vec<T>, InspectError> {
         check_kind(self.saved, StateKind::Plain).map_err(|problem| self.error(problem))?;
         let decode = schema.decoder(self.saved).map_err(|problem| self.error(problem))?;
-        let read =
-            |block| decode(&self.data.block(block)?).map_err(|it| self.error(Problem::Decode(it)));
+        let read = |block| {
+            decode(&self.reader.block(block)?).map_err(|it| self.error(Problem::Decode(it)))
+        };
         self.saved.blocks.iter().map(read).collect()
     }
 
@@ -131,9 +132,9 @@ impl<'a> SavedState<'a> {
         block: &Block,
         decoder: &mut EntryDecoder<K, V>,
     ) -> Result<Vec<SavedEntry<K, V>>, InspectError> {
-        let bytes = self.data.block(block)?;
+        let bytes = self.reader.block(block)?;
         let mut entries = Vec::new();
-        for entry in self.data.entries(&bytes, block, self.kind()) {
+        for entry in self.reader.entries(&bytes, block, self.kind()) {
             if self.name() == Sessions::STATE_NAME {
                 SavedEntry::decode_sessions(entry?, decoder).map(|all| entries.extend(all))
             } else {

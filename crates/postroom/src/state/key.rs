@@ -29,7 +29,16 @@ pub trait KeySelector<T>: Sealed + 'static {
     fn key<'a>(&self, record: &'a T) -> Cow<'a, Self::Borrowed>;
 
     #[doc(hidden)]
-    fn borrow(key: &Self::Key) -> &Self::Borrowed;
+    #[inline]
+    fn borrow(key: &Self::Key) -> &Self::Borrowed {
+        borrow_owned::<Self::Borrowed>(key)
+    }
+}
+
+/// A function of its own, because in the trait the compiler cannot see that `Key` is `Borrow<Borrowed>`.
+#[inline]
+fn borrow_owned<Q: ?Sized + ToOwned>(key: &Q::Owned) -> &Q {
+    key.borrow()
 }
 
 pub trait Sealed {}
@@ -45,11 +54,6 @@ impl<T, K: Key, F: Fn(&T) -> K + 'static> KeySelector<T> for ByValue<F> {
     #[inline]
     fn key<'a>(&self, record: &'a T) -> Cow<'a, K> {
         Cow::Owned(self.0(record))
-    }
-
-    #[inline]
-    fn borrow(key: &K) -> &K {
-        key
     }
 }
 
@@ -69,11 +73,6 @@ where
     fn key<'a>(&self, record: &'a T) -> Cow<'a, Q> {
         Cow::Borrowed(self.0(record))
     }
-
-    #[inline]
-    fn borrow(key: &Q::Owned) -> &Q {
-        key.borrow()
-    }
 }
 
 /// The selector for a record that is its own key.
@@ -88,10 +87,6 @@ impl<K: Key> KeySelector<K> for Itself {
     fn key<'a>(&self, record: &'a K) -> Cow<'a, K> {
         Cow::Borrowed(record)
     }
-
-    fn borrow(key: &K) -> &K {
-        key
-    }
 }
 
 /// The selector for a record that is a reference to its key, or to a borrowed form of it.
@@ -105,9 +100,5 @@ impl<Q: ?Sized + Eq + Hash + ToOwned<Owned: Key> + 'static> KeySelector<&Q> for 
 
     fn key<'a>(&self, record: &'a &Q) -> Cow<'a, Q> {
         Cow::Borrowed(*record)
-    }
-
-    fn borrow(key: &Q::Owned) -> &Q {
-        key.borrow()
     }
 }

@@ -53,7 +53,8 @@ pub struct TaskStatus {
     pub idle: Duration,
     /// Time spent waiting for an operator or the checkpoint store to have room.
     pub backpressured: Duration,
-    /// How long the probe that the status before this one posted has waited, or did wait, to be run.
+    /// How long mail waits to be run. Each request for a status posts a probe, and this is the wait
+    /// of the previous one, so far if it has not run yet.
     pub mailbox_latency: Option<Duration>,
     /// Its lanes, and its sources' splits.
     pub inputs: Vec<InputStatus>,
@@ -77,7 +78,7 @@ pub enum InputState {
     Active,
     /// It was idle, and holds nothing back until it has caught up.
     Lagging,
-    /// It has said so, or has been silent for its timeout.
+    /// It has declared itself idle, or has been silent for its timeout.
     Idle,
     /// It has ended for good.
     Ended,
@@ -89,13 +90,13 @@ pub enum InputState {
 #[derive(Debug, Clone, Default, Serialize)]
 #[non_exhaustive]
 pub struct InputStatus {
-    /// That of its source, followed by the lane's index or the split's name.
+    /// Its source's name, followed by the lane's index or the split's name.
     pub name: String,
     /// Whether it has a say in the watermark.
     pub state: InputState,
     /// Its own watermark, once it has one.
     pub watermark: Option<Timestamp>,
-    /// For how long that has not moved.
+    /// For how long its watermark has not moved.
     pub unchanged_for: Duration,
     /// How many elements wait in its lane, if it has one.
     pub queued: Option<usize>,
@@ -121,7 +122,7 @@ pub struct OperatorStatus {
     pub event_timers: usize,
     /// The processing-time timers of its keys.
     pub processing_timers: usize,
-    /// What was emitted to it while it could take nothing.
+    /// The elements that were emitted to it while it had no room, and still wait.
     pub queued: usize,
     /// The transactions that it has prepared, and that wait for a checkpoint or a commit.
     pub uncommitted: usize,
@@ -151,9 +152,9 @@ pub struct CheckpointsStatus {
     pub completed: u64,
     /// How many have failed.
     pub failed: u64,
-    /// The last that was complete.
+    /// The latest complete checkpoint.
     pub last: Option<CheckpointStatus>,
-    /// Why the last that failed did so.
+    /// The error of the latest checkpoint that failed.
     pub last_failure: Option<String>,
 }
 
@@ -224,8 +225,8 @@ pub struct Stall {
     pub task: String,
     /// The name of the operator or input to look at, if there is one.
     pub culprit: Option<String>,
-    /// For how long it has been so.
+    /// For how long the stall has lasted.
     pub lasted: Duration,
-    /// All that, in words.
+    /// The kind, culprit and duration as a sentence.
     pub explanation: String,
 }

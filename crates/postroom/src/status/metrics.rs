@@ -36,7 +36,7 @@ impl TaskStatus {
         self.record(&[], None);
     }
 
-    /// Only counters are told apart by `run`: the last value of a gauge of a past run would stand for good.
+    /// Only counters get the label `run`, because a past run's gauge would keep its last value forever.
     fn record(&self, outer: &[Label], run: Option<&str>) {
         let of_run = |labels: &[Label]| run.map_or(labels.to_vec(), |run| with(labels, "run", run));
         let task = &with(outer, "task", &self.name);
@@ -57,7 +57,7 @@ impl TaskStatus {
         }
         seconds("postroom_mailbox_latency_seconds", task, self.mailbox_latency);
         seconds("postroom_stall_seconds", task, self.stall.as_ref().map(|stall| stall.lasted));
-        // Splits come and go with names of their own, which would be series without end.
+        // Only lanes are recorded. Splits keep getting new names, so their series would be unbounded.
         for input in self.inputs.iter().filter(|input| input.queued.is_some()) {
             let labels = &with(task, "input", &input.name);
             watermark("postroom_input_watermark_seconds", labels, input.watermark);

@@ -3,12 +3,13 @@
 use std::fmt;
 use std::time::Duration;
 
-use super::table::{Name, Time};
+use super::table::{date, quoted};
 use super::{InputState, InputStatus, Life, Stall, StallKind, TaskStatus};
 
-/// What lasts less than this is no stall.
+/// A wait that is shorter than this is not reported as a stall.
 pub(super) const PATIENCE: Duration = Duration::from_secs(1);
 
+/// A stall's kind, culprit, duration and explanation.
 type Finding<'a> = (StallKind, Option<&'a str>, Duration, String);
 
 impl Stall {
@@ -18,8 +19,8 @@ impl Stall {
         let findings = [
             stuck(status, call),
             store(status),
-            full(status),
-            finish(status),
+            blocked(status, StallKind::Full),
+            blocked(status, StallKind::Finish),
             barrier(status),
             watermark(status),
         ];
@@ -41,7 +42,7 @@ impl Stall {
             .iter()
             .enumerate()
             .filter_map(|(index, it)| Some((depth(index), it.stall.as_ref()?)));
-        // A lack of room spreads upstream, and all else downstream.
+        // Backpressure spreads upstream, so its root is the deepest task. Other stalls spread down.
         let rank = |(depth, stall): &(usize, &Self)| {
             (stall.kind, if stall.kind == StallKind::Full { usize::MAX - depth } else { *depth })
         };
@@ -51,15 +52,14 @@ impl Stall {
 
 impl fmt::Display for Stall {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "in task {}, {}", Name(&self.task), self.explanation)
+        write!(f, "in task {}, {}", quoted(&self.task), self.explanation)
     }
 }
 
 fn stuck(status: &TaskStatus, call: Option<(usize, Duration)>) -> Option<Finding<'_>> {
     let (stage, lasted) = call?;
     let culprit = status.operators.get(stage).map(|operator| operator.name.as_str());
-    let who =
-        culprit.map_or("the checkpoint store or a callback".to_owned(), |it| Name(it).to_string());
+    let who = culprit.map_or("the checkpoint store or a callback".to_owned(), quoted);
     let text = format!("{who} has not returned from a call, in a turn that began {lasted:.1?} ago");
     Some((StallKind::Call, culprit, lasted, text))
 }
@@ -71,23 +71,18 @@ fn store(status: &TaskStatus) -> Option<Finding<'_>> {
     Some((StallKind::Store, None, lasted, text))
 }
 
-/// Those before it are blocked only because it is.
-fn last_blocked(status: &TaskStatus, is_finishing: bool) -> Option<(&str, Duration)> {
+/// Finds the last operator that has no room, or for `Finish` the last that does not finish. Earlier
+/// operators are blocked only because of that one.
+fn blocked(status: &TaskStatus, kind: StallKind) -> Option<Finding<'_>> {
+    let is_finishing = kind == StallKind::Finish;
     let mut operators = status.operators.iter().rev().filter(|it| it.is_finishing == is_finishing);
-    operators.find_map(|it| Some((&*it.name, it.blocked_for?)))
-}
-
-fn full(status: &TaskStatus) -> Option<Finding<'_>> {
-    let (name, lasted) = last_blocked(status, false)?;
-    let text = format!("{} has had no room for {lasted:.1?}, so no input is read", Name(name));
-    Some((StallKind::Full, Some(name), lasted, text))
-}
-
-fn finish(status: &TaskStatus) -> Option<Finding<'_>> {
-    let (name, lasted) = last_blocked(status, true)?;
-    let text =
-        format!("{} has had all its input, and has waited {lasted:.1?} to finish", Name(name));
-    Some((StallKind::Finish, Some(name), lasted, text))
+    let (name, lasted) = operators.find_map(|it| Some((&*it.name, it.blocked_for?)))?;
+    let text = if is_finishing {
+        format!("has had all its input, and has waited {lasted:.1?} to finish")
+    } else {
+        format!("has had no room for {lasted:.1?}, so no input is read")
+    };
+    Some((kind, Some(name), lasted, format!("{} {text}", quoted(name))))
 }
 
 fn barrier(status: &TaskStatus) -> Option<Finding<'_>> {
@@ -99,7 +94,7 @@ fn barrier(status: &TaskStatus) -> Option<Finding<'_>> {
     let (id, lasted) = (barrier.id, barrier.waited);
     let text = format!(
         "the barrier of checkpoint {id} has waited {lasted:.1?} for {what}{}",
-        Name(culprit)
+        quoted(culprit)
     );
     Some((StallKind::Barrier, Some(culprit), lasted, text))
 }
@@ -119,10 +114,10 @@ fn watermark(status: &TaskStatus) -> Option<Finding<'_>> {
         return Some((StallKind::Watermark, None, lasted, text));
     };
     let is_behind = having(InputState::Active).any(|other| other.watermark > holder.watermark);
-    let (name, lasted) = (Name(&holder.name), holder.unchanged_for);
+    let (name, lasted) = (quoted(&holder.name), holder.unchanged_for);
     let text = match holder.watermark {
         Some(time) => {
-            format!("input {name} has held the watermark at {} for {lasted:.1?}", Time(time))
+            format!("input {name} has held the watermark at {} for {lasted:.1?}", date(time))
         }
         None => {
             format!("input {name} has held the watermark back for {lasted:.1?}, having given none")

@@ -1,41 +1,32 @@
 //! A status as text for people.
 
 use std::fmt;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, UNIX_EPOCH};
 
+use humantime::format_rfc3339_millis;
 use postroom_mailbox::Timestamp;
 
 use super::{
     CheckpointStatus, CheckpointsStatus, InputStatus, JobStatus, OperatorStatus, TaskStatus,
 };
 
-/// Text of the user's, kept to one line and with no terminal codes.
-fn plain(text: &str) -> String {
-    let escaped = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.into() };
-    text.chars().map(escaped).collect()
+/// Escapes control characters, so that a user's text stays on one line and has no terminal codes.
+fn escaped(text: &str) -> String {
+    let escape = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.into() };
+    text.chars().map(escape).collect()
 }
 
-pub(super) struct Name<'a>(pub(super) &'a str);
-
-impl fmt::Display for Name<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "`{}`", plain(self.0))
-    }
+pub(super) fn quoted(name: &str) -> String {
+    format!("`{}`", escaped(name))
 }
 
-/// A date, if it looks like one.
-pub(super) struct Time(pub(super) Timestamp);
-
-impl fmt::Display for Time {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match u64::try_from(self.0.as_millis()) {
-            // From 1973 to 9892.
-            Ok(millis @ 100_000_000_000..250_000_000_000_000) => humantime::format_rfc3339_millis(
-                SystemTime::UNIX_EPOCH + Duration::from_millis(millis),
-            )
-            .fmt(f),
-            _ => self.0.fmt(f),
+/// A timestamp as a date if it lies between 1973 and 9892, and otherwise as it is.
+pub(super) fn date(time: Timestamp) -> String {
+    match u64::try_from(time.as_millis()) {
+        Ok(millis @ 100_000_000_000..250_000_000_000_000) => {
+            format_rfc3339_millis(UNIX_EPOCH + Duration::from_millis(millis)).to_string()
         }
+        _ => time.to_string(),
     }
 }
 
@@ -43,7 +34,7 @@ fn cell(value: Option<impl fmt::Display>) -> String {
     value.map_or("-".to_owned(), |value| value.to_string())
 }
 
-fn span(duration: Option<Duration>) -> String {
+fn duration_cell(duration: Option<Duration>) -> String {
     cell(duration.map(|duration| format!("{duration:.1?}")))
 }
 
@@ -69,21 +60,27 @@ fn table<const N: usize>(
 
 fn input_row(input: &InputStatus) -> [String; 5] {
     let state = format!("{:?}", input.state).to_lowercase();
-    let watermark = cell(input.watermark.map(Time));
-    [plain(&input.name), state, watermark, span(Some(input.unchanged_for)), cell(input.queued)]
+    let watermark = cell(input.watermark.map(date));
+    [
+        escaped(&input.name),
+        state,
+        watermark,
+        duration_cell(Some(input.unchanged_for)),
+        cell(input.queued),
+    ]
 }
 
 fn operator_row(it: &OperatorStatus) -> [String; 8] {
     let count = |count: usize| cell(Some(count).filter(|count| *count > 0));
     [
-        plain(&it.name),
+        escaped(&it.name),
         it.records.to_string(),
-        cell(it.watermark.map(Time)),
+        cell(it.watermark.map(date)),
         count(it.keys),
         count(it.event_timers + it.processing_timers),
         count(it.queued),
         count(it.uncommitted),
-        span(it.blocked_for),
+        duration_cell(it.blocked_for),
     ]
 }
 
@@ -91,8 +88,10 @@ impl fmt::Display for TaskStatus {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { records_in, records_out, late_records, bad_records, records_ahead, .. } = self;
         let Self { busy, idle, backpressured, .. } = self;
-        writeln!(f, "task {}: {}", Name(&self.name), format!("{:?}", self.life).to_lowercase())?;
-        self.failure.iter().try_for_each(|failure| writeln!(f, "  failure: {}", plain(failure)))?;
+        writeln!(f, "task {}: {}", quoted(&self.name), format!("{:?}", self.life).to_lowercase())?;
+        self.failure
+            .iter()
+            .try_for_each(|failure| writeln!(f, "  failure: {}", escaped(failure)))?;
         self.stall.iter().try_for_each(|stall| writeln!(f, "  stall: {}", stall.explanation))?;
         writeln!(
             f,
@@ -101,7 +100,7 @@ impl fmt::Display for TaskStatus {
         writeln!(
             f,
             "  time: {busy:.1?} busy, {idle:.1?} idle, {backpressured:.1?} backpressured; mailbox latency {}",
-            span(self.mailbox_latency)
+            duration_cell(self.mailbox_latency)
         )?;
         self.checkpoints.iter().try_for_each(|it| checkpoints(f, it))?;
         table(
@@ -133,13 +132,15 @@ fn checkpoints(f: &mut fmt::Formatter<'_>, all: &CheckpointsStatus) -> fmt::Resu
     }
     all.last_failure
         .iter()
-        .try_for_each(|it| writeln!(f, "  last failed checkpoint: {}", plain(it)))
+        .try_for_each(|it| writeln!(f, "  last failed checkpoint: {}", escaped(it)))
 }
 
 impl fmt::Display for JobStatus {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "job {}: {} restarts", Name(&self.name), self.restarts)?;
-        self.last_failure.iter().try_for_each(|it| writeln!(f, "  last failure: {}", plain(it)))?;
+        writeln!(f, "job {}: {} restarts", quoted(&self.name), self.restarts)?;
+        self.last_failure
+            .iter()
+            .try_for_each(|it| writeln!(f, "  last failure: {}", escaped(it)))?;
         self.stall.iter().try_for_each(|stall| writeln!(f, "  stall: {stall}"))?;
         self.checkpoints.iter().try_for_each(|it| checkpoints(f, it))?;
         self.tasks.iter().try_for_each(|task| write!(f, "\n{task}"))

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde::{Serialize, Serializer};
@@ -18,7 +18,7 @@ struct Span {
     records: u64,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 struct Spans {
     tracks: Vec<String>,
     latest: VecDeque<Span>,
@@ -27,7 +27,7 @@ struct Spans {
 
 /// The latest things that some tasks ran: each mail, batch of input, firing, slice of a snapshot and
 /// wait. Give it to [`Pipeline::timeline`](crate::Pipeline::timeline) or
-/// [`Job::timeline`](crate::Job::timeline). Clones are one.
+/// [`Job::timeline`](crate::Job::timeline). Clones share the same spans.
 ///
 /// Serialised as JSON, at any time, it is a trace in Chrome's format, which
 /// [Perfetto](https://ui.perfetto.dev) opens.
@@ -48,20 +48,12 @@ pub struct Timeline(Arc<Mutex<Spans>>);
 impl Timeline {
     /// A timeline that keeps this many spans, of 64 bytes each, and forgets older ones.
     pub fn new(spans: usize) -> Self {
-        Self(Arc::new(Mutex::new(Spans {
-            tracks: Vec::new(),
-            latest: VecDeque::new(),
-            capacity: spans,
-        })))
+        Self(Arc::new(Mutex::new(Spans { capacity: spans, ..Spans::default() })))
     }
 
-    fn spans(&self) -> MutexGuard<'_, Spans> {
-        lock(&self.0)
-    }
-
-    /// A task that is restarted gets its track back.
+    /// The track of this name, which is added if it is new. So a restarted task keeps its track.
     pub(crate) fn track(&self, name: &str) -> Track {
-        let tracks = &mut self.spans().tracks;
+        let tracks = &mut lock(&self.0).tracks;
         let index = tracks.iter().position(|track| track == name).unwrap_or_else(|| {
             tracks.push(name.to_owned());
             tracks.len() - 1
@@ -78,7 +70,7 @@ pub(crate) struct Track {
 
 impl Track {
     pub(crate) fn add(&self, name: &'static str, start: Duration, end: Duration, records: u64) {
-        let Spans { latest, capacity, .. } = &mut *self.timeline.spans();
+        let Spans { latest, capacity, .. } = &mut *lock(&self.timeline.0);
         if latest.len() == *capacity && latest.pop_front().is_none() {
             return;
         }
@@ -116,8 +108,8 @@ struct Records {
 
 impl Serialize for Timeline {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        // A copy, so that a slow writer holds up no task.
-        let Spans { tracks, latest, .. } = self.spans().clone();
+        // The spans are copied, so that a slow writer does not hold the lock that tasks need.
+        let Spans { tracks, latest, .. } = lock(&self.0).clone();
         let micros = |time: Duration| time.as_nanos() as f64 / 1000.0;
         let names = (1..).zip(&tracks).map(|(tid, name)| Event::Metadata {
             name: "thread_name",
@@ -140,6 +132,6 @@ impl Serialize for Timeline {
 
 impl fmt::Debug for Timeline {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Timeline").field("spans", &self.spans().latest.len()).finish()
+        f.debug_struct("Timeline").field("spans", &lock(&self.0).latest.len()).finish()
     }
 }

@@ -72,7 +72,8 @@ impl<In: 'static, Out: 'static> Harness<In, Out> {
         snapshot.into_iter().fold(driver, |driver, bytes| driver.restore(bytes)).open()
     }
 
-    /// Runs calls, due timers and paused work. Only what another thread or an address did needs this.
+    /// Runs calls, due timers and paused work. The other methods do so too, so this is needed only
+    /// after another thread or an address has given the operators work.
     pub fn run(&mut self) -> Result<&mut Self, TaskError> {
         loop {
             self.driver.poll()?;

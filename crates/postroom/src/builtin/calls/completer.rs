@@ -52,6 +52,12 @@ impl<T> Completer<T> {
     }
 }
 
+/// The error of a call whose [`Completer`] was dropped without a result.
+#[derive(Debug, thiserror::Error)]
+#[error("its completer was dropped; call `complete` or `fail` on it")]
+#[non_exhaustive]
+pub struct CompleterDropped;
+
 /// The future that a [`Completer`] completes.
 #[must_use = "a future does nothing until it is awaited"]
 pub struct Completion<T>(Reply<Result<T, BoxError>>);
@@ -60,7 +66,7 @@ impl<T> Future for Completion<T> {
     type Output = Result<T, BoxError>;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let dropped = |_| Err("its completer was dropped; call `complete` or `fail` on it".into());
+        let dropped = |_| Err(CompleterDropped.into());
         Pin::new(&mut self.get_mut().0).poll(cx).map(|answer| answer.unwrap_or_else(dropped))
     }
 }

@@ -1,4 +1,4 @@
-//! The calls that are under way: their futures, retries and timeouts. It is told the time.
+//! The calls that are under way: their futures, retries and timeouts. Callers pass in the time.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::pin::Pin;
@@ -11,15 +11,15 @@ use std::time::Duration;
 use crossbeam_channel::{Receiver, Sender};
 use postroom_mailbox::BoxError;
 
-use super::{AsyncCalls, FailedCall};
+use super::settings::{AsyncCalls, FailedCall};
 
 /// A call's number, and how it ended.
 pub(super) type Completed<U> = (u64, Result<U, FailedCall<()>>);
 
-/// Says which call to poll, so that a wake-up costs the same however many are under way.
+/// Queues the number of the call to poll, so that a wake-up costs the same however many are under way.
 struct CallWaker {
     call: u64,
-    /// It is in the queue already, which is so bounded by the number of calls.
+    /// Keeps a call from being queued twice, which bounds the queue by the number of calls.
     is_queued: AtomicBool,
     queue: Sender<u64>,
     task: Waker,
@@ -38,9 +38,10 @@ struct Call<F> {
     future: Option<Pin<Box<F>>>,
     waker: Arc<CallWaker>,
     tries: u32,
+    /// The error of the last try that failed.
     cause: Option<BoxError>,
     expiry: Option<Duration>,
-    /// Its place among the deadlines: when it is retried, or else its expiry.
+    /// The call's entry in `deadlines`: the time of its next try, or else its expiry.
     due: Option<Duration>,
 }
 
@@ -59,7 +60,8 @@ impl<U, E: Into<BoxError>, F: Future<Output = Result<U, E>>> InFlightCalls<F> {
 
     pub(super) fn start(
         &mut self,
-        (id, future): (u64, F),
+        id: u64,
+        future: F,
         now: Duration,
         task: &Waker,
     ) -> Option<Completed<U>> {
@@ -76,28 +78,29 @@ impl<U, E: Into<BoxError>, F: Future<Output = Result<U, E>>> InFlightCalls<F> {
         self.poll(id, now)
     }
 
-    /// Polls the calls that had been woken, and sees to the deadlines that had passed. So a result
-    /// that came in time counts, however late the task is.
+    /// Returns the calls that have ended. Woken calls are polled before deadlines are checked, so
+    /// that a result that came in time counts however late the task is.
     pub(super) fn advance(
         &mut self,
         now: Duration,
         mut retry: impl FnMut(u64) -> F,
-        mut land: impl FnMut(Completed<U>),
-    ) {
+    ) -> Vec<Completed<U>> {
+        let mut completed = Vec::new();
         for _ in 0..self.woken.1.len() {
             let id = self.woken.1.try_recv().ok();
-            id.and_then(|id| self.poll(id, now)).into_iter().for_each(&mut land);
+            id.and_then(|id| self.poll(id, now)).into_iter().for_each(|it| completed.push(it));
         }
         let due: Vec<u64> = self.deadlines.range(..=(now, u64::MAX)).map(|it| it.1).collect();
         for id in due {
             let call = self.calls.get_mut(&id).expect("a deadline goes with its call");
             if call.expiry.is_some_and(|expiry| expiry <= now) {
-                land(self.fail(id, true));
+                completed.push(self.fail(id, true));
             } else {
                 (call.future, call.tries) = (Some(Box::pin(retry(id))), call.tries + 1);
-                self.poll(id, now).into_iter().for_each(&mut land);
+                completed.extend(self.poll(id, now));
             }
         }
+        completed
     }
 
     pub(super) fn next_deadline(&self) -> Option<Duration> {
@@ -142,6 +145,6 @@ impl<U, E: Into<BoxError>, F: Future<Output = Result<U, E>>> InFlightCalls<F> {
 
     fn fail(&mut self, id: u64, timed_out: bool) -> Completed<U> {
         let Call { tries, cause, .. } = self.remove(id);
-        (id, Err(FailedCall { record: (), tries, timed_out, cause }))
+        (id, Err(FailedCall { record: (), tries, timed_out, cause, is_fatal: false }))
     }
 }

@@ -5,6 +5,6 @@ mod in_flight;
 mod operator;
 mod settings;
 
-pub use completer::{Completer, Completion, completer};
+pub use completer::{Completer, CompleterDropped, Completion, completer};
 pub(crate) use operator::AsyncOperator;
 pub use settings::{AsyncCalls, FailedCall};

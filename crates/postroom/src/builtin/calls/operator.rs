@@ -1,4 +1,4 @@
-//! The operator that makes async calls, and puts their results back in line.
+//! The operator that makes async calls, and emits their results in the order asked for.
 //!
 //! Invariant: a record is held, and is in every snapshot, until its result has been emitted. So a
 //! barrier waits for no call, and a restore makes each call again.
@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::in_flight::{Completed, InFlightCalls};
-use super::{AsyncCalls, FailedCall};
+use super::settings::{AsyncCalls, FailedCall};
 use crate::checkpoint::Barrier;
 use crate::operator::{Context, Operator};
 use crate::runtime::Intake;
@@ -27,26 +27,21 @@ struct Held<T> {
     watermark: Timestamp,
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "{0}; see `AsyncCalls` for retries and the timeout, or `try_map_async` to go on without it"
-)]
-struct Fatal(FailedCall<()>);
-
 pub(crate) struct AsyncOperator<T, M, F, U, Out> {
     settings: AsyncCalls,
     from_result: fn(U) -> Out,
-    /// With none, a failed call fails the task.
+    /// Turns a failed call into a record. If this is `None`, a failed call fails the task.
     from_failure: Option<fn(FailedCall<T>) -> Out>,
     make_call: M,
-    /// By number, in order of arrival.
+    /// The records that have no emitted result yet, numbered in order of arrival.
     held: BTreeMap<u64, Held<T>>,
     /// The numbers of the held records whose calls have not started.
     unstarted: std::ops::Range<u64>,
     in_flight: InFlightCalls<F>,
     /// The calls that have ended, in the order in which they may be emitted.
     completed: BTreeMap<(Timestamp, u64), Completed<U>>,
-    landings: u64,
+    /// How many calls have ended, which gives unordered results their order.
+    completions: u64,
 }
 
 impl<T, M, F, U, E, Out> AsyncOperator<T, M, F, U, Out>
@@ -70,7 +65,7 @@ where
             unstarted: 0..0,
             in_flight: InFlightCalls::new(settings),
             completed: BTreeMap::new(),
-            landings: 0,
+            completions: 0,
         }
     }
 
@@ -79,26 +74,28 @@ where
         self.unstarted.end += 1;
     }
 
-    /// Lets time go on as far as the first record that is still held.
-    fn release_time(&self, cx: &mut Context<'_, Out>) {
+    /// Lets watermarks pass up to the first record that is still held.
+    fn release_watermark(&self, cx: &mut Context<'_, Out>) {
         let first = self.held.values().next();
         cx.release_watermark(first.map_or(Timestamp::MAX, |held| held.watermark));
         cx.hold_idleness(first.is_some());
     }
 
-    fn land(&mut self, (id, result): Completed<U>) -> Result<(), BoxError> {
+    fn complete(&mut self, (id, result): Completed<U>) -> Result<(), BoxError> {
         let result = match result {
-            Err(failed) if self.from_failure.is_none() => return Err(Fatal(failed).into()),
+            Err(failed) if self.from_failure.is_none() => {
+                return Err(FailedCall { is_fatal: true, ..failed }.into());
+            }
             result => result,
         };
-        self.landings += 1;
-        let place = if self.settings.ordered { id } else { self.landings };
+        self.completions += 1;
+        let place = if self.settings.ordered { id } else { self.completions };
         self.completed.insert((self.held[&id].watermark, place), (id, result));
         Ok(())
     }
 
-    /// Returns whether a result is left waiting for room.
-    fn emit_landed(&mut self, cx: &mut Context<'_, Out>) -> bool {
+    /// Emits the results whose turn it is. Returns whether one is left waiting for room.
+    fn emit_completed(&mut self, cx: &mut Context<'_, Out>) -> bool {
         while let Some((next, (first, held))) =
             self.completed.first_entry().zip(self.held.first_key_value())
             && next.key().0 == held.watermark
@@ -109,13 +106,15 @@ where
             }
             let (id, result) = next.remove();
             let Held { record, timestamp, .. } =
-                self.held.remove(&id).expect("it is held till now");
+                self.held.remove(&id).expect("a record is held until it is emitted");
             cx.at(timestamp).emit(match (result, self.from_failure) {
                 (Ok(result), _) => (self.from_result)(result),
-                (Err(failed), Some(convert)) => convert(failed.with_record(record)),
-                (Err(_), None) => unreachable!("it failed the task when it landed"),
+                (Err(FailedCall { tries, timed_out, cause, is_fatal, .. }), Some(convert)) => {
+                    convert(FailedCall { record, tries, timed_out, cause, is_fatal })
+                }
+                (Err(_), None) => unreachable!("the failed call has failed the task"),
             });
-            self.release_time(cx);
+            self.release_watermark(cx);
         }
         false
     }
@@ -123,15 +122,10 @@ where
     /// Moves every call on as far as it can go. Returns whether a result waits for room.
     fn run(&mut self, cx: &mut Context<'_, Out>) -> Result<bool, BoxError> {
         let now = cx.monotonic();
-        let mut completed = Vec::new();
-        self.in_flight.advance(
-            now,
-            |id| (self.make_call)(&self.held[&id].record),
-            |it| completed.push(it),
-        );
-        completed.into_iter().try_for_each(|completed| self.land(completed))?;
+        let completed = self.in_flight.advance(now, |id| (self.make_call)(&self.held[&id].record));
+        completed.into_iter().try_for_each(|completed| self.complete(completed))?;
         let blocked = loop {
-            let blocked = self.emit_landed(cx);
+            let blocked = self.emit_completed(cx);
             let started = self.held.len() - (self.unstarted.end - self.unstarted.start) as usize;
             if started >= self.settings.capacity {
                 break blocked;
@@ -139,8 +133,8 @@ where
             let Some(id) = self.unstarted.next() else { break blocked };
             let future = (self.make_call)(&self.held[&id].record);
             self.in_flight
-                .start((id, future), now, cx.waker())
-                .map_or(Ok(()), |it| self.land(it))?;
+                .start(id, future, now, cx.waker())
+                .map_or(Ok(()), |it| self.complete(it))?;
         };
         if let Some(due) = self.in_flight.next_deadline() {
             cx.wake_after(due.saturating_sub(now));
@@ -163,14 +157,14 @@ where
 
     fn on_record(&mut self, record: T, cx: &mut Context<'_, Self::Out>) -> Result<(), BoxError> {
         self.hold(Held { record, timestamp: cx.timestamp(), watermark: cx.watermark() });
-        self.release_time(cx);
+        self.release_watermark(cx);
         Ok(())
     }
 
     fn open(&mut self, cx: &mut Context<'_, Self::Out>) -> Result<(), BoxError> {
-        // The watermark may have been reset.
+        // A restore may have reset the watermark, and no held record's may be ahead of it.
         self.held.values_mut().for_each(|held| held.watermark = held.watermark.min(cx.watermark()));
-        self.release_time(cx);
+        self.release_watermark(cx);
         Ok(())
     }
 
@@ -178,19 +172,20 @@ where
         if self.held.is_empty() {
             return Poll::Ready(Ok(()));
         }
-        // An operator upstream may yet refuse the checkpoint, and then no call may have been made.
+        // Waits, because an upstream operator may still refuse the checkpoint, and a refused
+        // restore must make no call.
         if !cx.is_chain_open() {
             return Poll::Pending;
         }
         let capacity = self.settings.capacity;
-        let (limit, may_rest) = match cx.intake() {
+        let (limit, may_pause) = match cx.intake() {
             Intake::Normal => (capacity, false),
             Intake::Save { extra } => (capacity.saturating_add(extra), true),
             Intake::Drain => (1, false),
         };
-        // While it is at rest it emits nothing, which would only fill what comes after it.
-        let blocked = (!may_rest || self.held.len() >= limit) && self.run(cx)?;
-        if self.held.len() < limit && (may_rest || !blocked) {
+        // While records are taken only to be saved, emitting would just fill the next operator.
+        let blocked = (!may_pause || self.held.len() >= limit) && self.run(cx)?;
+        if self.held.len() < limit && (may_pause || !blocked) {
             Poll::Ready(Ok(()))
         } else {
             Poll::Pending

@@ -1,4 +1,4 @@
-//! What a user says about async calls, and hears of one that failed.
+//! The settings of async calls, and the error of a call that failed.
 
 use std::fmt;
 use std::time::Duration;
@@ -61,6 +61,8 @@ impl AsyncCalls {
 }
 
 /// A record whose call timed out, or failed on its last try.
+///
+/// When a call fails its task, the [cause](crate::TaskError::cause) is a `FailedCall<()>`.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct FailedCall<T> {
@@ -72,19 +74,18 @@ pub struct FailedCall<T> {
     pub timed_out: bool,
     /// The error of the last try that failed, if one did.
     pub cause: Option<BoxError>,
-}
-
-impl<T> FailedCall<T> {
-    pub(super) fn with_record<R>(self, record: R) -> FailedCall<R> {
-        FailedCall { record, tries: self.tries, timed_out: self.timed_out, cause: self.cause }
-    }
+    /// Whether this fails the task, in which case the message also says how to avoid that.
+    pub(super) is_fatal: bool,
 }
 
 impl<T> fmt::Display for FailedCall<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let how = if self.timed_out { "timed out" } else { "failed" };
         write!(f, "a call {how} on try {}", self.tries)?;
-        self.cause.iter().try_for_each(|cause| write!(f, ": {cause}"))
+        self.cause.iter().try_for_each(|cause| write!(f, ": {cause}"))?;
+        let remedy =
+            "see `AsyncCalls` for retries and the timeout, or `try_map_async` to go on without it";
+        if self.is_fatal { write!(f, "; {remedy}") } else { Ok(()) }
     }
 }
 

@@ -17,7 +17,7 @@ use super::error::{EncodingError as Error, Result};
 use super::key::encode_key;
 use super::methods::deserialize_methods;
 use super::plain::is_plain;
-use crate::state::key::Key;
+use crate::state::Key;
 
 const ROUNDS: usize = 256;
 /// A recursive type is cut off after this many containers.

@@ -1,20 +1,20 @@
 //! Runs a whole job on one thread, under faults that a seed chooses.
 
+mod faults;
 mod outcome;
 mod process;
 mod scenario;
 mod sink;
 mod store;
 mod trial;
-mod world;
 
 use std::fmt;
 use std::ops::Range;
 
+pub use faults::Fault;
 pub use outcome::{Run, SimulationError};
 pub use scenario::Scenario;
 pub use sink::SimulatedSink;
-pub use world::Fault;
 
 use crate::job::Job;
 use trial::Trial;
@@ -91,7 +91,7 @@ impl<'a, T: Ord + fmt::Debug> Simulation<'a, T> {
         };
         if seeds.is_empty() {
             let problem = format!("there is no seed in {seeds:?} to try; ask for at least one");
-            return Err(SimulationError { seed: None, problem, story: Vec::new() });
+            return Err(SimulationError::new(None, problem, Vec::new()));
         }
         let (mut expected, steps) = self.reference()?;
         expected.sort();
@@ -100,11 +100,8 @@ impl<'a, T: Ord + fmt::Debug> Simulation<'a, T> {
                 Trial::new(&*self.build, Some(seed), &self.faults).run(steps)?.0;
             outputs.sort();
             if outputs != expected {
-                return Err(SimulationError {
-                    seed: Some(seed),
-                    problem: difference(&expected, &outputs),
-                    story,
-                });
+                let problem = difference(&expected, &outputs);
+                return Err(SimulationError::new(Some(seed), problem, story));
             }
         }
         Ok(())
@@ -123,11 +120,7 @@ impl<'a, T: Ord + fmt::Debug> Simulation<'a, T> {
         let (run, steps) = Trial::new(&*self.build, None, &[]).run(trial::LONGEST_REFERENCE)?;
         if run.outputs.is_empty() {
             let problem = "nothing was committed, so there is nothing to compare; end the job in `Scenario::sink`";
-            return Err(SimulationError {
-                seed: None,
-                problem: problem.to_owned(),
-                story: run.story,
-            });
+            return Err(SimulationError::new(None, problem, run.story));
         }
         Ok((run.outputs, steps))
     }
@@ -137,14 +130,10 @@ fn setting(name: &str) -> Result<Option<u64>, SimulationError> {
     let Some(text) = std::env::var_os(name) else { return Ok(None) };
     let problem = || format!("{name} is {text:?}; set it to a whole number");
     let number = text.to_str().and_then(|text| text.parse().ok());
-    number.map(Some).ok_or_else(|| SimulationError {
-        seed: None,
-        problem: problem(),
-        story: Vec::new(),
-    })
+    number.map(Some).ok_or_else(|| SimulationError::new(None, problem(), Vec::new()))
 }
 
-/// Both are sorted.
+/// Describes the records that are missing from `found`, and the extra ones. Both lists are sorted.
 fn difference<T: Ord + fmt::Debug>(expected: &[T], found: &[T]) -> String {
     let lacking = |all: &[T], others: &[T], how: &str| {
         let mut others = others.iter().peekable();

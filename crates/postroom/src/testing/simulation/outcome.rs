@@ -15,12 +15,16 @@ pub struct Run<T> {
 /// What a [`Simulation`](super::Simulation) found. Its message tells the story of the run, and how to replay it.
 #[derive(Clone)]
 pub struct SimulationError {
-    pub(super) seed: Option<u64>,
-    pub(super) problem: String,
-    pub(super) story: Vec<String>,
+    seed: Option<u64>,
+    problem: String,
+    story: Vec<String>,
 }
 
 impl SimulationError {
+    pub(super) fn new(seed: Option<u64>, problem: impl Into<String>, story: Vec<String>) -> Self {
+        Self { seed, problem: problem.into(), story }
+    }
+
     /// The seed, unless it went wrong with no fault at all.
     pub fn seed(&self) -> Option<u64> {
         self.seed
@@ -40,7 +44,7 @@ impl fmt::Display for SimulationError {
     }
 }
 
-/// The message, since this is what `unwrap` prints.
+/// Prints the message, because `unwrap` shows this form.
 impl fmt::Debug for SimulationError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)

@@ -1,4 +1,4 @@
-//! One life of a simulated job: its supervisor, tasks and store thread, as actors that take turns.
+//! A simulated job from one start to its end or crash: its supervisor, tasks and store thread, as actors that take turns.
 //!
 //! An actor that waits gets no turn until it is woken, so a lost wake-up is a hang here too.
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::SimulatedSink;
+use super::sink::SimulatedSink;
 
 /// One start of a job in a [`Simulation`](super::Simulation).
 pub struct Scenario<T> {

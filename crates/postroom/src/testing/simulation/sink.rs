@@ -6,12 +6,14 @@ use std::task::Poll;
 
 use postroom_mailbox::{BoxError, Timestamp};
 
-use super::world::{INJECTED, Shared, World, take_one};
+use super::faults::{ActiveFaults, INJECTED, Shared, take_one};
 use crate::builtin::{Commit, Prepare, TwoPhaseSink};
 use crate::operator::TaskContext;
+use crate::sync::lock;
 
+/// The system that the sink writes to.
 pub(super) struct Ledger<T> {
-    /// By number. Those that are never committed just stay.
+    /// The prepared transactions, by number. One that is never committed is never removed.
     prepared: BTreeMap<u64, Vec<T>>,
     transactions: u64,
     pub(super) committed: Vec<T>,
@@ -19,19 +21,19 @@ pub(super) struct Ledger<T> {
 
 /// The end of a simulated job. Made by [`Scenario::sink`](super::Scenario::sink).
 pub struct SimulatedSink<T> {
-    world: Shared<World>,
+    faults: Shared<ActiveFaults>,
     pub(super) ledger: Shared<Ledger<T>>,
     written: Vec<T>,
 }
 
 impl<T> SimulatedSink<T> {
-    pub(super) fn new(world: Shared<World>) -> Self {
+    pub(super) fn new(faults: Shared<ActiveFaults>) -> Self {
         let ledger = Ledger { prepared: BTreeMap::new(), transactions: 0, committed: Vec::new() };
-        Self { world, ledger: Shared::new(ledger), written: Vec::new() }
+        Self { faults, ledger: Shared::new(ledger.into()), written: Vec::new() }
     }
 
     fn is_stalled(&self, cx: &TaskContext<'_>) -> bool {
-        let Some(waiting) = &mut self.world.lock().stalled else { return false };
+        let Some(waiting) = &mut lock(&self.faults).stalled else { return false };
         if !waiting.iter().any(|waker| waker.will_wake(cx.waker())) {
             waiting.push(cx.waker().clone());
         }
@@ -49,7 +51,7 @@ impl<T: 'static> TwoPhaseSink for SimulatedSink<T> {
         _: Option<Timestamp>,
         _: &mut TaskContext<'_>,
     ) -> Result<(), BoxError> {
-        if take_one(&mut self.world.lock().writes_to_fail) {
+        if take_one(&mut lock(&self.faults).writes_to_fail) {
             return Err(INJECTED.into());
         }
         self.written.push(record);
@@ -66,7 +68,7 @@ impl<T: 'static> TwoPhaseSink for SimulatedSink<T> {
         _: &mut TaskContext<'_>,
     ) -> Poll<Result<(), BoxError>> {
         if !self.written.is_empty() {
-            let Ledger { prepared, transactions, .. } = &mut *self.ledger.lock();
+            let Ledger { prepared, transactions, .. } = &mut *lock(&self.ledger);
             *transactions += 1;
             prepared.insert(*transactions, std::mem::take(&mut self.written));
             out.add(*transactions);
@@ -77,10 +79,10 @@ impl<T: 'static> TwoPhaseSink for SimulatedSink<T> {
     fn commit(&mut self, number: &u64, cx: &mut TaskContext<'_>) -> Result<Commit, BoxError> {
         if self.is_stalled(cx) {
             return Ok(Commit::Pending);
-        } else if take_one(&mut self.world.lock().commits_to_fail) {
+        } else if take_one(&mut lock(&self.faults).commits_to_fail) {
             return Ok(Commit::Retry(INJECTED.into()));
         }
-        let Ledger { prepared, committed, .. } = &mut *self.ledger.lock();
+        let Ledger { prepared, committed, .. } = &mut *lock(&self.ledger);
         committed.extend(prepared.remove(number).unwrap_or_default());
         Ok(Commit::Done)
     }
@@ -88,7 +90,7 @@ impl<T: 'static> TwoPhaseSink for SimulatedSink<T> {
 
 impl<T> Clone for SimulatedSink<T> {
     fn clone(&self) -> Self {
-        Self { world: self.world.clone(), ledger: self.ledger.clone(), written: Vec::new() }
+        Self { faults: self.faults.clone(), ledger: self.ledger.clone(), written: Vec::new() }
     }
 }
 

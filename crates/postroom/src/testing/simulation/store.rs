@@ -2,15 +2,19 @@
 
 use std::io::{self, Write};
 
-use super::world::{INJECTED, Shared, World, take_one};
+use super::faults::{ActiveFaults, INJECTED, Shared, take_one};
 use crate::checkpoint::{CheckpointStore, MemoryStore, StoreWriter};
+use crate::sync::lock;
 
-pub(super) struct Unreliable<S>(pub(super) S, pub(super) Shared<World>);
+pub(super) struct Unreliable<S>(pub(super) S, pub(super) Shared<ActiveFaults>);
 
-/// A call that fails may have taken effect.
-fn attempt<T>(world: &Shared<World>, call: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+/// Makes a call, or fails it. As in a real store, a call that fails may still take effect.
+fn attempt<T>(
+    faults: &Shared<ActiveFaults>,
+    call: impl FnOnce() -> io::Result<T>,
+) -> io::Result<T> {
     let (fails, takes_effect) = {
-        let World { rng, store_calls_to_fail: left, .. } = &mut *world.lock();
+        let ActiveFaults { rng, store_calls_to_fail: left, .. } = &mut *lock(faults);
         (*left > 0 && rng.u8(..4) == 0 && take_one(left), rng.bool())
     };
     if !fails {
@@ -58,7 +62,7 @@ impl Write for Unreliable<Box<dyn StoreWriter>> {
 
 impl StoreWriter for Unreliable<Box<dyn StoreWriter>> {
     fn finish(self: Box<Self>) -> io::Result<()> {
-        let Self(file, world) = *self;
-        attempt(&world, || file.finish())
+        let Self(file, faults) = *self;
+        attempt(&faults, || file.finish())
     }
 }

@@ -1,7 +1,8 @@
 //! Tells a wild timestamp from a stream that has really moved on.
 //!
-//! It reads no clock, so a replay makes the same choices. Doubting a true leap only delays the
-//! watermark by a few records, while believing a false one makes every later record late.
+//! A leap is a timestamp far ahead of all before it, and counts only once later records confirm it.
+//! Waiting on a true leap delays the watermark by a few records, while accepting a false one makes
+//! every later record late. No clock is read, so a replay makes the same choices.
 
 use std::time::Duration;
 
@@ -12,37 +13,38 @@ const FEW_DAYS: Duration = Duration::from_secs(8 * 86_400);
 const YEAR: Duration = Duration::from_secs(365 * 86_400);
 const YEAR_2100: Timestamp = Timestamp::from_millis(4_102_444_800_000);
 
-/// The records of one input that have leapt ahead, and have been neither believed nor refuted.
+/// The records of one input that have leapt ahead, and are neither confirmed nor refuted yet.
+/// The names of its fields are stored.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Doubt {
-    /// The least of their timestamps, if there are any.
+pub(super) struct Leap {
+    /// The least timestamp of those records. `None` if no leap is pending.
     least: Option<Timestamp>,
     records: u64,
-    /// One for each of them, less two for each record since that stayed behind.
+    /// The evidence for the leap: 1 for each record ahead, less 2 for each later one behind.
     support: u32,
-    /// The last leap was false.
+    /// Whether the last leap was false, in which case the next needs more support.
     was_misled: bool,
 }
 
-impl Doubt {
-    pub(super) fn is_open(&self) -> bool {
+impl Leap {
+    pub(super) fn is_pending(&self) -> bool {
         self.least.is_some()
     }
 
-    /// Takes a timestamp, and raises `greatest` to what may be believed. `reached` is how far other
+    /// Takes a timestamp, and raises `greatest` as far as is confirmed. `reached` is how far other
     /// inputs have brought time. Returns how many records have turned out to be wild.
-    pub(super) fn weigh(
+    pub(super) fn observe(
         &mut self,
         time: Timestamp,
         greatest: &mut Timestamp,
         reached: Timestamp,
-        leap: Duration,
+        max_leap: Duration,
     ) -> u64 {
         let known = Some(reached.max(*greatest)).filter(|it| *it > Timestamp::MIN);
-        if time <= known.unwrap_or(Timestamp::from_millis(0)) + leap {
+        if time <= known.unwrap_or(Timestamp::from_millis(0)) + max_leap {
             let goes_on = std::mem::replace(greatest, time.max(*greatest)) < time;
             self.support = if goes_on { 0 } else { self.support.saturating_sub(2) };
-            if self.is_open() && self.support == 0 {
+            if self.is_pending() && self.support == 0 {
                 return std::mem::replace(self, Self { was_misled: true, ..Self::default() })
                     .records;
             }
@@ -50,7 +52,7 @@ impl Doubt {
         }
         let least = *self.least.insert(self.least.map_or(time, |least| least.min(time)));
         self.records += 1;
-        // A date that stands for "never" bears out no other.
+        // A date past 2100 often stands for "never", so it is no evidence for an earlier one.
         self.support += u32::from(time <= YEAR_2100 || least > YEAR_2100);
         let is_far = known.map(|known| least > known + YEAR);
         let needed = match is_far {
@@ -63,10 +65,10 @@ impl Doubt {
             return 0;
         }
         (*self, *greatest) = (Self::default(), least);
-        self.weigh(time, greatest, reached, leap)
+        self.observe(time, greatest, reached, max_leap)
     }
 
-    /// The time to go by when no record will come to confirm it.
+    /// The pending leap's time, if it is plausible, for a stream too quiet to confirm it.
     pub(super) fn best_guess(&self) -> Option<Timestamp> {
         self.least.filter(|least| *least <= YEAR_2100)
     }

@@ -1,13 +1,11 @@
-//! What outlives a simulated crash: chance, and the troubles that are under way.
+//! The kinds of fault, and those that are under way.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 use std::task::Waker;
 
 use fastrand::Rng;
 
-use crate::sync::lock;
-
-/// In the message of every error that is injected.
+/// The message of every injected error. It is matched as text, because a job may wrap the error.
 pub(super) const INJECTED: &str = "a simulated fault";
 
 /// A kind of trouble that a [`Simulation`](super::Simulation) injects.
@@ -51,9 +49,10 @@ impl Fault {
     ];
 }
 
-pub(super) struct World {
+/// The faults that the store and the sink have yet to act out. They outlive a simulated crash.
+pub(super) struct ActiveFaults {
     pub(super) rng: Rng,
-    /// How many more of each are to fail.
+    /// How many more store calls, writes and commits are to fail.
     pub(super) store_calls_to_fail: u32,
     pub(super) writes_to_fail: u32,
     pub(super) commits_to_fail: u32,
@@ -61,26 +60,10 @@ pub(super) struct World {
     pub(super) stalled: Option<Vec<Waker>>,
 }
 
-/// Counts down. Returns whether there was any left.
+/// Takes one from `left`, unless it is zero. Returns whether it did.
 pub(super) fn take_one(left: &mut u32) -> bool {
     left.checked_sub(1).map(|fewer| *left = fewer).is_some()
 }
 
-/// It is used on one thread, but jobs and stores must be `Send`.
-pub(super) struct Shared<T>(Arc<Mutex<T>>);
-
-impl<T> Shared<T> {
-    pub(super) fn new(value: T) -> Self {
-        Self(Arc::new(Mutex::new(value)))
-    }
-
-    pub(super) fn lock(&self) -> MutexGuard<'_, T> {
-        lock(&self.0)
-    }
-}
-
-impl<T> Clone for Shared<T> {
-    fn clone(&self) -> Self {
-        Self(Arc::clone(&self.0))
-    }
-}
+/// A simulation has one thread, but jobs and stores must be `Send`.
+pub(super) type Shared<T> = Arc<Mutex<T>>;
