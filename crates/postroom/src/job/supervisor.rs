@@ -7,12 +7,12 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use postroom_mailbox::{Mailbox, ReplyError, Responder, Schedule, TimerId, TimerService};
+use postroom_mailbox::{Mailbox, ReplyError, Responder, TimerService};
 
 use super::execution::{Execution, Launch};
 use super::{Event, Job, JobError, JobHandle};
 use crate::checkpoint::{Publisher, RestorePoint, StoreClient};
-use crate::runtime::{Settings, TaskError};
+use crate::runtime::{Alarm, Settings, TaskError};
 use crate::task::{Exit, Mail, Outcome, Report, TaskCommand, TaskEvent, Upload};
 
 /// Builds and runs the task of this name: on a new thread, or in a simulation step by step.
@@ -33,8 +33,7 @@ pub(crate) struct Supervisor {
     job: Job,
     launcher: Launcher,
     publisher: Option<Publisher>,
-    timers: TimerService<()>,
-    alarm: Option<(TimerId, Duration)>,
+    alarm: Alarm,
     execution: Execution,
     phase: Phase,
     /// What this run starts from, until its tasks have opened.
@@ -71,13 +70,12 @@ impl Supervisor {
         let (handle, on_exit) = JobHandle::new(name, mailbox.poster(), graph.router.clone());
         let supervisor = Self {
             publisher: publisher.map_err(|error| TaskError::new(name, None, error))?,
-            timers: TimerService::new(clock.clone(), mailbox.waker()),
+            alarm: Alarm::new(TimerService::new(clock.clone(), mailbox.waker())),
             execution: Execution::new(name),
             handle: handle.clone(),
             mailbox,
             job,
             launcher,
-            alarm: None,
             phase: Phase::Pausing(Duration::ZERO),
             restore: None,
             stop: None,
@@ -96,9 +94,7 @@ impl Supervisor {
         while let Some(event) = self.mailbox.next_in_turn() {
             self.on_event(event);
         }
-        while self.timers.next_firing().is_some() {
-            self.alarm = None;
-        }
+        self.alarm.acknowledge();
         let now = self.job.clock.monotonic();
         match &self.phase {
             Phase::Pausing(_) if self.stop == Some(Outcome::Cancelled) => {
@@ -273,17 +269,8 @@ impl Supervisor {
     }
 
     fn wake_at(&mut self, due: Duration) {
-        if let Some((later, _)) = self.alarm.take_if(|(_, set_for)| due < *set_for) {
-            self.timers.cancel(later);
-        }
-        if self.alarm.is_none() {
-            match self
-                .timers
-                .set(Schedule::after(due.saturating_sub(self.job.clock.monotonic())), ())
-            {
-                Ok(id) => self.alarm = Some((id, due)),
-                Err(error) => self.execution.fail(error),
-            }
+        if let Err(error) = self.alarm.set(due, &self.job.clock) {
+            self.execution.fail(error);
         }
     }
 }

@@ -45,6 +45,10 @@ usage_errors! {
     BarrierWithOwnCheckpoints = "it takes its own checkpoints, but was given a barrier or notice; use \
         `Handle::checkpoint`, or `on_snapshot` instead of `checkpoints`",
     BarrierInJob = "it is in a job, but was sent a barrier; use `JobHandle::checkpoint`",
+    SnapshotNotKept = "it was given a barrier, but no snapshot of it is kept, so its output could be \
+        lost; use `on_snapshot`, or `checkpointed` on a driver",
+    SuspendedWithoutCheckpoints = "it was suspended with no checkpoints, so its output was not \
+        committed; use `finish`, or build the task with `checkpoints`",
     DriverHasNoSource = "it has no source to read; use `Driver::push`",
     DriverNotReady = "it was given input while it was not ready; check `Driver::is_ready`",
     DriverNotReadyToEnd = "its input was ended while it was not ready; check `Driver::is_ready`",

@@ -29,7 +29,16 @@ pub trait KeySelector<T>: Sealed + 'static {
     fn key<'a>(&self, record: &'a T) -> Cow<'a, Self::Borrowed>;
 
     #[doc(hidden)]
-    fn borrow(key: &Self::Key) -> &Self::Borrowed;
+    #[inline]
+    fn borrow(key: &Self::Key) -> &Self::Borrowed {
+        borrow_owned::<Self::Borrowed>(key)
+    }
+}
+
+/// A function of its own, because in the trait the compiler cannot see that `Key` is `Borrow<Borrowed>`.
+#[inline]
+fn borrow_owned<Q: ?Sized + ToOwned>(key: &Q::Owned) -> &Q {
+    key.borrow()
 }
 
 pub trait Sealed {}
@@ -45,11 +54,6 @@ impl<T, K: Key, F: Fn(&T) -> K + 'static> KeySelector<T> for ByValue<F> {
     #[inline]
     fn key<'a>(&self, record: &'a T) -> Cow<'a, K> {
         Cow::Owned(self.0(record))
-    }
-
-    #[inline]
-    fn borrow(key: &K) -> &K {
-        key
     }
 }
 
@@ -69,14 +73,9 @@ where
     fn key<'a>(&self, record: &'a T) -> Cow<'a, Q> {
         Cow::Borrowed(self.0(record))
     }
-
-    #[inline]
-    fn borrow(key: &Q::Owned) -> &Q {
-        key.borrow()
-    }
 }
 
-/// For a record that is its own key.
+/// The selector for a record that is its own key.
 pub(crate) struct Itself;
 
 impl Sealed for Itself {}
@@ -88,13 +87,9 @@ impl<K: Key> KeySelector<K> for Itself {
     fn key<'a>(&self, record: &'a K) -> Cow<'a, K> {
         Cow::Borrowed(record)
     }
-
-    fn borrow(key: &K) -> &K {
-        key
-    }
 }
 
-/// For a record that is a reference to its key, or to a borrowed form of it.
+/// The selector for a record that is a reference to its key, or to a borrowed form of it.
 pub(crate) struct Lent;
 
 impl Sealed for Lent {}
@@ -105,9 +100,5 @@ impl<Q: ?Sized + Eq + Hash + ToOwned<Owned: Key> + 'static> KeySelector<&Q> for 
 
     fn key<'a>(&self, record: &'a &Q) -> Cow<'a, Q> {
         Cow::Borrowed(*record)
-    }
-
-    fn borrow(key: &Q::Owned) -> &Q {
-        key.borrow()
     }
 }

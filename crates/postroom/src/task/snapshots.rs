@@ -4,9 +4,9 @@ use postroom_mailbox::{BoxError, Panicked, ReplyError};
 
 use super::{Member, Outcome, TaskEvent, TaskExecutor, Upload};
 use crate::checkpoint::{
-    Barrier, CheckpointError, CheckpointId, CheckpointsStatus, Directive, Publisher, Requester,
-    Snapshot,
+    Barrier, CheckpointId, CheckpointsStatus, Directive, Publisher, Requester, Snapshot,
 };
+use crate::runtime::UsageError;
 
 pub(crate) type OnSnapshot = Box<dyn FnMut(Snapshot) -> Result<(), BoxError>>;
 
@@ -50,8 +50,8 @@ impl Snapshots {
     pub(super) fn check_host_may_lead(&self, executor: &mut TaskExecutor) -> bool {
         let mistake = match self {
             Self::Nowhere | Self::ToHost(_) => return true,
-            Self::Own(..) => CheckpointError::BarrierForOwnCheckpoints,
-            Self::InJob(_) => CheckpointError::BarrierInJob,
+            Self::Own(..) => UsageError::BarrierWithOwnCheckpoints,
+            Self::InJob(_) => UsageError::BarrierInJob,
         };
         executor.fail(mistake);
         false
@@ -143,7 +143,7 @@ fn drive(publisher: &mut Publisher, upload: &Upload, executor: &mut TaskExecutor
                 Some(manifest) if !executor.has_failed() => publisher.captured(0, manifest),
                 _ => break,
             },
-            Err(error) => break executor.fail(error.into()),
+            Err(error) => break executor.fail(error),
         }
     }
     publisher.deadline().into_iter().for_each(|deadline| executor.wake_at(deadline));

@@ -109,21 +109,23 @@ pub enum CheckpointError {
         /// The name that it was saved under.
         operator: String,
     },
-    /// A task that takes its own checkpoints was given a barrier or a notice from outside.
-    #[error(
-        "it takes its own checkpoints, but was given a barrier or notice; use `Handle::checkpoint`, \
-         or `on_snapshot` instead of `checkpoints`"
-    )]
-    BarrierForOwnCheckpoints,
-    /// A task of a job was given a barrier from outside.
-    #[error("it is in a job, but was sent a barrier; use `JobHandle::checkpoint`")]
-    BarrierInJob,
     /// What was given to a [`Publisher`](crate::host::Publisher) could not have been restored.
     #[error("the checkpoint was not published, because {problem}")]
     #[non_exhaustive]
     Parts {
         /// What is wrong, and what to do.
         problem: String,
+    },
+    /// A [`TwoPhaseSink`](crate::TwoPhaseSink) still could not commit on its last retry.
+    #[error(
+        "a commit failed {tries} times, and is tried again when the task is restarted: {cause}"
+    )]
+    #[non_exhaustive]
+    CommitFailed {
+        /// How often it was tried.
+        tries: u32,
+        /// The error of the last try.
+        cause: BoxError,
     },
     /// A file is damaged, or too new.
     #[error(transparent)]
