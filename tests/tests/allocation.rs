@@ -6,7 +6,6 @@ use std::convert::Infallible;
 use std::rc::Rc;
 use std::task::Waker;
 
-use postroom::host::Forward;
 use postroom::testing::run_until_idle;
 use postroom::{
     BoxError, Chain, Context, EventTime, IterSource, KeyState, KeyedOperator, Stream, Task, Timer,
@@ -175,13 +174,11 @@ fn windows_allocate_nothing() {
 }
 
 #[test]
-fn forwarding_under_backpressure_allocates_nothing() {
+fn a_full_input_allocates_nothing() {
     let (sender, input) = postroom::input(64);
-    let source = Stream::from_source(IterSource::new(0..), time());
-    let mut first = source.sink("forward", Forward::to(sender)).build().unwrap();
-    let (mut second, outputs) = counted(Stream::from_inputs([input], EventTime::given()));
-    assert_none_once_warm("between two tasks", &outputs, || {
-        run_until_idle(&mut first).unwrap();
-        run_until_idle(&mut second).unwrap();
+    let (mut task, outputs) = counted(Stream::from_inputs([input], EventTime::given()));
+    assert_none_once_warm("through an input", &outputs, || {
+        while sender.try_send(0).is_ok() {}
+        run_until_idle(&mut task).unwrap();
     });
 }

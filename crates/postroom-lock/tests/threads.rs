@@ -8,10 +8,10 @@ use std::task::{Poll, Waker};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
-use postroom::host::Forward;
 use postroom::{
-    Barrier, BoxError, Chain, CheckpointId, CheckpointNotice, Context, EventTime, Firing, KeyState,
-    KeyedOperator, Operator, Schedule, SnapshotContext, Stream, TaskContext, Timer, Timestamp,
+    Barrier, BoxError, Chain, CheckpointId, CheckpointNotice, Context, Element, EventTime, Firing,
+    InputSender, KeyState, KeyedOperator, Operator, Schedule, SnapshotContext, Stream, TaskContext,
+    Timer, Timestamp,
 };
 use postroom_lock::{Checkpointer, FairParkingLot, Lock, LockedTask, ParkingLot, StdMutex};
 
@@ -272,10 +272,36 @@ fn a_stale_barrier_is_ignored_and_a_last_one_follows_the_end() {
     task.finish().unwrap();
 }
 
+struct Forward(InputSender<Order>);
+
+impl Operator for Forward {
+    type In = Order;
+    type Out = Infallible;
+
+    fn on_record(&mut self, order: Order, _: &mut Context<'_, Infallible>) -> Result<(), BoxError> {
+        assert!(self.0.send(order).is_ok());
+        Ok(())
+    }
+
+    fn before_barrier(
+        &mut self,
+        barrier: &Barrier,
+        _: &mut Context<'_, Infallible>,
+    ) -> Poll<Result<(), BoxError>> {
+        assert!(self.0.send_element(Element::Barrier(*barrier)).is_ok());
+        Poll::Ready(Ok(()))
+    }
+
+    fn close(&mut self, _: &mut TaskContext<'_>) -> Result<(), BoxError> {
+        self.0.end();
+        Ok(())
+    }
+}
+
 #[test]
 fn a_barrier_goes_downstream_in_its_place() {
     let ((probe, log), (sender, input)) = (Probe::new(), postroom::input(16));
-    let chain = Stream::pushed().sink("forward", Forward::to(sender));
+    let chain = Stream::pushed().sink("forward", Forward(sender));
     let (mut task, mut checkpointer) = LockedTask::start(StdMutex, chain.driver()).unwrap();
     task.record(Order::Nothing, None).unwrap();
     checkpointer.checkpoint(barrier(1)).unwrap();

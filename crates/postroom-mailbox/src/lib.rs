@@ -48,7 +48,7 @@ pub use failure::{BoxError, Panicked};
 pub use lane::{
     Drain, LaneControl, Receiver, SendError, SendTimeoutError, Sender, TrySendError, lane,
 };
-pub use mailbox::{Mailbox, Suspension};
+pub use mailbox::Mailbox;
 pub use poster::Poster;
 pub use reply::{Reply, ReplyError, Responder, reply, reply_from, reply_needing};
 pub use sync::MailFlag;

@@ -6,13 +6,11 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
 use crate::lane::LaneControl;
 use crate::poster::{ControlLane, Poster};
-use crate::sync::atomic::AtomicU64;
 use crate::sync::{Gate, MailFlag, PAUSES, block_until, channel, pause_unless};
 
 /// One task's control lane of mail of type `M`, and the input lanes that it sleeps on.
@@ -56,8 +54,7 @@ pub struct Mailbox<M> {
     urgent: channel::Receiver<M>,
     left_in_turn: usize,
     lanes: Vec<LaneControl>,
-    /// Counts suspensions and resumptions, so it is odd while input is suspended.
-    suspensions: Arc<AtomicU64>,
+    is_input_suspended: bool,
     stays_on_its_thread: PhantomData<*const ()>,
 }
 
@@ -80,7 +77,7 @@ impl<M> Mailbox<M> {
             urgent,
             left_in_turn: 0,
             lanes: Vec::new(),
-            suspensions: Arc::default(),
+            is_input_suspended: false,
             stays_on_its_thread: PhantomData,
         }
     }
@@ -128,36 +125,17 @@ impl<M> Mailbox<M> {
             return Some(mail);
         }
         // Suspended input cannot be starved, so the turn then also covers mail posted since it began.
-        if self.left_in_turn == 0 && !self.is_input_suspended() {
+        if self.left_in_turn == 0 && !self.is_input_suspended {
             return None;
         }
         self.left_in_turn = self.left_in_turn.saturating_sub(1);
         self.ordinary.try_recv().ok()
     }
 
-    /// Stops input lanes from waking the task until the suspension is resumed. Mail still does.
-    /// Returns `None` if input is already suspended.
+    /// Stops input lanes from waking the task, or lets them again. Mail always does.
     #[doc(hidden)]
-    pub fn suspend_input(&mut self) -> Option<Suspension> {
-        if self.is_input_suspended() {
-            return None;
-        }
-        let number = self.suspensions.fetch_add(1, AcqRel) + 1;
-        Some(Suspension { number, count: Arc::clone(&self.suspensions), flag: self.flag.clone() })
-    }
-
-    /// Ends any suspension. Unlike [`Suspension::resume`] it wakes nobody, as the task is running.
-    #[doc(hidden)]
-    pub fn resume_input(&mut self) {
-        if self.is_input_suspended() {
-            _ = self.suspensions.fetch_update(AcqRel, Acquire, |count| Some(count + count % 2));
-        }
-    }
-
-    /// Whether the task should leave its input alone.
-    #[doc(hidden)]
-    pub fn is_input_suspended(&self) -> bool {
-        self.suspensions.load(Acquire) % 2 == 1
+    pub fn set_input_suspended(&mut self, suspended: bool) {
+        self.is_input_suspended = suspended;
     }
 
     /// Blocks until the task has reason to take another turn.
@@ -191,7 +169,7 @@ impl<M> Mailbox<M> {
         if self.has_mail() || !self.ordinary.is_empty() || !self.urgent.is_empty() {
             return Poll::Ready(());
         }
-        if !self.is_input_suspended() && self.arm_lanes() {
+        if !self.is_input_suspended && self.arm_lanes() {
             return Poll::Ready(());
         }
         if self.flag.try_sleep(waker) { Poll::Pending } else { Poll::Ready(()) }
@@ -214,8 +192,7 @@ impl<M> Mailbox<M> {
     }
 
     fn readable_lanes(&self) -> impl Iterator<Item = &LaneControl> {
-        let suspended = self.is_input_suspended();
-        self.lanes.iter().filter(move |lane| !suspended && !lane.is_paused())
+        self.lanes.iter().filter(|lane| !self.is_input_suspended && !lane.is_paused())
     }
 
     /// Refuses further mail and input. All the mail that was accepted is in the next turn, and
@@ -252,23 +229,5 @@ impl<M> fmt::Debug for Mailbox<M> {
             .field("mail", &(self.ordinary.len() + self.urgent.len()))
             .field("lanes", &self.lanes)
             .finish_non_exhaustive()
-    }
-}
-
-/// One suspension of a mailbox's input. Any thread may resume it; dropping it does not.
-#[doc(hidden)]
-#[derive(Debug, Clone)]
-pub struct Suspension {
-    number: u64,
-    count: Arc<AtomicU64>,
-    flag: MailFlag,
-}
-
-impl Suspension {
-    /// Ends this suspension and wakes the task. It has no effect on a later one.
-    pub fn resume(&self) {
-        if self.count.compare_exchange(self.number, self.number + 1, AcqRel, Acquire).is_ok() {
-            self.flag.raise();
-        }
     }
 }

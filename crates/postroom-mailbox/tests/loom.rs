@@ -102,20 +102,6 @@ fn a_request_that_races_with_closing_fails_and_does_not_hang() {
 }
 
 #[test]
-fn resuming_from_another_thread_wakes_the_task() {
-    model(4, || {
-        let (mut mailbox, sender, mut receiver) = attached(4);
-        let (suspension, other) = (mailbox.suspend_input().unwrap(), sender.clone());
-        spawn(move || {
-            other.send(1).unwrap();
-            suspension.resume();
-        });
-        run_until(&mut mailbox, |mailbox, _| !mailbox.is_input_suspended());
-        assert_eq!(Vec::from_iter(receiver.drain()), [1]);
-    });
-}
-
-#[test]
 fn each_value_wakes_the_task_while_its_lane_stays_open() {
     model(4, || {
         let (mut mailbox, sender, mut receiver) = attached(8);

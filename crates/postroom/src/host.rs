@@ -7,7 +7,6 @@
 //! | Merge several inputs ahead of one | [`Valve`] for watermarks, [`Aligner`] for barriers |
 //! | Send each key to the driver or task that owns it | [`KeyRouter`], [`KeyWatch`] |
 //! | Check that a record which was sent as bytes is unchanged | [`fingerprint`] |
-//! | Join tasks that the host steps | [`Forward`] |
 //! | Make one checkpoint of many drivers' snapshots | [`Publisher`], [`PartStore`] |
 //! | Commit a checkpoint with another system's transaction | [`Committer`] |
 //! | Start any number of drivers from it | [`RestorePoint`] |
@@ -41,5 +40,4 @@ pub use crate::checkpoint::{
 };
 pub use crate::driver::{Driver, DriverBuilder};
 pub use crate::event_time::{InputId, TimeSignal, Valve};
-pub use crate::exchange::Forward;
 pub use crate::state::{KeyRouter, KeyWatch, fingerprint};

@@ -78,31 +78,95 @@ mod task;
 pub mod testing;
 mod threads;
 
-pub use address::{KeyedAddress, OperatorAddress};
-pub use builtin::{
-    Aggregate, AsyncCalls, Commit, Completer, CompleterDropped, Completion, FailedCall, IntoSink,
-    IterSource, Offset, Prepare, Session, Sliding, Tumbling, TwoPhaseSink, Window, Windowed,
-    Windows, completer,
-};
-pub use chain::{Boxed, Chain, Divert, Pushed};
-pub use checkpoint::{
-    Barrier, CheckpointError, CheckpointId, CheckpointName, CheckpointNotice, CheckpointStore,
-    Checkpoints, FolderStore, FormatError, MemoryStore, RestoreFrom, Share, Snapshot, StoreWriter,
-};
-pub use event_time::{EventTime, Given, Split, TimeOf};
-pub use exchange::{Exchange, Input, InputSender, Output, Receipt, Route, input};
-pub use job::{Job, JobError, JobHandle, JobKeyedAddress, Restarts, Wiring};
-pub use keyed::{BroadcastOperator, KeyedOperator, KeyedTable};
-pub use operator::{Context, Either, Element, LentTable, Operator, TaskContext};
-pub use postroom_mailbox::{
-    BoxError, Clock, Firing, ManualClock, Panicked, Reply, ReplyError, Schedule, SendError,
-    SendTimeoutError, TimerError, TimerId, Timestamp, TrySendError,
-};
-pub use runtime::{AddressError, RecordPlace, TaskError, TimersAtEnd, UsageError};
-pub use source::{Next, Source, SourceContext};
-pub use state::{
-    Codec, Key, KeySelector, KeyState, RestoreContext, Schema, SnapshotContext, State, StateError,
-    TimeDomain, Timer,
-};
+pub use builtin::{Aggregate, IterSource, Session, Sliding, Tumbling, Windowed};
+pub use checkpoint::Checkpoints;
+pub use event_time::EventTime;
+pub use exchange::{Input, InputSender, input};
+pub use job::Job;
+pub use keyed::KeyedOperator;
+pub use operator::Context;
+pub use postroom_mailbox::{BoxError, Timestamp};
+pub use runtime::TaskError;
+pub use state::{KeyState, Timer};
 pub use stream::{KeyedStream, Pipeline, Stream, WindowedStream};
-pub use task::{Handle, Outcome, Report, Step, Task, TaskFuture, spawn};
+pub use task::{Handle, Report, Task, spawn};
+
+// The reference lists these by topic, but a program imports them all from the root.
+#[doc(no_inline)]
+pub use self::{
+    calls::*, checkpoints::*, connectors::*, errors::*, jobs::*, operators::*, schemas::*,
+    streams::*, time::*,
+};
+
+/// Calls from an operator to other services, and from other threads to an operator.
+pub mod calls {
+    pub use postroom_mailbox::Reply;
+
+    pub use crate::address::{KeyedAddress, OperatorAddress};
+    pub use crate::builtin::{AsyncCalls, Completer, Completion, FailedCall, completer};
+}
+
+/// Barriers, what checkpoints are called, and where they are stored.
+pub mod checkpoints {
+    pub use crate::checkpoint::{
+        Barrier, CheckpointId, CheckpointName, CheckpointNotice, CheckpointStore, FolderStore,
+        MemoryStore, RestoreFrom, Snapshot, StoreWriter,
+    };
+    pub use crate::exchange::Receipt;
+}
+
+/// For writing a source, or a sink that commits with checkpoints.
+pub mod connectors {
+    pub use crate::builtin::{Commit, Prepare, TwoPhaseSink};
+    pub use crate::checkpoint::Share;
+    pub use crate::event_time::Split;
+    pub use crate::source::{Next, Source, SourceContext};
+}
+
+/// The causes of a [`TaskError`], and the errors of single calls.
+pub mod errors {
+    pub use postroom_mailbox::{
+        Panicked, ReplyError, SendError, SendTimeoutError, TimerError, TrySendError,
+    };
+
+    pub use crate::builtin::CompleterDropped;
+    pub use crate::checkpoint::{CheckpointError, FormatError};
+    pub use crate::job::JobError;
+    pub use crate::runtime::{AddressError, RecordPlace, UsageError};
+    pub use crate::state::StateError;
+}
+
+/// For wiring a [`Job`], and reaching it while it runs.
+pub mod jobs {
+    pub use crate::exchange::{Exchange, Output, Route};
+    pub use crate::job::{JobHandle, JobKeyedAddress, Restarts, Wiring};
+}
+
+/// For operators that a [`KeyedOperator`] cannot express.
+pub mod operators {
+    pub use crate::keyed::{BroadcastOperator, KeyedTable};
+    pub use crate::operator::{Either, Element, LentTable, Operator, TaskContext};
+}
+
+/// How state is saved, restored and migrated.
+pub mod schemas {
+    pub use crate::state::{Codec, Key, RestoreContext, Schema, SnapshotContext, State};
+}
+
+/// The types in a stream's signatures, which the compiler mostly infers, and those of a task's steps.
+pub mod streams {
+    pub use crate::builtin::IntoSink;
+    pub use crate::chain::{Boxed, Chain, Divert, Pushed};
+    pub use crate::event_time::{Given, TimeOf};
+    pub use crate::state::KeySelector;
+    pub use crate::task::{Outcome, Step, TaskFuture};
+}
+
+/// Clocks, timers and the bounds of windows.
+pub mod time {
+    pub use postroom_mailbox::{Clock, Firing, ManualClock, Schedule, TimerId};
+
+    pub use crate::builtin::{Offset, Window, Windows};
+    pub use crate::runtime::TimersAtEnd;
+    pub use crate::state::TimeDomain;
+}

@@ -3,7 +3,7 @@
 use std::task::Waker;
 
 use postroom::BoxError;
-use postroom_mailbox::{Mailbox, Suspension};
+use postroom_mailbox::Mailbox;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -34,10 +34,15 @@ enum MailOption {
 
 pub(crate) struct Loop {
     mailbox: Mailbox<Mail>,
-    suspension: Option<Suspension>,
+    is_suspended: bool,
 }
 
 impl Loop {
+    fn suspend(&mut self, is_suspended: bool) {
+        self.is_suspended = is_suspended;
+        self.mailbox.set_input_suspended(is_suspended);
+    }
+
     /// Runs mail until it is the input step's turn again.
     fn end_turn(&mut self) -> Result<Vec<Value>, BoxError> {
         let mut events = Vec::new();
@@ -49,7 +54,7 @@ impl Loop {
                     events.extend(self.step(op)?);
                 }
             }
-            if !self.mailbox.is_input_suspended() {
+            if !self.is_suspended {
                 events.push(json!({"ev": "turn"}));
                 return Ok(events);
             }
@@ -64,7 +69,7 @@ impl Player for Loop {
     type Op = Op;
 
     fn start(_: &Value) -> Result<Self, BoxError> {
-        Ok(Self { mailbox: Mailbox::new(), suspension: None })
+        Ok(Self { mailbox: Mailbox::new(), is_suspended: false })
     }
 
     fn step(&mut self, op: Op) -> Result<Vec<Value>, BoxError> {
@@ -73,10 +78,10 @@ impl Player for Loop {
                 Some(MailOption::Urgent) => self.mailbox.poster().post_urgent(mail)?,
                 None => self.mailbox.poster().post(mail)?,
             },
-            Op::Resume => self.suspension.iter().for_each(Suspension::resume),
+            Op::Resume => self.suspend(false),
             Op::EndTurn => return self.end_turn(),
             Op::Suspend => {
-                self.suspension = Some(self.mailbox.suspend_input().ok_or("suspended twice")?);
+                self.suspend(true);
                 return self.end_turn();
             }
         }

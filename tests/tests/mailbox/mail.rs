@@ -1,8 +1,6 @@
 //! The control lane: suspension, quiescing and closing. The conformance scenarios cover its order.
 
-use postroom_mailbox::{
-    Mailbox, Poster, ReplyError, SendError, Suspension, TrySendError, lane, reply,
-};
+use postroom_mailbox::{Mailbox, Poster, ReplyError, SendError, TrySendError, lane, reply};
 use postroom_tests::{Wakes, ms};
 
 fn turn<M>(mailbox: &mut Mailbox<M>) -> Vec<M> {
@@ -49,10 +47,10 @@ fn closing_counts_what_it_drops_and_fails_the_replies_inside() {
 }
 
 #[test]
-fn suspended_input_does_not_wake_the_task_but_mail_and_resuming_do() {
+fn suspended_input_does_not_wake_the_task_but_mail_does() {
     let (mut mailbox, (sender, receiver), wakes) = (Mailbox::new(), lane(4), Wakes::default());
     mailbox.attach(receiver.control());
-    let suspension = mailbox.suspend_input().unwrap();
+    mailbox.set_input_suspended(true);
     assert!(mailbox.poll_wait(&wakes.waker()).is_pending());
     sender.send(1).unwrap();
     assert!(!wakes.take());
@@ -61,34 +59,8 @@ fn suspended_input_does_not_wake_the_task_but_mail_and_resuming_do() {
 
     assert_eq!(turn(&mut mailbox), [2]);
     assert!(mailbox.poll_wait(&wakes.waker()).is_pending());
-    std::thread::spawn(move || suspension.resume()).join().unwrap();
-    assert!(wakes.take() && !mailbox.is_input_suspended());
-}
-
-#[test]
-fn input_is_suspended_once_and_a_stale_resume_does_nothing() {
-    let mut mailbox = Mailbox::<()>::new();
-    let first = mailbox.suspend_input().unwrap();
-    assert!(mailbox.suspend_input().is_none());
-    first.resume();
-    drop(mailbox.suspend_input().unwrap());
-    mailbox.begin_turn();
-    first.resume();
-    assert!(mailbox.is_input_suspended() && !mailbox.has_mail());
-}
-
-#[test]
-fn resuming_on_the_task_thread_makes_the_suspension_stale() {
-    let mut mailbox = Mailbox::<()>::new();
-    let mut stale = Vec::new();
-    for _ in 0..3 {
-        let suspension = mailbox.suspend_input().unwrap();
-        stale.iter().for_each(Suspension::resume);
-        assert!(mailbox.is_input_suspended());
-        mailbox.resume_input();
-        assert!(!mailbox.is_input_suspended() && !mailbox.has_mail());
-        stale.push(suspension);
-    }
+    mailbox.set_input_suspended(false);
+    assert!(mailbox.poll_wait(&wakes.waker()).is_ready());
 }
 
 #[test]
@@ -108,10 +80,7 @@ fn a_full_lane_that_is_paused_or_suspended_lets_the_task_sleep() {
     sender.send(1).unwrap();
     for (paused, suspended) in [(true, false), (false, true), (true, true), (false, false)] {
         receiver.control().set_paused(paused);
-        if suspended {
-            mailbox.suspend_input().unwrap();
-        }
+        mailbox.set_input_suspended(suspended);
         assert_eq!(mailbox.wait_timeout(ms(0)), !paused && !suspended);
-        mailbox.resume_input();
     }
 }

@@ -211,3 +211,17 @@ fn a_table_that_is_replaced_during_a_snapshot_fails_it() -> Result<(), BoxError>
     assert!(error.to_string().contains("keep one table"), "{error}");
     Ok(())
 }
+
+#[test]
+fn a_time_to_live_is_renewed_by_an_access_and_survives_a_restart() -> Result<(), BoxError> {
+    let mut harness = Harness::new(|batches| {
+        let table = KeyedTable::default().time_to_live(Duration::from_millis(100));
+        batches.process("counts", Counts { table, mistake: None })
+    })?;
+    let never = Timer::event(Timestamp::MAX);
+    harness.record(vec![(1, never), (2, never)])?.advance(Duration::from_millis(60))?;
+    harness.record(vec![(2, never)])?.restart()?.advance(Duration::from_millis(60))?;
+    let counts = |it: &Counts| [1, 2].map(|key| it.table.get(&key).copied());
+    assert_eq!(harness.operator("counts", counts)?, [None, Some(2)]);
+    Ok(())
+}

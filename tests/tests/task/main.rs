@@ -10,7 +10,6 @@ mod calls;
 mod driver;
 mod event_time;
 mod failures;
-mod forward;
 mod guards;
 mod keyed_table;
 mod large_state;

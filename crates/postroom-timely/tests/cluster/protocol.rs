@@ -1,9 +1,8 @@
 //! A cluster and a job take their checkpoints by one protocol, so each case runs on both.
 
 use std::io::{self, Write};
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use postroom::host::{Committer, SealedCheckpoint};
 use postroom::{
@@ -25,11 +24,7 @@ impl Source for Until {
         if self.0() {
             return Ok(Next::End);
         }
-        let waker = cx.waker().clone();
-        std::thread::spawn(move || {
-            std::thread::sleep(Duration::from_millis(5));
-            waker.wake();
-        });
+        cx.wake_after(Duration::from_millis(5));
         Ok(Next::Pending)
     }
 }
@@ -60,7 +55,8 @@ const BOTH: [fn(Make, IsOver) -> Result<(), String>; 2] = [as_job, as_cluster];
 struct Faulty {
     store: MemoryStore,
     at: (&'static str, &'static str),
-    hangs: Arc<AtomicBool>,
+    /// The call hangs while the test holds this.
+    hangs: Arc<Mutex<()>>,
 }
 
 impl Faulty {
@@ -72,9 +68,7 @@ impl Faulty {
         if call != self.at.0 || !file.ends_with(self.at.1) {
             return Ok(());
         }
-        while self.hangs.load(SeqCst) {
-            std::thread::sleep(Duration::from_millis(5));
-        }
+        drop(self.hangs.lock());
         Err(io::Error::other("it broke"))
     }
 
@@ -176,10 +170,10 @@ fn a_store_that_hangs_ends_the_run_at_the_timeout() {
     for run in BOTH {
         for (call, is_unknown) in [("write", false), ("finish", true)] {
             let store = Faulty::at(call, FIRST);
-            store.hangs.store(true, SeqCst);
+            let hang = store.hangs.lock();
             let checkpoints = store.checkpoints(|it| it.timeout(Duration::from_secs(1)));
             let error = run(checkpoints, store.until_published()).unwrap_err();
-            store.hangs.store(false, SeqCst);
+            drop(hang);
             assert!(error.contains("within 1s; check the store"), "{error}");
             assert_eq!(error.contains(UNKNOWN), is_unknown, "{error}");
         }
@@ -213,12 +207,9 @@ impl Committer for Commits {
 }
 
 #[test]
-fn a_quiet_job_rests_but_a_quiet_cluster_goes_on_so_that_a_frozen_process_is_noticed() {
-    let (commits, began) = (Commits::default(), Instant::now());
-    let is_late = move || began.elapsed() > Duration::from_millis(2500);
-    as_job(commits.checkpoints(), Arc::new(is_late)).unwrap();
-    assert!(commits.count() <= 2, "at most one after opening, and the last");
-
+fn a_quiet_cluster_goes_on_so_that_a_frozen_process_is_noticed() {
     let commits = Commits::default();
-    as_cluster(commits.checkpoints(), Arc::new(move || commits.count() >= 2)).unwrap();
+    let seen = commits.clone();
+    as_cluster(commits.checkpoints(), Arc::new(move || seen.count() >= 2)).unwrap();
+    assert!(commits.count() >= 3, "two while it was quiet, and the last");
 }

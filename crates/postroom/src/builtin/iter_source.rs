@@ -1,7 +1,5 @@
 //! An iterator as a source.
 
-use std::fmt;
-
 use postroom_mailbox::BoxError;
 
 use crate::source::{Next, Source, SourceContext};
@@ -11,6 +9,8 @@ use crate::state::{RestoreContext, SnapshotContext};
 ///
 /// Its position is the number of items given. A restore skips that many, so the iterator must
 /// give the same items in every run.
+#[derive(derive_more::Debug)]
+#[debug("IterSource({:?})", self.given)]
 pub struct IterSource<I> {
     items: I,
     given: u64,
@@ -53,11 +53,5 @@ impl<I: Iterator + 'static> Source for IterSource<I> {
             .into()),
             _ => Ok(()),
         }
-    }
-}
-
-impl<I> fmt::Debug for IterSource<I> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("IterSource").field("given", &self.given).finish_non_exhaustive()
     }
 }

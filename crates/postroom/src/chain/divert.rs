@@ -1,7 +1,6 @@
 //! A chain whose side output goes to a chain of its own, which ends in a sink.
 
 use std::convert::Infallible;
-use std::fmt;
 use std::ops::Range;
 
 use postroom_mailbox::Timestamp;
@@ -13,6 +12,8 @@ use crate::runtime::{Downstream, Nowhere, Push, Runtime};
 
 /// The [`Chain`] that [`Stream::divert`](crate::Stream::divert) makes.
 // It has a name since an opaque type would hold on to all that the side's closure borrows.
+#[derive(derive_more::Debug)]
+#[debug("Divert")]
 pub struct Divert<C, Side> {
     up: C,
     side: Branch<Side>,
@@ -26,12 +27,6 @@ struct Branch<Side> {
 impl<C, Side> Divert<C, Side> {
     pub(crate) fn new(up: C, side: Side, stages: Range<usize>) -> Self {
         Self { up, side: Branch { chain: side, stages } }
-    }
-}
-
-impl<C, Side> fmt::Debug for Divert<C, Side> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Divert").finish_non_exhaustive()
     }
 }
 

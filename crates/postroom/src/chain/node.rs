@@ -30,7 +30,7 @@ pub(crate) struct Node<O: Operator> {
     /// How many records it gathers for one prefetch. It is 0 unless its state is large.
     pub(super) batch: u8,
     /// A panic unwound through this operator. The one furthest downstream is to blame.
-    pub(crate) unwound: bool,
+    pub(super) unwound: bool,
     /// What was emitted to it while it was busy.
     pub(crate) overflow: VecDeque<(Push<O::In>, RecordId)>,
 }
@@ -61,7 +61,7 @@ impl<O: Operator> Node<O> {
     }
 
     #[inline]
-    pub(crate) fn set_busy(&mut self, busy: bool, rt: &mut Runtime) {
+    pub(super) fn set_busy(&mut self, busy: bool, rt: &mut Runtime) {
         match (std::mem::replace(&mut self.busy, busy), busy) {
             (false, true) => rt.flow.stall(),
             (true, false) => rt.flow.unstall(),
@@ -81,7 +81,7 @@ impl<O: Operator> Node<O> {
     /// Notes whether the final watermark fires keyed timers, and whether it must wait for others.
     #[cold]
     #[inline(never)]
-    pub(crate) fn meet_final_watermark(&mut self, rt: &mut Runtime) {
+    pub(super) fn meet_final_watermark(&mut self, rt: &mut Runtime) {
         let counts = self.with_backend(|it| it.counts()).unwrap_or_default();
         let state = &mut rt.stages[self.index];
         let fires_early =
@@ -127,7 +127,7 @@ pub(crate) struct Link<'a, O: Operator, D> {
 
 impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
     #[inline(always)]
-    pub(crate) fn reborrow(&mut self) -> Link<'_, O, D> {
+    fn reborrow(&mut self) -> Link<'_, O, D> {
         Link { node: self.node, down: self.down }
     }
 

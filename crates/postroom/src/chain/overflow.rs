@@ -32,7 +32,7 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
     }
 
     /// Handles the records that were gathered.
-    pub(crate) fn flush_batch(&mut self, rt: &mut Runtime) {
+    pub(super) fn flush_batch(&mut self, rt: &mut Runtime) {
         if self.node.busy || self.node.overflow.is_empty() {
             return;
         }

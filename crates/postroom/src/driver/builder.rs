@@ -1,6 +1,5 @@
 //! Sets up a driver.
 
-use std::fmt;
 use std::marker::PhantomData;
 use std::num::NonZeroU16;
 use std::sync::Arc;
@@ -15,6 +14,8 @@ use crate::executor::Executor;
 use crate::runtime::{Directory, Host, Plan, Settings, TaskError};
 
 /// Sets up a [`Driver`]. Made by [`Stream::driver`](crate::Stream::driver).
+#[derive(derive_more::Debug)]
+#[debug("DriverBuilder({:?})", self.plan.task)]
 #[must_use]
 pub struct DriverBuilder<T, C> {
     chain: C,
@@ -146,11 +147,5 @@ impl<T, C: Chain<T>> DriverBuilder<T, C> {
         driver.executor.open_alone();
         driver.settle()?;
         Ok(driver)
-    }
-}
-
-impl<T, C> fmt::Debug for DriverBuilder<T, C> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("DriverBuilder").field("name", &self.plan.task).finish_non_exhaustive()
     }
 }

@@ -3,7 +3,6 @@
 mod builder;
 mod outlet;
 
-use std::fmt;
 use std::task::Poll;
 use std::time::Duration;
 
@@ -36,6 +35,8 @@ use crate::runtime::{AddressError, Call, Downstream, Milestone, Push, TaskError,
 /// assert_eq!(driver.next_output()?, Some(Element::Record(42, None)));
 /// # Ok::<(), postroom::TaskError>(())
 /// ```
+#[derive(derive_more::Debug)]
+#[debug("Driver({:?})", self.executor.plan().task)]
 pub struct Driver<T, C: Chain<T>> {
     executor: Executor<T, C, Outlet<T>>,
     /// Until the driver is closed.
@@ -357,14 +358,5 @@ impl<T, C: Chain<T>> Driver<T, C> {
 impl<T, C: Chain<T>> Drop for Driver<T, C> {
     fn drop(&mut self) {
         self.executor.close(false);
-    }
-}
-
-impl<T, C: Chain<T>> fmt::Debug for Driver<T, C> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Driver")
-            .field("name", &self.executor.plan().task)
-            .field("ready", &self.is_ready())
-            .finish_non_exhaustive()
     }
 }

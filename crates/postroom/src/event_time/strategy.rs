@@ -1,6 +1,5 @@
 //! The settings for a source's timestamps and watermarks.
 
-use std::fmt;
 use std::time::Duration;
 
 use postroom_mailbox::Timestamp;
@@ -54,7 +53,8 @@ pub struct Given;
 ///     .disorder(Duration::from_secs(5))
 ///     .idle_after(Duration::from_secs(60));
 /// ```
-#[derive(Clone)]
+#[derive(derive_more::Debug, Clone)]
+#[debug("EventTime({:?})", self.strategy)]
 pub struct EventTime<F> {
     pub(crate) time_of: F,
     pub(crate) strategy: WatermarkStrategy,
@@ -190,11 +190,5 @@ impl<F> EventTime<F> {
     pub fn advance_when_silent(mut self, silence: Duration) -> Self {
         self.strategy.advance_after = Some(silence);
         self
-    }
-}
-
-impl<F> fmt::Debug for EventTime<F> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("EventTime").field("strategy", &self.strategy).finish_non_exhaustive()
     }
 }

@@ -1,6 +1,5 @@
 //! Inputs that other threads push into.
 
-use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::SeqCst;
@@ -32,7 +31,7 @@ impl<T> Item<T> {
         Self::Element(Element::Record(record, None))
     }
 
-    pub(crate) fn into_element(self) -> Element<T> {
+    pub(super) fn into_element(self) -> Element<T> {
         match self {
             Self::Element(element) => element,
             Self::Relayed(record, timestamp, _) => Element::Record(record, timestamp),
@@ -42,7 +41,7 @@ impl<T> Item<T> {
 
     /// Takes a record and its timestamp, and names it as the one being handled.
     #[inline(always)]
-    pub(crate) fn arrive(self, rt: &mut Runtime) -> (T, Option<Timestamp>) {
+    pub(super) fn arrive(self, rt: &mut Runtime) -> (T, Option<Timestamp>) {
         match self {
             Self::Element(Element::Record(record, timestamp)) => {
                 rt.failure.next_record();
@@ -78,10 +77,8 @@ pub type Receipt = Reply<CheckpointId>;
 /// What it means when a lane closes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Closing {
-    /// Nobody said.
+    /// Nobody said. If a task feeds the lane, that task has failed.
     Unexplained,
-    /// A task feeds it, and has not said that it stopped cleanly.
-    Failed,
     Suspended,
     Ended,
 }
@@ -90,13 +87,12 @@ pub(crate) enum Closing {
 pub(crate) struct SharedClosing(Arc<AtomicU8>);
 
 impl SharedClosing {
-    pub(crate) fn raise_to(&self, closing: Closing) {
+    pub(super) fn raise_to(&self, closing: Closing) {
         self.0.fetch_max(closing as u8, SeqCst);
     }
 
     pub(crate) fn get(&self) -> Closing {
-        [Closing::Unexplained, Closing::Failed, Closing::Suspended, Closing::Ended]
-            [usize::from(self.0.load(SeqCst))]
+        [Closing::Unexplained, Closing::Suspended, Closing::Ended][usize::from(self.0.load(SeqCst))]
     }
 }
 
@@ -128,16 +124,12 @@ pub fn input<T: Send + 'static>(capacity: usize) -> (InputSender<T>, Input<T>) {
 }
 
 /// The task's end of an [`input`]. It can be sent to the thread that builds the task.
+#[derive(derive_more::Debug)]
+#[debug("Input({:?})", self.lane)]
 pub struct Input<T> {
     pub(crate) lane: Receiver<Item<T>>,
     pub(crate) closing: SharedClosing,
     pub(crate) readers: Readers,
-}
-
-impl<T> fmt::Debug for Input<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Input").field(&self.lane).finish()
-    }
 }
 
 /// Pushes into one of a task's inputs, from any thread. A value that is refused is handed back.
@@ -145,6 +137,8 @@ impl<T> fmt::Debug for Input<T> {
 /// Clones share the input, and so its watermark. Dropping the last one [ends](Self::end) the
 /// input, unless the task takes snapshots: then the input may go on in a later run, so it keeps
 /// its watermark, and the task suspends when no input is left.
+#[derive(derive_more::Debug)]
+#[debug("InputSender({:?})", self.lane)]
 pub struct InputSender<T> {
     pub(crate) lane: Sender<Item<T>>,
     pub(crate) closing: SharedClosing,
@@ -287,11 +281,5 @@ impl<T> Clone for InputSender<T> {
             closing: self.closing.clone(),
             readers: self.readers.clone(),
         }
-    }
-}
-
-impl<T> fmt::Debug for InputSender<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("InputSender").field(&self.lane).finish()
     }
 }

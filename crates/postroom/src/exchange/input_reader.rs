@@ -112,7 +112,7 @@ impl<T: Send + 'static, F: TimeOf<T>> InputReader<T, F> {
         id: InputId,
         stopping: bool,
         out: &mut Outflow<'_, impl Downstream<T>>,
-    ) -> Result<Read, BoxError> {
+    ) -> Read {
         let lane = &mut self.lanes[id.index()];
         lane.open = false;
         let ended = match lane.input.closing.get() {
@@ -120,19 +120,12 @@ impl<T: Send + 'static, F: TimeOf<T>> InputReader<T, F> {
             _ if stopping => false,
             Closing::Suspended => false,
             Closing::Unexplained => !out.rt.settings.checkpointed,
-            Closing::Failed => {
-                let index = id.index();
-                return Err(format!(
-                    "the task feeding input {index} failed or was cancelled; join it to learn why"
-                )
-                .into());
-            }
         };
         if ended {
             self.assigner.watermarks.end(id, |signal| out.context().originate(signal));
         }
         self.interrupted |= !ended;
-        Ok(Read::Closed { input: id, cut_short: stopping && !ended })
+        Read::Closed { input: id, cut_short: stopping && !ended }
     }
 
     /// For an exchange that had ended in the restored checkpoint.
@@ -175,13 +168,14 @@ impl<T: Send + 'static, F: TimeOf<T>> Reader for InputReader<T, F> {
             }
             let lane = &self.lanes[id.index()];
             // A job hears of a failure from the task that had it, and then cancels the others.
-            let is_orphaned = || self.is_exchange && lane.input.closing.get() == Closing::Failed;
+            let is_orphaned =
+                || self.is_exchange && lane.input.closing.get() == Closing::Unexplained;
             if left == before
                 && !lane.control.is_paused()
                 && lane.input.lane.is_exhausted()
                 && !is_orphaned()
             {
-                return self.close_lane(id, request.stopping, &mut out.lend());
+                return Ok(self.close_lane(id, request.stopping, &mut out.lend()));
             }
         }
         Ok(match (any_open, self.interrupted) {

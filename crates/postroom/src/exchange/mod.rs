@@ -1,13 +1,11 @@
 //! Lanes that carry records into a task: inputs from any thread, and exchanges between tasks.
 
-mod forward;
 mod input;
 mod input_reader;
 mod outbox;
 mod output;
 mod route;
 
-pub use forward::Forward;
 use input::{Closing, Item};
 pub use input::{Input, InputSender, Receipt, input};
 pub(crate) use input_reader::InputReader;

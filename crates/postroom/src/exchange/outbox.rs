@@ -20,12 +20,11 @@ pub(crate) struct Outbox<T> {
     sender: InputSender<T>,
     /// The item being sent, and those behind it.
     sending: Option<Item<T>>,
-    pub(crate) queued: VecDeque<Item<T>>,
+    queued: VecDeque<Item<T>>,
 }
 
 impl<T: Send + 'static> Outbox<T> {
     pub(crate) fn new(sender: InputSender<T>) -> Self {
-        sender.closing.raise_to(Closing::Failed);
         Self { sender, sending: None, queued: VecDeque::new() }
     }
 
@@ -37,7 +36,7 @@ impl<T: Send + 'static> Outbox<T> {
 
     /// Like [`send`](Self::send), for the record that is being handled, with its origin.
     #[inline]
-    pub(crate) fn relay<Out>(&mut self, record: T, cx: &mut Context<'_, Out>) -> bool {
+    pub(super) fn relay<Out>(&mut self, record: T, cx: &mut Context<'_, Out>) -> bool {
         self.send_item(Item::Relayed(record, cx.timestamp(), cx.record_id().stale()))
     }
 
@@ -53,7 +52,7 @@ impl<T: Send + 'static> Outbox<T> {
 
     /// An error hands back one element that the input will never take. More may be waiting.
     #[inline]
-    pub(crate) fn poll_flush(&mut self, waker: &Waker) -> Poll<Result<(), SendError<Element<T>>>> {
+    pub(super) fn poll_flush(&mut self, waker: &Waker) -> Poll<Result<(), SendError<Element<T>>>> {
         while self.sending.is_some() {
             let sent = ready!(self.sender.lane.poll_send(&mut self.sending, waker));
             self.sending = self.queued.pop_front();

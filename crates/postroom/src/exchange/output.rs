@@ -4,7 +4,6 @@
 //! by itself. Otherwise a task could wait for room in a lane whose reader waits for that barrier.
 
 use std::convert::Infallible;
-use std::fmt;
 use std::task::{Poll, ready};
 
 use postroom_mailbox::{BoxError, Timestamp};
@@ -16,6 +15,8 @@ use crate::state::KeyRouter;
 
 /// One task's end of an exchange, for [`Stream::send_to`]. Made by
 /// [`Wiring::output`](crate::Wiring::output).
+#[derive(derive_more::Debug)]
+#[debug("Output({:?})", self.name)]
 #[must_use = "an output does nothing until a stream is sent to it"]
 pub struct Output<T> {
     pub(crate) name: String,
@@ -135,11 +136,5 @@ impl<T: Send + 'static> Operator for RecordWriter<T> {
     fn pass_barrier(&mut self, barrier: Barrier, _: Private) -> bool {
         self.tell_all(|| Element::Barrier(barrier));
         self.backlog
-    }
-}
-
-impl<T> fmt::Debug for Output<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Output").field(&self.name).finish()
     }
 }

@@ -1,6 +1,5 @@
 //! How records get from one group of tasks to the next.
 
-use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
@@ -30,6 +29,8 @@ impl<T> Clone for Partitioner<T> {
 
 /// Which task of an [exchange](crate::Job::exchange) gets each record. Watermarks and barriers go to
 /// all that may get one, and what one task sends to another keeps its order.
+#[derive(derive_more::Debug)]
+#[debug("Route({:?})", self.capacity)]
 #[must_use]
 pub struct Route<T> {
     pub(crate) partitioner: Partitioner<T>,
@@ -92,13 +93,9 @@ impl<T> Route<T> {
     }
 }
 
-impl<T> fmt::Debug for Route<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Route").field("capacity", &self.capacity).finish_non_exhaustive()
-    }
-}
-
 /// Names one of a job's [exchanges](crate::Job::exchange), for the tasks at its two ends.
+#[derive(derive_more::Debug)]
+#[debug("Exchange({:?})", self.index)]
 pub struct Exchange<T> {
     pub(crate) index: usize,
     pub(crate) record: PhantomData<fn(T) -> T>,
@@ -111,9 +108,3 @@ impl<T> Clone for Exchange<T> {
 }
 
 impl<T> Copy for Exchange<T> {}
-
-impl<T> fmt::Debug for Exchange<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Exchange").field(&self.index).finish()
-    }
-}

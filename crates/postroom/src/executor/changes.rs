@@ -11,7 +11,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
     }
 
     /// A change that has not been taken is kept, since this snapshot may be only a savepoint.
-    pub(crate) fn watch_for_changes(&mut self) {
+    pub(super) fn watch_for_changes(&mut self) {
         self.unchanged_at = self.unchanged_at.or_else(|| Some(self.tally()));
     }
 

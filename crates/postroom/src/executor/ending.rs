@@ -39,7 +39,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
     }
 
     /// One side of a merge may end long before the other.
-    pub(crate) fn is_ending(&self, index: usize) -> bool {
+    pub(super) fn is_ending(&self, index: usize) -> bool {
         let has_had_all = match &self.plan().stages[index].inputs[..] {
             [] => self.has_input_ended() || self.rt.stages[index].has_input_ended(),
             inputs => inputs.iter().all(|input| self.is_finished(*input)),
@@ -47,7 +47,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         has_had_all && !self.is_finished(index) && !self.rt.lifecycle.has(Milestone::ReadOnly)
     }
 
-    pub(crate) fn advance_ending(&mut self) {
+    pub(super) fn advance_ending(&mut self) {
         for index in self.stages().rev() {
             if self.is_ending(index) {
                 self.end_stage(index);

@@ -106,7 +106,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
     }
 
     /// Says where the record came from that the chain failed on, if it was one of its own sources'.
-    pub(crate) fn place_failure(&mut self) {
+    pub(super) fn place_failure(&mut self) {
         let Some(record_id) = self.rt.failure.error().and_then(TaskError::unplaced) else {
             return;
         };

@@ -29,11 +29,11 @@ pub(crate) struct Barriers {
 }
 
 impl Barriers {
-    pub(crate) fn holds_operators(&self) -> bool {
+    pub(super) fn holds_operators(&self) -> bool {
         self.pending.is_some() && self.sweep.is_none()
     }
 
-    pub(crate) fn has_passed(&self, stage: usize) -> bool {
+    pub(super) fn has_passed(&self, stage: usize) -> bool {
         self.pending.is_some_and(|pending| stage < pending.stage)
     }
 }

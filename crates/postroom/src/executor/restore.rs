@@ -81,7 +81,7 @@ fn rescale(tasks: &[&OperatorState], share: Share) -> Progress {
 }
 
 impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
-    pub(crate) fn begin_restore(&mut self, point: &RestorePoint) {
+    pub(super) fn begin_restore(&mut self, point: &RestorePoint) {
         if let Err(mismatch) = self.check_match(point) {
             return self.fail(mismatch);
         }
@@ -213,7 +213,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         Ok(())
     }
 
-    pub(crate) fn restore_stage(&mut self, index: usize, point: &RestorePoint) {
+    pub(super) fn restore_stage(&mut self, index: usize, point: &RestorePoint) {
         let (tasks, share) = self.own_part(index, &point.manifest);
         if tasks.is_empty() {
             return;

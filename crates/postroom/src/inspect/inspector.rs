@@ -1,6 +1,5 @@
 //! Finds the checkpoints in a store.
 
-use std::fmt;
 use std::path::PathBuf;
 
 use super::reader::Store;
@@ -8,7 +7,8 @@ use super::{InspectError, SavedCheckpoint};
 use crate::checkpoint::{CheckpointName, CheckpointStore, FolderStore};
 
 /// Reads a store of checkpoints, from any thread. Its calls block for as long as the store's do.
-#[derive(Clone)]
+#[derive(derive_more::Debug, Clone)]
+#[debug("Inspector({:?})", self.0.location(None))]
 pub struct Inspector(Store);
 
 impl Inspector {
@@ -46,11 +46,5 @@ impl Inspector {
     pub fn latest(&self) -> Result<Option<SavedCheckpoint>, InspectError> {
         let latest = self.list()?.into_iter().rfind(|name| matches!(name, CheckpointName::Id(_)));
         latest.map(|name| self.open(&name)).transpose()
-    }
-}
-
-impl fmt::Debug for Inspector {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Inspector").field(&self.0.location(None)).finish()
     }
 }

@@ -1,6 +1,5 @@
 //! How other threads reach a job.
 
-use std::fmt;
 use std::marker::PhantomData;
 use std::sync::{Arc, Mutex, MutexGuard};
 
@@ -32,7 +31,8 @@ pub(super) struct SharedJob {
 /// Reaches a running [`Job`](crate::Job) from any thread. Dropping it leaves the job running.
 ///
 /// Its methods are as on a task's [`Handle`].
-#[derive(Clone)]
+#[derive(derive_more::Debug, Clone)]
+#[debug("JobHandle({:?})", self.name)]
 pub struct JobHandle {
     name: Arc<str>,
     poster: Poster<Event>,
@@ -151,14 +151,10 @@ impl JobHandle {
     }
 }
 
-impl fmt::Debug for JobHandle {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("JobHandle").field("job", &self.name).finish_non_exhaustive()
-    }
-}
-
 /// Like a [`KeyedAddress`], for all the tasks that run an operator, in every run of their job. Calls
 /// fail while the job restarts.
+#[derive(derive_more::Debug)]
+#[debug("JobKeyedAddress({:?})", self.name)]
 pub struct JobKeyedAddress<O> {
     job: JobHandle,
     name: Arc<str>,
@@ -207,11 +203,5 @@ impl<O: KeyedOperator<Key: Send>> JobKeyedAddress<O> {
 impl<O> Clone for JobKeyedAddress<O> {
     fn clone(&self) -> Self {
         Self { job: self.job.clone(), name: Arc::clone(&self.name), operator: PhantomData }
-    }
-}
-
-impl<O> fmt::Debug for JobKeyedAddress<O> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("JobKeyedAddress").field(&self.name).finish()
     }
 }

@@ -3,7 +3,6 @@
 use std::any::Any;
 use std::cell::Cell;
 use std::convert::Infallible;
-use std::fmt;
 
 use super::JobError;
 use crate::chain::Chain;
@@ -17,6 +16,8 @@ pub(super) type End = Box<dyn Any + Send>;
 
 /// One task's place in its [`Job`](crate::Job), and its ends of the job's exchanges. It must use
 /// each of those once.
+#[derive(derive_more::Debug)]
+#[debug("Wiring({:?})", self.share)]
 pub struct Wiring {
     pub(super) share: Share,
     pub(super) knows_share: Cell<bool>,
@@ -77,11 +78,5 @@ impl Wiring {
             Some((_, name, _)) => Err(JobError::UnusedEnd(name.clone())),
             None => Ok(()),
         }
-    }
-}
-
-impl fmt::Debug for Wiring {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Wiring").field("share", &self.share).finish_non_exhaustive()
     }
 }

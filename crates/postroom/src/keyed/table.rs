@@ -3,7 +3,6 @@
 //! The runtime drives the table through [`Operator::keyed_table`], so the operator forwards no hook.
 //! Invariant: a table that the runtime does not know takes no state, and is in no snapshot.
 
-use std::fmt;
 use std::hash::Hash;
 use std::task::Poll;
 use std::time::Duration;
@@ -67,6 +66,8 @@ use crate::state::{Key, KeyState, Lent, Schema, State, Timer, Ttl};
 /// assert_eq!(harness.take_records(), [[("to".into(), 1), ("be".into(), 2)]]);
 /// # Ok::<(), BoxError>(())
 /// ```
+#[derive(derive_more::Debug)]
+#[debug("KeyedTable")]
 pub struct KeyedTable<K, V> {
     backend: KeyedBackend<K, (), V>,
 }
@@ -162,11 +163,5 @@ impl<K: Key, V: 'static> KeyedTable<K, V> {
 impl<K: Key, V: State> Default for KeyedTable<K, V> {
     fn default() -> Self {
         Self::with_schema(V::schema())
-    }
-}
-
-impl<K, V> fmt::Debug for KeyedTable<K, V> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("KeyedTable").finish_non_exhaustive()
     }
 }

@@ -4,7 +4,6 @@
 //! [`Operator::keyed_table`](super::Operator::keyed_table). The runtime then saves it, restores it and
 //! tells it the time, so no operator forwards a hook, and none knows where its entries live.
 
-use std::fmt;
 use std::task::Poll;
 
 use postroom_mailbox::{BoxError, Firing, Timestamp};
@@ -14,13 +13,9 @@ use crate::runtime::UsageError;
 use crate::state::{Counts, RestoreContext, SnapshotContext};
 
 /// A [`KeyedTable`](crate::KeyedTable) as the runtime borrows it, whatever its types.
+#[derive(derive_more::Debug)]
+#[debug("LentTable")]
 pub struct LentTable<'a>(pub(crate) &'a mut dyn AnyBackend);
-
-impl fmt::Debug for LentTable<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("LentTable").finish_non_exhaustive()
-    }
-}
 
 /// An operator's keyed state and timers, with their types erased.
 pub(crate) trait AnyBackend {

@@ -1,6 +1,5 @@
 //! What a hook can reach.
 
-use std::fmt;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
@@ -26,6 +25,8 @@ pub(crate) enum Intake {
 /// Processing time, timers and wake-ups. Every hook but `snapshot` and `restore` has one: as it is
 /// if the hook cannot emit, and otherwise inside its [`Context`] or
 /// [`SourceContext`](crate::SourceContext).
+#[derive(derive_more::Debug)]
+#[debug("TaskContext({:?})", self.name())]
 pub struct TaskContext<'a> {
     pub(crate) rt: &'a mut Runtime,
     pub(crate) stage: usize,
@@ -179,13 +180,9 @@ impl TaskContext<'_> {
     }
 }
 
-impl fmt::Debug for TaskContext<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("TaskContext").field("operator", &self.name()).finish_non_exhaustive()
-    }
-}
-
 /// An operator's output and event time, and through `Deref` all that a [`TaskContext`] has.
+#[derive(derive_more::Debug)]
+#[debug("Context({:?}, {timestamp:?})", self.name())]
 pub struct Context<'a, Out> {
     pub(crate) task: TaskContext<'a>,
     pub(crate) down: &'a mut dyn Downstream<Out>,
@@ -327,15 +324,5 @@ impl<Out> DerefMut for Context<'_, Out> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut Self::Target {
         &mut self.task
-    }
-}
-
-impl<Out> fmt::Debug for Context<'_, Out> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Context")
-            .field("operator", &self.name())
-            .field("timestamp", &self.timestamp)
-            .field("watermark", &self.watermark())
-            .finish_non_exhaustive()
     }
 }

@@ -11,7 +11,8 @@ use super::{RecordId, RecordPlace};
 /// Why a task or [`Driver`](crate::host::Driver) failed, or could not be built.
 ///
 /// Its message names the task, the operator and the cause.
-#[derive(Clone)]
+#[derive(derive_more::Debug, Clone)]
+#[debug("{self}")]
 pub struct TaskError(Box<Details>);
 
 #[derive(Clone)]
@@ -39,7 +40,7 @@ impl TaskError {
     }
 
     /// Keeps the first error, and attaches any other to it.
-    pub(crate) fn add_to(self, first: &mut Option<Self>) {
+    pub(super) fn add_to(self, first: &mut Option<Self>) {
         match first {
             Some(first) => first.0.later.push(self),
             None => *first = Some(self),
@@ -119,12 +120,6 @@ impl fmt::Display for TaskError {
 }
 
 /// The message, since this is what `main` and `unwrap` print.
-impl fmt::Debug for TaskError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
-
 impl Error for TaskError {
     /// The cause's own source, since the cause is part of the message.
     fn source(&self) -> Option<&(dyn Error + 'static)> {

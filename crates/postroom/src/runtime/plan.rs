@@ -39,13 +39,13 @@ pub struct StagePlan {
     /// The stages that emit to it, all of which come before it.
     pub(crate) inputs: Vec<usize>,
     /// How many of `inputs`, from the first, count towards its watermark. A broadcast side does not.
-    pub(crate) timed_inputs: usize,
+    pub(super) timed_inputs: usize,
     /// The indexes in [`Plan::lanes`] of the lanes that it reads.
     pub(crate) lanes: Range<usize>,
     /// For a source: the numbers of the records to drop.
     pub(crate) skips: BTreeSet<u64>,
     /// It saves records that are on their way, and a rescaling deals them out whatever their keys.
-    pub(crate) holds_records: bool,
+    holds_records: bool,
     /// For a head: its watermarks allow for no disorder, though the program has not said so.
     pub(crate) assumes_order: bool,
     /// For a source: it is known to end by itself.
@@ -53,7 +53,7 @@ pub struct StagePlan {
     /// It sends each record to every task of an exchange.
     pub(crate) sends_to_all: bool,
     /// Its hooks are the user's, and may emit final results as its input ends.
-    pub(crate) may_conclude: bool,
+    pub(super) may_conclude: bool,
     /// The type that a call to it borrows.
     pub(crate) target: TypeId,
     pub(crate) type_name: &'static str,

@@ -23,7 +23,7 @@ pub(crate) struct Gate {
     pub(crate) awaited: BTreeSet<Place>,
     pub(crate) held: BTreeSet<Place>,
     /// Records may have been accepted already, so even a task that is stopping must open it.
-    pub(crate) holds_pushed_records: bool,
+    pub(super) holds_pushed_records: bool,
     pub(crate) opens_when_idle: bool,
 }
 
@@ -32,7 +32,7 @@ pub(crate) struct Survey {
     /// The stages whose watermarks come from a source that expects no disorder.
     pub(crate) assume_order: BTreeSet<Place>,
     /// The heads that feed more than broadcast sides.
-    pub(crate) timed_heads: BTreeSet<Place>,
+    pub(super) timed_heads: BTreeSet<Place>,
     pub(crate) gates: Vec<Gate>,
 }
 

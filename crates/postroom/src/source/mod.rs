@@ -2,12 +2,14 @@
 
 mod head;
 mod new_input;
+mod outflow;
 mod reader;
 mod timestamps;
 mod traits;
 
-pub(crate) use head::{Head, Outflow, Reader};
+pub(crate) use head::{Head, Reader};
 pub(crate) use new_input::NewInput;
+pub(crate) use outflow::Outflow;
 pub(crate) use reader::SourceReader;
 pub(crate) use timestamps::TimestampAssigner;
 pub use traits::{Next, Source, SourceContext};

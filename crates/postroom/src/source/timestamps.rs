@@ -101,7 +101,7 @@ impl TimestampAssigner {
     }
 
     /// Makes every input idle until its next record or watermark.
-    pub(crate) fn go_idle<T>(&mut self, cx: &mut Context<'_, T>) {
+    pub(super) fn go_idle<T>(&mut self, cx: &mut Context<'_, T>) {
         for input in self.watermarks.inputs() {
             self.watermarks.time_out(input, |signal| cx.originate(signal));
         }

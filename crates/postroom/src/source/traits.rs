@@ -1,6 +1,5 @@
 //! Sources: input that the task thread polls.
 
-use std::fmt;
 use std::ops::{Deref, DerefMut};
 
 use postroom_mailbox::{BoxError, Firing, Timestamp};
@@ -170,6 +169,8 @@ pub trait Source: 'static {
 /// assert_eq!(report.late_records(), 0); // The east, far ahead, did not make the west late.
 /// # Ok::<(), postroom::BoxError>(())
 /// ```
+#[derive(derive_more::Debug)]
+#[debug("SourceContext({:?})", self.name())]
 pub struct SourceContext<'a> {
     pub(crate) task: TaskContext<'a>,
     pub(crate) splits: &'a mut Splits,
@@ -244,11 +245,5 @@ impl DerefMut for SourceContext<'_> {
     #[inline]
     fn deref_mut(&mut self) -> &mut Self::Target {
         &mut self.task
-    }
-}
-
-impl fmt::Debug for SourceContext<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("SourceContext").field("source", &self.name()).finish_non_exhaustive()
     }
 }

@@ -1,6 +1,5 @@
 //! Where an operator saves its plain state, and finds it again.
 
-use std::fmt;
 use std::ops::Range;
 
 use postroom_mailbox::Timestamp;
@@ -16,6 +15,8 @@ pub(crate) const RESERVED: &str = "postroom.";
 /// Takes one operator's plain state at a barrier.
 ///
 /// Plain state is encoded while the task waits, so keep it small. Keyed state has no such limit.
+#[derive(derive_more::Debug)]
+#[debug("SnapshotContext({:?})", self.id())]
 pub struct SnapshotContext<'a> {
     writer: &'a mut SnapshotWriter,
     operator: usize,
@@ -112,16 +113,12 @@ impl<'a> SnapshotContext<'a> {
     }
 }
 
-impl fmt::Debug for SnapshotContext<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("SnapshotContext").field("id", &self.id()).finish_non_exhaustive()
-    }
-}
-
 /// Gives one operator back its plain state. A saved state that it does not load fails the restore.
 ///
 /// Keyed state follows its keys when the number of tasks changes. Plain state cannot, so an operator
 /// that may be rescaled loads it with [`load_dealt`](Self::load_dealt) or [`load_all`](Self::load_all).
+#[derive(derive_more::Debug)]
+#[debug("RestoreContext({:?})", self.id())]
 pub struct RestoreContext<'a> {
     point: &'a RestorePoint,
     share: Share,
@@ -311,10 +308,4 @@ pub(crate) fn check_kind(saved: &StateInfo, found: StateKind) -> Result<(), Prob
     }
     let (saved, found) = (format!("{:?}", saved.kind), format!("{found:?}"));
     Err(Problem::LayoutChanged { what: "the kind", saved, found })
-}
-
-impl fmt::Debug for RestoreContext<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("RestoreContext").field("id", &self.id()).finish_non_exhaustive()
-    }
 }

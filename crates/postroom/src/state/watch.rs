@@ -4,7 +4,6 @@
 //! as equal. So the only way to notice is to remember keys.
 
 use std::collections::HashMap;
-use std::fmt;
 use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -38,7 +37,8 @@ const CHECKED_SLOTS: usize = 1 << 14;
 /// assert!(watch.check(router.last_key()).is_err());
 /// # Ok::<(), postroom::StateError>(())
 /// ```
-#[derive(Clone)]
+#[derive(derive_more::Debug, Clone)]
+#[debug("KeyWatch")]
 pub struct KeyWatch(Arc<Shared>);
 
 struct Shared {
@@ -73,12 +73,6 @@ impl KeyWatch {
         let is_new = keys.add(key).map_err(|it| StateError::new(<()>::STATE_NAME, it))?;
         slot.store(hash, Relaxed);
         Ok(is_new)
-    }
-}
-
-impl fmt::Debug for KeyWatch {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("KeyWatch").finish_non_exhaustive()
     }
 }
 

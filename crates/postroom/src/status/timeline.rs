@@ -1,7 +1,6 @@
 //! What task threads ran, and when.
 
 use std::collections::VecDeque;
-use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -42,7 +41,8 @@ struct Spans {
 /// assert!(serde_json::to_string(&timeline)?.contains(r#""records":10"#));
 /// # Ok::<(), postroom::BoxError>(())
 /// ```
-#[derive(Clone)]
+#[derive(derive_more::Debug, Clone)]
+#[debug("Timeline({:?})", lock(&self.0).latest.len())]
 pub struct Timeline(Arc<Mutex<Spans>>);
 
 impl Timeline {
@@ -127,11 +127,5 @@ impl Serialize for Timeline {
                 args: (records > 0).then_some(Records { records }),
             });
         serializer.collect_seq(names.chain(spans))
-    }
-}
-
-impl fmt::Debug for Timeline {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Timeline").field("spans", &lock(&self.0).latest.len()).finish()
     }
 }

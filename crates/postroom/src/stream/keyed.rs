@@ -1,7 +1,6 @@
 //! The builder's steps between choosing a key and adding the operator that uses it.
 
 use std::convert::Infallible;
-use std::fmt;
 use std::hash::Hash;
 use std::marker::PhantomData;
 
@@ -15,6 +14,8 @@ use crate::runtime::StagePlan;
 use crate::state::{ByRef, ByValue, Key, KeySelector, Schema, State};
 
 /// A stream whose next operator keeps state for each key.
+#[derive(derive_more::Debug)]
+#[debug("KeyedStream({:?})", self.stream)]
 #[must_use = "a stream does nothing until it ends in a sink and is built"]
 pub struct KeyedStream<T, C, S> {
     pub(super) stream: Stream<T, C>,
@@ -115,11 +116,5 @@ impl<T: 'static, C: Chain<T>, S: KeySelector<T>> KeyedStream<T, C, S> {
         let both = self.stream.map(Either::Left).merge(updates.map(Either::Right), false);
         let stage = StagePlan::stateful::<O, KeyedCore<O>>(name);
         both.then(stage, check, Keyed::new(operator, self.selector, WithBroadcast))
-    }
-}
-
-impl<T, C, S> fmt::Debug for KeyedStream<T, C, S> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("KeyedStream").field(&self.stream).finish()
     }
 }

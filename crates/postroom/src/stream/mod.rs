@@ -8,7 +8,6 @@ mod pipeline;
 mod windowed;
 
 use std::convert::Infallible;
-use std::fmt;
 use std::marker::PhantomData;
 
 pub use keyed::KeyedStream;
@@ -60,6 +59,8 @@ use crate::source::{Head, Source, SourceReader};
 /// assert_eq!(Vec::from_iter(seen), [('a', 2), ('b', 1), ('a', 1)]);
 /// # Ok::<(), postroom::BoxError>(())
 /// ```
+#[derive(derive_more::Debug)]
+#[debug("Stream({:?})", self.plan.names())]
 #[must_use = "a stream does nothing until it ends in a sink and is built"]
 pub struct Stream<T, C = Boxed<T>> {
     chain: C,
@@ -289,11 +290,5 @@ impl<T: 'static, C: Chain<T>> Stream<T, C> {
     /// from sources or as [`pushed`](Stream::pushed).
     pub fn driver(self) -> DriverBuilder<T, C> {
         DriverBuilder::new(self.chain, self.plan, Settings::default(), true)
-    }
-}
-
-impl<T, C> fmt::Debug for Stream<T, C> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Stream").field(&self.plan.names()).finish()
     }
 }

@@ -1,7 +1,6 @@
 //! A whole chain, and the settings of the task that will run it.
 
 use std::convert::Infallible;
-use std::fmt;
 use std::num::NonZeroU16;
 
 use postroom_mailbox::{BoxError, Clock};
@@ -14,6 +13,8 @@ use crate::status::Timeline;
 use crate::task::{Member, OnSnapshot, Snapshots, Task, Upload};
 
 /// A stream that has ended in a sink, ready to be built into a [`Task`].
+#[derive(derive_more::Debug)]
+#[debug("Pipeline({:?})", self.plan.names())]
 #[must_use = "a pipeline does nothing until it is built and run"]
 pub struct Pipeline<C = Boxed<Infallible>> {
     chain: C,
@@ -128,8 +129,8 @@ impl<C: Chain<Infallible, In = Infallible>> Pipeline<C> {
     }
 
     /// For scheduled runs: when the input has no more, the task [suspends](crate::Handle::suspend)
-    /// instead of finishing. Async calls are waited for, windows stay open and timers set, and the next run reads what has been
-    /// added. A run without this ends the input for good. It needs checkpoints.
+    /// instead of finishing. Async calls are waited for, windows stay open and timers set, and the
+    /// next run reads what has been added. A run without this ends the input for good. It needs checkpoints.
     pub fn suspend_at_end(mut self) -> Self {
         self.plan.suspends_at_end = true;
         self
@@ -210,10 +211,4 @@ fn check_suspends(plan: &Plan, settings: &Settings) -> Result<(), TaskError> {
         return Err(plan.invalid(mistake));
     }
     Ok(())
-}
-
-impl<C> fmt::Debug for Pipeline<C> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Pipeline").field(&self.plan.names()).finish()
-    }
 }

@@ -2,7 +2,6 @@
 
 #![allow(clippy::type_complexity)]
 
-use std::fmt;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -55,6 +54,8 @@ impl<T: 'static, C: Chain<T>, S: KeySelector<T>> KeyedStream<T, C, S> {
 /// # Ok::<(), postroom::TaskError>(())
 /// ```
 #[must_use = "a stream does nothing until it ends in a sink and is built"]
+#[derive(derive_more::Debug)]
+#[debug("WindowedStream({:?}, {windows:?})", self.keyed.stream)]
 pub struct WindowedStream<T, C, S, const LATE: bool = false> {
     keyed: KeyedStream<T, C, S>,
     windows: Windows,
@@ -145,11 +146,5 @@ impl<T: 'static, C: Chain<T>, S: KeySelector<T>> WindowedStream<T, C, S, true> {
     {
         let schema = self.keyed.take_record_schema();
         self.aggregate(name, Reduce(combine, schema))
-    }
-}
-
-impl<T, C, S, const LATE: bool> fmt::Debug for WindowedStream<T, C, S, LATE> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("WindowedStream").field(&self.keyed.stream).field(&self.windows).finish()
     }
 }

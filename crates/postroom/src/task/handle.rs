@@ -1,6 +1,5 @@
 //! How other threads reach a task.
 
-use std::fmt;
 use std::sync::Arc;
 
 use postroom_mailbox::{Poster, Reply, ReplyError, reply_from};
@@ -51,7 +50,8 @@ pub(crate) fn request_checkpoint(
 /// assert_eq!(handle.join()?.outcome(), Outcome::Suspended);
 /// # Ok::<(), postroom::BoxError>(())
 /// ```
-#[derive(Clone)]
+#[derive(derive_more::Debug, Clone)]
+#[debug("Handle({:?})", self.name)]
 pub struct Handle {
     pub(super) name: Arc<str>,
     pub(super) poster: Poster<Mail>,
@@ -160,11 +160,5 @@ impl Handle {
     /// What [`join`](Self::join) returns, to await or to wait for with a timeout.
     pub fn exit(&self) -> Reply<Result<Report, TaskError>> {
         self.exit.clone()
-    }
-}
-
-impl fmt::Debug for Handle {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Handle").field("task", &self.name).finish_non_exhaustive()
     }
 }

@@ -1,7 +1,6 @@
 //! The three ways to run a task's loop: on this thread, step by step, and as a future.
 
 use std::convert::Infallible;
-use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
@@ -30,6 +29,8 @@ use crate::runtime::{Directory, Host, Nowhere, Plan, Settings, TaskError};
 /// assert_eq!(report.records(), 3);
 /// # Ok::<(), postroom::TaskError>(())
 /// ```
+#[derive(derive_more::Debug)]
+#[debug("Task({:?})", self.handle.name)]
 #[must_use = "a task does nothing until it is run"]
 pub struct Task {
     /// Until the task ends.
@@ -139,12 +140,6 @@ impl Task {
 impl Drop for Task {
     fn drop(&mut self) {
         self.end(Ok(Outcome::Cancelled));
-    }
-}
-
-impl fmt::Debug for Task {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Task").field("name", &self.handle.name).finish_non_exhaustive()
     }
 }
 

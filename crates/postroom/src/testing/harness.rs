@@ -1,7 +1,6 @@
 //! Runs operators by hand.
 
 use std::convert::Infallible;
-use std::fmt;
 use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
@@ -37,6 +36,8 @@ type Build<In, Out> = Box<dyn FnMut() -> DriverBuilder<Out, Boxed<Out, In>>>;
 /// );
 /// # Ok::<(), postroom::TaskError>(())
 /// ```
+#[derive(derive_more::Debug)]
+#[debug("Harness({} outputs)", outputs.len())]
 pub struct Harness<In: 'static, Out: 'static> {
     build: Build<In, Out>,
     driver: Driver<Out, Boxed<Out, In>>,
@@ -213,14 +214,5 @@ impl<In: 'static> Harness<In, Infallible> {
         Self::start(Box::new(move || {
             build(Stream::pushed().boxed()).boxed().driver().checkpointed()
         }))
-    }
-}
-
-impl<In: 'static, Out: 'static> fmt::Debug for Harness<In, Out> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Harness")
-            .field("now", &self.now())
-            .field("outputs", &self.outputs.len())
-            .finish_non_exhaustive()
     }
 }

@@ -1,6 +1,5 @@
 //! A call's result, given by another thread.
 
-use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
@@ -33,6 +32,8 @@ pub fn completer<T>() -> (Completer<T>, Completion<T>) {
 }
 
 /// Gives a call its result, from any thread. Dropping it fails the call.
+#[derive(derive_more::Debug)]
+#[debug("Completer({:?})", self.is_wanted())]
 pub struct Completer<T>(Responder<Result<T, BoxError>>);
 
 impl<T> Completer<T> {
@@ -59,6 +60,8 @@ impl<T> Completer<T> {
 pub struct CompleterDropped;
 
 /// The future that a [`Completer`] completes.
+#[derive(derive_more::Debug)]
+#[debug("Completion({:?})", self.0.is_ready())]
 #[must_use = "a future does nothing until it is awaited"]
 pub struct Completion<T>(Reply<Result<T, BoxError>>);
 
@@ -68,17 +71,5 @@ impl<T> Future for Completion<T> {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let dropped = |_| Err(CompleterDropped.into());
         Pin::new(&mut self.get_mut().0).poll(cx).map(|answer| answer.unwrap_or_else(dropped))
-    }
-}
-
-impl<T> fmt::Debug for Completer<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Completer").field("wanted", &self.is_wanted()).finish()
-    }
-}
-
-impl<T> fmt::Debug for Completion<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Completion").field("ready", &self.0.is_ready()).finish()
     }
 }

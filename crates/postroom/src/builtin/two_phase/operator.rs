@@ -5,7 +5,6 @@
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
-use std::fmt;
 use std::task::{Poll, ready};
 use std::time::Duration;
 
@@ -24,6 +23,8 @@ const RETRIES: u32 = 10;
 const FIRST_BACK_OFF: Duration = Duration::from_millis(10);
 
 /// A sink with its transactions. All counts start at the first transaction of this run.
+#[derive(derive_more::Debug)]
+#[debug("TwoPhase")]
 pub struct TwoPhase<S: TwoPhaseSink> {
     sink: S,
     uncommitted: VecDeque<S::Transaction>,
@@ -223,13 +224,5 @@ impl<S: TwoPhaseSink> Operator for TwoPhase<S> {
 impl<S: TwoPhaseSink> Introspect for TwoPhase<S> {
     fn uncommitted(&self) -> usize {
         self.uncommitted.len()
-    }
-}
-
-impl<S: TwoPhaseSink> fmt::Debug for TwoPhase<S> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("TwoPhase")
-            .field("uncommitted", &self.uncommitted.len())
-            .finish_non_exhaustive()
     }
 }

@@ -1,7 +1,6 @@
 //! What a user implements for a two-phase sink.
 
 use std::collections::VecDeque;
-use std::fmt;
 use std::task::Poll;
 
 use postroom_mailbox::{BoxError, Firing, Timestamp};
@@ -173,6 +172,8 @@ pub trait TwoPhaseSink: 'static {
 }
 
 /// Takes the transactions that a [`TwoPhaseSink`] has prepared.
+#[derive(derive_more::Debug)]
+#[debug("Prepare({:?})", self.barrier)]
 pub struct Prepare<'a, T> {
     pub(super) transactions: &'a mut VecDeque<T>,
     pub(super) barrier: Option<Barrier>,
@@ -192,11 +193,5 @@ impl<T> Prepare<'_, T> {
     /// The barrier being prepared for, or `None` at the end of the input.
     pub fn barrier(&self) -> Option<&Barrier> {
         self.barrier.as_ref()
-    }
-}
-
-impl<T> fmt::Debug for Prepare<'_, T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Prepare").field("barrier", &self.barrier).finish_non_exhaustive()
     }
 }

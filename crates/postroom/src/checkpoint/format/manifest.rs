@@ -188,7 +188,7 @@ pub(crate) struct Block {
     pub(crate) part: u64,
     pub(crate) offset: u64,
     pub(crate) length: u64,
-    pub(crate) crc32: u32,
+    pub(super) crc32: u32,
 }
 
 impl Manifest {

@@ -1,7 +1,5 @@
 //! Gathers blocks into a snapshot.
 
-use std::fmt;
-
 use super::{Block, CheckpointId, Manifest};
 
 /// A snapshot being written: the manifest so far, and the data not yet taken away.
@@ -37,7 +35,8 @@ impl SnapshotWriter {
 }
 
 /// All the state of a chain as of one barrier, as bytes for the host to store.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, derive_more::Debug)]
+#[debug("Snapshot({id:?}, {} bytes)", bytes.len())]
 pub struct Snapshot {
     id: CheckpointId,
     bytes: Vec<u8>,
@@ -52,11 +51,5 @@ impl Snapshot {
     /// The bytes to restore from. They are versioned and checksummed.
     pub fn into_bytes(self) -> Vec<u8> {
         self.bytes
-    }
-}
-
-impl fmt::Debug for Snapshot {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Snapshot").field("id", &self.id).field("bytes", &self.bytes.len()).finish()
     }
 }

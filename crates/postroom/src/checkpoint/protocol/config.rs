@@ -1,6 +1,5 @@
 //! What a user says about checkpoints.
 
-use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -53,6 +52,8 @@ impl Default for Policy {
 /// # Ok::<(), postroom::TaskError>(())
 /// ```
 #[must_use]
+#[derive(derive_more::Debug)]
+#[debug("Checkpoints({:?}, {restore:?}, {policy:?})", storage.location.of(None))]
 pub struct Checkpoints {
     pub(super) storage: Storage,
     pub(super) restore: RestoreFrom,
@@ -115,15 +116,5 @@ impl Checkpoints {
     pub fn committer(mut self, committer: impl Committer) -> Self {
         self.storage.committer = Box::new(committer);
         self
-    }
-}
-
-impl fmt::Debug for Checkpoints {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Checkpoints")
-            .field("location", &self.storage.location.of(None))
-            .field("restore", &self.restore)
-            .field("policy", &self.policy)
-            .finish()
     }
 }

@@ -1,7 +1,5 @@
 //! One process's side of a checkpoint that several write: its drivers' snapshots, stored as parts.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 use super::Checkpoints;
@@ -10,11 +8,14 @@ use crate::checkpoint::store::{CheckpointError, RestorePoint, Storage};
 
 /// Writes snapshots into a store that a [`Publisher`](crate::host::Publisher) has locked, perhaps in
 /// another process. Its methods block.
+#[derive(derive_more::Debug)]
+#[debug("PartStore({:?})", self.0.location.of(None))]
 pub struct PartStore(Storage);
 
 /// Says what a durable part holds, for the [`Publisher`](crate::host::Publisher). Any serde format can
 /// carry it.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(derive_more::Debug, Clone, Serialize, Deserialize)]
+#[debug("StoredPart({:?})", self.number)]
 pub struct StoredPart {
     number: u64,
     pub(super) manifest: Vec<u8>,
@@ -58,17 +59,5 @@ impl StoredPart {
     /// The number that it was stored under.
     pub fn number(&self) -> usize {
         self.number as usize
-    }
-}
-
-impl fmt::Debug for PartStore {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("PartStore").field(&self.0.location.of(None)).finish()
-    }
-}
-
-impl fmt::Debug for StoredPart {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("StoredPart").field("number", &self.number).finish_non_exhaustive()
     }
 }

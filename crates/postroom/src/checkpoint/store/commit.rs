@@ -1,11 +1,8 @@
 //! The step that makes a checkpoint the one to recover from, which a connector can replace.
 
-use std::fmt;
-
 use postroom_mailbox::BoxError;
 
-use super::storage::Location;
-use super::{CheckpointError, StoreWriter};
+use super::{CheckpointError, Location, StoreWriter};
 use crate::checkpoint::format::{CheckpointId, CheckpointName};
 
 /// Decides which checkpoints count. By default a checkpoint counts once its manifest is published.
@@ -66,6 +63,8 @@ impl Committer for ByManifest {
 }
 
 /// A checkpoint whose data is durable, and whose manifest is written but not yet visible.
+#[derive(derive_more::Debug)]
+#[debug("SealedCheckpoint({:?})", self.name)]
 pub struct SealedCheckpoint {
     pub(super) id: CheckpointId,
     pub(super) name: CheckpointName,
@@ -81,12 +80,6 @@ impl SealedCheckpoint {
     pub fn publish(self) -> Result<CheckpointId, CheckpointError> {
         let Self { id, name, manifest, location } = self;
         location.attempt("publish", Some(&name.manifest_file()), || manifest.finish()).map(|()| id)
-    }
-}
-
-impl fmt::Debug for SealedCheckpoint {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("SealedCheckpoint").field(&self.name).finish()
     }
 }
 

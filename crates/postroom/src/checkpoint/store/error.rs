@@ -1,8 +1,9 @@
 //! Why a checkpoint could not be taken or found.
 
+use std::io;
 use std::time::Duration;
 
-use postroom_mailbox::BoxError;
+use postroom_mailbox::{BoxError, Panicked};
 
 use crate::checkpoint::format::{CheckpointName, FormatError};
 
@@ -130,4 +131,33 @@ pub enum CheckpointError {
     /// A file is damaged, or too new.
     #[error(transparent)]
     Format(#[from] FormatError),
+}
+
+/// Where a store is, for errors.
+#[derive(Debug, Clone)]
+pub(crate) struct Location(pub(super) String);
+
+impl Location {
+    /// The full name of a file, or with `None` that of the store itself.
+    pub(crate) fn of(&self, file: Option<&str>) -> String {
+        file.map_or_else(
+            || self.0.clone(),
+            |file| format!("{}/{file}", self.0.trim_end_matches('/')),
+        )
+    }
+
+    /// Runs the store's code, whose panic is an error like any other.
+    pub(super) fn attempt<T>(
+        &self,
+        action: &'static str,
+        file: Option<&str>,
+        work: impl FnOnce() -> io::Result<T>,
+    ) -> Result<T, CheckpointError> {
+        let cause: BoxError = match Panicked::catch(work) {
+            Ok(Ok(value)) => return Ok(value),
+            Ok(Err(error)) => error.into(),
+            Err(panic) => panic.into(),
+        };
+        Err(CheckpointError::Store { action, file: self.of(file), cause })
+    }
 }

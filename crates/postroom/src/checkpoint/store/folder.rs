@@ -1,7 +1,6 @@
 //! Checkpoints in a folder.
 
 use std::any::Any;
-use std::fmt;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,6 +12,8 @@ use crate::fs::{Disk, File, FileSystem};
 const UNFINISHED: &str = ".unfinished-";
 
 /// Keeps checkpoints in a folder, which is made if it is missing and locked while a task uses it.
+#[derive(derive_more::Debug)]
+#[debug("FolderStore({:?})", self.dir)]
 pub struct FolderStore {
     fs: Arc<dyn FileSystem>,
     dir: PathBuf,
@@ -71,12 +72,6 @@ impl CheckpointStore for FolderStore {
             Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
             _ => self.fs.sync_dir(&self.dir),
         }
-    }
-}
-
-impl fmt::Debug for FolderStore {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("FolderStore").field("dir", &self.dir).finish_non_exhaustive()
     }
 }
 

@@ -1,7 +1,6 @@
 //! Checkpoints in memory.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::io::{self, Write};
 use std::sync::{Arc, Mutex, MutexGuard};
 
@@ -18,7 +17,8 @@ struct Shared {
 /// Keeps checkpoints in memory, for tests and for restarts within one process.
 ///
 /// Clones share the files: keep one, and give another to each task in turn.
-#[derive(Default)]
+#[derive(derive_more::Debug, Default)]
+#[debug("MemoryStore({:?})", self.shared().files.keys())]
 pub struct MemoryStore {
     shared: Arc<Mutex<Shared>>,
     holds_lock: bool,
@@ -75,12 +75,6 @@ impl Clone for MemoryStore {
 impl Drop for MemoryStore {
     fn drop(&mut self) {
         self.shared().locked &= !self.holds_lock;
-    }
-}
-
-impl fmt::Debug for MemoryStore {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("MemoryStore").field(&self.shared().files.keys()).finish()
     }
 }
 

@@ -13,11 +13,11 @@ use std::io::{self, Write};
 
 pub use commit::{Committer, SealedCheckpoint};
 pub use error::CheckpointError;
+pub(super) use error::Location;
 pub use folder::FolderStore;
 pub use memory::MemoryStore;
 pub use open::RestoreFrom;
 pub use restore_point::RestorePoint;
-pub(super) use storage::Location;
 pub(crate) use storage::Storage;
 
 /// A flat set of named files, each of which appears whole or not at all.
@@ -55,7 +55,8 @@ pub trait CheckpointStore: Send + 'static {
 
     /// Takes the store for one writer until it is dropped, and makes every file that it lists
     /// durable. Fails with [`io::ErrorKind::WouldBlock`] if another writer has it. It comes before
-    /// any change, and again each time that a job restarts. A reader never calls it.
+    /// any change, and again each time that a job restarts. A reader never calls it, and nor does a
+    /// [`PartStore`](crate::host::PartStore), which writes under its publisher's lock.
     fn lock(&mut self) -> io::Result<()>;
 
     /// The names of the finished files, in any order.
@@ -66,7 +67,8 @@ pub trait CheckpointStore: Send + 'static {
     /// [`io::ErrorKind::NotFound`].
     fn read(&mut self, name: &str, offset: u64, length: u64) -> io::Result<Vec<u8>>;
 
-    /// Starts a file. Nobody sees it until it is [finished](StoreWriter::finish).
+    /// Starts a file. Nobody sees it until it is [finished](StoreWriter::finish). Several may be
+    /// open at once.
     fn create(&mut self, name: &str) -> io::Result<Box<dyn StoreWriter>>;
 
     /// Durably deletes a file. One that is missing is no error.

@@ -1,7 +1,6 @@
 //! A checkpoint that is being restored, by one chain or by many.
 
 use std::collections::BTreeSet;
-use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use super::{CheckpointError, CheckpointStore, Location, Storage};
@@ -36,7 +35,8 @@ use crate::sync::lock;
 /// drivers.iter_mut().try_for_each(|driver| driver.release())?;
 /// # Ok::<(), postroom::BoxError>(())
 /// ```
-#[derive(Clone)]
+#[derive(derive_more::Debug, Clone)]
+#[debug("RestorePoint({:?})", self.id())]
 pub struct RestorePoint {
     pub(crate) manifest: Arc<Manifest>,
     /// See [`Manifest::spent`]. It is found once here, for all the chains.
@@ -151,11 +151,5 @@ impl RestorePoint {
             Some(orphan) => Err(CheckpointError::Unclaimed { operator: orphan.name.clone() }),
             None => Ok(()),
         }
-    }
-}
-
-impl fmt::Debug for RestorePoint {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("RestorePoint").field("id", &self.id()).finish_non_exhaustive()
     }
 }

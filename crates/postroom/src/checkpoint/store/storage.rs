@@ -7,43 +7,14 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
-use postroom_mailbox::{BoxError, Panicked};
+use postroom_mailbox::Panicked;
 
 use super::commit::{self, ByManifest};
-use super::{CheckpointError, CheckpointStore, Committer, SealedCheckpoint, StoreWriter};
+use super::{CheckpointError, CheckpointStore, Committer, Location, SealedCheckpoint, StoreWriter};
 use crate::checkpoint::format::{
     CheckpointId, CheckpointName, FormatError, Manifest, Start, of_reservation_file,
     reservation_file,
 };
-
-/// Where a store is, for errors.
-#[derive(Debug, Clone)]
-pub(crate) struct Location(String);
-
-impl Location {
-    /// The full name of a file, or with `None` that of the store itself.
-    pub(crate) fn of(&self, file: Option<&str>) -> String {
-        file.map_or_else(
-            || self.0.clone(),
-            |file| format!("{}/{file}", self.0.trim_end_matches('/')),
-        )
-    }
-
-    /// Runs the store's code, whose panic is an error like any other.
-    pub(super) fn attempt<T>(
-        &self,
-        action: &'static str,
-        file: Option<&str>,
-        work: impl FnOnce() -> io::Result<T>,
-    ) -> Result<T, CheckpointError> {
-        let cause: BoxError = match Panicked::catch(work) {
-            Ok(Ok(value)) => return Ok(value),
-            Ok(Err(error)) => error.into(),
-            Err(panic) => panic.into(),
-        };
-        Err(CheckpointError::Store { action, file: self.of(file), cause })
-    }
-}
 
 /// A checkpoint whose manifest is not published.
 struct Draft {

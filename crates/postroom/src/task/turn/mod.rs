@@ -85,7 +85,7 @@ impl Loop {
 
     /// One turn: mail, then paused work, then input.
     fn work(&mut self) -> Result<Turn, TaskError> {
-        self.mailbox.resume_input();
+        self.mailbox.set_input_suspended(false);
         if self.phase == Phase::Unopened {
             self.step(Span::Open, Self::open)?;
         }
@@ -98,7 +98,7 @@ impl Loop {
             self.step(Span::Mail(mail.name()), |task| task.run(mail))?;
         }
         if self.phase == Phase::Held {
-            self.mailbox.suspend_input();
+            self.mailbox.set_input_suspended(true);
             return Ok(Turn::Waiting);
         }
 
@@ -160,7 +160,7 @@ impl Loop {
         }
         if !self.executor.is_ready() || !matches!(self.phase, Phase::Reading(_)) {
             // Input that cannot be read must not wake the task.
-            self.mailbox.suspend_input();
+            self.mailbox.set_input_suspended(true);
         }
         Ok(Turn::Waiting)
     }

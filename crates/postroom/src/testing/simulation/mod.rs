@@ -51,6 +51,8 @@ const DEFAULT_SEEDS: u64 = 100;
 /// # Ok::<(), postroom::testing::SimulationError>(())
 /// ```
 #[must_use = "a simulation does nothing until it is checked"]
+#[derive(derive_more::Debug)]
+#[debug("Simulation({seeds:?}, {faults:?})")]
 pub struct Simulation<'a, T> {
     build: Build<'a, T>,
     seeds: Range<u64>,
@@ -154,13 +156,4 @@ fn difference<T: Ord + fmt::Debug>(expected: &[T], found: &[T]) -> String {
         lacking(expected, found, "missing"),
         lacking(found, expected, "extra")
     )
-}
-
-impl<T> fmt::Debug for Simulation<'_, T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Simulation")
-            .field("seeds", &self.seeds)
-            .field("faults", &self.faults)
-            .finish()
-    }
 }

@@ -13,7 +13,8 @@ pub struct Run<T> {
 }
 
 /// What a [`Simulation`](super::Simulation) found. Its message tells the story of the run, and how to replay it.
-#[derive(Clone)]
+#[derive(derive_more::Debug, Clone)]
+#[debug("{self}")]
 pub struct SimulationError {
     seed: Option<u64>,
     problem: String,
@@ -45,10 +46,4 @@ impl fmt::Display for SimulationError {
 }
 
 /// Prints the message, because `unwrap` shows this form.
-impl fmt::Debug for SimulationError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
-
 impl std::error::Error for SimulationError {}

@@ -1,10 +1,10 @@
 //! What a simulated job is built with.
 
-use std::fmt;
-
 use super::sink::SimulatedSink;
 
 /// One start of a job in a [`Simulation`](super::Simulation).
+#[derive(derive_more::Debug)]
+#[debug("Scenario({:?})", self.tasks)]
 pub struct Scenario<T> {
     pub(super) tasks: usize,
     pub(super) sink: SimulatedSink<T>,
@@ -19,11 +19,5 @@ impl<T> Scenario<T> {
     /// The sink whose committed records are compared. Clone it for each task.
     pub fn sink(&self) -> SimulatedSink<T> {
         self.sink.clone()
-    }
-}
-
-impl<T> fmt::Debug for Scenario<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Scenario").field("tasks", &self.tasks).finish_non_exhaustive()
     }
 }

@@ -1,7 +1,6 @@
 //! A two-phase sink on a system that survives every crash, and stalls and fails when it is told to.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::task::Poll;
 
 use postroom_mailbox::{BoxError, Timestamp};
@@ -20,6 +19,8 @@ pub(super) struct Ledger<T> {
 }
 
 /// The end of a simulated job. Made by [`Scenario::sink`](super::Scenario::sink).
+#[derive(derive_more::Debug)]
+#[debug("SimulatedSink({:?})", self.written.len())]
 pub struct SimulatedSink<T> {
     faults: Shared<ActiveFaults>,
     pub(super) ledger: Shared<Ledger<T>>,
@@ -91,13 +92,5 @@ impl<T: 'static> TwoPhaseSink for SimulatedSink<T> {
 impl<T> Clone for SimulatedSink<T> {
     fn clone(&self) -> Self {
         Self { faults: self.faults.clone(), ledger: self.ledger.clone(), written: Vec::new() }
-    }
-}
-
-impl<T> fmt::Debug for SimulatedSink<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("SimulatedSink")
-            .field("written", &self.written.len())
-            .finish_non_exhaustive()
     }
 }

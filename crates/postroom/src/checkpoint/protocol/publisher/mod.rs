@@ -2,7 +2,6 @@
 
 mod poll;
 
-use std::fmt;
 use std::time::Duration;
 
 use postroom_mailbox::{Clock, Reply, ReplyError, Responder, reply};
@@ -50,6 +49,8 @@ pub(crate) type Requester = Responder<CheckpointId>;
 /// }
 /// # Ok::<(), postroom::BoxError>(())
 /// ```
+#[derive(derive_more::Debug)]
+#[debug("Publisher({:?})", self.restored)]
 pub struct Publisher {
     coordinator: Coordinator<Requester>,
     /// The store call that the coordinator waits for.
@@ -231,11 +232,5 @@ impl Publisher {
     /// See [`Checkpoints::timeout`].
     pub fn timeout(&self) -> Duration {
         self.policy.timeout
-    }
-}
-
-impl fmt::Debug for Publisher {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Publisher").field("restored", &self.restored).finish_non_exhaustive()
     }
 }
