@@ -13,7 +13,7 @@ use crate::checkpoint::Barrier;
 use crate::operator::{Context, Element, Operator, Private, TaskContext};
 use crate::state::KeyRouter;
 
-/// One task's end of an exchange, for [`Stream::send_to`]. Made by
+/// One task's end of an exchange, for [`send_to`](crate::Stream::send_to). Made by
 /// [`Wiring::output`](crate::Wiring::output).
 #[derive(derive_more::Debug)]
 #[debug("Output({:?})", self.name)]
