@@ -31,10 +31,14 @@ fn main() -> Result<(), Box<dyn Error>> {
     let minor = Regex::new(
         r"[ !](?:Freeze|UnsafeUnpin|(?:Ref)?UnwindSafe|StructuralPartialEq|Unpin) for ",
     )?;
+    let declaration = Regex::new(r"\bpub (?:struct|enum|trait|use|fn [a-z_:]+[<(])")?;
+    let mut listed = HashSet::new();
     for (item, line) in &lines {
         let in_trait_impl = item.parent_id().is_some_and(|parent| trait_impls.contains(&parent));
         let is_implied = in_trait_impl && line.starts_with("pub fn ");
-        if !is_implied && !minor.is_match(line) {
+        // An item that has two paths is listed under both, but its members only once.
+        let is_repeat = !listed.insert(item.id()) && !declaration.is_match(line);
+        if !is_implied && !is_repeat && !minor.is_match(line) {
             println!("{line}");
         }
     }
