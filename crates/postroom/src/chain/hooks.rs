@@ -17,9 +17,9 @@ use crate::state::{PREFETCH, RestoreContext, SnapshotContext};
 use crate::status::RecordCalls;
 
 /// What follows an operator that has finished.
-struct Sealed(usize);
+struct Finished(usize);
 
-impl<T> Downstream<T> for Sealed {
+impl<T> Downstream<T> for Finished {
     fn record(&mut self, _: T, _: Option<Timestamp>, rt: &mut Runtime) {
         if !rt.has_failed() {
             rt.fail(Some(self.0), UsageError::EmittedAfterFinish);
@@ -59,9 +59,9 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
         rt: &mut Runtime,
         hook: impl FnOnce(&mut O, &mut Context<'_, O::Out>) -> R,
     ) -> R {
-        let (index, mut sealed) = (self.node.index, Sealed(self.node.index));
+        let (index, mut finished) = (self.node.index, Finished(self.node.index));
         let down: &mut dyn Downstream<O::Out> =
-            if self.has_finished(rt) { &mut sealed } else { self.down };
+            if self.has_finished(rt) { &mut finished } else { self.down };
         self.node.run(|operator| hook(operator, &mut Context::new(rt, index, down, None)))
     }
 
@@ -105,7 +105,7 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
             let Some(firing) = rt.stages[index].timers.next_due() else { break };
             let has_fired = self.fire(&firing, rt);
             rt.stages[index].timers.complete(firing);
-            // A head's timers only look for input and for silence.
+            // A source's timers only poll and detect idleness, so they are no change of state.
             rt.stages[index].changes +=
                 u64::from(!rt.plan.reads || !rt.plan.stages[index].inputs.is_empty());
             if has_fired {
@@ -129,7 +129,7 @@ impl<O: Operator, D: Downstream<O::Out>> Stage for Link<'_, O, D> {
         }
         let was_finished = rt.stages[index].progress.was_finished && !rt.plan.is_input(index);
         let outcome = if self.has_finished(rt) || was_finished {
-            // What it emits on opening went out in the run that finished.
+            // Discards the output of `open`, which the run that finished has emitted already.
             Link { node: self.node, down: &mut Nowhere }.hook(rt, None, O::open)
         } else {
             self.hook(rt, None, O::open)

@@ -48,7 +48,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         self.notice_overfull();
     }
 
-    /// An operator that took more than its capacity for a barrier must say so before input is read.
+    /// Polls readiness again, since an operator may have overfilled to let the barrier pass.
     fn notice_overfull(&mut self) {
         if self.barriers.pending.is_none() && self.rt.flow.take_overfilled() {
             self.resume();

@@ -10,7 +10,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             && self.unchanged_at.take().is_some()
     }
 
-    /// A change that has not been taken is kept, since this snapshot may be only a savepoint.
+    /// Keeps an unreported change, so that a savepoint does not suppress the next checkpoint.
     pub(super) fn watch_for_changes(&mut self) {
         self.unchanged_at = self.unchanged_at.or_else(|| Some(self.tally()));
     }

@@ -165,7 +165,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
     /// Restores and opens each operator, tail to head.
     pub(crate) fn open(&mut self, survey: Arc<Survey>) {
         self.adopt(survey);
-        // A host that pushes into a lone driver asks whether it has finished, and is told.
+        // A single driver that a host pushes into stays finished, since it cannot look for new input.
         let may_reopen = self.plan().reads || !self.rt.settings.alone;
         let restore =
             self.rt.settings.restore.take().map(|it| if may_reopen { it.reopened() } else { it });

@@ -57,8 +57,8 @@ pub(crate) fn lacks_position(source: &OperatorState) -> bool {
     source.progress.records_read > 0 && source.states.iter().all(|it| it.name.starts_with(RESERVED))
 }
 
-/// Where a task starts that takes over from another number of them: with the slowest in time, and
-/// with the counts and holds of those that are dealt to it.
+/// A task's progress after a rescaling: the lowest watermark of all the old tasks, and the counters
+/// and watermark holds of the old tasks that are assigned to it.
 fn rescale(tasks: &[&OperatorState], share: Share) -> Progress {
     let (last, phase) = (Timestamp::MAX, Phase::Finished);
     let mut merged = Progress { phase, watermark: last, forwarded: last, ..Progress::default() };
@@ -87,7 +87,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         }
         let manifest = &*point.manifest;
         self.rt.settings.clock.never_before(manifest.time);
-        // Sources, inputs and other chains say again that they have ended. Only a lone host does not.
+        // Every input signals its end again after a restore, except a host that pushes into one driver.
         if manifest.input_ended && self.rt.settings.alone && !self.plan().reads {
             self.rt.lifecycle.reach(Milestone::InputEnded);
         }
@@ -137,8 +137,8 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         }
     }
 
-    /// What a stage restores from, and its share of that. On a broadcast side each task has read all
-    /// that its operator's rules hold, so a source carries on from the task that those come from.
+    /// What a stage restores from, and its share of that. A broadcast source takes its position
+    /// from the same old task as the broadcast state, since that state holds all it had read.
     fn own_part<'a>(
         &self,
         index: usize,
@@ -151,7 +151,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         }
     }
 
-    /// A stage that is not in the snapshot is where its inputs are, since nothing is in flight.
+    /// A stage with no saved state takes its progress from its inputs, since nothing is in flight.
     fn restore_progress(&mut self, index: usize, manifest: &Manifest) {
         let (tasks, share) = self.own_part(index, manifest);
         let plan = &self.rt.plan.stages[index];

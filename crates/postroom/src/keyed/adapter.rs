@@ -11,7 +11,7 @@ use crate::checkpoint::{Barrier, CheckpointNotice};
 use crate::operator::{Context, LentTable, Operator, Private, TaskContext};
 use crate::state::{Itself, KeySelector, KeyState, RestoreContext, SnapshotContext, Ttl};
 
-/// A keyed operator and its state. Calls reach this, since they cannot name the key selector.
+/// A keyed operator and its state. Calls downcast to this, as it leaves out the selector's type.
 pub(crate) struct KeyedCore<O: KeyedOperator> {
     pub(super) operator: O,
     backend: KeyedBackend<O::Key, (), O::State>,

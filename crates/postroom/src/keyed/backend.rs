@@ -322,7 +322,7 @@ impl<K: Key, N: Namespace, V: 'static> AnyBackend for KeyedBackend<K, N, V> {
 
     fn end_input(&mut self, cx: &mut TaskContext<'_>) -> Poll<()> {
         self.runaway.get_or_insert_default();
-        // The alarm stands for one millisecond at a time, and is about to be quiesced.
+        // The alarm covers only the earliest timer and is about to stop, so overdue ones fire here.
         let (choice, past) = (cx.rt.plan.timers_at_end, cx.now() - Duration::from_millis(1));
         let last = match (&self.ending, choice, &self.last_timer) {
             (Ending::Over, ..) => return Poll::Ready(()),

@@ -8,7 +8,7 @@ pub(crate) struct HeadGates {
     held_by: usize,
     /// How many shut gates wait for what this head gives.
     awaited_by: usize,
-    /// It has told those that it has no more for now, and waits until they are open.
+    /// This source has told those gates that it has caught up, and waits until they are open.
     has_caught_up: bool,
     /// It told them so only because it seemed endless.
     was_cut_off: bool,

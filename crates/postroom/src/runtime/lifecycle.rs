@@ -5,7 +5,7 @@
 pub(crate) enum Milestone {
     /// Every operator has been restored and opened, in the other tasks of the job too.
     Opened,
-    /// The program gave the final watermark itself, which so does not mean that input is ending.
+    /// The program sent `Timestamp::MAX` itself, so input may continue after it.
     GivenFinalWatermark,
     InputEnded,
     /// The task will stop with work undone, which its last snapshot saves if it has one.

@@ -61,7 +61,7 @@ pub struct StagePlan {
 
 impl StagePlan {
     /// A stage that runs the user's `Operator`, which calls reach as `Target`.
-    pub(crate) fn stateful<Operator, Target: 'static>(name: impl Into<String>) -> Self {
+    pub(crate) fn of_user<Operator, Target: 'static>(name: impl Into<String>) -> Self {
         Self {
             name: name.into(),
             stateful: true,
@@ -80,14 +80,18 @@ impl StagePlan {
         }
     }
 
-    /// A stage of postroom's own, which cannot be called.
-    pub(crate) fn built_in(name: impl Into<String>, stateful: bool) -> Self {
+    /// A stage of postroom's own, which no address can reach.
+    pub(crate) fn built_in(name: impl Into<String>) -> Self {
         Self {
-            stateful,
             may_conclude: false,
             type_name: "a built-in operator",
-            ..Self::stateful::<(), ()>(name)
+            ..Self::of_user::<(), ()>(name)
         }
+    }
+
+    /// A built-in stage that saves nothing, so that its name need not be unique.
+    pub(crate) fn stateless(name: impl Into<String>) -> Self {
+        Self { stateful: false, ..Self::built_in(name) }
     }
 
     /// The names that its state may be saved under.
@@ -101,7 +105,7 @@ impl StagePlan {
     }
 
     pub(crate) fn holding_records(name: &str) -> Self {
-        Self { holds_records: true, ..Self::built_in(name, true) }
+        Self { holds_records: true, ..Self::built_in(name) }
     }
 
     /// Whether it reads what other tasks of its job send. They send their time again after a restore,
@@ -113,7 +117,7 @@ impl StagePlan {
     /// A stage that `other` emits to as well, with or without a say in its event time.
     pub(crate) fn merging(name: String, other: usize, is_timed: bool) -> Self {
         let timed_inputs = 1 + usize::from(is_timed);
-        Self { inputs: vec![other], timed_inputs, ..Self::built_in(name, false) }
+        Self { inputs: vec![other], timed_inputs, ..Self::stateless(name) }
     }
 }
 
@@ -169,11 +173,8 @@ impl Plan {
     /// The plan of a chain that reads its own input, with that as its first stage.
     pub(crate) fn reading(lanes: Vec<LaneControl>, strategy: &WatermarkStrategy) -> Self {
         let assumes_order = strategy.assumes_order;
-        let head = StagePlan {
-            lanes: 0..lanes.len(),
-            assumes_order,
-            ..StagePlan::built_in("source", true)
-        };
+        let head =
+            StagePlan { lanes: 0..lanes.len(), assumes_order, ..StagePlan::built_in("source") };
         let mut plan = Self { reads: true, lanes, ..Self::new() };
         plan.add(head, strategy.check());
         plan

@@ -90,7 +90,7 @@ impl<'a> Graph<'a> {
             .chain(senders.into_iter().flatten().map(|sender| (*sender, true)))
     }
 
-    /// The sources and pushed inputs that feed these stages, with `only_timed` other than by a broadcast.
+    /// The sources and pushed inputs that feed these stages. `only_timed` skips broadcast inputs.
     fn heads(&self, places: impl IntoIterator<Item = Place>, only_timed: bool) -> BTreeSet<Place> {
         let mut next = Vec::from_iter(places);
         let mut found = BTreeSet::from_iter(next.iter().copied());

@@ -24,7 +24,10 @@ impl fmt::Display for NewInput {
         f.write_str(", but had ended in the restored checkpoint, ")?;
         match &self.spent {
             Some(operator) => {
-                write!(f, "where `{operator}` gave results that took that end as final")
+                write!(
+                    f,
+                    "where `{operator}` gave results that took that end as final, or fired timers at it"
+                )
             }
             None => f.write_str("which does not show that it can be read on from there"),
         }?;

@@ -65,7 +65,8 @@ impl<K, V> KeyState<'_, K, V> {
     /// Sets a timer for this key. Setting an equal timer again does nothing.
     ///
     /// An event-time timer that is set at or below the watermark while handling a record waits
-    /// for the next watermark.
+    /// for the next watermark. A timer that the end of input fires makes that end final, so a run
+    /// that more input will follow needs [`suspend_at_end`](crate::Pipeline::suspend_at_end).
     #[inline]
     pub fn set_timer(&mut self, timer: Timer) {
         self.timers.set(self.slot, timer);

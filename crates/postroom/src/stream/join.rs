@@ -86,6 +86,6 @@ where
         };
         let operator =
             IntervalJoin::new(self.selector, bounds.unwrap_or(Bounds::UNUSED), pair, &schema);
-        self.stream.then(StagePlan::built_in(name, true), check, operator)
+        self.stream.then(StagePlan::built_in(name), check, operator)
     }
 }

@@ -90,7 +90,7 @@ impl<T: 'static, C: Chain<T>, S: KeySelector<T>> KeyedStream<T, C, S> {
         name: &str,
         operator: O,
     ) -> Stream<O::Out, impl Chain<O::Out, In = C::In> + use<T, C, S, O>> {
-        let stage = StagePlan::stateful::<O, KeyedCore<O>>(name);
+        let stage = StagePlan::of_user::<O, KeyedCore<O>>(name);
         let check = self.check_no_record_schema();
         self.stream.then(stage, check, Keyed::new(operator, self.selector, RecordsOnly))
     }
@@ -114,7 +114,7 @@ impl<T: 'static, C: Chain<T>, S: KeySelector<T>> KeyedStream<T, C, S> {
     {
         let check = self.check_no_record_schema();
         let both = self.stream.map(Either::Left).merge(updates.map(Either::Right), false);
-        let stage = StagePlan::stateful::<O, KeyedCore<O>>(name);
+        let stage = StagePlan::of_user::<O, KeyedCore<O>>(name);
         both.then(stage, check, Keyed::new(operator, self.selector, WithBroadcast))
     }
 }

@@ -137,7 +137,7 @@ impl<T: 'static, C: Chain<T>> Stream<T, C> {
 
     fn stateless<O: Operator<In = T>>(self, kind: &str, operator: O) -> Stream<O::Out, Then<C, O>> {
         let name = format!("{kind} #{}", self.plan.stages.len());
-        self.then(StagePlan::built_in(name, false), Ok(()), operator)
+        self.then(StagePlan::stateless(name), Ok(()), operator)
     }
 
     /// Turns each record into another, with the same timestamp.
@@ -176,7 +176,7 @@ impl<T: 'static, C: Chain<T>> Stream<T, C> {
         name: &str,
         operator: O,
     ) -> Stream<O::Out, impl Chain<O::Out, In = C::In> + use<T, C, O>> {
-        self.then(StagePlan::stateful::<O, O>(name), Ok(()), operator)
+        self.then(StagePlan::of_user::<O, O>(name), Ok(()), operator)
     }
 
     /// Ends the stream in a [`TwoPhaseSink`](crate::TwoPhaseSink), or in an operator that emits
@@ -186,7 +186,7 @@ impl<T: 'static, C: Chain<T>> Stream<T, C> {
         name: &str,
         sink: S,
     ) -> Pipeline<impl Chain<Infallible, In = C::In> + use<T, C, Kind, S>> {
-        let stage = StagePlan::stateful::<S::Operator, S::Operator>(name).of_sink();
+        let stage = StagePlan::of_user::<S::Operator, S::Operator>(name).of_sink();
         let Stream { chain, plan, .. } = self.then(stage, Ok(()), sink.into_operator());
         Pipeline::new(Terminal(chain), plan)
     }
@@ -199,7 +199,7 @@ impl<T: 'static, C: Chain<T>> Stream<T, C> {
         T: Send,
     {
         let Output { name, writer } = output;
-        let mut stage = StagePlan::built_in(name, false);
+        let mut stage = StagePlan::stateless(name);
         stage.sends_to_all = writer.is_broadcast();
         let Stream { chain, plan, .. } = self.then(stage, Ok(()), writer);
         Pipeline::new(Terminal(chain), plan)

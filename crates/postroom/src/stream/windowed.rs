@@ -78,7 +78,7 @@ impl<T: 'static, C: Chain<T>, S: KeySelector<T>, const LATE: bool> WindowedStrea
         let Self { keyed: KeyedStream { stream, selector, .. }, windows, lateness } = self;
         let spec = WindowSpec::new(windows, lateness);
         let operator = WindowOperator::new(selector, spec.unwrap_or(WindowSpec::UNUSED), aggregate);
-        stream.then(StagePlan::built_in(name, true), spec.and(check), operator)
+        stream.then(StagePlan::built_in(name), spec.and(check), operator)
     }
 }
 

@@ -88,11 +88,11 @@ impl Loop {
             && (outcome != Outcome::Finished || self.executor.has_finished())
     }
 
-    pub(super) fn seal(&mut self, outcome: Outcome) -> Turn {
+    pub(super) fn begin_last_snapshot(&mut self, outcome: Outcome) -> Turn {
         let outcome = if self.executor.has_finished() { Outcome::Finished } else { outcome };
         self.executor.refuse_changes();
         self.snapshots.begin_last(outcome, &mut self.executor);
-        self.phase = Phase::Sealing(outcome);
+        self.phase = Phase::LastSnapshot(outcome);
         Turn::Busy
     }
 

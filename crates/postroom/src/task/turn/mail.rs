@@ -15,7 +15,7 @@ impl Loop {
             Mail::Barrier(_) | Mail::Complete(_) | Mail::Abort(_)
                 if !in_job && !self.snapshots.check_host_may_lead(&mut self.executor) => {}
             Mail::Barrier(_) | Mail::Abort(_)
-                if !in_job && matches!(self.phase, Phase::Sealing(_)) => {}
+                if !in_job && matches!(self.phase, Phase::LastSnapshot(_)) => {}
             Mail::Barrier(barrier) => {
                 if let Some(older) = self.next_barrier.take_if(|older| older.id() < barrier.id()) {
                     self.executor.abort(older.id());

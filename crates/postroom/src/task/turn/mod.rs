@@ -33,7 +33,7 @@ enum Phase {
     /// Input is over, and the operators are finishing or settling.
     Draining(Outcome),
     /// The last snapshot is being taken.
-    Sealing(Outcome),
+    LastSnapshot(Outcome),
 }
 
 pub(super) struct Loop {
@@ -107,8 +107,10 @@ impl Loop {
 
         let turn = match self.phase {
             Phase::Reading(stop) if self.executor.is_ready() => self.read(stop)?,
-            Phase::Draining(outcome) if self.is_drained(outcome) => self.seal(outcome),
-            Phase::Sealing(outcome) if self.is_at_rest() => Turn::Ended(outcome),
+            Phase::Draining(outcome) if self.is_drained(outcome) => {
+                self.begin_last_snapshot(outcome)
+            }
+            Phase::LastSnapshot(outcome) if self.is_at_rest() => Turn::Ended(outcome),
             _ => Turn::Waiting,
         };
         self.end_turn(turn)
