@@ -13,7 +13,7 @@ use crate::checkpoint::format::Phase;
 use crate::event_time::TimeSignal;
 use crate::operator::{Context, Introspect, LentTable, Operator, Private, TaskContext};
 use crate::runtime::{Call, Downstream, Hook, InputPhase, Nowhere, Runtime, UsageError};
-use crate::state::{PREFETCH, RestoreContext, SnapshotContext};
+use crate::state::{RestoreContext, SnapshotContext};
 use crate::status::RecordCalls;
 
 /// What follows an operator that has finished.
@@ -87,7 +87,7 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
                 .for_each(|firing| _ = self.fire(firing, rt));
             self.settle(rt);
         }
-        rt.stages[index].timers.left_at_end().is_empty() && !self.node.busy
+        rt.stages[index].timers.left_at_end().is_empty() && !self.node.is_busy()
     }
 
     /// Returns whether it succeeded.
@@ -157,11 +157,9 @@ impl<O: Operator, D: Downstream<O::Out>> Stage for Link<'_, O, D> {
         Downstream::catch_up(self, rt);
     }
 
-    fn gather(&mut self, on: bool, rt: &mut Runtime) {
-        let gathers = O::PREFETCHES && on && self.table().is_some_and(|table| table.0.is_large());
-        self.node.batch = if gathers { PREFETCH.min(rt.plan.overflow_limit / 2) as u8 } else { 0 };
+    fn allow_runs(&mut self, allow: bool, rt: &mut Runtime) {
         rt.flow.refuel();
-        self.flush_batch(rt);
+        Link::allow_runs(self, allow, rt);
     }
 
     fn poll_hook(&mut self, hook: PolledHook, rt: &mut Runtime) -> bool {
@@ -236,7 +234,7 @@ impl<O: Operator, D: Downstream<O::Out>> Stage for Link<'_, O, D> {
     }
 
     fn is_busy(&self) -> bool {
-        self.node.busy
+        self.node.is_busy()
     }
 
     fn introspect(&self) -> Option<&dyn Introspect> {
@@ -248,7 +246,7 @@ impl<O: Operator, D: Downstream<O::Out>> Stage for Link<'_, O, D> {
     }
 
     fn overflow(&self) -> usize {
-        self.node.overflow.len()
+        self.node.overflow.len() + self.node.run.len()
     }
 
     fn take_unwound(&mut self) -> bool {

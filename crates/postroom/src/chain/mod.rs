@@ -9,6 +9,7 @@ mod hooks;
 mod merge;
 mod node;
 mod overflow;
+mod run;
 mod stage;
 mod traits;
 

@@ -16,23 +16,32 @@ use postroom_mailbox::{BoxError, Timestamp};
 use super::{Chain, Read, ReadRequest, Visit};
 use crate::checkpoint::format::Phase;
 use crate::event_time::TimeSignal;
-use crate::operator::{AnyBackend, Context, Operator};
+use crate::operator::{AnyBackend, Context, Operator, Waiting};
 use crate::runtime::{
     Downstream, Milestone, PanicGuard, Push, RecordId, Runtime, TimersAtEnd, UsageError,
 };
 use crate::status::RecordCalls;
 
+/// What becomes of a record that is emitted to an operator. It is one byte, so that most pay one test.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Intake {
+    Direct,
+    /// It joins the [run](super::run).
+    Runs,
+    /// It joins the overflow.
+    Busy,
+}
+
 pub(crate) struct Node<O: Operator> {
     pub(crate) operator: O,
     pub(crate) index: usize,
     pub(crate) calls: Arc<RecordCalls>,
-    pub(crate) busy: bool,
-    /// How many records it gathers for one prefetch. It is 0 unless its state is large.
-    pub(super) batch: u8,
+    pub(super) intake: Intake,
     /// A panic unwound through this operator. The one furthest downstream is to blame.
     pub(super) unwound: bool,
     /// What was emitted to it while it was busy.
     pub(crate) overflow: VecDeque<(Push<O::In>, RecordId)>,
+    pub(super) run: Vec<Waiting<O::In>>,
 }
 
 impl<O: Operator> Node<O> {
@@ -41,10 +50,10 @@ impl<O: Operator> Node<O> {
             operator,
             index,
             calls: Arc::default(),
-            busy: false,
-            batch: 0,
+            intake: Intake::Direct,
             unwound: false,
             overflow: VecDeque::new(),
+            run: Vec::new(),
         }
     }
 
@@ -56,16 +65,15 @@ impl<O: Operator> Node<O> {
     }
 
     #[inline(always)]
-    fn must_queue(&self) -> bool {
-        (u8::from(self.busy) | if O::PREFETCHES { self.batch } else { 0 }) != 0
+    pub(super) fn is_busy(&self) -> bool {
+        self.intake == Intake::Busy
     }
 
     #[inline]
-    pub(super) fn set_busy(&mut self, busy: bool, rt: &mut Runtime) {
-        match (std::mem::replace(&mut self.busy, busy), busy) {
-            (false, true) => rt.flow.stall(),
-            (true, false) => rt.flow.unstall(),
-            _ => {}
+    pub(crate) fn set_busy(&mut self, busy: bool, rt: &mut Runtime) {
+        if busy != self.is_busy() {
+            self.intake = if busy { Intake::Busy } else { Intake::Direct };
+            if busy { rt.flow.stall() } else { rt.flow.unstall() }
         }
     }
 
@@ -127,7 +135,7 @@ pub(crate) struct Link<'a, O: Operator, D> {
 
 impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
     #[inline(always)]
-    fn reborrow(&mut self) -> Link<'_, O, D> {
+    pub(super) fn reborrow(&mut self) -> Link<'_, O, D> {
         Link { node: self.node, down: self.down }
     }
 
@@ -226,18 +234,23 @@ impl<O: Operator, D: Downstream<O::Out>> Downstream<O::In> for Link<'_, O, D> {
     fn record(&mut self, record: O::In, timestamp: Option<Timestamp>, rt: &mut Runtime) {
         // A copy stays in registers, where the original would be read again after every store.
         let mut link = self.reborrow();
-        if link.node.must_queue() {
-            std::hint::cold_path();
-            link.reborrow().queue(Push::Record(record, timestamp), rt);
-        } else {
+        if link.node.intake == Intake::Direct {
             link.deliver_record(record, timestamp, rt);
+            return;
+        }
+        std::hint::cold_path();
+        if O::PREFETCHES && link.node.intake == Intake::Runs {
+            link.join_run(record, timestamp, rt);
+        } else {
+            link.reborrow().park(Push::Record(record, timestamp), rt);
         }
     }
 
     #[inline]
     fn signal(&mut self, signal: TimeSignal, rt: &mut Runtime) {
-        if self.node.must_queue() || rt.has_failed() {
-            self.reborrow().queue(Push::Signal(signal), rt);
+        self.end_run(rt);
+        if self.node.is_busy() || rt.has_failed() {
+            self.reborrow().park(Push::Signal(signal), rt);
         } else {
             self.deliver_signal(signal, rt);
         }
@@ -245,10 +258,11 @@ impl<O: Operator, D: Downstream<O::Out>> Downstream<O::In> for Link<'_, O, D> {
 
     #[inline(always)]
     fn has_room(&self) -> bool {
-        !self.node.busy && self.down.has_room()
+        !self.node.is_busy() && self.down.has_room()
     }
 
     fn catch_up(&mut self, rt: &mut Runtime) {
+        self.end_run(rt);
         self.down.catch_up(rt);
         rt.flow.refuel();
         self.settle(rt);
@@ -296,7 +310,7 @@ impl<C: Chain<O::In>, O: Operator> Chain<O::Out> for Then<C, O> {
 
     #[inline]
     fn has_room(&self) -> bool {
-        !self.node.busy && self.up.has_room()
+        !self.node.is_busy() && self.up.has_room()
     }
 
     fn renumber(&mut self, offset: usize) {

@@ -33,14 +33,14 @@ pub trait Stage {
     fn open(&mut self, rt: &mut Runtime);
 
     /// Fires due timers, carries on with paused work, and empties the overflow, as room allows.
-    /// Returns whether the operator would gain from [gathering](Self::gather).
+    /// Returns whether the operator would gain from [runs](Self::allow_runs).
     fn resume(&mut self, rt: &mut Runtime) -> bool;
 
     /// See [`Downstream::catch_up`].
     fn catch_up(&mut self, rt: &mut Runtime);
 
-    /// Starts gathering records if the operator's state is large, or stops and handles them.
-    fn gather(&mut self, on: bool, rt: &mut Runtime);
+    /// Has records form runs if the operator's state is large, or ends that.
+    fn allow_runs(&mut self, allow: bool, rt: &mut Runtime);
 
     /// Returns whether the hook is done.
     fn poll_hook(&mut self, hook: PolledHook, rt: &mut Runtime) -> bool;

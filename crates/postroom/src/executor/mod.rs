@@ -59,8 +59,8 @@ pub(crate) struct Executor<T, C, D> {
     held: bool,
     /// How many records a turn may read during a sweep.
     sweeping_budget: u32,
-    /// Some operator has had state large enough to gather records for.
-    gathers: bool,
+    /// Some operator has had state large enough for runs of records.
+    has_runs: bool,
     output: PhantomData<fn() -> T>,
 }
 
@@ -78,7 +78,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             unchanged_at: None,
             held: false,
             sweeping_budget: 1,
-            gathers: false,
+            has_runs: false,
             output: PhantomData,
         };
         let calls =
@@ -221,7 +221,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
     /// Tail first, so that each operator finds the room that those after it have made.
     fn resume_from(&mut self, first: usize) {
         for index in (first..self.stages().end).rev() {
-            self.gathers |= self.run_stage(index, |stage, rt| stage.resume(rt)) == Some(true);
+            self.has_runs |= self.run_stage(index, |stage, rt| stage.resume(rt)) == Some(true);
         }
     }
 
@@ -252,7 +252,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
     }
 
     fn read_at_most(&mut self, budget: u32, stopping: bool) -> Read {
-        self.gather(true);
+        self.allow_runs(true);
         self.rt.flow.refuel();
         let read =
             || self.chain.read(ReadRequest { budget, stopping }, &mut self.tail, &mut self.rt);
@@ -262,14 +262,15 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         });
         self.rt.enter(Whereabouts::NOWHERE);
         self.rt.failure.set_record(RecordId::NONE);
-        self.gather(false);
+        self.allow_runs(false);
         read
     }
 
-    fn gather(&mut self, on: bool) {
-        if self.gathers {
-            self.stages()
-                .for_each(|index| _ = self.run_stage(index, |stage, rt| stage.gather(on, rt)));
+    fn allow_runs(&mut self, allow: bool) {
+        if self.has_runs {
+            self.stages().for_each(|index| {
+                _ = self.run_stage(index, |stage, rt| stage.allow_runs(allow, rt))
+            });
         }
     }
 

@@ -8,7 +8,7 @@ use postroom_mailbox::{BoxError, Firing, Timestamp};
 
 use super::{KeyedBackend, KeyedOperator};
 use crate::checkpoint::{Barrier, CheckpointNotice};
-use crate::operator::{Context, LentTable, Operator, Private, TaskContext};
+use crate::operator::{Context, LentTable, Operator, Private, TaskContext, Waiting};
 use crate::state::{Itself, KeySelector, KeyState, RestoreContext, SnapshotContext, Ttl};
 
 /// A keyed operator and its state. Calls downcast to this, as it leaves out the selector's type.
@@ -221,12 +221,8 @@ where
 
     const PREFETCHES: bool = true;
 
-    fn prefetch<'a>(
-        &self,
-        records: impl Iterator<Item = (&'a F::In, Option<Timestamp>)>,
-        _: Private,
-    ) {
-        let records = records.filter_map(|(input, _)| Some((F::as_record(input)?, ())));
+    fn prefetch(&self, run: &[Waiting<F::In>], _: Private) {
+        let records = run.iter().filter_map(|it| Some((F::as_record(&it.record)?, ())));
         self.core.backend.table.prefetch(&self.selector, records);
     }
 

@@ -11,7 +11,7 @@ use postroom_mailbox::{BoxError, Clock, Firing, Schedule, TimerId, Timestamp};
 use crate::operator::{AnyBackend, Context, LentTable, TaskContext};
 use crate::runtime::{TimersAtEnd, UsageError};
 use crate::state::{
-    Counts, Due, Key, KeySelector, KeyState, Namespace, RestoreContext, Runaway, Schema,
+    Counts, Due, Key, KeySelector, KeyState, Miss, Namespace, RestoreContext, Runaway, Schema,
     SnapshotContext, Table, TimeDomain, Timer, Ttl,
 };
 
@@ -239,39 +239,42 @@ impl<K: Key, V: 'static> KeyedBackend<K, (), V> {
         visit: impl FnOnce(T, &mut KeyState<'_, K, V>, &mut Context<'_, Out>) -> R,
     ) -> R {
         let ttl = Ttl::new(time_to_live, || cx.now());
-        if self.table.has_key_watermarks() {
-            return self.access_rescaled(item, selector, ttl, cx.at(cx.timestamp()), visit);
+        match self.table.guess(&item, selector, ()) {
+            Ok(slot) => self.table.visit(
+                slot,
+                #[inline(always)]
+                |state| {
+                    state.with_ttl(
+                        ttl,
+                        true,
+                        #[inline(always)]
+                        |state| visit(item, state, cx),
+                    )
+                },
+            ),
+            // Nothing follows this call, so the record path keeps no value alive across it.
+            Err(miss) => {
+                std::hint::cold_path();
+                self.access_missed(miss, item, selector, ttl, cx.at(cx.timestamp()), visit)
+            }
         }
-        self.table.access(
-            item,
-            selector,
-            (),
-            #[inline(always)]
-            |item, state| {
-                state.with_ttl(
-                    ttl,
-                    true,
-                    #[inline(always)]
-                    |state| visit(item, state, cx),
-                )
-            },
-        )
     }
 
-    #[cold]
     #[inline(never)]
-    fn access_rescaled<T, Out, R>(
+    fn access_missed<T, Out, R>(
         &mut self,
+        miss: Miss<K>,
         item: T,
         selector: &impl KeySelector<T, Key = K>,
         ttl: Option<Ttl>,
         mut cx: Context<'_, Out>,
         visit: impl FnOnce(T, &mut KeyState<'_, K, V>, &mut Context<'_, Out>) -> R,
     ) -> R {
-        cx.with_watermark(self.table.watermark_of(&item, selector, cx.watermark()), |cx| {
-            self.table.access(item, selector, (), |item, state| {
-                state.with_ttl(ttl, true, |state| visit(item, state, cx))
-            })
+        let watermark = self.table.watermark_of(&item, selector, cx.watermark());
+        let slot = self.table.claim(miss, &item, selector, ());
+        cx.with_watermark(watermark, |cx| {
+            self.table
+                .visit(slot, |state| state.with_ttl(ttl, true, |state| visit(item, state, cx)))
         })
     }
 }

@@ -245,6 +245,7 @@ impl<'a, Out> Context<'a, Out> {
     }
 
     /// Runs `hook` with another [`watermark`](Self::watermark), which is never passed downstream.
+    #[inline]
     pub(crate) fn with_watermark<R>(
         &mut self,
         watermark: Timestamp,

@@ -7,7 +7,7 @@ use postroom_mailbox::{BoxError, Firing, Timestamp};
 
 use super::{Context, LentTable, TaskContext};
 use crate::checkpoint::{Barrier, CheckpointNotice};
-use crate::runtime::{Hook, StagePlan};
+use crate::runtime::{Hook, RecordId, StagePlan};
 use crate::state::{RestoreContext, SnapshotContext};
 use crate::status::Inputs;
 
@@ -187,12 +187,7 @@ pub trait Operator: Sized + 'static {
 
     /// Brings the state that these records will need into the cache.
     #[doc(hidden)]
-    fn prefetch<'a>(
-        &self,
-        records: impl Iterator<Item = (&'a Self::In, Option<Timestamp>)>,
-        _: Private,
-    ) {
-    }
+    fn prefetch(&self, run: &[Waiting<Self::In>], _: Private) {}
 
     #[doc(hidden)]
     fn introspect(&self) -> Option<&dyn Introspect> {
@@ -209,6 +204,14 @@ pub trait Operator: Sized + 'static {
 /// Users cannot name this, and so cannot override a method that takes it.
 #[derive(Debug)]
 pub struct Private;
+
+/// A record that waits in a run.
+#[expect(missing_debug_implementations, reason = "users cannot name it")]
+pub struct Waiting<T> {
+    pub(crate) record: T,
+    pub(crate) time: Option<Timestamp>,
+    pub(crate) id: RecordId,
+}
 
 /// What built-in operators tell statuses and error messages.
 #[allow(unused_variables)]

@@ -11,6 +11,9 @@ pub(crate) struct Flow {
     stalls: u32,
     /// `stalls`, plus each union that wants its other input. Reading stops unless this is 0.
     stops: u32,
+    /// How many more elements the current read may take. A stop cuts it to 0, so that a reader
+    /// tests one number for both.
+    left: i32,
     mail: MailFlag,
     /// How many records a turn reads, and how many steps of paused work each operator takes.
     budget: u32,
@@ -31,6 +34,7 @@ impl Flow {
         Self {
             stalls: 0,
             stops: 0,
+            left: 0,
             mail,
             budget: TURN_BUDGET,
             fuel: TURN_BUDGET,
@@ -43,7 +47,19 @@ impl Flow {
         }
     }
 
-    /// The one check between two input records.
+    /// Starts a read of up to `budget` elements.
+    #[inline]
+    pub(crate) fn begin_read(&mut self, budget: u32) {
+        self.left = if self.stops == 0 { budget.cast_signed() } else { 0 };
+    }
+
+    /// Counts an element, and returns whether it was the read's last.
+    #[inline(always)]
+    pub(crate) fn end_element(&mut self) -> bool {
+        self.left -= 1;
+        self.left <= 0 || self.mail.is_raised()
+    }
+
     #[inline]
     pub(crate) fn must_stop_reading(&self) -> bool {
         self.stops != 0 || self.mail.is_raised()
@@ -59,7 +75,7 @@ impl Flow {
         if self.stalls == 0 {
             self.stalled_since = self.clock.monotonic();
         }
-        (self.stalls, self.stops) = (self.stalls + 1, self.stops + 1);
+        (self.stalls, self.stops, self.left) = (self.stalls + 1, self.stops + 1, 0);
     }
 
     #[cold]
@@ -78,7 +94,7 @@ impl Flow {
 
     /// Ends the current read without stalling the chain. [`end_switch`](Self::end_switch) must follow.
     pub(crate) fn begin_switch(&mut self) {
-        self.stops += 1;
+        (self.stops, self.left) = (self.stops + 1, 0);
     }
 
     pub(crate) fn end_switch(&mut self) {

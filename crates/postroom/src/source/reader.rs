@@ -136,7 +136,8 @@ impl<S: Source, F: TimeOf<S::Out>> Reader for SourceReader<S, F> {
         if until_skip == 0 {
             return self.skip(next, &mut out.lend());
         }
-        let (mut left, first) = (until_skip.min(request.budget.into()), out.rt.failure.record());
+        out.rt.flow.begin_read(request.budget.min(until_skip.try_into().unwrap_or(u32::MAX)));
+        let first = out.rt.failure.record();
         let read = loop {
             let task = TaskContext { rt: out.rt, stage: out.stage };
             let cx =
@@ -149,8 +150,7 @@ impl<S: Source, F: TimeOf<S::Out>> Reader for SourceReader<S, F> {
                     if let Some(read) = self.on_answer(other, &mut out.context()) {
                         break read;
                     }
-                    left -= 1;
-                    if left == 0 || out.rt.flow.must_stop_reading() {
+                    if out.rt.flow.end_element() {
                         break Read::More;
                     }
                     continue;
@@ -163,8 +163,7 @@ impl<S: Source, F: TimeOf<S::Out>> Reader for SourceReader<S, F> {
                 std::hint::cold_path();
                 self.pass_record(record, &mut out.lend());
             }
-            left -= 1;
-            if left == 0 || out.rt.flow.must_stop_reading() {
+            if out.rt.flow.end_element() {
                 break Read::More;
             }
         };

@@ -11,7 +11,7 @@ use super::sessions::{self, SessionBackend};
 use super::{Aggregate, Fired, Fold, WindowSpec, Windowed};
 use crate::builtin::{Lateness, check_may_drop};
 use crate::checkpoint::Barrier;
-use crate::operator::{Context, LentTable, Operator, Private, TaskContext};
+use crate::operator::{Context, LentTable, Operator, Private, TaskContext, Waiting};
 use crate::runtime::UsageError;
 use crate::state::{KeySelector, RestoreContext, Session, Sessions, SnapshotContext, TimeDomain};
 
@@ -196,20 +196,17 @@ where
 
     const PREFETCHES: bool = true;
 
-    fn prefetch<'a>(
-        &self,
-        records: impl Iterator<Item = (&'a A::In, Option<Timestamp>)>,
-        _: Private,
-    ) {
+    fn prefetch(&self, run: &[Waiting<A::In>], _: Private) {
         let Fold { selector, spec, .. } = &self.fold;
         match &self.open {
             Open::Panes(Panes { backend, windows }) => {
-                let panes = records
-                    .filter_map(|(record, time)| Some((record, windows.pane_for(spec, time)?)));
+                let panes = run
+                    .iter()
+                    .filter_map(|it| Some((&it.record, windows.pane_for(spec, it.time)?)));
                 backend.table.prefetch(selector, panes);
             }
             Open::Sessions(backend) => {
-                backend.table.prefetch(selector, records.map(|(record, _)| (record, Sessions)));
+                backend.table.prefetch(selector, run.iter().map(|it| (&it.record, Sessions)));
             }
         }
     }

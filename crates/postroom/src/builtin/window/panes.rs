@@ -183,7 +183,8 @@ impl PaneWindows {
     /// The pane that a record with this timestamp will most likely go to.
     #[inline]
     pub(super) fn pane_for(&self, spec: &WindowSpec, time: Option<Timestamp>) -> Option<Timestamp> {
-        Some(if spec.layout.processing_time { self.recent } else { self.grid.pane_of(time?) }.last)
+        let is_recent = spec.layout.processing_time || self.timely.contains(&time?);
+        Some(if is_recent { self.recent } else { self.grid.pane_of(time?) }.last)
     }
 
     /// Whether a window that `time` is in has fired.

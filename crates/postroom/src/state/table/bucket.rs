@@ -20,7 +20,7 @@ pub(super) struct Bucket {
 
 #[inline(always)]
 fn tag(hash: u64) -> u64 {
-    hash >> 56 | 0x80
+    hash >> 57 | 0x80
 }
 
 impl Bucket {
@@ -55,8 +55,9 @@ impl Bucket {
 
     #[inline(always)]
     fn matching(&self, hash: u64) -> u64 {
-        let differences = self.tags ^ (tag(hash) * LOW_BITS);
-        differences.wrapping_sub(LOW_BITS) & !differences & HIGH_BITS
+        // A match leaves only its high bit, which is then the one to be borrowed.
+        let differences = self.tags ^ ((hash >> 57) * LOW_BITS);
+        (LOW_BITS - 1).wrapping_sub(differences) & differences & HIGH_BITS
     }
 
     /// Returns whether there was room. If not, the slot is counted as having passed.

@@ -85,12 +85,6 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         problem.map_or(Ok(()), |problem| Err(StateError::new(N::STATE_NAME, problem)))
     }
 
-    /// Whether some keys may have a [watermark of their own](crate::state::KeyGroupWatermarks).
-    #[inline(always)]
-    pub(crate) fn has_key_watermarks(&self) -> bool {
-        self.watermarks.is_some()
-    }
-
     /// The watermark that a record sees: the operator's, or its key group's if that is higher.
     #[inline(always)]
     pub(crate) fn watermark_of<T>(
@@ -109,6 +103,7 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     #[inline(never)]
     fn watermark_of_key(&mut self, key: &K, watermark: Timestamp) -> Timestamp {
         self.watermarks.take_if(|it| it.is_passed_by(watermark));
+        self.update_guard();
         self.watermarks.as_mut().map_or(watermark, |it| it.of(key).max(watermark))
     }
 

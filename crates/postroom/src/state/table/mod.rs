@@ -26,7 +26,7 @@ use foldhash::fast::RandomState;
 use index::Index;
 use key_groups::KeyCheck;
 use postroom_mailbox::Timestamp;
-pub(crate) use prefetch::PREFETCH;
+pub(crate) use prefetch::RUN;
 pub(crate) use runaway::Runaway;
 
 use super::encoding::shape_of;
@@ -45,6 +45,13 @@ pub(crate) struct Counts {
     pub(crate) processing_timers: usize,
 }
 
+/// What a failed [guess](Table::guess) has worked out already.
+pub(crate) struct Miss<K> {
+    hash: u64,
+    /// The key, if the selector made one and did not borrow it.
+    key: Option<K>,
+}
+
 pub(crate) struct Table<K, N, V> {
     content: Content<K, N, V>,
     vacant: Vec<Slot>,
@@ -57,6 +64,8 @@ pub(crate) struct Table<K, N, V> {
     time_to_live: Option<u64>,
     key_check: Option<Box<KeyCheck>>,
     watermarks: Option<Box<KeyGroupWatermarks>>,
+    /// A snapshot is under way or some keys have their own watermark, so every guess must miss.
+    is_guarded: bool,
 }
 
 impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
@@ -71,6 +80,7 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
             time_to_live: None,
             key_check: None,
             watermarks: None,
+            is_guarded: false,
         }
     }
 
@@ -107,44 +117,58 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         namespace: N,
         visit: impl FnOnce(T, &mut KeyState<'_, K, V>) -> R,
     ) -> R {
-        let key = selector.key(&record);
-        let hash = self.hasher.hash_one((&*key, namespace));
-        // Only the likeliest slot is tried here, which keeps the search loop out of the record path.
-        let guessed = self
-            .index
-            .guess(hash)
-            .and_then(|slot| Some((slot, self.content.entries.get_mut(slot.index())?.as_mut()?)));
-        let (slot, entry) = match guessed {
-            Some((slot, entry))
-                if entry.namespace == namespace && S::borrow(&entry.key) == &*key =>
-            {
-                drop(key);
-                if let Some(capture) = &mut self.capture {
-                    std::hint::cold_path();
-                    capture.before_change(slot, &self.content);
-                    (slot, entry_at(&mut self.content.entries, slot))
-                } else {
-                    (slot, entry)
-                }
-            }
-            _ => {
-                std::hint::cold_path();
-                let slot = self.claim::<T, S>(hash, key, namespace);
-                (slot, entry_at(&mut self.content.entries, slot))
-            }
-        };
-        let Entry { key, value, .. } = entry;
-        let result =
-            visit(record, &mut KeyState { key, value, slot, timers: &mut self.content.timers });
-        if value.is_none() {
-            self.remove_unless_timed(slot);
-        }
-        result
+        let slot = self.guess(&record, selector, namespace).unwrap_or_else(|miss| {
+            std::hint::cold_path();
+            self.claim(miss, &record, selector, namespace)
+        });
+        self.visit(
+            slot,
+            #[inline(always)]
+            |state| visit(record, state),
+        )
     }
 
-    /// Finds or inserts a key's entry, and makes it safe to change.
+    /// The slot of a record's key, if it is where the index first looks, has a value and may be
+    /// changed at once. That keeps the search loop and every rare case out of the record path.
+    #[inline(always)]
+    pub(crate) fn guess<T, S: KeySelector<T, Key = K>>(
+        &self,
+        record: &T,
+        selector: &S,
+        namespace: N,
+    ) -> Result<Slot, Miss<K>> {
+        let key = selector.key(record);
+        let hash = self.hasher.hash_one((&*key, namespace));
+        if !self.is_guarded
+            && let Some(slot) = self.index.guess(hash)
+            && let Some(Some(entry @ Entry { value: Some(_), .. })) =
+                self.content.entries.get(slot.index())
+            && entry.namespace == namespace
+            && S::borrow(&entry.key) == &*key
+        {
+            return Ok(slot);
+        }
+        Err(Miss { hash, key: if let Cow::Owned(key) = key { Some(key) } else { None } })
+    }
+
+    /// Finds or inserts the entry that a guess has missed, and makes it safe to change.
+    #[inline]
+    pub(crate) fn claim<T, S: KeySelector<T, Key = K>>(
+        &mut self,
+        Miss { hash, key }: Miss<K>,
+        record: &T,
+        selector: &S,
+        namespace: N,
+    ) -> Slot {
+        self.find_or_insert::<T, S>(
+            hash,
+            key.map_or_else(|| selector.key(record), Cow::Owned),
+            namespace,
+        )
+    }
+
     #[inline(never)]
-    fn claim<T, S: KeySelector<T, Key = K>>(
+    fn find_or_insert<T, S: KeySelector<T, Key = K>>(
         &mut self,
         hash: u64,
         key: Cow<'_, S::Borrowed>,
@@ -165,6 +189,28 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
             }
         }
         slot
+    }
+
+    /// Hands `visit` the entry that was just [guessed](Self::guess) or [claimed](Self::claim).
+    #[inline(always)]
+    pub(crate) fn visit<R>(
+        &mut self,
+        slot: Slot,
+        visit: impl FnOnce(&mut KeyState<'_, K, V>) -> R,
+    ) -> R {
+        let Content { entries, timers, .. } = &mut self.content;
+        let Entry { key, value, .. } = entry_at(entries, slot);
+        let result = visit(&mut KeyState { key, value, slot, timers });
+        if value.is_none() {
+            std::hint::cold_path();
+            self.remove_unless_timed(slot);
+        }
+        result
+    }
+
+    /// Must follow every change of `capture` or `watermarks`.
+    fn update_guard(&mut self) {
+        self.is_guarded = self.capture.is_some() || self.watermarks.is_some();
     }
 
     /// The next timer to [`fire`](Self::fire) among those at or before `limit`.
@@ -258,6 +304,7 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         let (state, slots) = (cx.declare(info)?, self.content.entries.len());
         self.capture =
             Some(Box::new(Capture::new(state, slots, cx.key_groups(), cx.own_key_groups())));
+        self.update_guard();
         Ok(())
     }
 
@@ -269,12 +316,13 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         let Some(capture) = &mut self.capture else { return Poll::Ready(Ok(())) };
         capture.sweep(slots, &self.content);
         let written = std::task::ready!(capture.write_out(cx));
-        self.capture = None;
+        self.abort_snapshot();
         Poll::Ready(written.map_err(|problem| StateError::new(N::STATE_NAME, problem)))
     }
 
     pub(crate) fn abort_snapshot(&mut self) {
         self.capture = None;
+        self.update_guard();
     }
 }
 

@@ -7,7 +7,7 @@ use crate::state::cache::{self, AHEAD};
 use crate::state::{Key, KeySelector, TimeDomain};
 
 /// The most entries that are prefetched together.
-pub(crate) const PREFETCH: usize = 32;
+pub(crate) const RUN: usize = 64;
 
 /// The bytes in use from which prefetching saves more than it costs.
 const LARGE: usize = 2 << 20;
@@ -27,7 +27,7 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         selector: &S,
         records: impl Iterator<Item = (&'a T, N)>,
     ) {
-        let (mut hashes, mut len) = ([0; PREFETCH], 0);
+        let (mut hashes, mut len) = ([0; RUN], 0);
         for (hash, (record, namespace)) in hashes.iter_mut().zip(records) {
             *hash = self.hasher.hash_one((&*selector.key(record), namespace));
             self.index.touch(*hash);

@@ -1,7 +1,7 @@
 //! Fills a table from a snapshot, checking that each key still is what it was.
 
 use super::expiry::TIME_TO_LIVE;
-use super::{Namespace, PREFETCH, Table};
+use super::{Namespace, RUN, Table};
 use crate::checkpoint::format::{Block, StateInfo, StoredTimer};
 use crate::state::{
     EntryDecoder, Itself, Key, Problem, RestoreContext, StateError, check_kind, checked_entries,
@@ -11,6 +11,7 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     pub(crate) fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), StateError> {
         self.time_to_live = cx.load_alike(TIME_TO_LIVE)?;
         self.watermarks = cx.key_group_watermarks.take();
+        self.update_guard();
         let saved: Vec<_> = cx.claim(N::STATE_NAME).into_iter().map(|(_, state)| state).collect();
         self.load(&saved, cx).map_err(|problem| StateError::new(N::STATE_NAME, problem))
     }
@@ -41,7 +42,7 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     ) -> Result<(), Problem> {
         check_kind(saved, N::KIND)?;
         let mut decoder = EntryDecoder::<K, V>::new(saved, &self.content.schema)?;
-        let mut batch = Vec::with_capacity(PREFETCH);
+        let mut batch = Vec::with_capacity(RUN);
         for block in blocks {
             let bytes = cx.read(block)?;
             for entry in checked_entries(&bytes, block, N::KIND, cx.key_groups(), cx.file(block)) {
@@ -49,7 +50,7 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
                 let (key, value) = decoder.decode(&entry)?;
                 let namespace = N::from_stored(entry.window).expect("its window was checked");
                 batch.push(Decoded { key, namespace, value, timers: entry.timers.into_owned() });
-                if batch.len() == PREFETCH {
+                if batch.len() == RUN {
                     self.insert_all(&mut batch)?;
                 }
             }
