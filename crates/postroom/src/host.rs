@@ -36,7 +36,7 @@
 pub use crate::chain::SendBoxed;
 pub use crate::checkpoint::{
     AbortReason, Aligner, Alignment, Committer, Directive, PartStore, Publisher, RestorePoint,
-    SealedCheckpoint, StoredPart,
+    StoredPart,
 };
 pub use crate::driver::{Driver, DriverBuilder};
 pub use crate::event_time::{InputId, TimeSignal, Valve};

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use postroom::host::{Committer, SealedCheckpoint};
+use postroom::host::Committer;
 use postroom::{BoxError, CheckpointError, CheckpointId, CheckpointName, RestoreFrom, TaskError};
 use postroom_tests::*;
 
@@ -11,7 +11,6 @@ use crate::job::{Job, files_of, seen};
 /// Where a commit stops, as if the process had died there.
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Crash {
-    Sealed,
     Published,
     Committed,
 }
@@ -49,15 +48,13 @@ impl Broker {
 }
 
 impl Committer for Broker {
-    fn commit(&mut self, checkpoint: SealedCheckpoint) -> Result<(), BoxError> {
-        self.pass(Crash::Sealed)?;
-        let id = checkpoint.publish()?;
+    fn commit(&mut self, id: CheckpointId) -> Result<(), BoxError> {
         self.pass(Crash::Published)?;
         *self.committed.lock().unwrap() = Some(id);
         self.pass(Crash::Committed)
     }
 
-    fn committed(&mut self, _: &[CheckpointId]) -> Result<Option<CheckpointId>, BoxError> {
+    fn committed(&mut self) -> Result<Option<CheckpointId>, BoxError> {
         assert!(!self.is_down, "it is down");
         Ok(*self.committed.lock().unwrap())
     }
@@ -65,11 +62,9 @@ impl Committer for Broker {
 
 #[test]
 fn after_a_crash_between_seal_and_commit_the_committer_says_what_is_restored() {
-    for (crash, records, kept) in [
-        (Crash::Sealed, &[1][..], &[1, 3][..]),
-        (Crash::Published, &[1], &[1, 3]),
-        (Crash::Committed, &[1, 2], &[1, 2, 3]),
-    ] {
+    for (crash, records, kept) in
+        [(Crash::Published, &[1][..], &[1, 3][..]), (Crash::Committed, &[1, 2], &[1, 2, 3])]
+    {
         let (broker, job) = Broker::saved();
         let mut rig = Broker { crash: Some(crash), ..broker.clone() }.start(&job).unwrap();
         rig.send(0, [record(2)]).checkpoint().unwrap_err();
@@ -122,4 +117,24 @@ fn a_savepoint_is_not_committed_but_the_copy_that_restores_it_is() {
     drop(job.start(|it| it.restore(from).committer(broker.clone())));
     assert_eq!(broker.last(), Some(3));
     assert_eq!(seen(&mut broker.start(&job).unwrap()), [1, 2]);
+}
+
+#[test]
+fn a_committer_that_is_new_or_has_lost_commits_is_refused_until_told_where_to_carry_on() {
+    let plain = Job::default();
+    let mut rig = plain.start(|it| it);
+    rig.send(0, [record(1)]).handle.suspend();
+    rig.end().unwrap();
+    drop(rig);
+    let (broker, committed) = Broker::saved();
+    broker.start(&committed).unwrap().checkpoint().unwrap();
+
+    for (job, files) in [(plain, &[1][..]), (committed, &[1, 2])] {
+        let (blank, last) = (Broker::default(), *files.last().unwrap());
+        assert_says(&blank.start(&job).unwrap_err(), &format!("does not know checkpoint {last}"));
+        assert_eq!(job.files(), files_of(files));
+        let from = RestoreFrom::Rewind(CheckpointName::Id(id(last)));
+        drop(job.start(|it| it.restore(from).committer(blank.clone())));
+        assert_eq!(seen(&mut blank.start(&job).unwrap()), [1]);
+    }
 }

@@ -57,3 +57,11 @@ fn a_part_with_the_number_of_no_driver_is_refused() {
     publisher.add(part(&store, 0, barrier)).unwrap();
     assert_eq!(next(&mut publisher).unwrap(), Directive::Complete(barrier.id()));
 }
+
+#[test]
+fn a_publisher_takes_no_checkpoint_until_it_knows_how_many_drivers_there_are() {
+    let mut publisher = Publisher::open(Checkpoints::in_store(MemoryStore::new())).unwrap();
+    drop(publisher.checkpoint());
+    let error = publisher.poll(Waker::noop(), |_| None).unwrap_err();
+    assert!(error.to_string().contains("give `accept` their number first"), "{error}");
+}

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use postroom::host::{Committer, SealedCheckpoint};
+use postroom::host::Committer;
 use postroom::{
     BoxError, CheckpointId, CheckpointStore, Checkpoints, EventTime, Job, MemoryStore, Next,
     Source, SourceContext, StoreWriter, Stream,
@@ -196,12 +196,12 @@ impl Commits {
 }
 
 impl Committer for Commits {
-    fn commit(&mut self, checkpoint: SealedCheckpoint) -> Result<(), BoxError> {
-        self.0.lock().unwrap().push(checkpoint.publish()?);
+    fn commit(&mut self, id: CheckpointId) -> Result<(), BoxError> {
+        self.0.lock().unwrap().push(id);
         Ok(())
     }
 
-    fn committed(&mut self, _: &[CheckpointId]) -> Result<Option<CheckpointId>, BoxError> {
+    fn committed(&mut self) -> Result<Option<CheckpointId>, BoxError> {
         Ok(self.0.lock().unwrap().last().copied())
     }
 }

@@ -23,5 +23,5 @@ pub(crate) use protocol::{Receipts, Requester, StoreClient};
 pub(crate) use store::Storage;
 pub use store::{
     CheckpointError, CheckpointStore, Committer, FolderStore, MemoryStore, RestoreFrom,
-    RestorePoint, SealedCheckpoint, StoreWriter,
+    RestorePoint, StoreWriter,
 };

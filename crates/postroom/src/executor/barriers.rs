@@ -87,6 +87,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             key_groups: self.rt.settings.key_groups,
             operators: Vec::new(),
             starts: Vec::new(),
+            follows: None,
         });
         let mut stages = Vec::new();
         for index in self.stages().rev() {

@@ -199,11 +199,13 @@ impl<K: Key, N: Namespace, V: 'static> KeyedBackend<K, N, V> {
         for (domain, due) in
             [TimeDomain::Processing, TimeDomain::Event].into_iter().zip(&mut self.due)
         {
-            while let Some(next) = due.and_then(|limit| self.table.next_due(domain, limit)) {
-                if !cx.has_room() {
-                    return Poll::Pending;
+            while let Some(limit) = *due {
+                match self.table.poll_due(domain, limit) {
+                    Poll::Ready(None) => break,
+                    _ if !cx.has_room() => return Poll::Pending,
+                    Poll::Ready(Some(next)) => ready!(on_due(&mut self.table, next, cx))?,
+                    Poll::Pending => {}
                 }
-                ready!(on_due(&mut self.table, next, cx))?;
             }
             *due = None;
         }

@@ -21,7 +21,7 @@ use crate::state::{Key, KeyState, Lent, Schema, State, Timer, Ttl};
 ///
 /// It is saved, restored and rescaled like a [`KeyedOperator`]'s state, and in the same format. The
 /// operator [lends](Self::lend) it to the runtime, and [fires](Self::fire_timers) its timers if it
-/// sets any. Leaving out either fails the task, and says so.
+/// sets any or has a time to live. Leaving out either fails the task, and says so.
 ///
 /// ```
 /// use std::task::Poll;

@@ -11,7 +11,7 @@ pub(crate) struct Flow {
     stalls: u32,
     /// `stalls`, plus each union that wants its other input. Reading stops unless this is 0.
     stops: u32,
-    /// How many more elements the current read may take. A stop cuts it to 0, so that a reader
+    /// How many more elements the current read may take after this one. A stop cuts it to 0, so that a reader
     /// tests one number for both.
     left: i32,
     mail: MailFlag,
@@ -50,14 +50,14 @@ impl Flow {
     /// Starts a read of up to `budget` elements.
     #[inline]
     pub(crate) fn begin_read(&mut self, budget: u32) {
-        self.left = if self.stops == 0 { budget.cast_signed() } else { 0 };
+        self.left = if self.stops == 0 { budget.cast_signed() - 1 } else { 0 };
     }
 
     /// Counts an element, and returns whether it was the read's last.
     #[inline(always)]
     pub(crate) fn end_element(&mut self) -> bool {
         self.left -= 1;
-        self.left <= 0 || self.mail.is_raised()
+        self.left < 0 || self.mail.is_raised()
     }
 
     #[inline]

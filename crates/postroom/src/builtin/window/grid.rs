@@ -38,6 +38,10 @@ impl Grid {
         Self { size, slide, offset: layout.offset, cut: size % slide }
     }
 
+    pub(super) fn slide(&self) -> i64 {
+        self.slide
+    }
+
     pub(super) fn overlaps(&self) -> bool {
         self.size > self.slide
     }

@@ -9,7 +9,9 @@ mod kinds;
 mod operator;
 mod overlap;
 mod panes;
+mod partials;
 mod reduce;
+mod schedule;
 mod sessions;
 mod spec;
 

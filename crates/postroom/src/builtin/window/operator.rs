@@ -138,7 +138,7 @@ where
     fn on_record(&mut self, record: A::In, cx: &mut Context<'_, L::Out>) -> Result<(), BoxError> {
         match &mut self.open {
             Open::Panes(panes) if panes.is_timely(cx.timestamp()) => {
-                panes.insert(&self.fold, record, || cx.watermark(), None);
+                panes.add_timely(&self.fold, record);
                 Ok(())
             }
             _ => self.add(record, cx.at(cx.timestamp())),

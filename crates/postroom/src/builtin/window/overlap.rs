@@ -1,14 +1,15 @@
 //! Fires sliding windows that overlap, by merging the panes that they share.
 //!
 //! A key has one timer, for the next time that one of its windows fires or one of its panes
-//! expires. So state grows with the panes that have records, and a firing merges only those,
-//! however many windows overlap.
+//! expires. So state grows with the panes that have records, however many windows overlap.
 
 use std::collections::VecDeque;
 
 use postroom_mailbox::Timestamp;
 
 use super::grid::{Grid, clamp};
+use super::partials::{Cuts, Partials, merge_all};
+use super::schedule::{Moment, Schedule};
 use super::{Aggregate, Fired, WindowSpec, Windowed};
 use crate::state::{Due, Itself, Key, Slot, Table, Timer};
 
@@ -16,173 +17,189 @@ use crate::state::{Due, Itself, Key, Slot, Table, Timer};
 /// a late record is ever on it.
 const HOLDER: Timestamp = Timestamp::MAX;
 
-pub(super) struct Overlap {
+/// A window with more panes than this is merged from [`Partials`].
+const FEW: usize = 16;
+
+pub(super) struct Overlap<V> {
     schedule: Schedule,
-    /// Each key's panes in order of time, by the slot of its holder. It is only an index, and is
-    /// never saved.
-    panes: Vec<VecDeque<Slot>>,
+    /// By the slot of each key's holder. It is all derived from the table, and is never saved.
+    keys: Vec<KeyPanes<V>>,
 }
 
-struct Schedule {
-    grid: Grid,
-    spec: WindowSpec,
+/// Panes in order of time, each with its last millisecond.
+type PaneList = VecDeque<(Timestamp, Slot)>;
+
+struct KeyPanes<V> {
+    panes: PaneList,
+    partials: Option<Box<Partials<V>>>,
 }
 
-impl Schedule {
-    /// Windows past the end of time all fire at its end, in the order of how far past they reach.
-    fn timer(&self, time: i128) -> Timer {
-        let at = clamp(time);
-        self.spec.timer(at).tagged((time - i128::from(at.as_millis())) as u64)
-    }
-
-    fn expiry(&self, pane: Timestamp) -> i128 {
-        let latest = *self.grid.windows_of(pane).end();
-        latest.max(self.spec.expiry(clamp(latest)).as_millis().into())
-    }
-
-    /// The first window after `time` that does not end before `pane`.
-    fn firing(&self, pane: Timestamp, time: i128) -> i128 {
-        self.grid.window_after(time).max(*self.grid.windows_of(pane).start())
+impl<V> Default for KeyPanes<V> {
+    fn default() -> Self {
+        Self { panes: PaneList::new(), partials: None }
     }
 }
 
-/// How many of the panes are before a time. That is mostly none, or all but one or two, unless the
-/// watermark lags far behind.
-fn count_before(panes: &VecDeque<Slot>, is_before: impl Fn(&Slot) -> bool) -> usize {
-    if !panes.front().is_some_and(&is_before) {
-        return 0;
-    }
-    let near_the_end = panes.iter().rev().take(3).position(&is_before);
-    near_the_end.map_or_else(|| panes.partition_point(is_before), |after| panes.len() - after)
+/// How many of the panes are before a time. That is mostly none or one, or all but one or two, unless
+/// the watermark lags far behind.
+#[inline]
+fn count_before(panes: &PaneList, time: i128) -> usize {
+    let is_before = |(pane, _): &(Timestamp, Slot)| i128::from(pane.as_millis()) < time;
+    let near_the_start = panes.iter().take(2).position(|it| !is_before(it));
+    near_the_start.unwrap_or_else(|| {
+        let near_the_end = panes.iter().rev().take(3).position(is_before);
+        near_the_end.map_or_else(|| panes.partition_point(is_before), |after| panes.len() - after)
+    })
 }
 
-impl Overlap {
+impl<V: 'static> Overlap<V> {
     pub(super) fn new(grid: Grid, spec: WindowSpec) -> Self {
-        Self { schedule: Schedule { grid, spec }, panes: Vec::new() }
+        Self { schedule: Schedule::new(grid, spec), keys: Vec::new() }
     }
 
-    fn panes_of(&mut self, holder: Slot) -> &mut VecDeque<Slot> {
-        if holder.index() >= self.panes.len() {
-            self.panes.resize_with(holder.index() + 1, VecDeque::new);
+    #[inline]
+    fn of(&mut self, holder: Slot) -> &mut KeyPanes<V> {
+        if holder.index() >= self.keys.len() {
+            self.keys.resize_with(holder.index() + 1, KeyPanes::default);
         }
-        &mut self.panes[holder.index()]
+        &mut self.keys[holder.index()]
     }
 
-    pub(super) fn reindex<K: Key, V: 'static>(&mut self, table: &Table<K, Timestamp, V>) {
+    pub(super) fn reindex<K: Key>(&mut self, table: &Table<K, Timestamp, V>) {
         for slot in table.slots_with_values() {
-            if let Some(holder) = table.slot_of(table.key_at(slot).0, HOLDER) {
-                self.panes_of(holder).push_back(slot);
+            let (key, pane) = table.key_at(slot);
+            if let Some(holder) = table.slot_of(key, HOLDER) {
+                self.of(holder).panes.push_back((pane, slot));
             }
         }
-        for panes in &mut self.panes {
-            panes.make_contiguous().sort_unstable_by_key(|slot| table.key_at(*slot).1);
-        }
+        self.keys.iter_mut().for_each(|key| key.panes.make_contiguous().sort_unstable());
     }
 
     /// Has the pane's windows after `watermark` fire. Returns its key's holder.
-    pub(super) fn arm<K: Key, V: 'static>(
-        &self,
+    #[inline]
+    pub(super) fn arm<K: Key>(
+        &mut self,
         table: &mut Table<K, Timestamp, V>,
         slot: Slot,
         watermark: Timestamp,
     ) -> Slot {
         let (key, pane) = table.key_at(slot);
-        let firing = self.schedule.firing(pane, watermark.as_millis().into());
-        let timer = self.schedule.timer(firing.min(self.schedule.expiry(pane)));
+        let timer = self.schedule.first_timer(pane, watermark);
+        if let Some(holder) = table.slot_of(key, HOLDER) {
+            table.access_at(holder, |holder| holder.keep_earlier_timer(timer));
+            return holder;
+        }
         table.access(key.clone(), &Itself, HOLDER, |_, holder| {
-            holder.keep_earlier_timer(timer);
+            holder.set_timer(timer);
             holder.slot()
         })
     }
 
     /// Takes note of a pane that has got its first record.
     #[inline(never)]
-    pub(super) fn open<K: Key, V: 'static>(
+    pub(super) fn open<K: Key>(
         &mut self,
         table: &mut Table<K, Timestamp, V>,
         slot: Slot,
         watermark: Timestamp,
     ) {
         let (pane, holder) = (table.key_at(slot).1, self.arm(table, slot, watermark));
-        let panes = self.panes_of(holder);
+        let panes = &mut self.of(holder).panes;
         if panes.is_empty() {
             table.shelve(holder);
         }
-        panes.insert(count_before(panes, |other| table.key_at(*other).1 < pane), slot);
+        match panes.back() {
+            Some((latest, _)) if *latest > pane => {
+                panes.insert(count_before(panes, pane.as_millis().into()), (pane, slot));
+            }
+            _ => panes.push_back((pane, slot)),
+        }
     }
 
-    pub(super) fn fire<K: Key, A: Aggregate>(
+    /// Takes note of a record in a pane that a window may have merged already.
+    pub(super) fn forget_partials<K: Key>(&mut self, table: &Table<K, Timestamp, V>, slot: Slot) {
+        if let Some(holder) = table.slot_of(table.key_at(slot).0, HOLDER) {
+            self.of(holder).partials = None;
+        }
+    }
+
+    pub(super) fn fire<K: Key, A: Aggregate<Accumulator = V>>(
         &mut self,
         aggregate: &A,
-        table: &mut Table<K, Timestamp, A::Accumulator>,
+        table: &mut Table<K, Timestamp, V>,
         due: Due,
         watermark: impl FnOnce() -> Timestamp,
     ) -> Fired<K, A::Out> {
-        let time = i128::from(due.timer.time().as_millis()) + i128::from(due.timer.tag());
-        let (grid, (key, pane)) = (self.schedule.grid, table.key_at(due.slot));
+        self.schedule.turn_to(due.timer);
+        let (schedule, (key, pane)) = (&self.schedule, table.key_at(due.slot));
+        let Moment { time, window, next: (_, next), .. } = schedule.moment();
         let holder = if pane == HOLDER { Some(due.slot) } else { table.slot_of(key, HOLDER) };
-        let is_window = grid.window_after(time - 1) == time;
-        let value =
-            holder.filter(|_| is_window).and_then(|it| self.merge(aggregate, table, it, time));
-        let next = if pane == HOLDER {
-            self.tidy(table, due.slot, time)
+        let mut own = holder.and_then(|holder| self.keys.get_mut(holder.index()));
+        let result = own.as_mut().zip(window.as_ref()).and_then(|(own, (window, cuts))| {
+            Some((*window, aggregate.result(&own.merge(aggregate, table, cuts)?)))
+        });
+        let timer = if pane == HOLDER {
+            own.and_then(|own| own.tidy(table, schedule))
         } else {
             let fired = i128::from(table.watermark_at(due.slot, watermark()).as_millis())
-                .min(*grid.windows_of(pane).end());
-            Some(grid.window_after(time)).filter(|next| *next <= fired)
+                .min(*schedule.grid.windows_of(pane).end());
+            (*next <= fired).then(|| schedule.timer(*next))
         };
         table.fire(due, |_, _, entry| {
-            next.into_iter().for_each(|next| entry.set_timer(self.schedule.timer(next)));
-            let (value, key, window) = (value?, entry.key().clone(), grid.bounds(time));
-            Some((Windowed { key, window, value }, clamp(time)))
+            timer.into_iter().for_each(|timer| entry.set_timer(timer));
+            let (window, value) = result?;
+            Some((Windowed { key: entry.key().clone(), window, value }, clamp(*time)))
+        })
+    }
+}
+
+impl<V: 'static> KeyPanes<V> {
+    /// The accumulator of a window, unless it is empty.
+    #[inline]
+    fn merge<K: Key, A: Aggregate<Accumulator = V>>(
+        &mut self,
+        aggregate: &A,
+        table: &Table<K, Timestamp, V>,
+        cuts: &Cuts,
+    ) -> Option<V> {
+        let Self { panes, partials } = self;
+        let between = |from, until| count_before(panes, from)..count_before(panes, until);
+        let with_value = |&(pane, slot): &(Timestamp, Slot)| Some((pane, table.value_at(slot)?));
+        let all = between(cuts.start, cuts.last + 1);
+        if all.len() <= FEW {
+            *partials = None;
+            return merge_all(aggregate, panes.range(all).filter_map(with_value).map(|it| it.1));
+        }
+        let partials = partials.get_or_insert_with(|| Box::new(Partials::new()));
+        partials.merge(aggregate, *cuts, |from, until| {
+            panes.range(between(from, until)).filter_map(with_value)
         })
     }
 
-    /// The result of a key's window, unless it is empty.
-    fn merge<K: Key, A: Aggregate>(
-        &self,
-        aggregate: &A,
-        table: &Table<K, Timestamp, A::Accumulator>,
-        holder: Slot,
-        window: i128,
-    ) -> Option<A::Out> {
-        let (start, last) = (self.schedule.grid.bounds(window).start, clamp(window));
-        let pane_at = |slot| table.key_at(slot).1;
-        let panes = self.panes.get(holder.index())?;
-        let panes = panes.range(count_before(panes, |slot| pane_at(*slot) < start)..).copied();
-        let mut merged = None;
-        for slot in panes.take_while(|slot| pane_at(*slot) <= last) {
-            aggregate
-                .merge(merged.get_or_insert_with(|| aggregate.create()), table.value_at(slot)?);
-        }
-        Some(aggregate.result(&merged?))
-    }
-
-    /// Puts away the panes that a key is done with at `time`. Returns when it next has work.
-    fn tidy<K: Key, V: 'static>(
+    /// Puts away the panes that the key is done with at this moment. Returns its next timer.
+    #[inline]
+    fn tidy<K: Key>(
         &mut self,
         table: &mut Table<K, Timestamp, V>,
-        holder: Slot,
-        time: i128,
-    ) -> Option<i128> {
-        let (schedule, panes) = (&self.schedule, self.panes.get_mut(holder.index())?);
-        let expiry = |slot: &Slot| schedule.expiry(table.key_at(*slot).1);
-        let Some(alive) = panes.iter().position(|slot| expiry(slot) > time) else {
-            std::mem::take(panes).into_iter().for_each(|slot| table.clear_at(slot));
+        schedule: &Schedule,
+    ) -> Option<Timer> {
+        let Moment { time, alive_from, ended_from, next, next_timer, .. } = schedule.moment();
+        let millis = |(pane, _): &(Timestamp, Slot)| i128::from(pane.as_millis());
+        while let Some((_, slot)) = self.panes.pop_front_if(|it| millis(it) < *alive_from) {
+            table.access_at(slot, |pane| drop(pane.clear()));
+        }
+        let Some(&(oldest, _)) = self.panes.front() else {
+            *self = Self::default();
             return None;
         };
-        let expiry = expiry(&panes[alive]);
-        panes.drain(..alive).for_each(|slot| table.clear_at(slot));
+        // Only stragglers will still look for a pane whose time is up.
+        let over = self.panes.range(..count_before(&self.panes, time + 1)).rev();
+        over.take_while(|it| millis(it) >= *ended_from).for_each(|(_, slot)| table.shelve(*slot));
 
-        // Only stragglers will still look for a pane whose time is up. At most two end in a slide.
-        let over = count_before(panes, |slot| table.key_at(*slot).1 <= clamp(time));
-        panes.range(over.saturating_sub(2)..over).for_each(|slot| table.shelve(*slot));
-
-        let pane_at = |slot| table.key_at(slot).1;
-        let start = schedule.grid.bounds(schedule.grid.window_after(time)).start;
-        let next = panes
-            .get(count_before(panes, |slot| pane_at(*slot) < start))
-            .map(|slot| pane_at(*slot));
-        Some(next.map_or(expiry, |pane| schedule.firing(pane, time).min(expiry)))
+        let first = self.panes.get(count_before(&self.panes, next.0));
+        next_timer.filter(|_| first.is_some_and(|it| millis(it) <= next.1)).or_else(|| {
+            let firing = first.map_or(i128::MAX, |(pane, _)| schedule.firing(*pane, *time));
+            Some(schedule.timer(firing.min(schedule.expiry(oldest))))
+        })
     }
 }

@@ -14,17 +14,17 @@ use super::grid::{Grid, Pane, clamp};
 use super::overlap::Overlap;
 use super::{Aggregate, Fired, Fold, WindowSpec, Windowed};
 use crate::keyed::KeyedBackend;
-use crate::state::{Due, Key, KeySelector, Schema, Slot, Table, Timer};
+use crate::state::{Due, Key, KeySelector, Miss, Schema, Slot, Table, Timer};
 
 const NEVER: Range<Timestamp> = Timestamp::MAX..Timestamp::MIN;
 
 pub(super) struct Panes<K, V> {
     pub(super) backend: KeyedBackend<K, Timestamp, V>,
-    pub(super) windows: PaneWindows,
+    pub(super) windows: PaneWindows<V>,
 }
 
 /// The rest of [`Panes`], apart so that it can be borrowed while the backend fires.
-pub(super) struct PaneWindows {
+pub(super) struct PaneWindows<V> {
     grid: Grid,
     /// The pane of the last record. The next is most likely in it too, which saves a division.
     recent: Pane,
@@ -34,7 +34,7 @@ pub(super) struct PaneWindows {
     /// Windows up to this may have fired, though the watermark is lower: it was reset, or their keys
     /// came from a task that was further on.
     pub(super) horizon: Timestamp,
-    overlap: Option<Box<Overlap>>,
+    overlap: Option<Box<Overlap<V>>>,
 }
 
 impl<K: Key, V: 'static> Panes<K, V> {
@@ -95,7 +95,7 @@ impl<K: Key, V: 'static> Panes<K, V> {
         if !fold.spec.layout.processing_time {
             *timely = recent.first..recent.last + Duration::from_millis(1);
         }
-        self.insert(fold, record, || watermark, None);
+        self.insert(fold, record, watermark, None);
         None
     }
 
@@ -108,11 +108,11 @@ impl<K: Key, V: 'static> Panes<K, V> {
         watermark: Timestamp,
     ) {
         let firing = self.windows.overlap.is_none().then_some(self.windows.recent.last);
-        let slot = self.insert(fold, record, || watermark, firing);
-        self.windows
-            .overlap
-            .iter()
-            .for_each(|it| _ = it.arm(&mut self.backend.table, slot, watermark));
+        let slot = self.insert(fold, record, watermark, firing);
+        if let Some(overlap) = &mut self.windows.overlap {
+            overlap.arm(&mut self.backend.table, slot, watermark);
+            overlap.forget_partials(&self.backend.table, slot);
+        }
     }
 
     /// Takes a record that is in a window that is due already, or in none.
@@ -131,44 +131,85 @@ impl<K: Key, V: 'static> Panes<K, V> {
         }
         let erased = i128::from(watermark.as_millis()) - i128::from(fold.spec.lateness);
         let first_alive = clamp(earliest.max(grid.window_after(erased)));
-        self.insert(fold, record, || watermark, (first_alive <= watermark).then_some(first_alive));
+        let refire = (first_alive <= watermark).then_some(first_alive);
+        let slot = self.insert(fold, record, watermark, refire);
+        if let Some(overlap) = &mut self.windows.overlap {
+            overlap.forget_partials(&self.backend.table, slot);
+        }
         self.backend.look_for_due();
         None
     }
 
+    /// Takes a record that [is timely](Self::is_timely).
+    #[inline(always)]
+    pub(super) fn add_timely<S: KeySelector<A::In, Key = K>, A: Aggregate<Accumulator = V>>(
+        &mut self,
+        fold: &Fold<S, A>,
+        record: A::In,
+    ) {
+        match self.backend.table.guess(&record, &fold.selector, self.windows.recent.last) {
+            Ok(slot) => self.backend.table.visit(
+                slot,
+                #[inline(always)]
+                |pane| {
+                    fold.aggregate.add(pane.or_insert_with(|| fold.aggregate.create()), record);
+                },
+            ),
+            Err(miss) => {
+                std::hint::cold_path();
+                self.add_missed(fold, miss, record);
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn add_missed<S: KeySelector<A::In, Key = K>, A: Aggregate<Accumulator = V>>(
+        &mut self,
+        fold: &Fold<S, A>,
+        miss: Miss<K>,
+        record: A::In,
+    ) {
+        let slot =
+            self.backend.table.claim(miss, &record, &fold.selector, self.windows.recent.last);
+        self.add_at(slot, fold, record, self.backend.watermark(), None);
+    }
+
     /// Adds a record to the recent pane. Its windows from `refire` to the watermark fire again.
     #[inline(always)]
-    pub(super) fn insert<S: KeySelector<A::In, Key = K>, A: Aggregate<Accumulator = V>>(
+    fn insert<S: KeySelector<A::In, Key = K>, A: Aggregate<Accumulator = V>>(
         &mut self,
-        Fold { selector, aggregate, spec }: &Fold<S, A>,
+        fold: &Fold<S, A>,
         record: A::In,
-        watermark: impl FnOnce() -> Timestamp,
+        watermark: Timestamp,
         refire: Option<Timestamp>,
     ) -> Slot {
-        let PaneWindows { recent: Pane { last, .. }, overlap, .. } = &mut self.windows;
-        let (slot, opened) = self.backend.table.access(
-            record,
-            selector,
-            *last,
-            #[inline(always)]
-            |record, pane| {
-                let opened = pane.get().is_none();
-                if opened && overlap.is_none() {
-                    std::hint::cold_path();
-                    pane.set_timer(spec.timer(*last));
-                }
-                if let Some(window) = refire {
-                    pane.set_timer(Timer::event(window));
-                }
-                aggregate.add(pane.or_insert_with(|| aggregate.create()), record);
-                (pane.slot(), opened)
-            },
-        );
-        if let (true, Some(overlap)) = (opened, overlap) {
-            std::hint::cold_path();
-            overlap.open(&mut self.backend.table, slot, watermark());
-        }
+        let slot = self.backend.table.slot_for(&record, &fold.selector, self.windows.recent.last);
+        self.add_at(slot, fold, record, watermark, refire);
         slot
+    }
+
+    #[inline(always)]
+    fn add_at<S, A: Aggregate<Accumulator = V>>(
+        &mut self,
+        slot: Slot,
+        Fold { aggregate, spec, .. }: &Fold<S, A>,
+        record: A::In,
+        watermark: Timestamp,
+        refire: Option<Timestamp>,
+    ) {
+        let PaneWindows { recent, overlap, .. } = &mut self.windows;
+        let opened = self.backend.table.visit(slot, |pane| {
+            let opened = pane.get().is_none();
+            if opened && overlap.is_none() {
+                pane.set_timer(spec.timer(recent.last));
+            }
+            refire.into_iter().for_each(|window| pane.set_timer(Timer::event(window)));
+            aggregate.add(pane.or_insert_with(|| aggregate.create()), record);
+            opened
+        });
+        if let (true, Some(overlap)) = (opened, overlap) {
+            overlap.open(&mut self.backend.table, slot, watermark);
+        }
     }
 
     /// Follows the restore of the table.
@@ -179,7 +220,7 @@ impl<K: Key, V: 'static> Panes<K, V> {
     }
 }
 
-impl PaneWindows {
+impl<V: 'static> PaneWindows<V> {
     /// The pane that a record with this timestamp will most likely go to.
     #[inline]
     pub(super) fn pane_for(&self, spec: &WindowSpec, time: Option<Timestamp>) -> Option<Timestamp> {
@@ -194,7 +235,7 @@ impl PaneWindows {
     }
 
     #[inline]
-    pub(super) fn fire<K: Key, S, A: Aggregate>(
+    pub(super) fn fire<K: Key, S, A: Aggregate<Accumulator = V>>(
         &mut self,
         Fold { aggregate, spec, .. }: &Fold<S, A>,
         table: &mut Table<K, Timestamp, A::Accumulator>,

@@ -22,6 +22,9 @@ pub(crate) struct Manifest {
     /// The checkpoints that earlier runs on this store were told by name to start from.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) starts: Vec<Start>,
+    /// With a committer, the number of the checkpoint that it had committed before this, or 0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) follows: Option<u64>,
 }
 
 /// A checkpoint that has begun a run. Its id and time tell it from a later one of the same name.

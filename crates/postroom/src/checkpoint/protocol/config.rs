@@ -114,7 +114,7 @@ impl Checkpoints {
 
     /// Replaces the step that commits a checkpoint. Every run on this store must use the same.
     pub fn committer(mut self, committer: impl Committer) -> Self {
-        self.storage.committer = Box::new(committer);
+        self.storage.committer = Some(Box::new(committer));
         self
     }
 }

@@ -53,7 +53,7 @@ pub(super) enum Step {
 /// Takes one checkpoint at a time through its steps. An `R` is someone who asked for one.
 pub(super) struct Coordinator<R> {
     pub(super) schedule: Schedule<R>,
-    /// How many chains give a part of each checkpoint.
+    /// How many chains give a part of each checkpoint. It is 0 until the run is accepted.
     pub(super) parts: usize,
     /// Meaningful only while the schedule has a current checkpoint, as are the next three.
     pub(super) step: Step,
@@ -67,7 +67,7 @@ pub(super) struct Coordinator<R> {
 impl<R> Coordinator<R> {
     pub(super) fn new(schedule: Schedule<R>) -> Self {
         let (began, captured, actions) = Default::default();
-        Self { schedule, parts: 1, step: Step::Reserve, began, captured, size: 0, actions }
+        Self { schedule, parts: 0, step: Step::Reserve, began, captured, size: 0, actions }
     }
 
     /// Starts a checkpoint if no action is left and one is due.

@@ -66,6 +66,17 @@ pub enum CheckpointError {
         /// Its error, or a [`Panicked`](crate::Panicked).
         cause: BoxError,
     },
+    /// A [`Committer`](crate::host::Committer) is new to the store, or has lost commits. Going by
+    /// its answer would write committed output again.
+    #[error(
+        "the committer does not know {checkpoint} or the one before it; start once with \
+         `RestoreFrom::Rewind` and the checkpoint to carry on from"
+    )]
+    #[non_exhaustive]
+    CommitterBehind {
+        /// The newest checkpoint that it does not account for.
+        checkpoint: CheckpointName,
+    },
     /// The commit failed, but may have taken effect. The task must not guess, so it fails, unless
     /// this was a savepoint.
     #[error("{checkpoint} may or may not have been published, so nothing was deleted: {cause}")]

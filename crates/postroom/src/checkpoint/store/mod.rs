@@ -11,7 +11,7 @@ mod storage;
 
 use std::io::{self, Write};
 
-pub use commit::{Committer, SealedCheckpoint};
+pub use commit::Committer;
 pub use error::CheckpointError;
 pub(super) use error::Location;
 pub use folder::FolderStore;

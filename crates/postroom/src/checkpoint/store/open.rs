@@ -49,7 +49,7 @@ impl Storage {
         }
         let files = self.files()?;
         let mut ids = Vec::from_iter(published(&files).iter().filter_map(CheckpointName::id));
-        let newest = commit::attempt(|| self.committer.committed(&ids))?;
+        let newest = self.last_committed(&ids, &restore)?;
         let restore = self.choose(restore, newest.map(CheckpointName::Id))?;
         let is_branch =
             restore.as_ref().is_some_and(|(name, _)| name.id() != newest || newest.is_none());
@@ -59,6 +59,24 @@ impl Storage {
         ids.retain(|id| Some(*id) > newest && Some(*id) != restored);
         self.uncommitted = ids;
         Ok(Opened { latest, restore, is_branch })
+    }
+
+    fn last_committed(
+        &mut self,
+        published: &[CheckpointId],
+        restore: &RestoreFrom,
+    ) -> Result<Option<CheckpointId>, CheckpointError> {
+        let Some(committer) = &mut self.committer else { return Ok(published.last().copied()) };
+        let committed = commit::attempt(|| committer.committed())?;
+        self.follows = Some(committed.map_or(0, CheckpointId::get));
+        let is_checked = !matches!(restore, RestoreFrom::Rewind(_));
+        for id in published.iter().rev().filter(|id| is_checked && Some(**id) > committed) {
+            let checkpoint = CheckpointName::Id(*id);
+            if self.manifest(&checkpoint)?.follows != self.follows {
+                return Err(CheckpointError::CommitterBehind { checkpoint });
+            }
+        }
+        Ok(committed)
     }
 
     fn choose(

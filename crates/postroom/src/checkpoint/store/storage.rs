@@ -9,8 +9,7 @@ use std::io;
 
 use postroom_mailbox::Panicked;
 
-use super::commit::{self, ByManifest};
-use super::{CheckpointError, CheckpointStore, Committer, Location, SealedCheckpoint, StoreWriter};
+use super::{CheckpointError, CheckpointStore, Committer, Location, StoreWriter, commit};
 use crate::checkpoint::format::{
     CheckpointId, CheckpointName, FormatError, Manifest, Start, of_reservation_file,
     reservation_file,
@@ -31,7 +30,9 @@ struct Draft {
 
 pub(crate) struct Storage {
     pub(super) store: Box<dyn CheckpointStore>,
-    pub(crate) committer: Box<dyn Committer>,
+    pub(crate) committer: Option<Box<dyn Committer>>,
+    /// With a committer, the number of the last checkpoint that it committed, or 0.
+    pub(super) follows: Option<u64>,
     pub(crate) location: Location,
     draft: Option<Draft>,
     /// Copied into every manifest that is written.
@@ -44,8 +45,16 @@ impl Storage {
     pub(crate) fn new(store: Box<dyn CheckpointStore>) -> Self {
         let location =
             Panicked::catch(|| store.location()).unwrap_or_else(|_| "the store".to_owned());
-        let (location, committer) = (Location(location), Box::new(ByManifest));
-        Self { store, committer, location, draft: None, starts: vec![], uncommitted: vec![] }
+        let location = Location(location);
+        Self {
+            store,
+            committer: None,
+            follows: None,
+            location,
+            draft: None,
+            starts: vec![],
+            uncommitted: vec![],
+        }
     }
 
     pub(super) fn files(&mut self) -> Result<Vec<String>, CheckpointError> {
@@ -164,7 +173,7 @@ impl Storage {
             self.location.attempt("write", Some(&draft.name.data_file(part)), || data.finish())?;
         }
         let whole = Manifest::join(parts).expect("a checkpoint has a part");
-        let manifest = Manifest { starts: self.starts.clone(), ..whole };
+        let manifest = Manifest { starts: self.starts.clone(), follows: self.follows, ..whole };
         let name = draft.name.manifest_file();
         let file = draft.files.entry(0).or_insert(self.create(&name)?);
         self.location.attempt("write", Some(&name), || file.write_all(&manifest.encode()))
@@ -172,15 +181,14 @@ impl Storage {
 
     /// After an error the checkpoint may or may not have been committed.
     pub(crate) fn commit(&mut self) -> Result<(), CheckpointError> {
-        let sealed = self.draft.take().and_then(|Draft { id, name, mut files, .. }| {
-            let (manifest, location) = (files.remove(&0)?, self.location.clone());
-            Some(SealedCheckpoint { id, name, manifest, location })
-        });
-        let sealed = sealed.expect("a checkpoint is sealed before it is committed");
-        match sealed.name {
-            CheckpointName::Id(_) => commit::attempt(|| self.committer.commit(sealed)),
-            CheckpointName::Savepoint(_) => sealed.publish().map(drop),
+        let sealed = self.draft.take().and_then(|mut it| Some((it.name, it.files.remove(&0)?)));
+        let (name, manifest) = sealed.expect("a checkpoint is sealed before it is committed");
+        self.location.attempt("publish", Some(&name.manifest_file()), || manifest.finish())?;
+        if let Some((committer, id)) = self.committer.as_mut().zip(name.id()) {
+            commit::attempt(|| committer.commit(id))?;
+            self.follows = Some(id.get());
         }
+        Ok(())
     }
 
     /// Commits a copy of a checkpoint under a new id.

@@ -7,7 +7,7 @@
 //! Invariant: a slot is in its hash's *home* bucket or a later one, and every bucket that it passed
 //! on the way counts it. So a search ends at the first bucket that counts none.
 
-use std::hint::{cold_path, select_unpredictable};
+use std::hint::select_unpredictable;
 
 use smallvec::SmallVec;
 
@@ -60,16 +60,16 @@ impl Index {
     /// The slot that most likely has this hash. `None` does not mean that no slot has.
     #[inline(always)]
     pub(super) fn guess(&self, hash: u64) -> Option<Slot> {
-        let unsplit = || {
-            cold_path();
-            self.buckets.get(hash as usize & self.mask >> 1)
-        };
-        self.buckets
-            .get(hash as usize & self.mask)
-            .or_else(unsplit)?
-            .matches(hash)
-            .next()
-            .map(|(_, slot)| slot)
+        self.buckets.get(hash as usize & self.mask)?.matches(hash).next().map(|(_, slot)| slot)
+    }
+
+    /// Carries on with a round of splits, which a table that has stopped growing would never finish.
+    /// Until then, guesses miss the buckets that have yet to split.
+    #[inline]
+    pub(super) fn finish_round(&mut self, hash_of: impl Fn(Slot) -> u64) {
+        if self.homes <= self.mask {
+            self.split(hash_of);
+        }
     }
 
     /// Like [`guess`](Self::guess), with no branch on whether the key is new.
@@ -195,6 +195,7 @@ mod tests {
     fn growing_moves_few_slots_at_a_time_and_leaves_most_at_home() {
         let mut index = Index::default();
         assert!((1..10 * STEP).contains(&fill(&mut index, 17_000)));
+        (0..17_000 / STEP).for_each(|_| index.finish_round(hash_of));
         assert!(index.buckets.len() <= 17_000 * 2 / FULL);
         let guessed =
             (0..17_000).map(Slot::new).filter(|it| index.guess(hash_of(*it)) == Some(*it));

@@ -117,15 +117,24 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         namespace: N,
         visit: impl FnOnce(T, &mut KeyState<'_, K, V>) -> R,
     ) -> R {
-        let slot = self.guess(&record, selector, namespace).unwrap_or_else(|miss| {
-            std::hint::cold_path();
-            self.claim(miss, &record, selector, namespace)
-        });
+        let slot = self.slot_for(&record, selector, namespace);
         self.visit(
             slot,
             #[inline(always)]
             |state| visit(record, state),
         )
+    }
+
+    /// Finds or inserts the entry of a record's key, which must then be [visited](Self::visit).
+    #[inline(always)]
+    pub(crate) fn slot_for<T, S: KeySelector<T, Key = K>>(
+        &mut self,
+        record: &T,
+        selector: &S,
+        namespace: N,
+    ) -> Slot {
+        self.guess(record, selector, namespace)
+            .unwrap_or_else(|miss| self.claim(miss, record, selector, namespace))
     }
 
     /// The slot of a record's key, if it is where the index first looks, has a value and may be
@@ -187,6 +196,8 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
             if self.key_check.is_some() {
                 self.check_new_key(slot);
             }
+        } else {
+            self.index.finish_round(|slot| self.content.hash_at(slot, &self.hasher));
         }
         slot
     }
@@ -213,15 +224,15 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         self.is_guarded = self.capture.is_some() || self.watermarks.is_some();
     }
 
-    /// The next timer to [`fire`](Self::fire) among those at or before `limit`.
+    /// The next timer to [`fire`](Self::fire) among those at or before `limit`. Pending means that it
+    /// has paused in sorting very many, and should be asked again.
     #[inline]
-    pub(crate) fn next_due(&mut self, domain: TimeDomain, limit: Timestamp) -> Option<Due> {
-        let due = self.content.timers.next_due(domain, limit)?;
+    pub(crate) fn poll_due(&mut self, domain: TimeDomain, limit: Timestamp) -> Poll<Option<Due>> {
         self.prefetch_due(domain);
-        Some(due)
+        self.content.timers.poll_due(domain, limit)
     }
 
-    /// Removes a due timer, and hands it to `visit` with the state of its key.
+    /// Removes the timer that was just found due, and hands it to `visit` with the state of its key.
     #[inline]
     pub(crate) fn fire<R>(
         &mut self,
@@ -231,7 +242,7 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         let Due { timer, slot } = due;
         self.before_change(slot);
         let Content { entries, timers, .. } = &mut self.content;
-        timers.delete(slot, timer);
+        timers.take(due);
         let Entry { key, namespace, value } = entry_at(entries, slot);
         let result = visit(timer, *namespace, &mut KeyState { key, value, slot, timers });
         if value.is_none() {

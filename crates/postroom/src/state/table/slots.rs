@@ -3,8 +3,8 @@
 
 use std::hash::BuildHasher;
 
-use super::{Namespace, Table, entry_at};
-use crate::state::{Key, Slot};
+use super::{Namespace, Table};
+use crate::state::{Key, KeyState, Slot};
 
 impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     pub(crate) fn slot_of(&self, key: &K, namespace: N) -> Option<Slot> {
@@ -26,10 +26,10 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         (&entry.key, entry.namespace)
     }
 
-    pub(crate) fn clear_at(&mut self, slot: Slot) {
+    #[inline]
+    pub(crate) fn access_at(&mut self, slot: Slot, visit: impl FnOnce(&mut KeyState<'_, K, V>)) {
         self.before_change(slot);
-        entry_at(&mut self.content.entries, slot).value = None;
-        self.remove_unless_timed(slot);
+        self.visit(slot, visit);
     }
 
     /// Says that an entry will seldom be looked up again. It moves to a second index, so that the

@@ -107,7 +107,7 @@ impl Pair {
     }
 
     fn fire(&mut self, domain: TimeDomain) {
-        let Some(due) = self.table.next_due(domain, Timestamp::MAX) else { return };
+        let Some(due) = self.table.content.timers.next_due(domain, Timestamp::MAX) else { return };
         self.table.fire(due, |timer, (), state| {
             let held = self.model.entry(*state.key()).or_default();
             assert!(held.timers.remove(&timer), "{timer:?} fired, but was not set");
@@ -169,6 +169,7 @@ fn empty_snapshot() -> SnapshotWriter {
         idle: false,
         key_groups: KEY_GROUPS,
         starts: Vec::new(),
+        follows: None,
         operators: vec![OperatorState {
             name,
             share: Default::default(),

@@ -56,11 +56,20 @@ impl Buckets {
         self.earliest() == Some(time)
     }
 
-    /// Takes out the earliest bucket, which should be given back to [`recycle`](Self::recycle).
-    pub(super) fn pop(&mut self) -> Option<(Timestamp, Bucket)> {
-        let (time, bucket) = self.buckets.remove_entry(&self.times.pop()?.0)?;
-        self.len -= bucket.len();
-        Some((time, bucket))
+    /// Takes up to `most` slots out of the earliest bucket. Give them back to [`recycle`](Self::recycle).
+    pub(super) fn pop(&mut self, most: usize) -> Option<(Timestamp, Bucket)> {
+        let time = self.earliest()?;
+        let bucket = self.buckets.get_mut(&time)?;
+        let slots = if bucket.len() > most {
+            let mut slots = self.spares.pop().unwrap_or_default();
+            slots.extend(bucket.drain(bucket.len() - most..));
+            slots
+        } else {
+            self.times.pop();
+            self.buckets.remove(&time)?
+        };
+        self.len -= slots.len();
+        Some((time, slots))
     }
 
     pub(super) fn recycle(&mut self, bucket: Bucket) {

@@ -5,8 +5,11 @@
 
 mod buckets;
 mod queue;
+mod ready;
 mod set;
 mod timer;
+
+use std::task::Poll;
 
 use postroom_mailbox::Timestamp;
 use queue::Queue;
@@ -87,7 +90,7 @@ impl Timers {
     /// The key that will most likely fire this many timers after the next, if that is known yet.
     #[inline]
     pub(super) fn upcoming(&self, domain: TimeDomain, ahead: usize) -> Option<Slot> {
-        self.queues[domain as usize].upcoming(ahead)
+        self.queues[domain as usize].ready.upcoming(ahead)
     }
 
     pub(super) fn latest(&self, slot: Slot, domain: TimeDomain) -> Option<Timestamp> {
@@ -119,14 +122,25 @@ impl Timers {
     /// A key whose value expires at or before `limit`.
     #[inline]
     pub(super) fn next_expired(&mut self, limit: Timestamp) -> Option<Slot> {
-        self.queues[EXPIRY].next_due(limit).map(|(slot, _)| slot)
+        loop {
+            if let Poll::Ready(due) = self.queues[EXPIRY].poll_due(limit) {
+                return due.map(|(slot, _)| slot);
+            }
+        }
     }
 
-    /// The next timer to fire among those at or before `limit`. It stays set until deleted.
+    /// See [`Queue::poll_due`].
     #[inline]
-    pub(super) fn next_due(&mut self, domain: TimeDomain, limit: Timestamp) -> Option<Due> {
-        let (slot, (time, tag)) = self.queues[domain as usize].next_due(limit)?;
-        Some(Due { timer: Timer { domain, time, tag }, slot })
+    pub(super) fn poll_due(&mut self, domain: TimeDomain, limit: Timestamp) -> Poll<Option<Due>> {
+        let due = |(slot, (time, tag))| Due { timer: Timer { domain, time, tag }, slot };
+        self.queues[domain as usize].poll_due(limit).map(|it| it.map(due))
+    }
+
+    /// Deletes the timer that [`poll_due`](Self::poll_due) has just given.
+    #[inline]
+    pub(super) fn take(&mut self, Due { timer, slot }: Due) {
+        self.delete(slot, timer);
+        self.queues[timer.domain as usize].ready.pop();
     }
 
     #[inline]

@@ -5,11 +5,12 @@
 //! queue: a slot that comes up early is queued again, and an entry is skipped if its slot has
 //! since been queued at another time.
 
-use std::cmp::Reverse;
+use std::task::Poll;
 
 use postroom_mailbox::Timestamp;
 
 use super::buckets::Buckets;
+use super::ready::Ready;
 use super::set::{Id, Order, Sets};
 use crate::state::cache::AHEAD;
 use crate::state::slot::Slot;
@@ -17,15 +18,18 @@ use crate::state::slot::Slot;
 /// Stale entries are cleared out when they outnumber the live timers by this many.
 pub(super) const STALE_ALLOWANCE: usize = 1024;
 
-/// Room for more timers than this is given back once they have fired.
-const KEPT_DUE: usize = 1 << 16;
+/// The most slots that are taken out of the buckets without a pause for mail.
+pub(super) const SLICE: usize = 2048;
 
 #[derive(Debug, Default)]
 pub(super) struct Queue {
     pub(super) sets: Sets,
     pub(super) buckets: Buckets,
-    /// The timers of the buckets taken out so far, with the next to fire last.
-    due: Vec<(Slot, Id, Order)>,
+    /// The timers that have been taken out of the buckets.
+    pub(super) ready: Ready,
+    /// The time of the last slice, if that emptied its bucket. What is queued there afterwards was
+    /// set later than all that is ready for that time.
+    emptied: Option<Timestamp>,
 }
 
 impl Queue {
@@ -57,55 +61,51 @@ impl Queue {
     /// No timer is due before this, though none need be due at it.
     #[inline]
     pub(super) fn earliest(&self) -> Option<Timestamp> {
-        self.due.last().map(|(_, id, _)| id.0).into_iter().chain(self.buckets.earliest()).min()
+        self.ready.time().into_iter().chain(self.buckets.earliest()).min()
     }
 
-    /// The next timer to fire among those at or before `limit`. It stays set until removed.
+    /// The next timer to fire among those at or before `limit`. It stays set until removed. Pending
+    /// means that a slice of the work of finding it is done, and that it should be asked again.
     #[inline]
-    pub(super) fn next_due(&mut self, limit: Timestamp) -> Option<(Slot, Id)> {
-        loop {
-            let bucket = self.buckets.earliest().filter(|time| *time <= limit);
-            match self.due.last() {
-                // A callback may have set a timer before those already taken out.
-                Some(&(slot, id, order)) if bucket.is_none_or(|time| id.0 <= time) => {
-                    if self.sets.order_of(slot, id) == Some(order) {
-                        return (id.0 <= limit).then_some((slot, id));
-                    }
-                    self.due.pop();
-                }
-                None if bucket.is_none() => {
-                    self.due.shrink_to(KEPT_DUE);
-                    return None;
-                }
-                _ => self.take_bucket(),
+    pub(super) fn poll_due(&mut self, limit: Timestamp) -> Poll<Option<(Slot, Id)>> {
+        let mut work = 0;
+        while work < SLICE {
+            // A callback may have set a timer before those that are ready.
+            let comes_first = |time: Timestamp| match self.ready.time() {
+                Some(ready) if ready == time => self.emptied != Some(time),
+                ready => ready.is_none_or(|ready| time < ready),
+            };
+            if self.buckets.earliest().is_some_and(|time| time <= limit && comes_first(time)) {
+                work += self.take_slice();
+                continue;
             }
+            let Some((slot, id, order)) = self.ready.first() else { return Poll::Ready(None) };
+            if self.sets.order_of(slot, id) == Some(order) {
+                return Poll::Ready((id.0 <= limit).then_some((slot, id)));
+            }
+            self.ready.pop();
+            work += 1;
         }
+        Poll::Pending
     }
 
-    #[inline]
-    pub(super) fn upcoming(&self, ahead: usize) -> Option<Slot> {
-        self.due.iter().nth_back(ahead).map(|(slot, ..)| *slot)
-    }
-
-    fn take_bucket(&mut self) {
-        let Some((time, bucket)) = self.buckets.pop() else { return };
-        let start = self.due.len();
-        // Prefetches, because the loop below would otherwise wait for memory once for each key.
-        bucket.iter().take(AHEAD).for_each(|slot| self.sets.touch(*slot));
-        for (index, &slot) in bucket.iter().enumerate() {
-            if let Some(later) = bucket.get(index + AHEAD) {
-                self.sets.touch(*later);
+    /// Returns how many slots it looked at.
+    #[inline(never)]
+    fn take_slice(&mut self) -> usize {
+        let Self { sets, buckets, ready, emptied } = self;
+        let Some((time, slots)) = buckets.pop(SLICE) else { return 0 };
+        *emptied = Some(time).filter(|_| buckets.earliest() != Some(time));
+        ready.add(time, |batch| {
+            // Prefetches, because the loop below would otherwise wait for memory once for each key.
+            slots.iter().take(AHEAD).for_each(|slot| sets.touch(*slot));
+            for (index, &slot) in slots.iter().enumerate() {
+                slots.get(index + AHEAD).into_iter().for_each(|later| sets.touch(*later));
+                let next = sets.dequeue(slot, time, |tag, order| batch.push((order, tag, slot)));
+                next.into_iter().for_each(|next| _ = buckets.push(next, slot));
             }
-            if self.sets.queued(slot) == Some(time) {
-                let next =
-                    self.sets.visit_at(slot, time, |id, order| self.due.push((slot, id, order)));
-                self.sets.set_queued(slot, next);
-                if let Some(next) = next {
-                    self.buckets.push(next, slot);
-                }
-            }
-        }
-        self.buckets.recycle(bucket);
-        self.due[start..].sort_unstable_by_key(|(_, _, order)| Reverse(*order));
+        });
+        let looked_at = slots.len();
+        buckets.recycle(slots);
+        looked_at
     }
 }

@@ -211,17 +211,38 @@ impl Sets {
         }
     }
 
-    /// Visits the key's timers at `time`, and returns the time of its next one after them.
+    /// If the key is queued at `time`, visits the tag and order of each of its timers there. Returns
+    /// the time at which it must then be queued again, if any.
     #[inline]
-    pub(super) fn visit_at(
+    pub(super) fn dequeue(
+        &mut self,
+        slot: Slot,
+        time: Timestamp,
+        mut visit: impl FnMut(u64, Order),
+    ) -> Option<Timestamp> {
+        let key = self.inline.get(slot.index()).filter(|key| key.queued() == Some(time))?;
+        let next = match key.order() {
+            NONE => None,
+            SEVERAL => self.visit_several(slot, time, |(_, tag), order| visit(tag, order)),
+            _ if key.time > time => Some(key.time),
+            order => {
+                visit(0, order);
+                None
+            }
+        };
+        self.set_queued(slot, next);
+        next
+    }
+
+    /// Visits the key's timers at `time`, and returns the time of its next one after them.
+    #[inline(never)]
+    fn visit_several(
         &self,
         slot: Slot,
         time: Timestamp,
         mut visit: impl FnMut(Id, Order),
     ) -> Option<Timestamp> {
-        if self.key(slot).order() == SEVERAL
-            && let Several::Many(many) = &self.several[&slot]
-        {
+        if let Several::Many(many) = &self.several[&slot] {
             many.range((time, 0)..=(time, u64::MAX)).for_each(|it| visit(*it.0, *it.1));
             let mut later = many.range((Bound::Excluded((time, u64::MAX)), Bound::Unbounded));
             return later.next().map(|(id, _)| id.0);

@@ -1,8 +1,22 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::queue::STALE_ALLOWANCE;
+use super::queue::{SLICE, STALE_ALLOWANCE};
 use super::*;
+
+impl Timers {
+    pub(in crate::state) fn next_due(
+        &mut self,
+        domain: TimeDomain,
+        limit: Timestamp,
+    ) -> Option<Due> {
+        loop {
+            if let Poll::Ready(due) = self.poll_due(domain, limit) {
+                return due;
+            }
+        }
+    }
+}
 
 #[derive(Debug, Clone)]
 enum Step {
@@ -98,4 +112,30 @@ fn stale_entries_are_left_until_they_outnumber_live_timers() {
         }
     }
     assert_eq!(timers.queues[0].buckets.len(), 2 * live);
+}
+
+#[test]
+fn very_many_timers_of_one_time_are_sorted_in_slices_and_fire_in_the_order_set() {
+    let (mut timers, mut random) = (Timers::default(), fastrand::Rng::with_seed(1));
+    let mut slots = Vec::from_iter((0..5 * SLICE).map(Slot::new));
+    slots.iter().for_each(|slot| timers.set(*slot, event(7)));
+    random.shuffle(&mut slots);
+    for slot in &slots {
+        timers.delete(*slot, event(7));
+        timers.set(*slot, event(7));
+    }
+    assert!(timers.poll_due(TimeDomain::Event, Timestamp::MAX).is_pending());
+    assert_eq!(timers.queues[0].buckets.len(), 4 * SLICE);
+
+    // Keys that have been sorted and keys that have not get an earlier timer, and a later one.
+    let (early, late) = ([0, 5 * SLICE - 1].map(Slot::new), event(7).tagged(1));
+    early.iter().for_each(|slot| [event(3), late].into_iter().for_each(|it| timers.set(*slot, it)));
+    let expected = early.map(|slot| (slot, event(3))).into_iter();
+    let expected = expected.chain(slots.iter().map(|slot| (*slot, event(7))));
+    for expected in expected.chain(early.map(|slot| (slot, late))) {
+        let due = timers.next_due(TimeDomain::Event, Timestamp::MAX).unwrap();
+        assert_eq!((due.slot, due.timer), expected);
+        timers.take(due);
+    }
+    assert!(timers.next_due(TimeDomain::Event, Timestamp::MAX).is_none());
 }

@@ -30,6 +30,10 @@ impl Publisher {
         waker: &Waker,
         waits_at: impl Fn(usize) -> Option<String>,
     ) -> Result<Option<Directive>, CheckpointError> {
+        if self.has_remote_parts && self.coordinator.parts == 0 {
+            let problem = "it has no drivers; give `accept` their number first".to_owned();
+            return Err(CheckpointError::Parts { problem });
+        }
         loop {
             let (now, client) = (self.clock.monotonic(), &self.thread.client);
             let (is_remote, retained) = (self.has_remote_parts, self.policy.retained);
