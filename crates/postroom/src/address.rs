@@ -166,7 +166,9 @@ impl<O: KeyedOperator<Key: Send>> KeyedAddress<O> {
         + 'static,
     ) -> Reply<R> {
         self.0.call(true, |core: &mut KeyedCore<O>, cx| {
-            core.access(key, &Itself, cx, |operator, _, state, cx| request(operator, state, cx))
+            core.access(key, (&Itself, None), cx, |operator, _, state, cx| {
+                request(operator, state, cx)
+            })
         })
     }
 

@@ -2,6 +2,7 @@
 
 use postroom_mailbox::BoxError;
 
+use crate::operator::Private;
 use crate::source::{Next, Source, SourceContext};
 use crate::state::{RestoreContext, SnapshotContext};
 
@@ -36,6 +37,10 @@ impl<I: Iterator + 'static> Source for IterSource<I> {
     /// A range that no run will get through is as good as endless.
     fn has_end(&self) -> bool {
         self.items.size_hint().1.is_some_and(|most| most < u32::MAX as usize)
+    }
+
+    fn may_block(&self, _: Private) -> bool {
+        self.items.size_hint().0 == 0
     }
 
     fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {

@@ -150,7 +150,7 @@ impl<O: Operator, D: Downstream<O::Out>> Stage for Link<'_, O, D> {
             self.fire_timers(rt);
             self.settle(rt);
         }
-        O::PREFETCHES && self.table().is_some_and(|table| table.0.is_large())
+        self.gains_from_runs(rt)
     }
 
     fn catch_up(&mut self, rt: &mut Runtime) {

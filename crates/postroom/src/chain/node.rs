@@ -20,6 +20,7 @@ use crate::operator::{AnyBackend, Context, Operator, Waiting};
 use crate::runtime::{
     Downstream, Milestone, PanicGuard, Push, RecordId, Runtime, TimersAtEnd, UsageError,
 };
+use crate::state::Slot;
 use crate::status::RecordCalls;
 
 /// What becomes of a record that is emitted to an operator. It is one byte, so that most pay one test.
@@ -185,6 +186,7 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
         &mut self,
         record: O::In,
         timestamp: Option<Timestamp>,
+        guess: Option<Slot>,
         rt: &mut Runtime,
     ) -> bool {
         self.node.calls.begin();
@@ -192,7 +194,7 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
             rt,
             timestamp,
             #[inline(always)]
-            |operator, cx| operator.on_record(record, cx),
+            |operator, cx| operator.on_guessed_record(record, guess, cx),
         );
         let ready = self.node.check(outcome, rt) && self.poll_ready(rt);
         self.node.calls.end();
@@ -234,15 +236,13 @@ impl<O: Operator, D: Downstream<O::Out>> Downstream<O::In> for Link<'_, O, D> {
     fn record(&mut self, record: O::In, timestamp: Option<Timestamp>, rt: &mut Runtime) {
         // A copy stays in registers, where the original would be read again after every store.
         let mut link = self.reborrow();
-        if link.node.intake == Intake::Direct {
-            link.deliver_record(record, timestamp, rt);
-            return;
-        }
-        std::hint::cold_path();
-        if O::PREFETCHES && link.node.intake == Intake::Runs {
+        if Self::TAKES_RUNS && link.node.intake == Intake::Runs {
             link.join_run(record, timestamp, rt);
-        } else {
+        } else if link.node.is_busy() {
+            std::hint::cold_path();
             link.reborrow().park(Push::Record(record, timestamp), rt);
+        } else {
+            link.deliver_record(record, timestamp, None, rt);
         }
     }
 

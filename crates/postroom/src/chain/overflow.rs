@@ -14,7 +14,7 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
             let Some((item, record_id)) = self.node.overflow.pop_front() else { break };
             let outer = rt.failure.set_record(record_id);
             ready = match item {
-                Push::Record(record, timestamp) => self.deliver_record(record, timestamp, rt),
+                Push::Record(record, timestamp) => self.deliver_record(record, timestamp, None, rt),
                 Push::Signal(signal) => self.deliver_signal(signal, rt),
             };
             rt.failure.set_record(outer);

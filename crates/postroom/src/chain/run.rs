@@ -1,38 +1,63 @@
-//! Runs of records, for an operator whose state is too large for the cache.
+//! Runs of records, for an operator whose look-ups would otherwise wait for memory one by one.
 //!
-//! While the task reads, such an operator lets the records that are at hand collect, fetches all
-//! their state at once, and then handles them in order. A signal or the end of the read ends the
+//! While the task reads, such an operator lets the records that are at hand collect. It guesses all
+//! their slots in one loop, and then handles them in order. A signal or the end of the read ends the
 //! run, so no record waits for a later one to arrive.
 
 use postroom_mailbox::Timestamp;
 
 use super::node::{Intake, Link};
-use crate::operator::{Operator, Private, Waiting};
+use crate::operator::{Operator, Runs, Waiting};
 use crate::runtime::{Downstream, Push, Runtime};
-use crate::state::RUN;
+use crate::state::{Footprint, RUN, Slot};
 
 impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
+    pub(super) const TAKES_RUNS: bool = !matches!(O::RUNS, Runs::Never);
+
+    pub(super) fn gains_from_runs(&mut self, rt: &Runtime) -> bool {
+        let is_early = O::RUNS == Runs::Early && rt.flow.may_read_ahead();
+        let least = if is_early { Footprint::Medium } else { Footprint::Large };
+        // What is left of a run must fit in the overflow.
+        Self::TAKES_RUNS
+            && 2 * RUN <= rt.plan.overflow_limit
+            && self.node.with_backend(|it| it.footprint()) >= Some(least)
+    }
+
     pub(super) fn allow_runs(&mut self, allow: bool, rt: &mut Runtime) {
         self.end_run(rt);
-        if O::PREFETCHES && !self.node.is_busy() {
-            // What is left of a run must fit in the overflow.
-            let fits = 2 * RUN <= rt.plan.overflow_limit;
-            let runs = allow && fits && self.node.with_backend(|it| it.is_large()) == Some(true);
+        if Self::TAKES_RUNS && !self.node.is_busy() {
+            let runs = allow && self.gains_from_runs(rt);
             self.node.intake = if runs { Intake::Runs } else { Intake::Direct };
         }
     }
 
     #[inline(always)]
     pub(super) fn join_run(&mut self, record: O::In, time: Option<Timestamp>, rt: &mut Runtime) {
-        self.node.run.push(Waiting { record, time, id: rt.failure.record() });
-        if self.node.run.len() == RUN {
-            self.reborrow().handle_run(rt);
+        let (run, id) = (&mut self.node.run, rt.failure.record().stale());
+        let next = Waiting { record, time, id, slot: Slot::FIRST };
+        // One test serves for both the length of a run and the room in its buffer.
+        if run.len() < run.capacity() {
+            run.push(next);
+        } else {
+            std::hint::cold_path();
+            self.reborrow().complete_run(next, rt);
         }
+    }
+
+    /// Handles a full run, and starts another with `next`.
+    #[inline(never)]
+    fn complete_run(mut self, next: Waiting<O::In>, rt: &mut Runtime) {
+        self.end_run(rt);
+        if self.node.is_busy() {
+            return self.park(Push::Record(next.record, next.time), rt);
+        }
+        self.node.run.reserve_exact(RUN);
+        self.node.run.push(next);
     }
 
     #[inline(always)]
     pub(super) fn end_run(&mut self, rt: &mut Runtime) {
-        if O::PREFETCHES && !self.node.run.is_empty() {
+        if Self::TAKES_RUNS && !self.node.run.is_empty() {
             self.reborrow().handle_run(rt);
         }
     }
@@ -42,19 +67,22 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
     fn handle_run(mut self, rt: &mut Runtime) {
         let mut run = std::mem::take(&mut self.node.run);
         let outer = (rt.enter(self.node.index), rt.failure.record());
-        let mut records = run.drain(..);
-        if !rt.has_failed() && self.has_room() {
-            self.node.run(|operator| operator.prefetch(records.as_slice(), Private));
-            for Waiting { record, time, id } in records.by_ref() {
-                rt.failure.set_record(id.stale());
-                self.deliver_record(record, time, rt);
-                if rt.flow.must_stop_reading() {
-                    break;
-                }
-            }
+        let mut goes_on = !rt.has_failed() && self.has_room();
+        if goes_on {
+            self.node.run(|operator| operator.guess_slots(&mut run));
         }
-        for Waiting { record, time, id } in records {
-            self.node.overflow.push_back((Push::Record(record, time), id.stale()));
+        let mut records = run.drain(..);
+        while goes_on {
+            let before = records.len();
+            self.node.run(|operator| operator.absorb(&mut records, rt));
+            self.node.calls.add(before - records.len());
+            let Some(Waiting { record, time, id, slot }) = records.next() else { break };
+            rt.failure.set_record(id);
+            self.deliver_record(record, time, Some(slot), rt);
+            goes_on = !rt.flow.must_stop_reading();
+        }
+        for Waiting { record, time, id, .. } in records {
+            self.node.overflow.push_back((Push::Record(record, time), id));
             self.node.set_busy(true, rt);
             rt.flow.run_again();
         }

@@ -6,10 +6,10 @@ use std::task::{Poll, ready};
 
 use postroom_mailbox::{BoxError, Firing, Timestamp};
 
-use super::{KeyedBackend, KeyedOperator};
+use super::{KeyedBackend, KeyedOperator, Lookup};
 use crate::checkpoint::{Barrier, CheckpointNotice};
-use crate::operator::{Context, LentTable, Operator, Private, TaskContext, Waiting};
-use crate::state::{Itself, KeySelector, KeyState, RestoreContext, SnapshotContext, Ttl};
+use crate::operator::{Context, LentTable, Operator, Private, Runs, TaskContext, Waiting};
+use crate::state::{Itself, KeySelector, KeyState, RestoreContext, Slot, SnapshotContext, Ttl};
 
 /// A keyed operator and its state. Calls downcast to this, as it leaves out the selector's type.
 pub(crate) struct KeyedCore<O: KeyedOperator> {
@@ -27,14 +27,14 @@ impl<O: KeyedOperator> KeyedCore<O> {
     pub(crate) fn access<T, R>(
         &mut self,
         item: T,
-        selector: &impl KeySelector<T, Key = O::Key>,
+        lookup: Lookup<'_, impl KeySelector<T, Key = O::Key>>,
         cx: &mut Context<'_, O::Out>,
         hook: impl FnOnce(&mut O, T, &mut KeyState<'_, O::Key, O::State>, &mut Context<'_, O::Out>) -> R,
     ) -> R {
         let Self { operator, backend } = self;
         backend.access(
             item,
-            selector,
+            lookup,
             operator.time_to_live(),
             cx,
             #[inline(always)]
@@ -46,12 +46,12 @@ impl<O: KeyedOperator> KeyedCore<O> {
     pub(super) fn on_record(
         &mut self,
         record: O::In,
-        selector: &impl KeySelector<O::In, Key = O::Key>,
+        lookup: Lookup<'_, impl KeySelector<O::In, Key = O::Key>>,
         cx: &mut Context<'_, O::Out>,
     ) -> Result<(), BoxError> {
         self.access(
             record,
-            selector,
+            lookup,
             cx,
             #[inline(always)]
             |operator, record, state, cx| operator.on_record(record, state, cx),
@@ -74,7 +74,7 @@ pub(crate) trait Feed<O: KeyedOperator>: 'static {
 
     fn deliver(
         input: Self::In,
-        selector: &impl KeySelector<O::In, Key = O::Key>,
+        lookup: Lookup<'_, impl KeySelector<O::In, Key = O::Key>>,
         core: &mut KeyedCore<O>,
         cx: &mut Context<'_, O::Out>,
     ) -> Result<(), BoxError>;
@@ -98,11 +98,11 @@ impl<O: KeyedOperator> Feed<O> for RecordsOnly {
     #[inline(always)]
     fn deliver(
         record: O::In,
-        selector: &impl KeySelector<O::In, Key = O::Key>,
+        lookup: Lookup<'_, impl KeySelector<O::In, Key = O::Key>>,
         core: &mut KeyedCore<O>,
         cx: &mut Context<'_, O::Out>,
     ) -> Result<(), BoxError> {
-        core.on_record(record, selector, cx)
+        core.on_record(record, lookup, cx)
     }
 
     #[inline]
@@ -136,7 +136,7 @@ where
 
     #[inline(always)]
     fn on_record(&mut self, input: F::In, cx: &mut Context<'_, O::Out>) -> Result<(), BoxError> {
-        F::deliver(input, &self.selector, &mut self.core, cx)
+        self.on_guessed_record(input, None, cx)
     }
 
     #[inline(always)]
@@ -219,11 +219,23 @@ where
         Some(self.core.backend.lend())
     }
 
-    const PREFETCHES: bool = true;
+    const RUNS: Runs = Runs::keyed_by::<O::In, S>();
 
-    fn prefetch(&self, run: &[Waiting<F::In>], _: Private) {
-        let records = run.iter().filter_map(|it| Some((F::as_record(&it.record)?, ())));
-        self.core.backend.table.prefetch(&self.selector, records);
+    #[inline]
+    fn guess_slots(&self, run: &mut [Waiting<F::In>]) {
+        let records =
+            run.iter_mut().filter_map(|it| Some((F::as_record(&it.record)?, (), &mut it.slot)));
+        self.core.backend.table.guess_all(&self.selector, records);
+    }
+
+    #[inline(always)]
+    fn on_guessed_record(
+        &mut self,
+        input: F::In,
+        guess: Option<Slot>,
+        cx: &mut Context<'_, O::Out>,
+    ) -> Result<(), BoxError> {
+        F::deliver(input, (&self.selector, guess), &mut self.core, cx)
     }
 
     fn call_target(&mut self, _: Private) -> &mut dyn Any {

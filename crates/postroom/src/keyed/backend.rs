@@ -11,8 +11,8 @@ use postroom_mailbox::{BoxError, Clock, Firing, Schedule, TimerId, Timestamp};
 use crate::operator::{AnyBackend, Context, LentTable, TaskContext};
 use crate::runtime::{TimersAtEnd, UsageError};
 use crate::state::{
-    Counts, Due, Key, KeySelector, KeyState, Miss, Namespace, RestoreContext, Runaway, Schema,
-    SnapshotContext, Table, TimeDomain, Timer, Ttl,
+    Counts, Due, Footprint, Key, KeySelector, KeyState, Miss, Namespace, RestoreContext, Runaway,
+    Schema, Slot, SnapshotContext, Table, TimeDomain, Timer, Ttl,
 };
 
 const FIRING: &str = "postroom.firing";
@@ -23,6 +23,9 @@ enum Ending {
     Until(Timestamp),
     Over,
 }
+
+/// How to find a record's key, and its slot if a run has guessed that.
+pub(crate) type Lookup<'a, S> = (&'a S, Option<Slot>);
 
 type LastTimer<K, N, V> = Box<dyn Fn(&Table<K, N, V>) -> Option<Timestamp> + Send + Sync>;
 
@@ -235,13 +238,13 @@ impl<K: Key, V: 'static> KeyedBackend<K, (), V> {
     pub(crate) fn access<T, Out, R>(
         &mut self,
         item: T,
-        selector: &impl KeySelector<T, Key = K>,
+        (selector, guess): Lookup<'_, impl KeySelector<T, Key = K>>,
         time_to_live: Option<Duration>,
         cx: &mut Context<'_, Out>,
         visit: impl FnOnce(T, &mut KeyState<'_, K, V>, &mut Context<'_, Out>) -> R,
     ) -> R {
         let ttl = Ttl::new(time_to_live, || cx.now());
-        match self.table.guess(&item, selector, ()) {
+        match self.table.confirm(guess, &item, selector, ()) {
             Ok(slot) => self.table.visit(
                 slot,
                 #[inline(always)]
@@ -272,12 +275,16 @@ impl<K: Key, V: 'static> KeyedBackend<K, (), V> {
         mut cx: Context<'_, Out>,
         visit: impl FnOnce(T, &mut KeyState<'_, K, V>, &mut Context<'_, Out>) -> R,
     ) -> R {
-        let watermark = self.table.watermark_of(&item, selector, cx.watermark());
+        let own = self.table.has_key_watermarks().then(|| {
+            let watermark = self.table.watermark_of(&item, selector, cx.watermark());
+            cx.replace_watermark(watermark)
+        });
         let slot = self.table.claim(miss, &item, selector, ());
-        cx.with_watermark(watermark, |cx| {
-            self.table
-                .visit(slot, |state| state.with_ttl(ttl, true, |state| visit(item, state, cx)))
-        })
+        let result = self
+            .table
+            .visit(slot, |state| state.with_ttl(ttl, true, |state| visit(item, state, &mut cx)));
+        own.into_iter().for_each(|own| _ = cx.replace_watermark(own));
+        result
     }
 }
 
@@ -378,7 +385,7 @@ impl<K: Key, N: Namespace, V: 'static> AnyBackend for KeyedBackend<K, N, V> {
         self.table.counts()
     }
 
-    fn is_large(&self) -> bool {
-        self.table.is_large()
+    fn footprint(&self) -> Footprint {
+        self.table.footprint()
     }
 }

@@ -2,6 +2,7 @@
 
 use postroom_mailbox::BoxError;
 
+use super::Lookup;
 use super::{Feed, KeyedCore, KeyedOperator};
 use crate::operator::{Context, Either};
 use crate::state::{KeySelector, RestoreContext, Schema, SnapshotContext, State};
@@ -99,12 +100,12 @@ impl<O: BroadcastOperator> Feed<O> for WithBroadcast {
     #[inline(always)]
     fn deliver(
         input: Self::In,
-        selector: &impl KeySelector<O::In, Key = O::Key>,
+        lookup: Lookup<'_, impl KeySelector<O::In, Key = O::Key>>,
         core: &mut KeyedCore<O>,
         cx: &mut Context<'_, O::Out>,
     ) -> Result<(), BoxError> {
         match input {
-            Either::Left(record) => core.on_record(record, selector, cx),
+            Either::Left(record) => core.on_record(record, lookup, cx),
             Either::Right(update) => core.operator.on_update(update, cx),
         }
     }

@@ -8,7 +8,7 @@ mod traits;
 
 use adapter::Feed;
 pub(crate) use adapter::{Keyed, KeyedCore, RecordsOnly};
-pub(crate) use backend::KeyedBackend;
+pub(crate) use backend::{KeyedBackend, Lookup};
 pub use broadcast::BroadcastOperator;
 pub(crate) use broadcast::WithBroadcast;
 pub use table::KeyedTable;

@@ -121,8 +121,9 @@ impl<K: Key, V: 'static> KeyedTable<K, V> {
     {
         self.backend.check_lent()?;
         let time_to_live = self.backend.time_to_live;
-        let result =
-            self.backend.access(key, &Lent, time_to_live, cx, |_, state, cx| visit(state, cx));
+        let result = self
+            .backend
+            .access(key, (&Lent, None), time_to_live, cx, |_, state, cx| visit(state, cx));
         if self.backend.needs_attention() {
             self.backend.table.check_keys()?;
             self.backend.set_alarm(cx)?;

@@ -10,7 +10,7 @@ use postroom_mailbox::{BoxError, Firing, Timestamp};
 
 use super::TaskContext;
 use crate::runtime::UsageError;
-use crate::state::{Counts, RestoreContext, SnapshotContext};
+use crate::state::{Counts, Footprint, RestoreContext, SnapshotContext};
 
 /// A [`KeyedTable`](crate::KeyedTable) as the runtime borrows it, whatever its types.
 #[derive(derive_more::Debug)]
@@ -47,6 +47,5 @@ pub(crate) trait AnyBackend {
 
     fn counts(&self) -> Counts;
 
-    /// Whether the state is so far beyond the cache that prefetching pays.
-    fn is_large(&self) -> bool;
+    fn footprint(&self) -> Footprint;
 }

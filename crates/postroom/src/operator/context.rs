@@ -244,17 +244,9 @@ impl<'a, Out> Context<'a, Out> {
         self.task.state().progress.watermark
     }
 
-    /// Runs `hook` with another [`watermark`](Self::watermark), which is never passed downstream.
-    #[inline]
-    pub(crate) fn with_watermark<R>(
-        &mut self,
-        watermark: Timestamp,
-        hook: impl FnOnce(&mut Self) -> R,
-    ) -> R {
-        let own = std::mem::replace(&mut self.task.state_mut().progress.watermark, watermark);
-        let result = hook(self);
-        self.task.state_mut().progress.watermark = own;
-        result
+    /// Sets the [`watermark`](Self::watermark) that one key sees. It is never passed downstream.
+    pub(crate) fn replace_watermark(&mut self, watermark: Timestamp) -> Timestamp {
+        std::mem::replace(&mut self.task.state_mut().progress.watermark, watermark)
     }
 
     /// Whether the operator's input is idle.

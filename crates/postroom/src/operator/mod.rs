@@ -15,4 +15,4 @@ pub use context::{Context, TaskContext};
 pub use either::Either;
 pub use element::Element;
 pub use traits::Operator;
-pub(crate) use traits::{Introspect, Private, Waiting};
+pub(crate) use traits::{Introspect, Private, Runs, Waiting};

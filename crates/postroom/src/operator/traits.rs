@@ -2,13 +2,14 @@
 
 use std::any::Any;
 use std::task::Poll;
+use std::vec::Drain;
 
 use postroom_mailbox::{BoxError, Firing, Timestamp};
 
 use super::{Context, LentTable, TaskContext};
 use crate::checkpoint::{Barrier, CheckpointNotice};
-use crate::runtime::{Hook, RecordId, StagePlan};
-use crate::state::{RestoreContext, SnapshotContext};
+use crate::runtime::{Hook, RecordId, Runtime, StagePlan};
+use crate::state::{KeySelector, RestoreContext, Slot, SnapshotContext};
 use crate::status::Inputs;
 
 /// One step of a chain. Its hooks run one at a time on one thread, so it takes no lock and need be
@@ -181,13 +182,31 @@ pub trait Operator: Sized + 'static {
         false
     }
 
-    /// Whether it overrides `prefetch`.
+    /// When it gains from taking records in runs.
     #[doc(hidden)]
-    const PREFETCHES: bool = false;
+    const RUNS: Runs = Runs::Never;
 
-    /// Brings the state that these records will need into the cache.
+    /// Guesses the slot of each record's state, and starts to bring that into the cache.
     #[doc(hidden)]
-    fn prefetch(&self, run: &[Waiting<Self::In>], _: Private) {}
+    fn guess_slots(&self, run: &mut [Waiting<Self::In>]) {}
+
+    /// Takes records from the front of a run for as long as they change only values, so that the
+    /// checks around `on_record` can be left out. It stops for mail.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn absorb(&mut self, run: &mut Drain<'_, Waiting<Self::In>>, rt: &mut Runtime) {}
+
+    /// Like `on_record`, with a guess that may be wrong or out of date.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn on_guessed_record(
+        &mut self,
+        record: Self::In,
+        guess: Option<Slot>,
+        cx: &mut Context<'_, Self::Out>,
+    ) -> Result<(), BoxError> {
+        self.on_record(record, cx)
+    }
 
     #[doc(hidden)]
     fn introspect(&self) -> Option<&dyn Introspect> {
@@ -205,12 +224,30 @@ pub trait Operator: Sized + 'static {
 #[derive(Debug)]
 pub struct Private;
 
+/// From what size of state an operator takes its records in runs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Runs {
+    Never,
+    /// Once it is far beyond the cache, since a run makes each key twice and its keys are costly.
+    WhenLarge,
+    /// Once it is beyond the first-level cache.
+    Early,
+}
+
+impl Runs {
+    pub(crate) const fn keyed_by<T, S: KeySelector<T>>() -> Self {
+        if S::IS_CHEAP { Self::Early } else { Self::WhenLarge }
+    }
+}
+
 /// A record that waits in a run.
 #[expect(missing_debug_implementations, reason = "users cannot name it")]
 pub struct Waiting<T> {
     pub(crate) record: T,
     pub(crate) time: Option<Timestamp>,
     pub(crate) id: RecordId,
+    /// Where its state most likely is.
+    pub(crate) slot: Slot,
 }
 
 /// What built-in operators tell statuses and error messages.

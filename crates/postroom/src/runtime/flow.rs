@@ -21,6 +21,8 @@ pub(crate) struct Flow {
     fuel: u32,
     /// Work is left that waits for nothing, so the chain must run again without being woken.
     runnable: bool,
+    /// Some source loses something by being read ahead of the operators.
+    reads_in_step: bool,
     is_passing_barrier: bool,
     /// An operator has taken more than its capacity to let a barrier pass, and may now be overfull.
     overfilled: bool,
@@ -39,12 +41,22 @@ impl Flow {
             budget: TURN_BUDGET,
             fuel: TURN_BUDGET,
             runnable: false,
+            reads_in_step: false,
             is_passing_barrier: false,
             overfilled: false,
             clock,
             stalled_since: Duration::ZERO,
             stalled_for: Duration::ZERO,
         }
+    }
+
+    pub(crate) fn may_read_ahead(&self) -> bool {
+        !self.reads_in_step
+    }
+
+    /// From now on, only operators with a large state take runs.
+    pub(crate) fn read_in_step(&mut self) {
+        self.reads_in_step = true;
     }
 
     /// Starts a read of up to `budget` elements.
@@ -58,6 +70,11 @@ impl Flow {
     pub(crate) fn end_element(&mut self) -> bool {
         self.left -= 1;
         self.left < 0 || self.mail.is_raised()
+    }
+
+    #[inline(always)]
+    pub(crate) fn has_mail(&self) -> bool {
+        self.mail.is_raised()
     }
 
     #[inline]

@@ -9,7 +9,7 @@ use super::{NewInput, Next, Outflow, Reader, Source, SourceContext, TimestampAss
 use crate::chain::{Read, ReadRequest};
 use crate::checkpoint::CheckpointNotice;
 use crate::event_time::{EventTime, InputId, Splits, TimeOf, TimeSignal, Watermarks};
-use crate::operator::{Context, Introspect, Operator, TaskContext};
+use crate::operator::{Context, Introspect, Operator, Private, TaskContext};
 use crate::runtime::{Downstream, StagePlan, UsageError};
 use crate::state::{RestoreContext, SnapshotContext};
 use crate::status::{InputState, Inputs};
@@ -168,6 +168,13 @@ impl<S: Source, F: TimeOf<S::Out>> Reader for SourceReader<S, F> {
             }
         };
         out.count_records(out.rt.failure.record().since(first));
+        // An error can name only the position of the last record read, and no record may wait for
+        // an iterator that blocks.
+        if out.rt.flow.may_read_ahead()
+            && (self.source.may_block(Private) || self.source.last_position().is_some())
+        {
+            out.rt.flow.read_in_step();
+        }
         self.was_polled |= !matches!(read, Read::Fetching);
         if out.rt.settings.checks_sharing {
             check_sharing(&out.context())?;

@@ -9,7 +9,7 @@ use crate::checkpoint::CheckpointNotice;
 use crate::event_time::{Split, Splits};
 #[cfg(doc)]
 use crate::operator::Operator;
-use crate::operator::TaskContext;
+use crate::operator::{Private, TaskContext};
 use crate::state::{RestoreContext, SnapshotContext};
 
 /// A source's answer to one poll.
@@ -130,6 +130,12 @@ pub trait Source: 'static {
     /// See [`Operator::close`].
     fn close(&mut self, cx: &mut TaskContext<'_>) -> Result<(), BoxError> {
         Ok(())
+    }
+
+    /// Whether the next poll might wait, which only a user's iterator can.
+    #[doc(hidden)]
+    fn may_block(&self, _: Private) -> bool {
+        false
     }
 }
 

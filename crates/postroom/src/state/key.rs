@@ -25,6 +25,10 @@ pub trait KeySelector<T>: Sealed + 'static {
     #[doc(hidden)]
     type Borrowed: ?Sized + Eq + Hash + ToOwned<Owned = Self::Key>;
 
+    /// Whether finding a key allocates nothing.
+    #[doc(hidden)]
+    const IS_CHEAP: bool = true;
+
     #[doc(hidden)]
     fn key<'a>(&self, record: &'a T) -> Cow<'a, Self::Borrowed>;
 
@@ -50,6 +54,7 @@ impl<F> Sealed for ByValue<F> {}
 impl<T, K: Key, F: Fn(&T) -> K + 'static> KeySelector<T> for ByValue<F> {
     type Key = K;
     type Borrowed = K;
+    const IS_CHEAP: bool = !std::mem::needs_drop::<K>();
 
     #[inline]
     fn key<'a>(&self, record: &'a T) -> Cow<'a, K> {

@@ -37,7 +37,7 @@ pub(crate) use schema::Decoder;
 pub use schema::{Schema, State};
 pub(crate) use sessions::{Session, SessionList, Sessions, read_sessions};
 pub(crate) use slot::Slot;
-pub(crate) use table::{Counts, Miss, RUN, Runaway, Table};
+pub(crate) use table::{Counts, Footprint, Miss, RUN, Runaway, Table};
 pub(crate) use timers::Due;
 pub use timers::{TimeDomain, Timer};
 pub(crate) use ttl::Ttl;

@@ -3,7 +3,7 @@
 /// A position in a table's array of entries, and in the arrays of timers beside it. An entry keeps
 /// its slot for as long as it exists.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Slot(u32);
+pub struct Slot(u32);
 
 impl Slot {
     pub(crate) const FIRST: Self = Self(0);

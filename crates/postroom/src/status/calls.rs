@@ -24,11 +24,22 @@ impl RecordCalls {
         self.ended.store(self.ended.load(Relaxed) + 1, Relaxed);
     }
 
+    /// Counts records that were handled with no call of their own.
+    #[inline(always)]
+    pub(crate) fn add(&self, records: usize) {
+        if records > 0 {
+            self.begun.store(self.count() + records as u64, Relaxed);
+            self.end_all();
+        }
+    }
+
     /// For the calls that a panic cut short.
+    #[inline]
     pub(crate) fn end_all(&self) {
         self.ended.store(self.count(), Relaxed);
     }
 
+    #[inline]
     pub(crate) fn count(&self) -> u64 {
         self.begun.load(Relaxed)
     }

@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 use std::task::Poll;
 use std::time::Duration;
+use std::vec::Drain;
 
 use postroom_mailbox::{BoxError, Timestamp};
 
@@ -11,9 +12,11 @@ use super::sessions::{self, SessionBackend};
 use super::{Aggregate, Fired, Fold, WindowSpec, Windowed};
 use crate::builtin::{Lateness, check_may_drop};
 use crate::checkpoint::Barrier;
-use crate::operator::{Context, LentTable, Operator, Private, TaskContext, Waiting};
-use crate::runtime::UsageError;
-use crate::state::{KeySelector, RestoreContext, Session, Sessions, SnapshotContext, TimeDomain};
+use crate::operator::{Context, LentTable, Operator, Runs, TaskContext, Waiting};
+use crate::runtime::{Runtime, UsageError};
+use crate::state::{
+    KeySelector, RestoreContext, Session, Sessions, Slot, SnapshotContext, TimeDomain,
+};
 
 const HORIZON: &str = "postroom.window-horizon";
 
@@ -57,7 +60,12 @@ where
     }
 
     #[inline(never)]
-    fn add(&mut self, record: A::In, mut cx: Context<'_, L::Out>) -> Result<(), BoxError> {
+    fn add(
+        &mut self,
+        record: A::In,
+        guess: Option<Slot>,
+        mut cx: Context<'_, L::Out>,
+    ) -> Result<(), BoxError> {
         let (time, watermark) = match self.fold.spec.domain() {
             TimeDomain::Event => (
                 cx.timestamp().ok_or(UsageError::NoTimestampForWindow)?,
@@ -70,7 +78,9 @@ where
         }
         let late = match &mut self.open {
             Open::Panes(panes) => panes.add(&self.fold, record, time, watermark),
-            Open::Sessions(backend) => sessions::add(backend, &self.fold, record, time, watermark),
+            Open::Sessions(backend) => {
+                sessions::add(backend, &self.fold, (record, guess), time, watermark)
+            }
         };
         if let Some(record) = late {
             cx.count_late_record();
@@ -136,12 +146,22 @@ where
 
     #[inline(always)]
     fn on_record(&mut self, record: A::In, cx: &mut Context<'_, L::Out>) -> Result<(), BoxError> {
+        self.on_guessed_record(record, None, cx)
+    }
+
+    #[inline(always)]
+    fn on_guessed_record(
+        &mut self,
+        record: A::In,
+        guess: Option<Slot>,
+        cx: &mut Context<'_, L::Out>,
+    ) -> Result<(), BoxError> {
         match &mut self.open {
             Open::Panes(panes) if panes.is_timely(cx.timestamp()) => {
-                panes.add_timely(&self.fold, record);
+                panes.add_timely(&self.fold, record, guess);
                 Ok(())
             }
-            _ => self.add(record, cx.at(cx.timestamp())),
+            _ => self.add(record, guess, cx.at(cx.timestamp())),
         }
     }
 
@@ -194,20 +214,23 @@ where
         Ok(())
     }
 
-    const PREFETCHES: bool = true;
+    const RUNS: Runs = Runs::keyed_by::<A::In, S>();
 
-    fn prefetch(&self, run: &[Waiting<A::In>], _: Private) {
-        let Fold { selector, spec, .. } = &self.fold;
+    #[inline]
+    fn guess_slots(&self, run: &mut [Waiting<A::In>]) {
         match &self.open {
-            Open::Panes(Panes { backend, windows }) => {
-                let panes = run
-                    .iter()
-                    .filter_map(|it| Some((&it.record, windows.pane_for(spec, it.time)?)));
-                backend.table.prefetch(selector, panes);
-            }
+            Open::Panes(panes) => panes.guess_slots(&self.fold, run),
             Open::Sessions(backend) => {
-                backend.table.prefetch(selector, run.iter().map(|it| (&it.record, Sessions)));
+                let records = run.iter_mut().map(|it| (&it.record, Sessions, &mut it.slot));
+                backend.table.guess_all(&self.fold.selector, records);
             }
+        }
+    }
+
+    #[inline(always)]
+    fn absorb(&mut self, run: &mut Drain<'_, Waiting<A::In>>, rt: &mut Runtime) {
+        if let Open::Panes(panes) = &mut self.open {
+            panes.absorb(&self.fold, run, rt);
         }
     }
 

@@ -7,6 +7,7 @@
 
 use std::ops::Range;
 use std::time::Duration;
+use std::vec::Drain;
 
 use postroom_mailbox::Timestamp;
 
@@ -14,7 +15,9 @@ use super::grid::{Grid, Pane, clamp};
 use super::overlap::Overlap;
 use super::{Aggregate, Fired, Fold, WindowSpec, Windowed};
 use crate::keyed::KeyedBackend;
-use crate::state::{Due, Key, KeySelector, Miss, Schema, Slot, Table, Timer};
+use crate::operator::Waiting;
+use crate::runtime::Runtime;
+use crate::state::{Due, Footprint, Key, KeySelector, Miss, Schema, Slot, Table, Timer};
 
 const NEVER: Range<Timestamp> = Timestamp::MAX..Timestamp::MIN;
 
@@ -146,8 +149,9 @@ impl<K: Key, V: 'static> Panes<K, V> {
         &mut self,
         fold: &Fold<S, A>,
         record: A::In,
+        guess: Option<Slot>,
     ) {
-        match self.backend.table.guess(&record, &fold.selector, self.windows.recent.last) {
+        match self.backend.table.confirm(guess, &record, &fold.selector, self.windows.recent.last) {
             Ok(slot) => self.backend.table.visit(
                 slot,
                 #[inline(always)]
@@ -183,7 +187,8 @@ impl<K: Key, V: 'static> Panes<K, V> {
         watermark: Timestamp,
         refire: Option<Timestamp>,
     ) -> Slot {
-        let slot = self.backend.table.slot_for(&record, &fold.selector, self.windows.recent.last);
+        let slot =
+            self.backend.table.slot_for(None, &record, &fold.selector, self.windows.recent.last);
         self.add_at(slot, fold, record, watermark, refire);
         slot
     }
@@ -212,6 +217,49 @@ impl<K: Key, V: 'static> Panes<K, V> {
         }
     }
 
+    pub(super) fn guess_slots<S: KeySelector<A::In, Key = K>, A: Aggregate>(
+        &self,
+        Fold { selector, spec, .. }: &Fold<S, A>,
+        run: &mut [Waiting<A::In>],
+    ) {
+        let (table, PaneWindows { grid, recent, timely, .. }) =
+            (&self.backend.table, &self.windows);
+        // Only the recent pane's guesses are used, so the others are worth it only as prefetches.
+        if spec.layout.processing_time || table.footprint() < Footprint::Large {
+            let pane = recent.last;
+            return table.guess_all(
+                selector,
+                run.iter_mut().map(move |it| (&it.record, pane, &mut it.slot)),
+            );
+        }
+        let pane_of =
+            |time| if timely.contains(&time) { recent.last } else { grid.pane_of(time).last };
+        table.guess_all(
+            selector,
+            run.iter_mut().filter_map(|it| Some((&it.record, pane_of(it.time?), &mut it.slot))),
+        );
+    }
+
+    /// Adds the timely records at the front of a run whose slots were guessed right.
+    #[inline(never)]
+    pub(super) fn absorb<S: KeySelector<A::In, Key = K>, A: Aggregate<Accumulator = V>>(
+        &mut self,
+        Fold { selector, aggregate, .. }: &Fold<S, A>,
+        run: &mut Drain<'_, Waiting<A::In>>,
+        rt: &mut Runtime,
+    ) {
+        let Some(mut values) = self.backend.table.values() else { return };
+        let (timely, pane) = (self.windows.timely.clone(), self.windows.recent.last);
+        while let Some(Waiting { record, time: Some(time), id, slot }) = run.as_slice().first()
+            && timely.contains(time)
+            && !rt.flow.has_mail()
+        {
+            rt.failure.set_record(*id);
+            let Some(accumulator) = values.confirm(*slot, record, selector, pane) else { break };
+            run.next().into_iter().for_each(|it| aggregate.add(accumulator, it.record));
+        }
+    }
+
     /// Follows the restore of the table.
     pub(super) fn reindex(&mut self) {
         if let Some(overlap) = &mut self.windows.overlap {
@@ -221,13 +269,6 @@ impl<K: Key, V: 'static> Panes<K, V> {
 }
 
 impl<V: 'static> PaneWindows<V> {
-    /// The pane that a record with this timestamp will most likely go to.
-    #[inline]
-    pub(super) fn pane_for(&self, spec: &WindowSpec, time: Option<Timestamp>) -> Option<Timestamp> {
-        let is_recent = spec.layout.processing_time || self.timely.contains(&time?);
-        Some(if is_recent { self.recent } else { self.grid.pane_of(time?) }.last)
-    }
-
     /// Whether a window that `time` is in has fired.
     pub(super) fn has_fired_for(&self, time: Timestamp, watermark: Timestamp) -> bool {
         let windows = self.grid.windows_of(time);

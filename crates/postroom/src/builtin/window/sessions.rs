@@ -9,7 +9,9 @@ use postroom_mailbox::Timestamp;
 
 use super::{Aggregate, Fired, Fold, Window, WindowSpec, Windowed};
 use crate::keyed::KeyedBackend;
-use crate::state::{Due, Key, KeySelector, Schema, Session, SessionList, Sessions, Table, Timer};
+use crate::state::{
+    Due, Key, KeySelector, Schema, Session, SessionList, Sessions, Slot, Table, Timer,
+};
 
 /// The tag of a timer that is due at once, to fire a session that a late record has joined.
 const REFIRE: u64 = 1;
@@ -38,12 +40,13 @@ pub(super) fn new<K: Key, V: 'static>(
 pub(super) fn add<S: KeySelector<A::In>, A: Aggregate>(
     backend: &mut SessionBackend<S::Key, A::Accumulator>,
     Fold { selector, aggregate, spec }: &Fold<S, A>,
-    record: A::In,
+    (record, guess): (A::In, Option<Slot>),
     time: Timestamp,
     watermark: Timestamp,
 ) -> Option<A::In> {
     let own_last = after(time, spec.size - 1);
-    let late = backend.table.access(record, selector, Sessions, |record, state| {
+    let slot = backend.table.slot_for(guess, &record, selector, Sessions);
+    let late = backend.table.visit(slot, |state| {
         let touched = state.get().map_or(0..0, |list| {
             // A session is past its expiry only if the allowed lateness has been lowered.
             let is_before =

@@ -1,6 +1,5 @@
 //! Six slots of an index and seven bits of the hash of each, in 32 bytes.
 
-use std::hint::select_unpredictable;
 use std::num::NonZero;
 
 use crate::state::slot::Slot;
@@ -48,9 +47,9 @@ impl Bucket {
     }
 
     #[inline(always)]
-    pub(super) fn match_or_first(&self, hash: u64) -> Slot {
-        let place = self.matching(hash).trailing_zeros() as usize / 8;
-        select_unpredictable(place < PLACES, self.slots[place.min(PLACES - 1)], Slot::FIRST)
+    pub(super) fn match_or_any(&self, hash: u64) -> Slot {
+        let last = 0x80 << (8 * (PLACES - 1));
+        self.slots[((self.matching(hash) | last).trailing_zeros() as usize / 8).min(PLACES - 1)]
     }
 
     #[inline(always)]

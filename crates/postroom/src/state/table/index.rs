@@ -54,7 +54,7 @@ impl Index {
     /// Starts to bring a hash's home into the cache.
     #[inline(always)]
     pub(super) fn touch(&self, hash: u64) {
-        cache::touch(&self.buckets, self.home(hash));
+        cache::touch(&self.buckets, hash as usize & self.mask);
     }
 
     /// The slot that most likely has this hash. `None` does not mean that no slot has.
@@ -72,10 +72,11 @@ impl Index {
         }
     }
 
-    /// Like [`guess`](Self::guess), with no branch on whether the key is new.
+    /// Like [`guess`](Self::guess) for a loop, with no branch on whether a key is new.
     #[inline(always)]
-    pub(super) fn guess_or_first(&self, hash: u64) -> Slot {
-        self.buckets.get(self.home(hash)).map_or(Slot::FIRST, |it| it.match_or_first(hash))
+    pub(super) fn guesser(&self) -> impl Fn(u64) -> Slot {
+        let (buckets, mask) = (self.buckets.as_slice(), self.mask);
+        move |hash| buckets.get(hash as usize & mask).unwrap_or(&Bucket::EMPTY).match_or_any(hash)
     }
 
     #[inline]

@@ -85,6 +85,12 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         problem.map_or(Ok(()), |problem| Err(StateError::new(N::STATE_NAME, problem)))
     }
 
+    /// Whether some keys may have a [watermark of their own](crate::state::KeyGroupWatermarks).
+    #[inline(always)]
+    pub(crate) fn has_key_watermarks(&self) -> bool {
+        self.watermarks.is_some()
+    }
+
     /// The watermark that a record sees: the operator's, or its key group's if that is higher.
     #[inline(always)]
     pub(crate) fn watermark_of<T>(

@@ -26,7 +26,7 @@ use foldhash::fast::RandomState;
 use index::Index;
 use key_groups::KeyCheck;
 use postroom_mailbox::Timestamp;
-pub(crate) use prefetch::RUN;
+pub(crate) use prefetch::{Footprint, RUN};
 pub(crate) use runaway::Runaway;
 
 use super::encoding::shape_of;
@@ -45,9 +45,9 @@ pub(crate) struct Counts {
     pub(crate) processing_timers: usize,
 }
 
-/// What a failed [guess](Table::guess) has worked out already.
+/// What a failed [guess](Table::confirm) has worked out already.
 pub(crate) struct Miss<K> {
-    hash: u64,
+    hash: Option<u64>,
     /// The key, if the selector made one and did not borrow it.
     key: Option<K>,
 }
@@ -117,7 +117,7 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         namespace: N,
         visit: impl FnOnce(T, &mut KeyState<'_, K, V>) -> R,
     ) -> R {
-        let slot = self.slot_for(&record, selector, namespace);
+        let slot = self.slot_for(None, &record, selector, namespace);
         self.visit(
             slot,
             #[inline(always)]
@@ -129,27 +129,30 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     #[inline(always)]
     pub(crate) fn slot_for<T, S: KeySelector<T, Key = K>>(
         &mut self,
+        guess: Option<Slot>,
         record: &T,
         selector: &S,
         namespace: N,
     ) -> Slot {
-        self.guess(record, selector, namespace)
+        self.confirm(guess, record, selector, namespace)
             .unwrap_or_else(|miss| self.claim(miss, record, selector, namespace))
     }
 
-    /// The slot of a record's key, if it is where the index first looks, has a value and may be
-    /// changed at once. That keeps the search loop and every rare case out of the record path.
+    /// The slot of a record's key, if it is the one guessed, has a value and may be changed at once.
+    /// That keeps the search loop and every rare case out of the record path. With no `guess`, it is
+    /// the first that the index offers.
     #[inline(always)]
-    pub(crate) fn guess<T, S: KeySelector<T, Key = K>>(
+    pub(crate) fn confirm<T, S: KeySelector<T, Key = K>>(
         &self,
+        guess: Option<Slot>,
         record: &T,
         selector: &S,
         namespace: N,
     ) -> Result<Slot, Miss<K>> {
         let key = selector.key(record);
-        let hash = self.hasher.hash_one((&*key, namespace));
+        let hash = guess.is_none().then(|| self.hasher.hash_one((&*key, namespace)));
         if !self.is_guarded
-            && let Some(slot) = self.index.guess(hash)
+            && let Some(slot) = guess.or_else(|| self.index.guess(hash?))
             && let Some(Some(entry @ Entry { value: Some(_), .. })) =
                 self.content.entries.get(slot.index())
             && entry.namespace == namespace
@@ -169,11 +172,9 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         selector: &S,
         namespace: N,
     ) -> Slot {
-        self.find_or_insert::<T, S>(
-            hash,
-            key.map_or_else(|| selector.key(record), Cow::Owned),
-            namespace,
-        )
+        let key = key.map_or_else(|| selector.key(record), Cow::Owned);
+        let hash = hash.unwrap_or_else(|| self.hasher.hash_one((&*key, namespace)));
+        self.find_or_insert::<T, S>(hash, key, namespace)
     }
 
     #[inline(never)]
@@ -202,7 +203,7 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         slot
     }
 
-    /// Hands `visit` the entry that was just [guessed](Self::guess) or [claimed](Self::claim).
+    /// Hands `visit` the entry that was just [confirmed](Self::confirm) or [claimed](Self::claim).
     #[inline(always)]
     pub(crate) fn visit<R>(
         &mut self,

@@ -4,42 +4,61 @@ use std::hash::BuildHasher;
 
 use super::{Content, Entry, Namespace, Table};
 use crate::state::cache::{self, AHEAD};
-use crate::state::{Key, KeySelector, TimeDomain};
+use crate::state::{Key, KeySelector, Slot, TimeDomain};
 
-/// The most entries that are prefetched together.
+/// The most records in a run.
 pub(crate) const RUN: usize = 64;
 
-/// The bytes in use from which prefetching saves more than it costs.
-const LARGE: usize = 2 << 20;
 /// About what the index takes for an entry, and what a timer takes.
 const INDEX_BYTES: usize = 12;
 const TIMER_BYTES: usize = 20;
 
+/// How much cache a table's look-ups need.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Footprint {
+    Small,
+    /// A look-up waits for two misses of the first-level cache, one after the other.
+    Medium,
+    /// Prefetching saves more than it costs.
+    Large,
+}
+
 impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
-    pub(crate) fn is_large(&self) -> bool {
+    pub(crate) fn footprint(&self) -> Footprint {
         let (entries, timers) = (self.index.len(), self.content.timers.len_of_all());
-        entries * (size_of::<Entry<K, N, V>>() + INDEX_BYTES) + timers * TIMER_BYTES >= LARGE
+        match (entries * (size_of::<Entry<K, N, V>>() + INDEX_BYTES) + timers * TIMER_BYTES) >> 10 {
+            ..128 => Footprint::Small,
+            128..2048 => Footprint::Medium,
+            _ => Footprint::Large,
+        }
     }
 
-    /// Fetches the state of some records: all their buckets, then the entries that those name.
-    pub(crate) fn prefetch<'a, T: 'a, S: KeySelector<T, Key = K>>(
+    /// Guesses the slots of a run with no branch on what it finds, so that its misses overlap. A
+    /// large table first fetches all their buckets, and afterwards their entries.
+    #[inline(never)]
+    pub(crate) fn guess_all<'a, T: 'a, S: KeySelector<T, Key = K>>(
         &self,
         selector: &S,
-        records: impl Iterator<Item = (&'a T, N)>,
+        records: impl Iterator<Item = (&'a T, N, &'a mut Slot)>,
     ) {
-        let (mut hashes, mut len) = ([0; RUN], 0);
-        for (hash, (record, namespace)) in hashes.iter_mut().zip(records) {
-            *hash = self.hasher.hash_one((&*selector.key(record), namespace));
-            self.index.touch(*hash);
-            len += 1;
+        let hashes = records.map(|(record, namespace, slot)| {
+            (self.hasher.hash_one((&*selector.key(record), namespace)), slot)
+        });
+        let guess = self.index.guesser();
+        if self.footprint() < Footprint::Large {
+            return hashes.for_each(|(hash, slot)| *slot = guess(hash));
         }
-        for hash in &hashes[..len] {
-            let slot = self.index.guess_or_first(*hash);
+        let mut kept = [const { None }; RUN];
+        for (kept, (hash, slot)) in kept.iter_mut().zip(hashes) {
+            self.index.touch(hash);
+            *kept = Some((hash, slot));
+        }
+        let touch_timers = self.content.timers.toucher();
+        for (hash, slot) in kept.iter_mut().map_while(Option::as_mut) {
+            **slot = guess(*hash);
             cache::touch(&self.content.entries, slot.index());
-            self.content.timers.touch(slot);
-            if let Some(capture) = &self.capture {
-                capture.touch(slot);
-            }
+            touch_timers(**slot);
+            self.capture.iter().for_each(|capture| capture.touch(**slot));
         }
     }
 

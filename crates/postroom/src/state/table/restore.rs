@@ -4,7 +4,8 @@ use super::expiry::TIME_TO_LIVE;
 use super::{Namespace, RUN, Table};
 use crate::checkpoint::format::{Block, StateInfo, StoredTimer};
 use crate::state::{
-    EntryDecoder, Itself, Key, Problem, RestoreContext, StateError, check_kind, checked_entries,
+    EntryDecoder, Itself, Key, Problem, RestoreContext, Slot, StateError, check_kind,
+    checked_entries,
 };
 
 impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
@@ -59,7 +60,12 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     }
 
     fn insert_all(&mut self, batch: &mut Vec<Decoded<K, N, V>>) -> Result<(), Problem> {
-        self.prefetch(&Itself, batch.iter().map(|entry| (&entry.key, entry.namespace)));
+        // Only for the buckets that it fetches, since every key is new.
+        let mut slots = [Slot::FIRST; RUN];
+        self.guess_all(
+            &Itself,
+            batch.iter().zip(&mut slots).map(|(it, slot)| (&it.key, it.namespace, slot)),
+        );
         batch.drain(..).try_for_each(|Decoded { key, namespace, value, timers }| {
             self.access(key, &Itself, namespace, |_, state| {
                 if state.value.is_some() || state.timers.has_any(state.slot) {

@@ -3,8 +3,8 @@
 
 use std::hash::BuildHasher;
 
-use super::{Namespace, Table};
-use crate::state::{Key, KeyState, Slot};
+use super::{Entry, Namespace, Table};
+use crate::state::{Key, KeySelector, KeyState, Slot};
 
 impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     pub(crate) fn slot_of(&self, key: &K, namespace: N) -> Option<Slot> {
@@ -18,6 +18,12 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     #[inline]
     pub(crate) fn value_at(&self, slot: Slot) -> Option<&V> {
         self.content.entries[slot.index()].as_ref()?.value.as_ref()
+    }
+
+    /// The entries, for a loop that changes only values, unless changes must be noted first.
+    #[inline(always)]
+    pub(crate) fn values(&mut self) -> Option<Values<'_, K, N, V>> {
+        (!self.is_guarded).then_some(Values(&mut self.content.entries))
     }
 
     #[inline]
@@ -40,5 +46,26 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         if self.index.remove(hash, slot) {
             self.shelf.insert(hash, slot, hash_of);
         }
+    }
+}
+
+pub(crate) struct Values<'a, K, N, V>(&'a mut [Option<Entry<K, N, V>>]);
+
+impl<K, N: Namespace, V> Values<'_, K, N, V> {
+    /// The value in a guessed slot, if it is that of the record's key.
+    #[inline(always)]
+    pub(crate) fn confirm<T, S: KeySelector<T, Key = K>>(
+        &mut self,
+        slot: Slot,
+        record: &T,
+        selector: &S,
+        namespace: N,
+    ) -> Option<&mut V> {
+        let Some(Some(Entry { key, namespace: found, value: Some(value) })) =
+            self.0.get_mut(slot.index())
+        else {
+            return None;
+        };
+        (*found == namespace && S::borrow(key) == &*selector.key(record)).then_some(value)
     }
 }

@@ -81,10 +81,12 @@ impl Timers {
         self.queues.iter().map(|queue| queue.sets.len()).sum()
     }
 
-    /// Starts to bring the key's timers into the cache.
+    /// A function that starts to bring a key's timers into the cache. Few tables use several queues.
     #[inline]
-    pub(super) fn touch(&self, slot: Slot) {
-        self.queues.iter().for_each(|queue| queue.sets.touch(slot));
+    pub(super) fn toucher(&self) -> impl Fn(Slot) {
+        let busiest = self.queues.iter().map(|queue| &queue.sets).max_by_key(|sets| sets.len());
+        let busiest = busiest.filter(|sets| sets.len() > 0);
+        move |slot| busiest.into_iter().for_each(|sets| sets.touch(slot))
     }
 
     /// The key that will most likely fire this many timers after the next, if that is known yet.

@@ -93,9 +93,7 @@ impl Sets {
 
     #[inline]
     pub(super) fn touch(&self, slot: Slot) {
-        if self.len > 0 {
-            cache::touch(&self.inline, slot.index());
-        }
+        cache::touch(&self.inline, slot.index());
     }
 
     /// The time of the key's valid queue entry.
