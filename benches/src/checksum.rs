@@ -1,6 +1,7 @@
 //! The proof that two engines did the same work.
 
 use std::fmt;
+use std::iter::Sum;
 
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +25,16 @@ impl Checksum {
         let hash = splitmix64(key.wrapping_add(time).wrapping_add(row.value));
         self.outputs += 1;
         self.sum = self.sum.wrapping_add(hash);
+    }
+}
+
+/// The digest of all the outputs of several workers.
+impl Sum for Checksum {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        parts.fold(Self::default(), |all, part| Self {
+            outputs: all.outputs + part.outputs,
+            sum: all.sum.wrapping_add(part.sum),
+        })
     }
 }
 

@@ -2,6 +2,10 @@
 //!
 //! All of it is `#[inline]`, so that it costs the same wherever an engine calls it from.
 
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
 /// Events for each millisecond of event time, and so between two watermarks.
 pub const EVENTS_PER_MS: u64 = 1000;
 
@@ -11,8 +15,11 @@ pub const MAX_DISORDER_MS: i64 = 63;
 /// The watermark after the last event. It fires all remaining windows and timers.
 pub const END_OF_TIME: i64 = i64::MAX;
 
+/// A minute of event time.
+pub const MINUTE_MS: i64 = 60_000;
+
 /// Every event and every output.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Row {
     /// What state is kept by.
     pub key: u64,
@@ -50,6 +57,37 @@ pub fn stream<const KEYS: u64>(n: u64) -> impl Iterator<Item = (i64, impl Iterat
         let indices = ms * EVENTS_PER_MS..n.min((ms + 1) * EVENTS_PER_MS);
         (ms as i64 - 1, indices.map(event::<KEYS>))
     })
+}
+
+/// Shifts the key right by up to 13 bits. That is close to Zipf's law: of 10,000 keys, the commonest
+/// gets an eighth of the events.
+#[inline]
+pub(crate) fn skewed(event: Row) -> Row {
+    Row { key: event.key >> (event.value % 14), ..event }
+}
+
+/// Makes a sum a count, whose outputs do not depend on how senders interleave.
+#[inline]
+pub(crate) fn counted(event: Row) -> Row {
+    Row { value: 1, ..event }
+}
+
+/// The indices that fall to one of `workers`, out of `n`.
+pub(crate) fn share_of(n: u64, worker: usize, workers: usize) -> Range<u64> {
+    let start = |worker| n * worker as u64 / workers as u64;
+    start(worker)..start(worker + 1)
+}
+
+/// An event a minute for each of 100 keys, in order. One in 32 of the `n` is left out.
+pub(crate) fn by_the_minute(n: u64) -> impl Iterator<Item = Row> {
+    let row = |i| Row { key: i % 100, time: (i / 100) as i64 * MINUTE_MS, ..event::<1>(i) };
+    (0..n).map(row).filter(|row| row.value % 32 != 0)
+}
+
+/// An event for each of `keys` keys at time 0, then as many for 1,000 keys a minute later.
+pub(crate) fn crowd_then_few(keys: u64) -> impl Iterator<Item = Row> {
+    let crowd = (0..keys).map(|key| Row { key, time: 0, ..event::<1>(key) });
+    crowd.chain((keys..2 * keys).map(|index| Row { time: MINUTE_MS, ..event::<1000>(index) }))
 }
 
 #[inline]

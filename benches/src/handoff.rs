@@ -56,16 +56,16 @@ pub(crate) fn runner<H: Handoff>(workload: Workload) -> Option<Runner> {
 }
 
 /// Sends its content when it is dropped, which is how every engine lets go of a handler.
-struct Parting<T: Default>(T, mpsc::Sender<T>);
+pub(crate) struct Parting<T: Default>(T, mpsc::Sender<T>);
 
 impl<T: Default> Parting<T> {
-    fn new(content: T) -> (Self, mpsc::Receiver<T>) {
+    pub(crate) fn new(content: T) -> (Self, mpsc::Receiver<T>) {
         let (sender, receiver) = mpsc::channel();
         (Self(content, sender), receiver)
     }
 
     #[inline]
-    fn content(&mut self) -> &mut T {
+    pub(crate) fn content(&mut self) -> &mut T {
         &mut self.0
     }
 }
@@ -142,7 +142,7 @@ fn paced<H: Handoff>(n: u64, spacing: Duration) -> Result<([f64; 3], Checksum)> 
 }
 
 /// p50, p99 and p99.99 by nearest rank, in microseconds.
-fn percentiles(mut nanos: Vec<i64>) -> [f64; 3] {
+pub(crate) fn percentiles(mut nanos: Vec<i64>) -> [f64; 3] {
     nanos.sort_unstable();
     [5000, 9900, 9999].map(|share| nanos[(nanos.len() * share).div_ceil(10_000) - 1] as f64 / 1e3)
 }

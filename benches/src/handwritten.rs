@@ -10,7 +10,7 @@ use hashbrown::hash_map::Entry;
 use crate::events::{MAX_DISORDER_MS, Row};
 use crate::workload::{SLIDING_MS, TIMEOUT_MS, WINDOW_MS, key_names};
 
-type Map<V, K = u64> = hashbrown::HashMap<K, V, foldhash::fast::RandomState>;
+pub(crate) type Map<V, K = u64> = hashbrown::HashMap<K, V, foldhash::fast::RandomState>;
 
 /// A keyed operator, less whatever drives it.
 pub(crate) trait Logic: Default + 'static {

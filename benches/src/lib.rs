@@ -6,7 +6,7 @@
 //!
 //! Every [engine](engines) runs the same [workloads](workload) over the same [events], and its
 //! time counts only if its outputs have the expected [checksum]. Generating events and folding the
-//! checksum are on the clock. `flink/README.md` defines the workloads in full.
+//! checksum are on the clock. `flink/README.md` defines in full those that Flink runs.
 
 pub mod checksum;
 pub mod child;
@@ -17,9 +17,13 @@ pub mod report;
 pub mod run;
 pub mod workload;
 
+mod fan_in;
 mod handoff;
 mod handwritten;
 mod lateness;
 mod memory;
+#[cfg(test)]
+mod model;
 mod operators;
 mod scale;
+mod shapes;

@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::hint::black_box;
 use std::marker::PhantomData;
+use std::ops::Range;
 use std::sync::mpsc;
 use std::task::Poll;
 use std::time::Duration;
@@ -27,6 +28,11 @@ pub(crate) struct Events<const KEYS: u64> {
 impl<const KEYS: u64> Events<KEYS> {
     pub(crate) fn new(n: u64) -> Self {
         Self { next: 0, until: 0, n }
+    }
+
+    /// Only the events at these indices.
+    pub(crate) fn within(indices: Range<u64>) -> Self {
+        Self { next: indices.start, until: indices.start, n: indices.end }
     }
 
     #[inline]
@@ -126,7 +132,7 @@ impl KeyedOperator for SumByName {
     }
 }
 
-fn sum_by_key<C: Chain<Row>>(
+pub(crate) fn sum_by_key<C: Chain<Row>>(
     events: Stream<Row, C>,
     windows: Windows,
 ) -> Stream<Row, impl Chain<Row, In = C::In>> {
@@ -219,7 +225,7 @@ impl KeyedOperator for Inactivity {
 }
 
 /// The period of the sink's timer, which gives the lock and the mailbox something to keep apart.
-const TICK: Duration = Duration::from_millis(1);
+pub(crate) const TICK: Duration = Duration::from_millis(1);
 
 /// Folds outputs into a checksum and counts [`TICK`]s, and sends both when the input has ended.
 pub(crate) struct Digest {

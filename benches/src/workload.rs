@@ -39,6 +39,10 @@ pub const WINDOW_MS: i64 = 1000;
 pub const SLIDING_MS: i64 = 10_000;
 /// How long after its last event a key times out in [`Workload::Timers`].
 pub const TIMEOUT_MS: i64 = 100;
+/// The gap that ends a session in [`Workload::Sessions`].
+pub const GAP_MS: i64 = 30;
+/// How far apart, either way, the events of a pair may be in [`Workload::IntervalJoin`].
+pub const JOIN_MS: i64 = 10;
 /// How far apart timers are due in [`Workload::TimerLateness`]. A whole number of milliseconds would
 /// pin every deadline to one phase of tokio's timer wheel.
 pub const TIMER_SPACING: Duration = Duration::from_micros(5037);
@@ -56,12 +60,31 @@ pub enum Workload {
     SlidingPanes,
     /// Every event replaces its key's timer. One that fires outputs `(key, due, 0)`.
     Timers,
+    /// Five operators: drop values under 16, `keyed-sum`, key by the sum modulo 1,000, `window`, and
+    /// the map to its outputs.
+    Chain,
+    /// `keyed-sum`, with a few keys in most of the events.
+    SkewedKeys,
+    /// A sum for each key and session. Each outputs `(key, session end, sum)`.
+    Sessions,
+    /// Joins even values to odd ones. A pair outputs `(key, later time, 256 * even + odd)`.
+    IntervalJoin,
+    /// Sums over windows of ten minutes that slide by one, for five days: time for each result.
+    SlidingTen,
+    /// `sliding-ten`, with windows of a day.
+    SlidingDay,
+    /// How long input and a 1 kHz timer wait while a tumbling window of a million keys closes.
+    ClosingWindow,
     /// Another thread posts mails that each add one to a counter. Outputs `(0, 0, counter)`.
     Mailbox,
     /// `keyed-sum`, whose events another thread sends one at a time.
     Handoff,
     /// `handoff` at 10,000 and 1,000,000 events a second: one-way latency, and CPU use when idle.
     HandoffLatency,
+    /// `handoff` from eight threads, with every value 1: throughput, and latency flat out and in bursts.
+    FanIn,
+    /// `keyed-sum` with every value 1. Two workers make half the events each, and exchange them by key.
+    Exchange,
     /// `keyed-sum` over a large state, which is written to disk every second.
     Checkpoint,
     /// How late processing-time timers run, idle and under load. Timer `j` outputs `(j, 0, 0)`.
@@ -86,7 +109,8 @@ pub struct Size {
 impl Workload {
     /// The sizes that are measured, with Apache Flink's answers to them. Flink runs no handoff,
     /// whose answer is that of the first events of `keyed-sum`, nor `many-keys` and `many-timers`,
-    /// whose answers were worked out apart from any engine.
+    /// whose answers were worked out apart from any engine. Those of the other workloads that it
+    /// lacks come from the tests' model.
     pub fn sizes(self) -> Vec<Size> {
         let sizes: &[_] = match self {
             Self::KeyedSum | Self::StringKeys => {
@@ -95,6 +119,15 @@ impl Workload {
             Self::Window => &[(40_000_000, 409_575, 0xeeee_39f2_ddbd_f0ad)],
             Self::SlidingPanes => &[(40_000_000, 499_575, 0x9db2_7953_735c_1346)],
             Self::Timers => &[(10_000_000, 2_755_720, 0x0084_cd3d_d5fe_2091)],
+            Self::Chain => &[(20_000_000, 21_000, 0x2f5d_f389_e911_104a)],
+            Self::SkewedKeys => &[(40_000_000, 40_000_000, 0x76f6_1783_e9c7_481f)],
+            Self::Sessions => &[(5_000_000, 247_814, 0xe191_7a08_b71c_278e)],
+            Self::IntervalJoin => &[(3_000_000, 1_564_463, 0x08df_1e11_2f0e_a06f)],
+            Self::SlidingTen => &[(720_000, 720_897, 0x2aa4_83db_4a3e_e52c)],
+            Self::SlidingDay => &[(720_000, 863_897, 0x5549_c2c1_2dd4_1cde)],
+            Self::ClosingWindow => &[(1_000_000, 1_001_000, 0x01ba_6278_cd79_178e)],
+            Self::FanIn => &[(4_000_000, 4_000_000, 0x4a2d_e989_71d9_4a04)],
+            Self::Exchange => &[(20_000_000, 20_000_000, 0xb1e9_6095_82ad_3168)],
             Self::Checkpoint => &[(15_000_000, 15_000_000, 0x69c6_542b_cb9c_e4e8)],
             Self::Mailbox => &[(50_000_000, 1, 0x3313_16bf_e46f_b5ed)],
             Self::Handoff => &[(10_000_000, 10_000_000, 0x06c4_fd9a_fd19_7713)],

@@ -13,6 +13,7 @@ use crate::events::{END_OF_TIME, Row, stream};
 use crate::handwritten::{KeyedSum, Logic, SlidingPanes, SumByName, Timers, Window};
 use crate::run::Run;
 use crate::scale::{self, Phases};
+use crate::shapes::{EvenWithOdd, FiveOperators, SessionSum, SkewedSum};
 use crate::workload::{KEYED_SUM_KEYS, TIMERS_KEYS, WINDOW_KEYS, Workload};
 
 pub(super) const ENGINE: Engine = Engine { name: "bare", by_default: true, runner };
@@ -31,6 +32,10 @@ fn runner(workload: Workload) -> Option<Runner> {
         Workload::Window => plain_loop::<Window, WINDOW_KEYS>,
         Workload::SlidingPanes => plain_loop::<SlidingPanes, WINDOW_KEYS>,
         Workload::Timers => plain_loop::<Timers, TIMERS_KEYS>,
+        Workload::Chain => plain_loop::<FiveOperators, KEYED_SUM_KEYS>,
+        Workload::SkewedKeys => plain_loop::<SkewedSum, KEYED_SUM_KEYS>,
+        Workload::Sessions => plain_loop::<SessionSum, WINDOW_KEYS>,
+        Workload::IntervalJoin => plain_loop::<EvenWithOdd, KEYED_SUM_KEYS>,
         Workload::Mailbox => channel,
         Workload::ManyKeys => return Some(Runner::Child(|keys| scale::run(keys, many_keys))),
         _ => return None,

@@ -8,6 +8,7 @@ mod flink;
 mod lock;
 mod postroom;
 mod timely;
+mod timely_exchange;
 mod tokio;
 
 use anyhow::Result;
@@ -55,83 +56,12 @@ pub enum Runner {
 
 #[cfg(test)]
 mod tests {
-    use std::collections::BTreeMap;
-
     use clap::ValueEnum;
     use postroom_tests::effort;
 
     use super::*;
     use crate::checksum::Checksum;
-    use crate::events::{Row, event_among, stream};
-    use crate::workload::{
-        KEYED_SUM_KEYS, SLIDING_MS, TIMEOUT_MS, TIMERS_KEYS, WINDOW_KEYS, WINDOW_MS,
-        checkpoint_keys, scale_events,
-    };
-
-    fn events_without_watermarks(workload: Workload, n: u64) -> impl Iterator<Item = Row> {
-        let (keys, in_order, at_random) = match workload {
-            Workload::Checkpoint => (checkpoint_keys(n), 0, n),
-            Workload::ManyKeys | Workload::ManyTimers => (n, n, scale_events(n)),
-            _ => (KEYED_SUM_KEYS, 0, n),
-        };
-        let first = (0..in_order).map(move |key| Row { key, ..event_among(keys, key) });
-        first.chain((in_order..in_order + at_random).map(move |index| event_among(keys, index)))
-    }
-
-    /// The plainest reading of each workload. Engines share logic, so agreeing is not enough.
-    fn model(workload: Workload, n: u64) -> Checksum {
-        let mut checksum = Checksum::default();
-        let mut emit = |key, time, value| checksum.add(Row { key, time, value });
-        match workload {
-            Workload::KeyedSum
-            | Workload::StringKeys
-            | Workload::Checkpoint
-            | Workload::Handoff
-            | Workload::HandoffLatency
-            | Workload::Startup
-            | Workload::ManyKeys => {
-                let mut sums = BTreeMap::new();
-                for Row { key, value, .. } in events_without_watermarks(workload, n) {
-                    let sum = sums.entry(key).or_insert(0);
-                    *sum += value;
-                    emit(key, 0, *sum);
-                }
-            }
-            Workload::Window | Workload::SlidingPanes => {
-                let size = if workload == Workload::Window { WINDOW_MS } else { SLIDING_MS };
-                let mut sums = BTreeMap::new();
-                for Row { key, time, value } in stream::<WINDOW_KEYS>(n).flat_map(|(_, e)| e) {
-                    for slides in time / WINDOW_MS + 1..=(time + size) / WINDOW_MS {
-                        *sums.entry((key, slides * WINDOW_MS)).or_insert(0) += value;
-                    }
-                }
-                sums.into_iter().for_each(|((key, end), sum)| emit(key, end, sum));
-            }
-            Workload::Timers => {
-                let mut timers = BTreeMap::new();
-                for (watermark, events) in stream::<TIMERS_KEYS>(n) {
-                    for Row { key, time, .. } in events {
-                        // A timer that the watermark had reached fired before this event came.
-                        match timers.insert(key, time + TIMEOUT_MS) {
-                            Some(due) if due <= watermark => emit(key, due, 0),
-                            _ => {}
-                        }
-                    }
-                }
-                timers.into_iter().for_each(|(key, due)| emit(key, due, 0));
-            }
-            Workload::ManyTimers => {
-                let mut timers = BTreeMap::new();
-                for Row { key, time, .. } in events_without_watermarks(workload, n) {
-                    timers.insert(key, time + TIMEOUT_MS);
-                }
-                timers.into_iter().for_each(|(key, due)| emit(key, due, 0));
-            }
-            Workload::Mailbox => emit(0, 0, n),
-            Workload::TimerLateness => (0..n).for_each(|timer| emit(timer, 0, 0)),
-        }
-        checksum
-    }
+    use crate::model::model;
 
     fn engines_match_the_model(workload: Workload, n: u64) {
         let expected = model(workload, n);
@@ -151,7 +81,10 @@ mod tests {
                 Workload::TimerLateness | Workload::Startup => 4,
                 Workload::ManyKeys | Workload::ManyTimers => 30,
                 Workload::HandoffLatency => 400,
-                Workload::Handoff => 20_000,
+                Workload::Handoff | Workload::FanIn => 20_000,
+                Workload::SlidingDay => 1_050,
+                // The larger laps the timer wheel.
+                Workload::Sessions | Workload::IntervalJoin => effort(40_500, 300_500),
                 // The larger laps the timer wheel. All end between two watermarks.
                 Workload::Timers | Workload::Checkpoint => effort(10_500, 300_500),
                 _ => effort(10_500, 30_500),

@@ -12,7 +12,7 @@ use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::operators::Operator;
 use timely::dataflow::{InputHandle, Stream};
 
-use super::{Engine, Runner};
+use super::{Engine, Runner, timely_exchange};
 use crate::checksum::Checksum;
 use crate::events::{END_OF_TIME, Row, stream};
 use crate::handwritten::{KeyedSum, Logic, Timers, Window};
@@ -31,6 +31,7 @@ fn runner(workload: Workload) -> Option<Runner> {
         Workload::KeyedSum => run::<KeyedSum, KEYED_SUM_KEYS>,
         Workload::Window => run::<Window, WINDOW_KEYS>,
         Workload::Timers => run::<Timers, TIMERS_KEYS>,
+        Workload::Exchange => timely_exchange::run,
         _ => return None,
     }))
 }

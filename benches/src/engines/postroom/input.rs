@@ -7,6 +7,7 @@ use postroom::{EventTime, Handle, InputSender, Stream};
 
 use crate::checksum::Checksum;
 use crate::events::Row;
+use crate::fan_in::FanIn;
 use crate::handoff::{CAPACITY, Handoff, Probe};
 use crate::operators::{Digest, Job, RunningSum};
 
@@ -36,5 +37,12 @@ impl Handoff for Spawned {
         self.events.end();
         self.task.join()?;
         Ok(self.result.try_recv()?.0)
+    }
+}
+
+impl FanIn for Spawned {
+    fn sender(&self) -> impl Fn(Row) -> Result<()> + Send {
+        let events = self.events.clone();
+        move |event| Ok(events.send(event)?)
     }
 }

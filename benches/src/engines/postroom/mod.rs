@@ -1,7 +1,9 @@
-//! postroom through its public API: one task, or for `mailbox` a plain actor.
+//! postroom through its public API: one task, for `exchange` a job, and for `mailbox` a plain actor.
 
 mod checkpoint;
+mod exchange;
 mod input;
+mod windows;
 
 use std::convert::Infallible;
 use std::sync::mpsc;
@@ -18,8 +20,9 @@ use crate::operators::{
     Boxing, Digest, Events, Inactivity, Job, RunningSum, SlidingSum, SumByName, WindowSum,
 };
 use crate::run::Run;
+use crate::shapes::{EvenWithOdd, FiveOperators, SessionSum, SkewedSum};
 use crate::workload::{KEYED_SUM_KEYS, TIMERS_KEYS, WINDOW_KEYS, Workload};
-use crate::{child, handoff, memory, scale};
+use crate::{child, fan_in, handoff, memory, scale};
 
 pub(super) const ENGINE: Engine = Engine { name: "postroom", by_default: true, runner };
 pub(super) const BOXED: Engine = Engine { name: "boxed", by_default: true, runner: boxed };
@@ -31,6 +34,15 @@ fn runner(workload: Workload) -> Option<Runner> {
         Workload::Window => task::<WindowSum, WINDOW_KEYS>,
         Workload::SlidingPanes => task::<SlidingSum, WINDOW_KEYS>,
         Workload::Timers => task::<Inactivity, TIMERS_KEYS>,
+        Workload::Chain => task::<FiveOperators, KEYED_SUM_KEYS>,
+        Workload::SkewedKeys => task::<SkewedSum, KEYED_SUM_KEYS>,
+        Workload::Sessions => task::<SessionSum, WINDOW_KEYS>,
+        Workload::IntervalJoin => task::<EvenWithOdd, KEYED_SUM_KEYS>,
+        Workload::SlidingTen => |n| windows::sliding(n, 10),
+        Workload::SlidingDay => |n| windows::sliding(n, 24 * 60),
+        Workload::ClosingWindow => return Some(Runner::Child(windows::closing)),
+        Workload::FanIn => fan_in::run::<input::Spawned>,
+        Workload::Exchange => exchange::run,
         Workload::Mailbox => actor,
         Workload::Handoff | Workload::HandoffLatency => {
             return handoff::runner::<input::Spawned>(workload);
