@@ -1,10 +1,20 @@
-//! An operator with very many keys handles records in small batches, which must not show.
+//! An operator with very many keys handles records in runs, which must not show.
 
-use postroom::{BoxError, Context, KeyState, KeyedOperator};
-use postroom_tests::{Rig, Setup, answer, barrier, record, watermark};
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::rc::Rc;
 
-/// Enough keys for the operator to gather records.
+use postroom::{
+    BoxError, Context, EventTime, Handle, IterSource, KeyState, KeyedOperator, Next, Source,
+    SourceContext, Stream, Tumbling,
+};
+use postroom_tests::{Rig, Setup, Total, answer, barrier, ms, record, record_at, watermark};
+
+/// Enough keys for the operator to take runs.
 const KEYS: i64 = 210_000;
+
+/// Enough for runs, unless the source loses something by being read ahead.
+const SOME_KEYS: i64 = 10_000;
 
 /// Counts each key's records, and from a key's second on emits `key * 1000 + count`.
 struct Count;
@@ -74,4 +84,91 @@ fn no_record_runs_after_a_failure() {
     let error = rig.send(0, [1, -1, 2, 3].map(record)).error();
     assert_eq!((error.operator(), error.dropped()), (Some("count"), 2));
     assert_eq!(rig.records(), [1002]);
+}
+
+#[test]
+fn mail_gets_in_between_two_records_of_a_run() {
+    let (handle, reply) = (Rc::new(RefCell::new(None::<Handle>)), Rc::new(RefCell::new(None)));
+    let (own, asked) = (Rc::clone(&handle), Rc::clone(&reply));
+    let mut rig = Setup::default().capacity(KEYS as usize).build(|keys| {
+        keys.key_by(|key| *key).process("count", Count).inspect(move |_| {
+            let Some(handle) = own.take() else { return };
+            let count = handle.keyed::<Count>("count").unwrap();
+            asked.replace(Some(count.query(7, |count| count.copied())));
+        })
+    });
+    handle.replace(Some(rig.send(0, (0..KEYS).map(record)).run().handle.clone()));
+    rig.send(0, [7; 100].map(record)).run();
+    assert_eq!(answer(reply.take().unwrap()), Some(2));
+    assert_eq!(rig.records(), Vec::from_iter(7002..7102));
+}
+
+#[test]
+fn an_error_keeps_the_position_of_its_record() {
+    struct Lines(i64);
+
+    impl Source for Lines {
+        type Out = i64;
+
+        fn poll_next(&mut self, _: &mut SourceContext<'_>) -> Result<Next<i64>, BoxError> {
+            self.0 += 1;
+            Ok(Next::Record(if self.0 == 30_005 { -1 } else { self.0 % SOME_KEYS }))
+        }
+
+        fn last_position(&self) -> Option<String> {
+            Some(format!("line {}", self.0))
+        }
+    }
+
+    let keys = Stream::from_source(Lines(0), EventTime::given());
+    let error = Setup::default().collect(keys.key_by(|key| *key).process("count", Count)).error();
+    assert_eq!(error.record().unwrap().position.as_deref(), Some("line 30005"));
+}
+
+#[test]
+fn no_record_waits_for_an_iterator_that_may_block() {
+    let handled = Rc::new(Cell::new(0));
+    let seen = Rc::clone(&handled);
+    let mut keys =
+        (0..3 * SOME_KEYS).inspect(move |n| assert_eq!(seen.get(), 0.max(n - SOME_KEYS)));
+    let keys = IterSource::new(std::iter::from_fn(move || Some(keys.next()? % SOME_KEYS)));
+    let counts =
+        Stream::from_source(keys, EventTime::given()).key_by(|key| *key).process("count", Count);
+    let mut rig = Setup::default().collect(counts.inspect(move |_| handled.set(handled.get() + 1)));
+    assert_eq!(rig.report().records(), 3 * SOME_KEYS as u64);
+}
+
+#[test]
+fn windows_count_every_record_of_their_runs_once_through_a_snapshot() {
+    let build = |setup: Setup| {
+        setup.capacity(KEYS as usize).build(|numbers| {
+            let windows = numbers.key_by(|n| n % SOME_KEYS).window(Tumbling::of(ms(40)));
+            windows
+                .aggregate("total", Total)
+                .map(|it| ((it.key, it.window.start.as_millis()), it.value))
+        })
+    };
+    let (time_of, mut expected) = (|n: i64| n / 1000 + n * 7919 % 5, BTreeMap::new());
+    (0..120_000)
+        .for_each(|n| *expected.entry((n % SOME_KEYS, time_of(n) / 40 * 40)).or_default() += n);
+    let records = |numbers: std::ops::Range<i64>| numbers.map(|n| record_at(n, time_of(n)));
+
+    let mut first = build(Setup::default().snapshots());
+    first.send(0, records(0..55_000)).send(0, [barrier(1)]).send(0, records(55_000..120_000)).run();
+    let mut second = build(Setup::default().restore(first.snapshot()));
+    second.send(0, records(55_000..120_000));
+    for mut rig in [first, second] {
+        let results = rig.send(0, [watermark(1000)]).run().records();
+        assert_eq!((results.len(), &BTreeMap::from_iter(results)), (expected.len(), &expected));
+    }
+}
+
+#[test]
+fn a_panic_in_a_window_names_its_record() {
+    let mut rig = Setup::default().capacity(KEYS as usize).build(|numbers| {
+        let windows = numbers.key_by(|n| n % SOME_KEYS).window(Tumbling::of(ms(40)));
+        windows.reduce("last", |_, n| if n == 30_004 { panic!("it broke") } else { n })
+    });
+    let error = rig.send(0, (0..40_000).map(|n| record_at(n, 0))).error();
+    assert_eq!((error.operator(), error.record().unwrap().number), (Some("last"), 30_005));
 }

@@ -4,6 +4,7 @@ mod ending;
 mod join;
 mod join_model;
 mod late;
+mod long;
 mod play;
 mod settings;
 mod state;

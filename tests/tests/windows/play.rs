@@ -57,16 +57,27 @@ pub(crate) fn any_start() -> impl Strategy<Value = i64> {
 pub(crate) fn steps(start: i64) -> impl Strategy<Value = Vec<(Step, Upset)>> {
     let upset = (1..5_usize, prop::bool::weighted(0.2));
     let rise = prop_oneof![12 => Just(0), 5 => 1..8_i64, 1 => 8..40_i64];
-    vec((rise, 0..3_u8, -20..25_i64, upset), 0..50).prop_map(move |mut draws| {
-        draws.push((1000, 0, 0, (2, true)));
-        let mut now = start;
-        let step = |(id, (rise, key, lead, (room, restart)))| {
-            now = now.saturating_add(rise);
-            let record = Step::Record { key, id, time: now.saturating_add(lead) };
-            (if rise > 0 { Step::Time(now) } else { record }, Upset { room, restart })
-        };
-        draws.into_iter().enumerate().map(step).collect()
-    })
+    vec((rise, 0..3_u8, -20..25_i64, upset), 0..50).prop_map(move |draws| to_steps(start, draws))
+}
+
+/// Like [`steps`], with a record in most milliseconds, so that a long window has very many panes.
+pub(crate) fn dense_steps(start: i64) -> impl Strategy<Value = Vec<(Step, Upset)>> {
+    let upset = (1..5_usize, prop::bool::weighted(0.02));
+    let rise = prop_oneof![120 => Just(0), 50 => 1..3_i64, 1 => 8..40_i64];
+    let lead = prop_oneof![20 => 1..4_i64, 1 => -40..25_i64];
+    vec((rise, Just(0), lead, upset), 100..250).prop_map(move |draws| to_steps(start, draws))
+}
+
+/// Each draw has a rise of time or else 0, and a record's key, lead and upset.
+fn to_steps(start: i64, mut draws: Vec<(i64, u8, i64, (usize, bool))>) -> Vec<(Step, Upset)> {
+    draws.push((1000, 0, 0, (2, true)));
+    let mut now = start;
+    let step = |(id, (rise, key, lead, (room, restart)))| {
+        now = now.saturating_add(rise);
+        let record = Step::Record { key, id, time: now.saturating_add(lead) };
+        (if rise > 0 { Step::Time(now) } else { record }, Upset { room, restart })
+    };
+    draws.into_iter().enumerate().map(step).collect()
 }
 
 type Sunk<In> = Driver<Infallible, Boxed<Infallible, In>>;

@@ -4,7 +4,7 @@ use postroom::{Session, Sliding, Tumbling, Windows};
 use postroom_tests::*;
 use proptest::prelude::*;
 
-use crate::play::{Run, Step, Upset, any_start, clamp, offset, seeded, steps};
+use crate::play::{Run, Step, Upset, any_start, clamp, dense_steps, offset, seeded, steps};
 
 #[derive(Debug, Clone, Copy)]
 enum Kind {
@@ -188,5 +188,18 @@ proptest! {
     #[test]
     fn processing_time_windows_match_the_model(kind in any_kind(), steps in steps(0)) {
         check(kind, 0, true, steps);
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(60))]
+
+    #[test]
+    fn windows_of_very_many_panes_match_the_model(
+        (size, slide, shift) in (30..70_i64, 1..4_i64, 0..3_i64),
+        lateness in prop_oneof![Just(0), 1..30_i64],
+        steps in any_start().prop_flat_map(dense_steps),
+    ) {
+        check(Kind::Grid { size, slide, shift: shift % slide }, lateness, false, steps);
     }
 }
