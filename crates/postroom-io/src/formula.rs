@@ -7,7 +7,9 @@
 //! Text in single quotes, such as `'-'`, is common in other programs' files and is left alone. So
 //! text that one guard would make look like it, such as `-'`, gets two.
 
-const GUARD: char = '\'';
+use crate::block::has_any;
+
+pub(crate) const GUARD: char = '\'';
 const BREAKS: [char; 4] = [';', '\t', '\r', '\n'];
 /// What may come before a formula's sign.
 const PADDING: [char; 3] = [' ', '"', GUARD];
@@ -20,8 +22,7 @@ const OPERATORS: [char; 14] =
 /// Whether [`guard`] is sure to leave `text` as it is.
 #[inline]
 pub(crate) fn is_plainly_safe(text: &str) -> bool {
-    text.starts_with(|first: char| first.is_ascii_alphanumeric())
-        && !text.bytes().any(|byte| matches!(byte, b';' | b'\t' | b'\r' | b'\n'))
+    text.starts_with(|first: char| first.is_ascii_alphanumeric()) && !has_any(text, b";\t\r\n")
 }
 
 #[inline]

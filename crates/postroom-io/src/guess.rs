@@ -29,6 +29,17 @@ pub(crate) fn guess(text: &str) -> Option<Guess> {
     }
 }
 
+/// Whether `text` is sure to be no number or truth, with either decimal mark. It is quick to tell
+/// of a word, or of a date that starts with its year.
+#[inline]
+pub(crate) fn is_plainly_text(text: &str) -> bool {
+    match text.as_bytes() {
+        [_, _, _, b'0'..=b'9', b'-', ..] => true,
+        [b't' | b'f', ..] => false,
+        bytes => bytes.first().is_some_and(u8::is_ascii_alphabetic),
+    }
+}
+
 /// The float that prints with the digits of `text`, if there is one.
 pub(crate) fn float(text: &str) -> Option<f64> {
     fn digits(text: &str) -> impl Iterator<Item = u8> {

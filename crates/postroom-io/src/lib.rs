@@ -12,6 +12,7 @@
 #![forbid(unsafe_code)]
 
 mod bad_row;
+mod block;
 mod csv;
 mod dialect;
 mod error;

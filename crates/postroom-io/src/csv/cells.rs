@@ -6,8 +6,8 @@
 use std::ops::Range;
 
 use csv_core::{ReadFieldResult, Reader, ReaderBuilder, Terminator};
-use memchr::memchr_iter;
 
+use crate::block::{Block, ones};
 use crate::error::ReadErrorKind;
 use crate::formula;
 use crate::input::Quoting;
@@ -40,11 +40,16 @@ pub(super) struct Cells<'a> {
 impl<'a> Cells<'a> {
     #[inline]
     pub(super) fn get(&self, index: usize) -> Option<&'a str> {
-        self.spans.get(index).map(|span| &self.text[span.clone()])
+        self.text.get(self.spans.get(index)?.clone())
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &'a str> {
         self.spans.iter().map(|span| &self.text[span.clone()])
+    }
+
+    #[inline]
+    pub(super) fn has_quotes(&self) -> bool {
+        !self.quoted.is_empty()
     }
 
     pub(super) fn is_quoted(&self, index: usize) -> bool {
@@ -73,24 +78,56 @@ impl<'a> Cells<'a> {
 pub(super) type BadQuote = (ReadErrorKind, usize);
 
 impl Splitter {
-    /// Points at the first `keep` cells of a row that has no quote or guard, and so needs no
-    /// parser.
-    #[inline]
-    pub(super) fn split_plain<'a>(
+    /// Points at the cells of the line that starts `text`, if they need no parser: there are `width`
+    /// of them, with no guard or padding, and any quotes only enclose a whole cell. Also gives the
+    /// line's length.
+    #[inline(always)]
+    pub(super) fn split_line<'a>(
         &'a mut self,
-        row: &'a str,
-        delimiter: u8,
-        keep: usize,
-    ) -> Cells<'a> {
-        self.spans.clear();
-        let (mut count, mut start) = (0, 0);
-        for end in memchr_iter(delimiter, row.as_bytes()).chain([row.len()]) {
-            if count < keep {
-                self.spans.push(start..end);
-            }
-            (count, start) = (count + 1, end + 1);
+        text: &'a str,
+        Quoting { delimiter, trim }: Quoting,
+        width: usize,
+    ) -> Option<(Cells<'a>, usize)> {
+        if trim {
+            return None;
         }
-        Cells { text: row, spans: &self.spans, quoted: &[], count }
+        let len = self.point_at_cells(text.as_bytes(), delimiter, width)?;
+        Some((Cells { text, spans: &self.spans, quoted: &self.quoted, count: width }, len))
+    }
+
+    fn point_at_cells(&mut self, bytes: &[u8], delimiter: u8, width: usize) -> Option<usize> {
+        if self.spans.len() != width {
+            self.spans.resize(width, 0..0);
+        }
+        self.quoted.clear();
+        let mut spans = self.spans.iter_mut();
+        let (mut base, mut start, mut quotes, mut len) = (0, 0, 0, bytes.len());
+        while base < len {
+            let block = Block::of(&bytes[base..]);
+            let mut delimiters = block.find([delimiter]);
+            for at in ones(block.find([b'\n', b'\r', b'"', formula::GUARD as u8])) {
+                match bytes[base + at] {
+                    b'\n' | b'\r' => {
+                        (len, delimiters) = (base + at, delimiters & ((1 << at) - 1));
+                        break;
+                    }
+                    b'"' => quotes += 1,
+                    _ if self.removes_guards => return None,
+                    _ => {}
+                }
+            }
+            for at in ones(delimiters) {
+                *spans.next()? = start..base + at;
+                start = base + at + 1;
+            }
+            base += Block::LEN;
+        }
+        let [last] = spans.into_slice() else { return None };
+        *last = start..len;
+
+        // Any other quote may hide a delimiter or a line break.
+        (quotes == 0 || quotes == drop_quotes(bytes, &mut self.spans, &mut self.quoted))
+            .then_some(len)
     }
 
     /// Splits any row, and keeps its first `keep` cells.
@@ -125,6 +162,18 @@ impl Splitter {
         }
         Ok(Cells { text, spans, quoted, count })
     }
+}
+
+/// Narrows each span that starts and ends with a quote, and returns how many quotes that drops.
+#[inline(never)]
+fn drop_quotes(row: &[u8], spans: &mut [Range<usize>], quoted: &mut Vec<usize>) -> usize {
+    for (index, span) in spans.iter_mut().enumerate() {
+        if let [b'"', .., b'"'] = row[span.clone()] {
+            *span = span.start + 1..span.end - 1;
+            quoted.push(index);
+        }
+    }
+    2 * quoted.len()
 }
 
 /// The reader for this `delimiter`, at the start of a row.
@@ -180,4 +229,47 @@ fn read_cell<'row: 'room, 'room>(
         _ => return Err(ReadErrorKind::TextAfterQuote),
     };
     Ok(Cell { text, is_quoted: true, rest })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn shown(cells: Cells<'_>) -> (Vec<&str>, &[usize], usize) {
+        (cells.iter().collect(), cells.quoted, cells.count)
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::with_cases(2000)
+        })]
+
+        #[test]
+        fn a_line_that_needs_no_parser_is_split_as_the_parser_would(
+            cells in prop::collection::vec(r#"[aé]{0,40}|"[aé]{0,40}"|["',;= \x00]{0,3}"#, 1..6),
+            delimiter in prop::sample::select(b",; '\0"),
+            after in "([\r\n][a,\"'\n]{0,70})?",
+            removes_guards: bool,
+        ) {
+            let row = cells.join(&char::from(delimiter).to_string());
+            let quoting = Quoting { delimiter, trim: false };
+            let splitter = || Splitter { removes_guards, ..<_>::default() };
+            let (mut quick, mut parser) = (splitter(), splitter());
+            let text = format!("{row}{after}");
+            for width in 1..7 {
+                if let Some((found, len)) = quick.split_line(&text, quoting, width) {
+                    let parsed = parser.split(&row, quoting, width).unwrap();
+                    prop_assert_eq!((shown(found), len), (shown(parsed), row.len()));
+                } else {
+                    let count = row.split(char::from(delimiter)).count();
+                    prop_assert!(row.contains(['"', '\'']) || count != width);
+                }
+            }
+        }
+    }
 }

@@ -13,7 +13,6 @@ use super::retry;
 use crate::dialect::Dialect;
 use crate::error::{Fault, ReadErrorKind};
 use crate::file::{Format, Settings};
-use crate::formula;
 use crate::input::{Halt, Quoting, Rows};
 
 /// The format of a [`CsvSource`](crate::CsvSource).
@@ -43,7 +42,26 @@ impl Format for Csv {
         matches!(self.phase, Phase::Rows(_))
     }
 
-    #[inline]
+    /// Finds and splits the row in one pass.
+    #[inline(always)]
+    fn try_next<T: DeserializeOwned>(
+        &mut self,
+        rows: &mut Rows,
+        dialect: &mut Dialect,
+        settings: &Settings,
+    ) -> Option<T> {
+        let Phase::Rows(header) = &self.phase else { return None };
+        let (text, quoting) = (rows.peek()?, quoting(dialect));
+        let (cells, len) = self.splitter.split_line(text, quoting, header.keys.len())?;
+        let is_whole = len < text.len() && len <= settings.max_row_bytes;
+        if !is_whole || is_blank(&text.as_bytes()[..len], quoting, settings) {
+            return None;
+        }
+        let record = retry::read_once(header, &cells, &mut self.hints, dialect)?;
+        rows.pass_line(len);
+        Some(record)
+    }
+
     fn next<T: DeserializeOwned>(
         &mut self,
         rows: &mut Rows,
@@ -62,15 +80,14 @@ impl Format for Csv {
         };
         let quoting = quoting(dialect);
         rows.find(Some(quoting))?;
-        let is_filler = |&byte: &u8| byte == quoting.delimiter || byte == b' ' || byte == b'\t';
-        if rows.bytes().iter().all(|byte| is_filler(byte) && !settings.keeps_empty_rows) {
+        if is_blank(rows.bytes(), quoting, settings) {
             rows.advance();
             return Ok(None);
         }
-        let is_plain = !rows.has_quotes() && !quoting.trim;
+        let has_quotes = rows.has_quotes();
         let Self { splitter, hints, .. } = self;
         let decoded =
-            rows.text().map(|text| decode(&text, is_plain, header, splitter, hints, dialect));
+            rows.text().map(|text| decode(&text, has_quotes, header, splitter, hints, dialect));
         match decoded {
             Ok(Ok(record)) => {
                 rows.advance();
@@ -161,23 +178,30 @@ impl Csv {
     }
 }
 
-/// Turns a row into a record. A row that `is_plain` has no quotes, and no padding to drop.
+#[inline(always)]
+fn is_blank(row: &[u8], quoting: Quoting, settings: &Settings) -> bool {
+    let is_filler = |&byte: &u8| byte == quoting.delimiter || byte == b' ' || byte == b'\t';
+    row.iter().all(|byte| is_filler(byte) && !settings.keeps_empty_rows)
+}
+
+/// Turns a row into a record.
 #[inline]
 fn decode<T: DeserializeOwned>(
     text: &str,
-    is_plain: bool,
+    has_quotes: bool,
     header: &Header,
     splitter: &mut Splitter,
     hints: &mut Hints,
     dialect: &mut Dialect,
 ) -> Result<T, Halt> {
     let (quoting, expected) = (quoting(dialect), header.keys.len());
-    let cells = if is_plain && !formula::may_have_guards(text) {
-        splitter.split_plain(text, quoting.delimiter, expected)
-    } else {
-        let cells = splitter.split(text, quoting, expected);
-        cells.map_err(|(kind, index)| Halt::Bad(header.blame(kind, index, None)))?
-    };
+    let cells =
+        if !has_quotes && let Some((cells, _)) = splitter.split_line(text, quoting, expected) {
+            cells
+        } else {
+            let cells = splitter.split(text, quoting, expected);
+            cells.map_err(|(kind, index)| Halt::Bad(header.blame(kind, index, None)))?
+        };
     if cells.count != expected {
         let (found, has_header) = (cells.count, header.is_in_file);
         return Err(Halt::Bad(Fault::new(ReadErrorKind::FieldCount {
@@ -201,5 +225,61 @@ fn blame_text(kind: ReadErrorKind, lossy: &str, header: &Header, quoting: Quotin
     match malformed.or_else(|| cells.iter().position(|cell| !cell.is_ascii())) {
         Some(index) => header.blame(kind, index, cells.get(index)),
         None => Fault::new(kind),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use serde::Deserialize;
+    use serde_json::Value;
+
+    use super::*;
+    use crate::file::check_tries;
+
+    #[derive(Debug, Deserialize)]
+    #[serde(tag = "a")]
+    #[expect(dead_code, reason = "it is compared as it prints")]
+    enum Tagged {
+        #[serde(rename = "x")]
+        Text { b: String },
+        #[serde(rename = "y")]
+        Number { b: Option<f64> },
+    }
+
+    const ROW: &str = concat!(
+        r#"(x|y|"x"|'=1| |é{0,50})?,"#,
+        r#"(7|1\.5|"1,5"|""|"a\nb"|[", a\n]{1,3})?(\n|\n|\r\n|\r|\n\n)"#,
+    );
+
+    #[test]
+    fn most_plain_rows_are_read_at_a_try() {
+        let text = "a,b\r\n".to_owned() + &"\"é\",1\r\n".repeat(5000);
+        assert!(check_tries::<Csv, (String, u8)>(&text, &Settings::default()) > 4950);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::with_cases(30)
+        })]
+
+        #[test]
+        fn a_try_changes_no_record_fault_or_position(
+            rows in vec(ROW, 0..600),
+            (is_verbatim, keeps_empty_rows) in any::<(bool, bool)>(),
+            max_row_bytes in 40..200_usize,
+        ) {
+            let text = &("a,b\n".to_owned() + &rows.concat());
+            let settings = Settings { is_verbatim, keeps_empty_rows, max_row_bytes, ..<_>::default() };
+            check_tries::<Csv, (Option<String>, Option<f32>)>(text, &settings);
+            check_tries::<Csv, BTreeMap<String, Value>>(text, &settings);
+            check_tries::<Csv, Tagged>(text, &settings);
+        }
     }
 }

@@ -80,7 +80,7 @@ pub(super) struct Hints {
 
 impl Hints {
     /// Turns to the columns of the variant that this row has.
-    #[inline]
+    #[inline(always)]
     pub(super) fn select(&mut self, cells: &Cells<'_>) {
         if self.tag.is_some() || self.variants.is_empty() {
             let tag = self.tag.and_then(|tag| cells.get(tag));

@@ -39,13 +39,14 @@ impl<'a> Record<'a> {
     #[inline]
     fn take<T>(
         &mut self,
-        read: impl FnOnce(Value<'_>) -> Result<T, Mismatch>,
+        read: impl FnOnce(&mut Value<'_>) -> Result<T, Mismatch>,
     ) -> Result<T, Mismatch> {
         let index = self.next;
         self.next += 1;
         let text = self.cells.get(index).unwrap_or_default();
         let Self { header, cells, .. } = *self;
-        let value = Value { text, index, header, cells, hints: self.hints, dialect: self.dialect };
+        let value =
+            &mut Value { text, index, header, cells, hints: self.hints, dialect: self.dialect };
         read(value).map_err(|mismatch| mismatch.in_cell(index))
     }
 }

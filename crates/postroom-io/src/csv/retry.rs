@@ -17,6 +17,37 @@ const MAX_COLUMNS: usize = 256;
 /// A field is reached only once those before it are right, and flattened structs take turns.
 const MAX_ROUNDS: usize = 4;
 
+/// The record, if one reading is enough. If not, [`read`] will do just as it would have.
+#[inline(always)]
+pub(super) fn read_once<T: DeserializeOwned>(
+    header: &Header,
+    cells: &Cells<'_>,
+    hints: &mut Hints,
+    dialect: &mut Dialect,
+) -> Option<T> {
+    let before = (dialect.decimal_mark, hints.tag);
+    match first_reading(header, cells, hints, dialect) {
+        Ok(record) if !hints.has_news => Some(record),
+        _ => {
+            (dialect.decimal_mark, hints.tag) = before;
+            None
+        }
+    }
+}
+
+#[inline(always)]
+fn first_reading<T: DeserializeOwned>(
+    header: &Header,
+    cells: &Cells<'_>,
+    hints: &mut Hints,
+    dialect: &mut Dialect,
+) -> Result<T, Mismatch> {
+    hints.select(cells);
+    hints.has_empty_text =
+        cells.has_quotes() && header.is_sparing_of_quotes && cells.has_empty_text();
+    T::deserialize(Record::new(header, cells, hints, dialect))
+}
+
 /// Only a good row is evidence of the `dialect`.
 #[inline]
 pub(super) fn read<T: DeserializeOwned>(
@@ -25,10 +56,8 @@ pub(super) fn read<T: DeserializeOwned>(
     hints: &mut Hints,
     dialect: &mut Dialect,
 ) -> Result<T, Mismatch> {
-    hints.select(cells);
-    hints.has_empty_text = header.is_sparing_of_quotes && cells.has_empty_text();
     let mark = dialect.decimal_mark;
-    let first = T::deserialize(Record::new(header, cells, hints, dialect));
+    let first = first_reading(header, cells, hints, dialect);
     if first.is_ok() && !hints.has_news {
         return first;
     }

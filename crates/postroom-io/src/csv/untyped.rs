@@ -7,11 +7,27 @@ use super::mismatch::Mismatch;
 use super::number::{self, Evidence};
 use super::value::Value;
 use crate::dialect::DecimalMark;
-use crate::guess::{Guess, guess, is_buffer};
+use crate::guess::{Guess, guess, is_buffer, is_plainly_text};
 
 impl Value<'_> {
-    pub(super) fn untyped<'de, V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
+    #[inline(always)]
+    pub(super) fn untyped<'de, V: Visitor<'de>>(
+        &mut self,
+        visitor: V,
+    ) -> Result<V::Value, Mismatch> {
         self.hints.has_untyped = true;
+        // Times come this way, in nearly every row.
+        if !is_buffer::<V::Value>()
+            && is_plainly_text(self.text)
+            && self.hints.columns()[self.index].trial.is_none()
+        {
+            return visitor.visit_str(self.text);
+        }
+        self.by_hints(visitor)
+    }
+
+    #[inline(never)]
+    fn by_hints<'de, V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value, Mismatch> {
         let mut column = self.hints.columns()[self.index];
         if !is_buffer::<V::Value>() {
             column = Column { trial: column.trial, ..Column::default() };
@@ -73,7 +89,7 @@ impl Value<'_> {
 
     /// For a field that has refused text such as `007`.
     #[cold]
-    fn any_number<'de, V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
+    fn any_number<'de, V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value, Mismatch> {
         let plain = match self.mark() {
             Some(DecimalMark::Comma) => number::respell(self.text, DecimalMark::Comma),
             _ => Some(self.text.to_owned()),
@@ -93,6 +109,32 @@ impl Value<'_> {
             visitor.visit_bool(truth)
         } else {
             visitor.visit_str(self.text)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::with_cases(5000)
+        })]
+
+        #[test]
+        fn plain_text_is_no_number_or_truth_with_either_mark(
+            text in "(true|false|inf|NaN|[0-9]{1,4}|[-+−.,eE ]){1,4}",
+        ) {
+            if is_plainly_text(&text) {
+                prop_assert!(guess(&text).is_none());
+                prop_assert_eq!(number::respell(&text, DecimalMark::Comma), None);
+            }
         }
     }
 }

@@ -51,7 +51,7 @@ impl<'a> Value<'a> {
 
     #[cold]
     fn untidy_integer<N>(
-        mut self,
+        &mut self,
         parse: fn(&str, u32) -> Result<N, ParseIntError>,
     ) -> Result<N, Mismatch> {
         let text = self.trimmed_number()?;
@@ -71,7 +71,7 @@ impl<'a> Value<'a> {
     }
 
     /// A number that may have a fraction, as Rust parses it. Other text is only trimmed.
-    fn respelled(mut self) -> Result<Cow<'a, str>, Mismatch> {
+    fn respelled(&mut self) -> Result<Cow<'a, str>, Mismatch> {
         let text = self.trimmed_number()?;
         if !self.doubts_points() && text.contains('.') && text.parse::<f64>().is_ok() {
             self.dialect.decimal_mark.get_or_insert(DecimalMark::Point);
@@ -80,7 +80,10 @@ impl<'a> Value<'a> {
     }
 
     /// Gives a decimal type the number as text, which has all of its digits.
-    pub(super) fn decimal<'de, V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
+    pub(super) fn decimal<'de, V: Visitor<'de>>(
+        &mut self,
+        visitor: V,
+    ) -> Result<V::Value, Mismatch> {
         let is_tidy = self.text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.' | b'-'));
         if is_tidy && !self.text.is_empty() && self.trusts_point() {
             return visitor.visit_str(self.text);
@@ -89,14 +92,14 @@ impl<'a> Value<'a> {
     }
 
     #[inline]
-    fn float<N: Float>(self) -> Result<N, Mismatch> {
+    fn float<N: Float>(&mut self) -> Result<N, Mismatch> {
         match self.text.parse::<N>() {
             Ok(number) if self.trusts_point() && number.into().is_finite() => Ok(number),
             _ => self.untidy_float(),
         }
     }
 
-    fn untidy_float<N: Float>(self) -> Result<N, Mismatch> {
+    fn untidy_float<N: Float>(&mut self) -> Result<N, Mismatch> {
         let plain = self.respelled()?;
         let reason = match plain.parse::<N>() {
             Ok(number) if number.into().is_infinite() && plain.contains(char::is_numeric) => {
@@ -124,10 +127,10 @@ macro_rules! integers {
     )*};
 }
 
-impl<'de> Deserializer<'de> for Value<'_> {
+impl<'de> Deserializer<'de> for &mut Value<'_> {
     type Error = Mismatch;
 
-    #[inline]
+    #[inline(always)]
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
         if is_decimal::<V::Value>() { self.decimal(visitor) } else { self.untyped(visitor) }
     }

@@ -129,6 +129,23 @@ impl<F: Format> Files<F> {
         good: impl FnOnce(T) -> Out,
         bad: impl FnOnce(ReadError) -> Result<Out, ReadError>,
     ) -> Result<Next<Out>, BoxError> {
+        if let Some(index) = self.turns.select(cx)
+            && let State::Open(feed) = &mut self.states[index]
+            && let Some(record) = feed.try_next()
+        {
+            self.turns.count_row();
+            return Ok(Next::Record(good(record)));
+        }
+        self.poll_in_full(cx, good, bad)
+    }
+
+    #[inline(never)]
+    fn poll_in_full<T: DeserializeOwned, Out>(
+        &mut self,
+        cx: &mut SourceContext<'_>,
+        good: impl FnOnce(T) -> Out,
+        bad: impl FnOnce(ReadError) -> Result<Out, ReadError>,
+    ) -> Result<Next<Out>, BoxError> {
         loop {
             let Some(index) = self.turns.select(cx) else {
                 match self.rest(cx) {

@@ -53,8 +53,48 @@ pub(crate) trait Format: Default + 'static {
         settings: &Settings,
     ) -> Result<Option<T>, Halt>;
 
+    /// The record that [`next`](Self::next) would give, if that is at hand and has nothing unusual.
+    /// If not, it changes nothing that `next` goes by.
+    ///
+    /// It spares most records the layers that deal with pauses and faults, each of which copies them.
+    fn try_next<T: DeserializeOwned>(
+        &mut self,
+        rows: &mut Rows,
+        dialect: &mut Dialect,
+        settings: &Settings,
+    ) -> Option<T>;
+
     /// What is wrong with the whole file, if its bad `first` row and the bytes after it show that.
     fn blame_file(_first: &str, _after: &[u8]) -> Option<ReadErrorKind> {
         None
     }
+}
+
+/// Asserts that [`Format::try_next`] changes no record, fault or position in `text`, and returns how
+/// many records it gave.
+#[cfg(test)]
+pub(crate) fn check_tries<F: Format, T: DeserializeOwned + std::fmt::Debug>(
+    text: &str,
+    settings: &Settings,
+) -> usize {
+    let mut hits = 0;
+    let [tried, general] = [true, false].map(|tries| {
+        let input = crate::input::Input::of_text(text.to_owned());
+        let rows = &mut Rows::new(input, settings.max_row_bytes);
+        let (mut format, dialect, mut outcomes) =
+            (F::default(), &mut Dialect::default(), Vec::new());
+        rows.may_have_zeros = false;
+        loop {
+            let record = tries.then(|| format.try_next::<T>(rows, dialect, settings)).flatten();
+            hits += usize::from(record.is_some());
+            let next =
+                record.map_or_else(|| format.next(rows, dialect, settings), |it| Ok(Some(it)));
+            outcomes.push(format!("{:?}", (&next, rows.last_line, rows.input.offset(), &dialect)));
+            if let Err(Halt::Ended | Halt::Failed(_)) = next {
+                return outcomes;
+            }
+        }
+    });
+    assert_eq!(tried, general);
+    hits
 }

@@ -23,6 +23,8 @@ use postroom::{BoxError, Either, Next, RestoreContext, SnapshotContext, Source, 
 use serde::de::DeserializeOwned;
 
 use self::files::Files;
+#[cfg(test)]
+pub(crate) use self::format::check_tries;
 pub(crate) use self::format::{Format, Settings};
 use self::origin::Origin;
 use crate::bad_row::BadRow;

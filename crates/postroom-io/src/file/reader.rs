@@ -128,6 +128,13 @@ impl<F: Format> Reader<F> {
         Err(Halt::Busy)
     }
 
+    /// See [`Format::try_next`].
+    #[inline(always)]
+    pub(super) fn try_next<T: DeserializeOwned>(&mut self) -> Option<T> {
+        self.opening?;
+        self.format.try_next(&mut self.rows, &mut self.dialect, &self.settings)
+    }
+
     #[inline]
     pub(super) fn next<T: DeserializeOwned>(&mut self) -> Result<T, Halt> {
         for _ in 0..MAX_SKIPPED {

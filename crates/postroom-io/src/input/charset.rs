@@ -27,11 +27,13 @@ impl Charset {
     }
 
     /// UTF-16 has become UTF-8 by the time that it gets here.
-    #[inline]
+    pub(super) fn is_utf8(&self) -> bool {
+        !matches!(self.encoding, None | Some(Encoding::Windows1252))
+    }
+
     pub(super) fn decode<'a>(&mut self, row: &'a [u8]) -> Result<Cow<'a, str>, ReadErrorKind> {
-        let may_be_1252 = matches!(self.encoding, None | Some(Encoding::Windows1252));
         match str::from_utf8(row) {
-            Ok(text) if !may_be_1252 || text.is_ascii() => Ok(Cow::Borrowed(text)),
+            Ok(text) if self.is_utf8() || text.is_ascii() => Ok(Cow::Borrowed(text)),
             text => self.settle(row, text.is_ok()).map(|()| self.lossy(row)),
         }
     }

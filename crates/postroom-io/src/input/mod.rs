@@ -4,6 +4,7 @@
 //! there are fewer, so a position can be taken at any time without reading.
 
 mod charset;
+mod checked;
 mod disk;
 mod halt;
 mod layers;
@@ -25,6 +26,7 @@ use std::task::Waker;
 use crc32fast::Hasher;
 
 pub(crate) use self::charset::{Charset, guess_text};
+use self::checked::Checked;
 pub(crate) use self::disk::{Access, Disk};
 pub(crate) use self::halt::Halt;
 use self::layers::Bytes;
@@ -51,6 +53,7 @@ pub(crate) struct Input {
     /// Until its first bytes have been looked at, the buffer holds those and nothing is unread.
     is_sniffed: bool,
     charset: Charset,
+    text: Checked,
     /// Longer than usual only while it holds a long row.
     buffer: Vec<u8>,
     /// `buffer[start..end]` is not yet consumed.
@@ -105,6 +108,7 @@ impl Input {
             is_transcoded: false,
             is_sniffed: false,
             charset,
+            text: Checked::default(),
             buffer: Vec::new(),
             start: 0,
             end: 0,
@@ -145,7 +149,14 @@ impl Input {
     /// The text of a part of what is unread.
     #[inline]
     fn decode(&mut self, part: Range<usize>) -> Result<Cow<'_, str>, ReadErrorKind> {
-        self.charset.decode(&self.buffer[self.start..][part])
+        let (offset, unread) = (self.offset(), &self.buffer[self.start..self.end]);
+        if self.text.from(offset).is_none_or(|text| text.len() < part.end) {
+            self.text.renew(offset, unread, self.charset.is_utf8());
+        }
+        match self.text.from(offset).and_then(|text| text.get(part.clone())) {
+            Some(text) => Ok(Cow::Borrowed(text)),
+            None => self.charset.decode(&unread[part]),
+        }
     }
 
     #[inline]
@@ -234,5 +245,41 @@ impl Input {
         }
         self.buffer.resize(self.end + CHUNK, 0);
         self.buffer.shrink_to(2 * self.buffer.len());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    const ROW: &str = r"(?-u)a{0,400}(\xc3\xa9|\xe9|\xe2\x82\xac|\xc3|||||)a?";
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::with_cases(50)
+        })]
+
+        #[test]
+        fn checking_text_ahead_changes_no_row_and_no_encoding(
+            rows in prop::collection::vec(prop::string::bytes_regex(ROW).unwrap(), 1..100),
+            given in prop::option::of(prop::sample::select(&[Encoding::Utf8, Encoding::Windows1252])),
+        ) {
+            let bytes = [b"start\n", &rows.join(&b'\n')[..], b"\n"].concat();
+            let mut input = Input::new(Box::new(Cursor::new(bytes)), None, Charset::new(given, None));
+            input.fill().unwrap();
+            input.consume("start".len());
+            let mut charset = Charset::new(given, None);
+            for row in rows {
+                let (found, expected) = (input.decode(1..1 + row.len()), charset.decode(&row));
+                prop_assert_eq!(format!("{found:?}"), format!("{expected:?}"));
+                prop_assert_eq!(input.charset.encoding, charset.encoding);
+                input.consume(1 + row.len());
+            }
+        }
     }
 }

@@ -92,6 +92,26 @@ impl Rows {
         }
     }
 
+    /// Text that starts with the next row, if some is at hand. It may stop short of the row's end.
+    #[inline]
+    pub(crate) fn peek(&mut self) -> Option<&str> {
+        if self.input.is_mid_row || self.may_have_zeros || self.scan.has_begun() {
+            return None;
+        }
+        let text = self.input.text.from(self.input.offset())?;
+        self.gap = line_break_len(text.as_bytes());
+        text.get(self.gap..)
+    }
+
+    /// Moves past a row that is the first `len` bytes of a [`peek`](Self::peek), up to its first
+    /// line break.
+    #[inline]
+    pub(crate) fn pass_line(&mut self, len: usize) {
+        debug_assert!(len <= self.max_bytes && line_break_len(&self.ahead()[len..]) > 0);
+        (self.len, self.has_quotes) = (len, false);
+        self.advance();
+    }
+
     /// Moves past what is left once the input has ended, and returns it unless it is blank.
     pub(crate) fn take_torn(&mut self) -> Option<Torn> {
         self.len = self.ahead().len();
@@ -157,12 +177,16 @@ impl Rows {
     }
 
     /// Moves past the row.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn advance(&mut self) {
-        let inner = if self.has_quotes { after_line_breaks(self.bytes()).count() } else { 0 };
+        let inner = if self.has_quotes { self.line_breaks_within() } else { 0 };
         self.last_line = self.line();
         self.input.line = self.last_line + inner as u64;
         self.input.consume(self.gap + self.len);
+    }
+
+    fn line_breaks_within(&self) -> usize {
+        after_line_breaks(self.bytes()).count()
     }
 
     /// Moves past the row, as a bad one. If its quotes are in doubt then so is its end, and only

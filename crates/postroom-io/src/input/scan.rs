@@ -28,6 +28,11 @@ pub(crate) struct Scan {
 }
 
 impl Scan {
+    #[inline]
+    pub(super) fn has_begun(&self) -> bool {
+        self.next > 0
+    }
+
     /// The length of the row that starts `bytes`, if its line break is there. Each call must be
     /// given at least the bytes of the one before. Quotes hide no line break before `hidden_from`.
     #[inline]

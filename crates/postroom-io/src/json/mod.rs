@@ -58,7 +58,23 @@ impl Format for JsonLines {
         true
     }
 
-    #[inline]
+    #[inline(always)]
+    fn try_next<T: DeserializeOwned>(
+        &mut self,
+        rows: &mut Rows,
+        _: &mut Dialect,
+        settings: &Settings,
+    ) -> Option<T> {
+        let text = rows.peek()?;
+        let len = memchr::memchr2(b'\n', b'\r', text.as_bytes())?;
+        if len > settings.max_row_bytes || text[..len].trim_ascii().is_empty() {
+            return None;
+        }
+        let record = line::decode_text(&text[..len], settings.max_nesting).ok()?;
+        rows.pass_line(len);
+        Some(record)
+    }
+
     fn next<T: DeserializeOwned>(
         &mut self,
         rows: &mut Rows,
@@ -87,5 +103,31 @@ impl Format for JsonLines {
             _ => return None,
         };
         Some(ReadErrorKind::Unsupported { found, remedy })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::file::check_tries;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::with_cases(20)
+        })]
+
+        #[test]
+        fn a_try_changes_no_record_fault_or_position(
+            lines in prop::collection::vec(r#"(\["é{0,50}"\]|\[\]|\[|7| |)(\n|\r\n|\r)"#, 100..1000),
+            max_row_bytes in 40..200_usize,
+        ) {
+            let settings = Settings { max_row_bytes, ..<_>::default() };
+            prop_assert!(check_tries::<JsonLines, Vec<String>>(&lines.concat(), &settings) > 0);
+        }
     }
 }

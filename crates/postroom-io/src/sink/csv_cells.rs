@@ -23,8 +23,10 @@ pub(super) fn flatten(record: &impl Serialize, row: &mut CsvRow) -> Done {
 #[inline]
 fn is_custom<T: ?Sized>() -> bool {
     let name = type_name::<T>();
-    // The wrapper has a lifetime, and the record's own parameters after it.
+    // The wrapper has a lifetime, and the record's own parameters after it. Only the search is
+    // left for run time.
     name.ends_with("::__SerializeWith")
+        || name.ends_with("::__SerializeWith<'_>")
         || name.ends_with('>') && name.contains("::__SerializeWith<")
 }
 
@@ -62,10 +64,10 @@ impl Cells<'_> {
     }
 }
 
-macro_rules! scalars {
+macro_rules! integers {
     ($($method:ident($type:ty)),+) => {
         $(fn $method(self, value: $type) -> Done {
-            self.row.push_scalar(self.column, value)
+            self.row.push_integer(self.column, value)
         })+
     };
 }
@@ -93,10 +95,14 @@ impl Serializer for Cells<'_> {
     type SerializeTupleVariant = Refused;
     type SerializeStructVariant = Refused;
 
-    scalars!(serialize_i8(i8), serialize_i16(i16), serialize_i32(i32), serialize_i64(i64));
-    scalars!(serialize_u8(u8), serialize_u16(u16), serialize_u32(u32), serialize_u64(u64));
-    scalars!(serialize_i128(i128), serialize_u128(u128), serialize_bool(bool));
+    integers!(serialize_i8(i8), serialize_i16(i16), serialize_i32(i32), serialize_i64(i64));
+    integers!(serialize_u8(u8), serialize_u16(u16), serialize_u32(u32), serialize_u64(u64));
+    integers!(serialize_i128(i128), serialize_u128(u128));
     floats!(serialize_f32(f32), serialize_f64(f64));
+
+    fn serialize_bool(self, truth: bool) -> Done {
+        self.row.push_scalar(self.column, truth)
+    }
 
     fn serialize_str(self, text: &str) -> Done {
         self.row.push_text(self.column, text, self.is_some)

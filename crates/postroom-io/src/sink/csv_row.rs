@@ -9,8 +9,9 @@ use std::mem;
 use serde::de::value::Error;
 use serde::ser::Error as _;
 
+use crate::block::has_any;
 use crate::formula;
-use crate::guess::guess;
+use crate::guess::{guess, is_plainly_text};
 use crate::variants::Variants;
 
 /// The name of a struct's field. A value outside a struct has none.
@@ -104,6 +105,7 @@ impl CsvRow {
         Ok(header.line)
     }
 
+    #[inline]
     pub(super) fn push_empty(&mut self, column: Column) {
         if !self.columns.is_empty() {
             self.line.push(',');
@@ -119,6 +121,17 @@ impl CsvRow {
         self.push_empty(column);
         self.hold(Held::Scalars)?;
         write!(self.line, "{value}").map_err(Error::custom)
+    }
+
+    /// As [`push_scalar`](Self::push_scalar), without the cost of a formatter.
+    pub(super) fn push_integer(
+        &mut self,
+        column: Column,
+        value: impl itoa::Integer,
+    ) -> Result<(), Error> {
+        self.push_empty(column);
+        self.line.push_str(itoa::Buffer::new().format(value));
+        self.hold(Held::Scalars)
     }
 
     pub(super) fn push_shown(
@@ -143,7 +156,10 @@ impl CsvRow {
         is_some: bool,
     ) -> Result<(), Error> {
         self.push_empty(column);
-        if self.held[self.columns.len() - 1].0 != Held::TextLikeScalars && guess(text).is_some() {
+        if self.held[self.columns.len() - 1].0 != Held::TextLikeScalars
+            && !is_plainly_text(text)
+            && guess(text).is_some()
+        {
             self.hold(Held::TextLikeScalars)?;
         }
         let Self { line, guarded, .. } = self;
@@ -157,7 +173,7 @@ impl CsvRow {
         let is_empty_text = is_some && cell.is_empty();
         self.empty_texts += usize::from(is_empty_text);
         if is_empty_text
-            || cell.bytes().any(|byte| matches!(byte, b',' | b'"' | b'\n' | b'\r'))
+            || has_any(cell, b",\"\n\r")
             || !self.is_verbatim && formula::could_continue(line, cell)
         {
             // Each piece brings the quotes on both of its sides, which doubles those in between.

@@ -40,10 +40,11 @@ impl sealed::Field for Timestamp {
         Rfc3339(*self).serialize(serializer)
     }
 
+    #[inline]
     fn read<'de, D: Deserializer<'de>>(format: &Format, from: D) -> Result<Self, D::Error> {
         // Without a value, the parser has the words for what is missing.
         let time = Reader(format).visit_some(from)?;
-        time.map_or_else(|| format.parse("").map_err(de::Error::custom), Ok)
+        time.map_or_else(|| format.parse_any("").map_err(de::Error::custom), Ok)
     }
 }
 
@@ -82,10 +83,18 @@ impl Serialize for Rfc3339 {
 struct Reader<'a>(&'a Format);
 
 impl Reader<'_> {
+    #[inline(never)]
+    fn other_text<E: de::Error>(self, text: &str) -> Result<Option<Timestamp>, E> {
+        if text.trim_start().is_empty() {
+            return Ok(None);
+        }
+        self.0.parse_any(text).map(Some).map_err(E::custom)
+    }
+
     /// Goes through text, which for a float is the shortest that it was parsed from: scaling the
     /// float itself would turn some `.123` seconds into 122 milliseconds.
     fn number<E: de::Error>(self, number: impl Display) -> Result<Option<Timestamp>, E> {
-        self.visit_str(&number.to_string())
+        self.other_text(&number.to_string())
     }
 }
 
@@ -96,11 +105,12 @@ impl<'de> Visitor<'de> for Reader<'_> {
         f.write_str("a timestamp like 2013-01-31T10:00:00Z")
     }
 
+    #[inline(always)]
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
-        if text.trim_start().is_empty() {
-            return Ok(None);
+        match self.0.parse_common(text) {
+            Some(time) => Ok(Some(time)),
+            None => self.other_text(text),
         }
-        self.0.parse(text).map(Some).map_err(E::custom)
     }
 
     fn visit_i64<E: de::Error>(self, number: i64) -> Result<Self::Value, E> {
@@ -134,6 +144,7 @@ impl<'de> Visitor<'de> for Reader<'_> {
         Ok(None)
     }
 
+    #[inline(always)]
     fn visit_some<D: Deserializer<'de>>(self, from: D) -> Result<Self::Value, D::Error> {
         // A binary format may not know what it holds, but a time is written into it as text.
         if from.is_human_readable() {

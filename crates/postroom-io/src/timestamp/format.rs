@@ -8,6 +8,7 @@ use postroom::Timestamp;
 use super::calendar::instant;
 use super::error::{Cause, ParseError};
 use super::number::{self, Unit};
+use super::rfc3339;
 use super::spelling::{self, Order, Zone};
 use super::zone_name::ZoneName;
 
@@ -106,7 +107,17 @@ impl Format {
     ///
     /// # Errors
     /// If the text is not a time, or has two readings that no setting decides between.
+    #[inline]
     pub fn parse(&self, text: &str) -> Result<Timestamp, ParseError> {
+        self.parse_common(text).map_or_else(|| self.parse_any(text), Ok)
+    }
+
+    #[inline]
+    pub(super) fn parse_common(&self, text: &str) -> Option<Timestamp> {
+        rfc3339::read(text, self.zone.is_none())
+    }
+
+    pub(super) fn parse_any(&self, text: &str) -> Result<Timestamp, ParseError> {
         self.read(text.trim()).map_err(|cause| ParseError::new(text, cause))
     }
 

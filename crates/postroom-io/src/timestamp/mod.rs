@@ -52,6 +52,7 @@ mod field;
 mod format;
 mod number;
 mod preset;
+mod rfc3339;
 mod spelling;
 mod zone_name;
 

@@ -61,9 +61,15 @@ impl<F: Format> Feed<F> {
         }
     }
 
+    /// See [`Format::try_next`].
+    #[inline(always)]
+    pub(super) fn try_next<T: DeserializeOwned>(&mut self) -> Option<T> {
+        if self.must_settle() || self.is_young { None } else { self.reader.try_next() }
+    }
+
     #[inline]
     pub(super) fn next<T: DeserializeOwned>(&mut self) -> Result<T, Halt> {
-        if self.reader.goal().is_some() || self.original.is_some() || !self.torn.is_empty() {
+        if self.must_settle() {
             return Err(self.settle::<T>().err().unwrap_or(Halt::Busy));
         }
         if self.is_young {
@@ -73,6 +79,11 @@ impl<F: Format> Feed<F> {
             Err(halt) if self.is_followed => Err(self.follow(halt)),
             next => next,
         }
+    }
+
+    #[inline]
+    fn must_settle(&self) -> bool {
+        self.reader.goal().is_some() || self.original.is_some() || !self.torn.is_empty()
     }
 
     /// Takes one step of what must come before the next record.
