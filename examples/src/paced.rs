@@ -1,5 +1,6 @@
 //! Slows a source down without blocking its task.
 
+use std::mem;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -22,35 +23,41 @@ pub(crate) struct Paced<S> {
     interval: Option<Duration>,
     /// When the next record may go, on the monotonic clock.
     due: Option<Duration>,
-    /// How many records have gone in this run.
+    /// How many records have gone in this run, up to the last pause.
     given: Arc<AtomicU64>,
+    /// Those since, because an atomic addition for each record is slow.
+    given_since: u64,
 }
 
 impl<S> Paced<S> {
     pub(crate) fn new(source: S, per_second: Option<NonZeroU32>, given: Arc<AtomicU64>) -> Self {
         let interval = per_second.map(|rate| Duration::from_secs(1) / rate.get());
-        Self { source, interval, due: None, given }
+        Self { source, interval, due: None, given, given_since: 0 }
+    }
+
+    fn report(&mut self) {
+        self.given.fetch_add(mem::take(&mut self.given_since), Relaxed);
     }
 }
 
 impl<S: Source> Source for Paced<S> {
     type Out = S::Out;
 
+    #[inline]
     fn poll_next(&mut self, cx: &mut SourceContext<'_>) -> Result<Next<S::Out>, BoxError> {
         if let Some(interval) = self.interval {
             let now = cx.monotonic();
             let due = self.due.get_or_insert(now + interval);
             if now < *due {
                 cx.wake_after((*due - now).max(SHORTEST_WAIT));
+                self.report();
                 return Ok(Next::Pending);
             }
             *due = now.saturating_sub(CATCH_UP).max(*due) + interval;
         }
-        let next = self.source.poll_next(cx)?;
-        if let Next::Record(_) | Next::RecordAt(..) = next {
-            self.given.fetch_add(1, Relaxed);
-        }
-        Ok(next)
+        let next = self.source.poll_next(cx);
+        self.given_since += u64::from(matches!(next, Ok(Next::Record(_) | Next::RecordAt(..))));
+        next
     }
 
     fn open(&mut self, cx: &mut SourceContext<'_>) -> Result<(), BoxError> {
@@ -90,6 +97,7 @@ impl<S: Source> Source for Paced<S> {
     }
 
     fn close(&mut self, cx: &mut TaskContext<'_>) -> Result<(), BoxError> {
+        self.report();
         self.source.close(cx)
     }
 }
