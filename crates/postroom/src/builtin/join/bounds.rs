@@ -12,7 +12,7 @@ const BOUNDS: &str = "postroom.join-bounds";
 
 /// The buckets that the span is cut into. More make a probe look up more entries, and fewer make
 /// each entry larger. Stored state depends on it.
-const BUCKETS: i128 = 4;
+pub(super) const BUCKETS: i64 = 4;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Side {
@@ -65,7 +65,7 @@ impl Bounds {
             return Err("a join's lower bound is above its upper bound; swap them");
         }
         let (lower, upper) = (lower.saturating_add(raise), upper.saturating_sub(cut));
-        let width = (i128::from(upper) - i128::from(lower)).max(0) / BUCKETS + 1;
+        let width = (i128::from(upper) - i128::from(lower)).max(0) / i128::from(BUCKETS) + 1;
         Ok(Self { lower, upper, width: width as i64 })
     }
 
@@ -101,6 +101,13 @@ impl Bounds {
         let time = time.as_millis();
         let last = time.saturating_add(self.width - 1 - time.rem_euclid(self.width));
         BucketEnd(Timestamp::from_millis(last))
+    }
+
+    /// The bucket that is `steps` after that of `time`.
+    #[inline]
+    pub(super) fn bucket_after(&self, time: Timestamp, steps: i64) -> BucketEnd {
+        let later = time.as_millis().saturating_add(self.width.saturating_mul(steps));
+        self.bucket_of(Timestamp::from_millis(later))
     }
 
     pub(super) fn snapshot(&self, cx: &mut SnapshotContext<'_>) -> Result<(), StateError> {

@@ -48,6 +48,10 @@ impl<L, R> Bucket<L, R> {
 
     pub(super) fn insert(&mut self, record: Either<L, R>, time: Timestamp) {
         fn insert<T>(records: &mut Records<T>, record: T, time: Timestamp) {
+            // With many keys most buckets get one record, and the default would be room for four.
+            if records.capacity() == 0 {
+                records.reserve_exact(1);
+            }
             records.insert(records.partition_point(|(other, _)| *other <= time), (time, record));
         }
         match record {

@@ -13,12 +13,12 @@ use postroom_mailbox::{BoxError, Timestamp};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::bounds::{Bounds, BucketEnd, Side};
+use super::bounds::{BUCKETS, Bounds, BucketEnd, Side};
 use super::bucket::{Bucket, Records};
 use crate::builtin::{Lateness, check_may_drop};
 use crate::checkpoint::Barrier;
 use crate::keyed::KeyedBackend;
-use crate::operator::{Context, Either, LentTable, Operator};
+use crate::operator::{Context, Either, LentTable, Operator, Runs, Waiting};
 use crate::runtime::UsageError;
 use crate::state::{KeySelector, RestoreContext, Schema, SnapshotContext, State, Timer};
 
@@ -179,6 +179,19 @@ where
 
     fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
         self.bounds.restore(cx)
+    }
+
+    const RUNS: Runs = Runs::WhenLarge;
+
+    /// It uses no guess, but a record's several look-ups then find their buckets in the cache.
+    fn guess_slots(&self, run: &mut [Waiting<Either<L, R>>]) {
+        for step in 0..=BUCKETS {
+            let buckets = run.iter_mut().filter_map(|it| {
+                let partners = self.bounds.partners(side_of(&it.record), it.time?)?;
+                Some((&it.record, self.bounds.bucket_after(*partners.start(), step), &mut it.slot))
+            });
+            self.backend.table.guess_all(&self.selector, buckets);
+        }
     }
 
     #[inline(always)]

@@ -27,8 +27,8 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     pub(crate) fn footprint(&self) -> Footprint {
         let (entries, timers) = (self.index.len(), self.content.timers.len_of_all());
         match (entries * (size_of::<Entry<K, N, V>>() + INDEX_BYTES) + timers * TIMER_BYTES) >> 10 {
-            ..128 => Footprint::Small,
-            128..2048 => Footprint::Medium,
+            ..32 => Footprint::Small,
+            32..2048 => Footprint::Medium,
             _ => Footprint::Large,
         }
     }
