@@ -113,7 +113,8 @@ fn each_module_of_the_core_uses_only_those_below_it_on_the_map() {
         map.iter().position(|it| *it == name[1]).unwrap_or_else(|| panic!("the map lacks {name:?}"))
     };
     let is_top = |name: &Name| name.len() == 2 && name[0] == "postroom";
-    assert_eq!(modules().keys().filter(|it| is_top(it)).map(place).count(), map.len());
+    let places = BTreeSet::from_iter(modules().keys().filter(|it| is_top(it)).map(place));
+    assert_eq!(places.len(), map.len(), "the map has a module that is gone");
     for (from, to) in imports().iter().filter(|(from, _)| is_top(from)) {
         assert!(place(from) < place(to), "{from:?} uses {to:?}, which is not below it");
     }

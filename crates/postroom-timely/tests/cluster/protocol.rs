@@ -13,6 +13,7 @@ use postroom_timely::{Cluster, Dataflow};
 
 type Make = Arc<dyn Fn() -> Checkpoints + Send + Sync>;
 type IsOver = Arc<dyn Fn() -> bool + Send + Sync>;
+type Run = fn(Make, IsOver) -> Result<(), String>;
 
 /// Gives no record, and ends when it is told to.
 struct Until(IsOver);
@@ -48,7 +49,7 @@ fn as_cluster(checkpoints: Make, is_over: IsOver) -> Result<(), String> {
     Cluster::alone().threads(2).run(dataflow).map(drop).map_err(|error| error.to_string())
 }
 
-const BOTH: [fn(Make, IsOver) -> Result<(), String>; 2] = [as_job, as_cluster];
+const BOTH: [Run; 2] = [as_job, as_cluster];
 
 /// Fails or hangs in one call on one file. Clones share the files.
 #[derive(Clone)]

@@ -11,6 +11,7 @@ mod overlap;
 mod panes;
 mod partials;
 mod reduce;
+mod runs;
 mod schedule;
 mod sessions;
 mod spec;

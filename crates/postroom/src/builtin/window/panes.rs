@@ -7,7 +7,6 @@
 
 use std::ops::Range;
 use std::time::Duration;
-use std::vec::Drain;
 
 use postroom_mailbox::Timestamp;
 
@@ -15,9 +14,7 @@ use super::grid::{Grid, Pane, clamp};
 use super::overlap::Overlap;
 use super::{Aggregate, Fired, Fold, WindowSpec, Windowed};
 use crate::keyed::KeyedBackend;
-use crate::operator::Waiting;
-use crate::runtime::Runtime;
-use crate::state::{Due, Footprint, Key, KeySelector, Miss, Schema, Slot, Table, Timer};
+use crate::state::{Due, Key, KeySelector, Miss, Schema, Slot, Table, Timer};
 
 const NEVER: Range<Timestamp> = Timestamp::MAX..Timestamp::MIN;
 
@@ -28,12 +25,12 @@ pub(super) struct Panes<K, V> {
 
 /// The rest of [`Panes`], apart so that it can be borrowed while the backend fires.
 pub(super) struct PaneWindows<V> {
-    grid: Grid,
+    pub(super) grid: Grid,
     /// The pane of the last record. The next is most likely in it too, which saves a division.
-    recent: Pane,
+    pub(super) recent: Pane,
     /// The timestamps that go straight to the recent pane, which is all that most records check.
     /// It is empty in processing time, and once a window of that pane is due.
-    timely: Range<Timestamp>,
+    pub(super) timely: Range<Timestamp>,
     /// Windows up to this may have fired, though the watermark is lower: it was reset, or their keys
     /// came from a task that was further on.
     pub(super) horizon: Timestamp,
@@ -214,49 +211,6 @@ impl<K: Key, V: 'static> Panes<K, V> {
         });
         if let (true, Some(overlap)) = (opened, overlap) {
             overlap.open(&mut self.backend.table, slot, watermark);
-        }
-    }
-
-    pub(super) fn guess_slots<S: KeySelector<A::In, Key = K>, A: Aggregate>(
-        &self,
-        Fold { selector, spec, .. }: &Fold<S, A>,
-        run: &mut [Waiting<A::In>],
-    ) {
-        let (table, PaneWindows { grid, recent, timely, .. }) =
-            (&self.backend.table, &self.windows);
-        // Only the recent pane's guesses are used, so the others are worth it only as prefetches.
-        if spec.layout.processing_time || table.footprint() < Footprint::Large {
-            let pane = recent.last;
-            return table.guess_all(
-                selector,
-                run.iter_mut().map(move |it| (&it.record, pane, &mut it.slot)),
-            );
-        }
-        let pane_of =
-            |time| if timely.contains(&time) { recent.last } else { grid.pane_of(time).last };
-        table.guess_all(
-            selector,
-            run.iter_mut().filter_map(|it| Some((&it.record, pane_of(it.time?), &mut it.slot))),
-        );
-    }
-
-    /// Adds the timely records at the front of a run whose slots were guessed right.
-    #[inline(never)]
-    pub(super) fn absorb<S: KeySelector<A::In, Key = K>, A: Aggregate<Accumulator = V>>(
-        &mut self,
-        Fold { selector, aggregate, .. }: &Fold<S, A>,
-        run: &mut Drain<'_, Waiting<A::In>>,
-        rt: &mut Runtime,
-    ) {
-        let Some(mut values) = self.backend.table.values() else { return };
-        let (timely, pane) = (self.windows.timely.clone(), self.windows.recent.last);
-        while let Some(Waiting { record, time: Some(time), id, slot }) = run.as_slice().first()
-            && timely.contains(time)
-            && !rt.flow.has_mail()
-        {
-            rt.failure.set_record(*id);
-            let Some(accumulator) = values.confirm(*slot, record, selector, pane) else { break };
-            run.next().into_iter().for_each(|it| aggregate.add(accumulator, it.record));
         }
     }
 
