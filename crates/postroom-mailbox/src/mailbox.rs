@@ -13,6 +13,9 @@ use crate::lane::LaneControl;
 use crate::poster::{ControlLane, Poster};
 use crate::sync::{Gate, MailFlag, PAUSES, block_until, channel, pause_unless};
 
+/// A turn during which fewer values came than this has a slow sender.
+const FEW: usize = 4;
+
 /// One task's control lane of mail of type `M`, and the input lanes that it sleeps on.
 ///
 /// A mailbox is *open*, then *quiesced* (it refuses posts but can be drained), then *closed*. It
@@ -154,9 +157,12 @@ impl<M> Mailbox<M> {
         }
         let deadline = Instant::now().checked_add(timeout);
         let pauses = if self.readable_lanes().next().is_some() { PAUSES } else { 0 };
+        let queued = || self.readable_lanes().map(LaneControl::queued).sum::<usize>();
+        // A fast sender is left alone for a pause. The next value of a slow one is taken at once.
+        let watches = queued() < FEW;
         for _ in 0..pauses {
-            pause_unless(|| self.has_mail());
-            if self.has_mail() || self.readable_lanes().any(|lane| lane.queued() > 0) {
+            pause_unless(|| self.has_mail() || watches && queued() > 0);
+            if self.has_mail() || queued() > 0 {
                 return true;
             }
         }

@@ -174,3 +174,17 @@ fn an_answer_wakes_everyone_who_waits_for_it() {
         assert_eq!((answer.wait(), join(other)), (Ok(7), Ok(7)));
     });
 }
+
+#[test]
+fn a_batch_that_outgrows_its_lane_arrives_whole_and_in_order() {
+    model(3, || {
+        let (mut mailbox, mut sender, mut receiver) = attached(2);
+        spawn(move || {
+            let (mut own, mut batch) = (Mailbox::<()>::new(), vec![1, 2, 3]);
+            run_until(&mut own, |own, _| {
+                sender.poll_send_batch(&mut batch, &own.waker()).is_ready()
+            });
+        });
+        assert_eq!(read(&mut mailbox, &mut receiver, usize::MAX), [1, 2, 3]);
+    });
+}

@@ -253,3 +253,19 @@ fn a_sender_tells_whether_its_lane_is_closed() {
     drop(receiver);
     assert!(sender.is_closed());
 }
+
+#[test]
+fn a_batch_sends_what_fits_and_keeps_the_rest() {
+    let ((_mailbox, mut sender, mut receiver), wakes) = (attached(3), Wakes::default());
+    let mut batch = vec![1, 2, 3, 4];
+    assert!(sender.poll_send_batch(&mut batch, &wakes.waker()).is_pending());
+    assert_eq!(take(&mut receiver), [1, 2, 3]);
+    assert!(wakes.take());
+    assert_eq!(sender.poll_send_batch(&mut batch, &wakes.waker()), Poll::Ready(Ok(2)));
+    assert_eq!(take(&mut receiver), [4]);
+
+    drop(receiver);
+    batch.push(5);
+    let refused = sender.poll_send_batch(&mut batch, &wakes.waker());
+    assert_eq!((refused, batch), (Poll::Ready(Err(SendError::Closed(()))), vec![5]));
+}

@@ -6,7 +6,7 @@
 
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::{hint, mem};
+use std::{mem, vec};
 
 use super::TrySendError;
 use crate::sync::BriefLock;
@@ -17,7 +17,7 @@ pub(super) struct Queue<T> {
     closed: AtomicBool,
     back: Side<Back<T>>,
     /// The reader borrows this buffer during a drain. Its `len` still counts what is unread.
-    front: Side<VecDeque<T>>,
+    front: Side<vec::IntoIter<T>>,
 }
 
 /// Aligned so that each thread writes to cache lines of its own.
@@ -29,7 +29,8 @@ struct Side<B> {
 
 struct Back<T> {
     values: Vec<T>,
-    /// Up to this length there is room, both in the lane and in the buffer's allocation.
+    /// Up to this length there is room, both in the lane and in the buffer's allocation. It is zero
+    /// whenever a sender has more to do than push, so that most pay one test.
     limit: usize,
     /// The reader is about to sleep, and the next sender must wake it.
     armed: bool,
@@ -42,37 +43,72 @@ impl<T> Queue<T> {
             capacity,
             closed: AtomicBool::new(false),
             back: Side { buffer: BriefLock::new(back), len: AtomicUsize::new(0) },
-            front: Side { buffer: BriefLock::new(VecDeque::new()), len: AtomicUsize::new(0) },
+            front: Side {
+                buffer: BriefLock::new(Vec::new().into_iter()),
+                len: AtomicUsize::new(0),
+            },
         }
     }
 
-    /// Returns whether the reader must be woken.
+    /// Pushes `wrap(value)`, or hands it back if it needs the checks of [`push`](Self::push).
+    ///
+    /// Wrapping this late builds the value in its place. One that came whole would be copied from the
+    /// stack, by loads that wait for the last value's stores to reach the reader's core.
     #[inline(always)]
+    pub(super) fn push_quickly<U>(&self, value: U, wrap: impl FnOnce(U) -> T) -> Result<(), U> {
+        let mut back = self.back.buffer.lock();
+        let len = back.values.len();
+        // The second test only spares the push its code for growing.
+        if len >= back.limit || len == back.values.capacity() {
+            return Err(value);
+        }
+        back.values.push(wrap(value));
+        self.back.len.store(len + 1, Relaxed);
+        Ok(())
+    }
+
+    /// Returns whether the reader must be woken.
     pub(super) fn push(&self, value: T) -> Result<bool, TrySendError<T>> {
         let mut back = self.back.buffer.lock();
-        if back.values.len() >= back.limit {
-            hint::cold_path();
-            if self.is_closed() {
-                return Err(TrySendError::Closed(value));
-            }
-            if !self.raise_limit(&mut back) {
-                return Err(TrySendError::Full(value));
-            }
+        if self.is_closed() {
+            return Err(TrySendError::Closed(value));
+        }
+        if self.make_room(&mut back, 1) == 0 {
+            return Err(TrySendError::Full(value));
         }
         back.values.push(value);
         self.back.len.store(back.values.len(), Relaxed);
         Ok(mem::take(&mut back.armed))
     }
 
-    /// Raises the limit by what the reader has taken meanwhile. Returns whether there is room.
-    #[inline(never)]
-    fn raise_limit(&self, back: &mut Back<T>) -> bool {
-        let (len, most) = (back.values.len(), self.capacity - self.front.len.load(Relaxed));
-        if len < most && len == back.values.capacity() {
-            back.values.reserve_exact(len.max(4).min(self.capacity - len));
+    /// Moves in as many of `values` as fit. Returns the room that is left and whether the reader must
+    /// be woken, or `None` if the queue is closed.
+    pub(super) fn append(&self, values: &mut Vec<T>) -> Option<(usize, bool)> {
+        let mut back = self.back.buffer.lock();
+        if self.is_closed() {
+            return None;
         }
-        back.limit = most.min(back.values.capacity());
-        len < back.limit
+        let room = self.make_room(&mut back, values.len());
+        let count = values.len().min(room);
+        if count == values.len() {
+            back.values.append(values);
+        } else {
+            back.values.extend(values.drain(..count));
+        }
+        self.back.len.store(back.values.len(), Relaxed);
+        Some((room - count, mem::take(&mut back.armed)))
+    }
+
+    /// Allocates for up to `wanted` more values, and raises the limit by what the reader has taken
+    /// meanwhile. Returns the room in the lane. If there is any, the caller must disarm the queue.
+    fn make_room(&self, back: &mut Back<T>, wanted: usize) -> usize {
+        let len = back.values.len();
+        let room = self.capacity - self.front.len.load(Relaxed) - len;
+        if len + wanted.min(room) > back.values.capacity() {
+            back.values.reserve_exact(len.max(wanted).max(4).min(self.capacity - len));
+        }
+        back.limit = (len + room).min(back.values.capacity());
+        room
     }
 
     /// How many values are unread. Only the reader's thread is sure of an exact answer.
@@ -81,29 +117,37 @@ impl<T> Queue<T> {
         self.front.len.load(Relaxed) + self.back.len.load(Relaxed)
     }
 
-    pub(super) fn borrow_front(&self) -> VecDeque<T> {
+    pub(super) fn borrow_front(&self) -> vec::IntoIter<T> {
         mem::take(&mut self.front.buffer.lock())
     }
 
-    pub(super) fn return_front(&self, front: VecDeque<T>) {
+    pub(super) fn return_front(&self, front: vec::IntoIter<T>) {
         *self.front.buffer.lock() = front;
     }
 
-    /// Takes the next value, with the [borrowed](Self::borrow_front) front buffer.
+    /// Takes the next value if it is `wanted`, with the [borrowed](Self::borrow_front) front buffer.
     #[inline(always)]
-    pub(super) fn pop(&self, front: &mut VecDeque<T>) -> Option<T> {
-        if front.is_empty() {
+    pub(super) fn pop_if(
+        &self,
+        front: &mut vec::IntoIter<T>,
+        wanted: impl FnOnce(&T) -> bool,
+    ) -> Option<T> {
+        if front.as_slice().is_empty() {
             *front = self.swap(mem::take(front));
         }
-        self.front.len.store(front.len().checked_sub(1)?, Relaxed);
-        front.pop_front()
+        if !wanted(front.as_slice().first()?) {
+            return None;
+        }
+        let value = front.next();
+        self.front.len.store(front.len(), Relaxed);
+        value
     }
 
     #[cold]
-    fn swap(&self, empty: VecDeque<T>) -> VecDeque<T> {
+    fn swap(&self, empty: vec::IntoIter<T>) -> vec::IntoIter<T> {
         let mut back = self.back.buffer.lock();
         self.front.len.store(back.values.len(), Relaxed);
-        self.take_back(&mut back, empty.into()).into()
+        self.take_back(&mut back, reclaim(empty)).into_iter()
     }
 
     fn take_back(&self, back: &mut Back<T>, empty: Vec<T>) -> Vec<T> {
@@ -117,15 +161,16 @@ impl<T> Queue<T> {
     /// An idle lane keeps memory for no more than its capacity.
     pub(super) fn arm(&self) {
         let mut back = self.back.buffer.lock();
-        back.armed = true;
+        (back.armed, back.limit) = (true, 0);
         let mut front = self.front.buffer.lock();
-        if back.values.is_empty() && front.is_empty() {
+        if back.values.is_empty() && front.len() == 0 {
+            let mut spare = reclaim(mem::take(&mut *front));
             // The next burst allocates nothing if it finds the larger buffer.
-            if front.capacity() > back.values.capacity() {
-                *front = self.take_back(&mut back, mem::take(&mut *front).into()).into();
+            if spare.capacity() > back.values.capacity() {
+                mem::swap(&mut spare, &mut back.values);
             }
-            if back.values.capacity() + front.capacity() > self.capacity {
-                *front = VecDeque::new();
+            if back.values.capacity() + spare.capacity() <= self.capacity {
+                *front = spare.into_iter();
             }
         }
     }
@@ -145,10 +190,15 @@ impl<T> Queue<T> {
     /// Drops the values, but for those that a drain under way has borrowed, and counts them.
     pub(super) fn discard(&self) -> usize {
         let front = self.borrow_front();
-        if !front.is_empty() {
+        if front.len() > 0 {
             self.front.len.store(0, Relaxed);
         }
         let back = self.take_back(&mut self.back.buffer.lock(), Vec::new());
-        front.into_iter().chain(back).count()
+        front.chain(back).count()
     }
+}
+
+/// The allocation of a buffer that has been read. Collecting straight into a `Vec` would free it.
+fn reclaim<T>(empty: vec::IntoIter<T>) -> Vec<T> {
+    VecDeque::from_iter(empty).into()
 }

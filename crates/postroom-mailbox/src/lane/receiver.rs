@@ -1,9 +1,8 @@
 //! The receiving end of a lane.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::{fmt, mem};
+use std::{fmt, mem, vec};
 
 use super::{Lane, LaneControl};
 
@@ -27,7 +26,7 @@ impl<T: Send + 'static> Receiver<T> {
     pub fn drain(&mut self) -> Drain<'_, T> {
         let Lane { state, queue } = &*self.lane;
         let queued = if state.paused.load(Relaxed) { 0 } else { queue.len() };
-        let front = if queued == 0 { VecDeque::new() } else { queue.borrow_front() };
+        let front = if queued == 0 { vec::IntoIter::default() } else { queue.borrow_front() };
         Drain { lane: &self.lane, front, queued, left: queued }
     }
 
@@ -57,9 +56,22 @@ impl<T> fmt::Debug for Receiver<T> {
 /// The iterator of [`Receiver::drain`].
 pub struct Drain<'a, T> {
     lane: &'a Lane<T>,
-    front: VecDeque<T>,
+    front: vec::IntoIter<T>,
     queued: usize,
     left: usize,
+}
+
+impl<T> Drain<'_, T> {
+    /// The next value, if it is `wanted`. An enum that is tested in its place can then be moved field
+    /// by field, where one that is taken whole goes by way of the stack.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn next_if(&mut self, wanted: impl FnOnce(&T) -> bool) -> Option<T> {
+        let left = self.left.checked_sub(1)?;
+        let value = self.lane.queue.pop_if(&mut self.front, wanted)?;
+        self.left = left;
+        Some(value)
+    }
 }
 
 impl<T> Iterator for Drain<'_, T> {
@@ -67,8 +79,7 @@ impl<T> Iterator for Drain<'_, T> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<T> {
-        self.left = self.left.checked_sub(1)?;
-        self.lane.queue.pop(&mut self.front)
+        self.next_if(|_| true)
     }
 }
 

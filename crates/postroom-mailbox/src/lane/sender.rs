@@ -1,5 +1,6 @@
 //! The sending end of a lane.
 
+use std::convert::identity;
 use std::fmt;
 use std::future::poll_fn;
 use std::sync::Arc;
@@ -31,6 +32,11 @@ impl<T> Sender<T> {
     /// If the lane is full or closed.
     #[inline(always)]
     pub fn try_send(&self, value: T) -> Result<(), TrySendError<T>> {
+        self.lane.queue.push_quickly(value, identity).or_else(|value| self.try_send_slowly(value))
+    }
+
+    #[cold]
+    fn try_send_slowly(&self, value: T) -> Result<(), TrySendError<T>> {
         if self.lane.queue.push(value)? {
             self.lane.state.wake_reader();
         }
@@ -43,21 +49,29 @@ impl<T> Sender<T> {
     /// If the lane is or becomes closed, or if it is full and this thread is its reader.
     #[inline(always)]
     pub fn send(&self, value: T) -> Result<(), SendError<T>> {
-        match self.try_send(value) {
+        self.send_as(value, identity)
+    }
+
+    /// Like `send(wrap(value))`, and quicker. `wrap` runs under the lane's lock, so it must be no more
+    /// than a constructor.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn send_as<U>(&self, value: U, wrap: impl Fn(U) -> T) -> Result<(), SendError<T>> {
+        match self.lane.queue.push_quickly(value, &wrap) {
             Ok(()) => Ok(()),
-            Err(refused) => self.send_when_room(refused.into_inner()),
+            Err(value) => self.send_slowly(wrap(value)),
         }
     }
 
     #[cold]
-    fn send_when_room(&self, mut value: T) -> Result<(), SendError<T>> {
+    fn send_slowly(&self, mut value: T) -> Result<(), SendError<T>> {
         for _ in 0..PAUSES {
-            pause_unless(|| false);
-            match self.try_send(value) {
+            match self.try_send_slowly(value) {
                 Ok(()) => return Ok(()),
                 Err(TrySendError::Closed(value)) => return Err(SendError::Closed(value)),
                 Err(TrySendError::Full(refused)) => value = refused,
             }
+            pause_unless(|| false);
         }
         if self.lane.state.is_read_on_this_thread() {
             return Err(SendError::OwnThread(value));
@@ -123,6 +137,33 @@ impl<T> Sender<T> {
                 Poll::Pending
             }
         }
+    }
+
+    /// Sends all of `values` under one lock, and returns how many more would fit. When the lane is
+    /// full, leaves the rest there and wakes `waker` once there may be room.
+    ///
+    /// # Errors
+    /// If the lane is closed. What is left in `values` was not sent.
+    #[doc(hidden)]
+    pub fn poll_send_batch(
+        &mut self,
+        values: &mut Vec<T>,
+        waker: &Waker,
+    ) -> Poll<Result<usize, SendError<()>>> {
+        let mut room = self.append(values)?;
+        if !values.is_empty() {
+            self.lane.state.waiting_for_room.register(&mut self.ticket, waker);
+            room = self.append(values)?;
+        }
+        if values.is_empty() { Poll::Ready(Ok(room)) } else { Poll::Pending }
+    }
+
+    fn append(&self, values: &mut Vec<T>) -> Result<usize, SendError<()>> {
+        let (room, must_wake) = self.lane.queue.append(values).ok_or(SendError::Closed(()))?;
+        if must_wake {
+            self.lane.state.wake_reader();
+        }
+        Ok(room)
     }
 
     /// Closes the lane to every sender. What was sent is still received.

@@ -1,21 +1,25 @@
 //! A lock for short sections, which run no user code.
 //!
 //! Nobody is woken when it is released, so that is a plain store. A `Mutex` takes a second locked
-//! instruction there, which is a third of the cost of sending a value.
+//! instruction there, and is slower with one sender and with many.
 
+use std::hint;
 use std::ops::DerefMut;
 use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::time::Duration;
 
-#[cfg(not(loom))]
-pub(crate) struct BriefLock<T>(spin::mutex::SpinMutex<T>);
+use super::primitives::{SpinMutex, SpinMutexGuard, thread};
 
-#[cfg(not(loom))]
+/// The tries before which a waiter spins, twice as long each time, and those before which it yields.
+const SPINS: usize = 4;
+const YIELDS: usize = 8;
+const NAP: Duration = Duration::from_micros(20);
+
+pub(crate) struct BriefLock<T>(SpinMutex<T>);
+
 impl<T> BriefLock<T> {
-    const SPINS: usize = 256;
-    const NAP: std::time::Duration = std::time::Duration::from_micros(20);
-
     pub(crate) fn new(value: T) -> Self {
-        Self(value.into())
+        Self(SpinMutex::new(value))
     }
 
     #[inline(always)]
@@ -24,19 +28,25 @@ impl<T> BriefLock<T> {
     }
 
     #[cold]
-    fn wait(&self) -> spin::mutex::SpinMutexGuard<'_, T> {
+    fn wait(&self) -> SpinMutexGuard<'_, T> {
+        let mut tries = 0;
         loop {
-            let spin = |_| {
-                std::hint::spin_loop();
-                // Only read while it is held, since `try_lock` would take the holder's cache line.
-                if self.0.is_locked() { None } else { self.0.try_lock() }
-            };
-            if let Some(guard) = (0..Self::SPINS).find_map(spin) {
+            if tries < SPINS {
+                (0..2 << tries).for_each(|_| hint::spin_loop());
+            } else if tries < SPINS + YIELDS {
+                // The holder may have lost its core.
+                thread::yield_now();
+            } else {
+                // A yield does not let a thread of lower priority have this core.
+                thread::sleep(NAP);
+            }
+            // Only read while it is held, since `try_lock` would take the holder's cache line.
+            if !self.0.is_locked()
+                && let Some(guard) = self.0.try_lock()
+            {
                 return guard;
             }
-            // The holder has lost its core. Sleep, since a yield would not let a thread of lower
-            // priority have this one.
-            std::thread::sleep(Self::NAP);
+            tries += 1;
         }
     }
 }
@@ -44,17 +54,3 @@ impl<T> BriefLock<T> {
 // No section can be left half done, so handles to a lane may cross `catch_unwind`.
 impl<T> UnwindSafe for BriefLock<T> {}
 impl<T> RefUnwindSafe for BriefLock<T> {}
-
-#[cfg(loom)]
-pub(crate) struct BriefLock<T>(super::primitives::Mutex<T>);
-
-#[cfg(loom)]
-impl<T> BriefLock<T> {
-    pub(crate) fn new(value: T) -> Self {
-        Self(super::primitives::Mutex::new(value))
-    }
-
-    pub(crate) fn lock(&self) -> impl DerefMut<Target = T> {
-        self.0.lock().unwrap()
-    }
-}

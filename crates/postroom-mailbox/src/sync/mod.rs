@@ -8,6 +8,8 @@ mod gate;
 mod park;
 mod primitives;
 mod signal;
+#[cfg(loom)]
+mod spin_model;
 mod wait_list;
 
 use std::sync::PoisonError;

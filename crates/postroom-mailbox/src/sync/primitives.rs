@@ -1,16 +1,18 @@
 //! What the protocols are made of: the standard library's parts, or under `cfg(loom)` the model
 //! checker's, so that it explores the code that ships.
 
+#[cfg(loom)]
+pub(crate) use {
+    super::spin_model::{SpinMutex, SpinMutexGuard},
+    loom::sync::{Condvar, Mutex, MutexGuard, atomic},
+    loom::thread_local,
+};
 #[cfg(not(loom))]
 pub(crate) use {
     crossbeam_channel as channel,
+    spin::mutex::{SpinMutex, SpinMutexGuard},
     std::sync::{Condvar, Mutex, MutexGuard, atomic},
     std::{thread, thread_local},
-};
-#[cfg(loom)]
-pub(crate) use {
-    loom::sync::{Condvar, Mutex, MutexGuard, atomic},
-    loom::thread_local,
 };
 
 #[cfg(loom)]
@@ -20,6 +22,10 @@ pub(crate) mod thread {
     /// A model has no time, so no deadline passes and a lost wake-up is a deadlock.
     pub(crate) fn park_timeout(_: std::time::Duration) {
         park();
+    }
+
+    pub(crate) fn sleep(_: std::time::Duration) {
+        yield_now();
     }
 }
 
