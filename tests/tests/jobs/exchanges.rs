@@ -205,3 +205,27 @@ fn a_job_reads_on_while_any_task_has_input_of_its_own() {
     let report = run(job).unwrap();
     assert_eq!((report.outcome(), report.records()), (Outcome::Suspended, 200_000));
 }
+
+#[test]
+fn the_last_records_of_a_burst_arrive_though_nothing_follows_them() {
+    let (mut job, (sender, input)) = (Job::new("bursts"), postroom::input::<i64>(4096));
+    let (numbers, input) =
+        (job.exchange("read", "take", Route::by_key(|n: &i64| *n)), Mutex::new(Some(input)));
+    let (taken, arrivals) = std::sync::mpsc::channel();
+    job.tasks("read", 1, move |task| {
+        let pushed = Stream::from_inputs(input.lock().unwrap().take(), EventTime::given());
+        Ok(pushed.filter(|n| *n >= 0).send_to(task.output(numbers)))
+    });
+    job.tasks("take", 3, move |task| {
+        let taken = taken.clone();
+        Ok(task.input(numbers).for_each("out", move |n| Ok(taken.send(n)?)))
+    });
+    let job = job.spawn().unwrap();
+    for burst in [3000, 1, 700, 2] {
+        sender.send_all((0..burst).chain([-1])).unwrap();
+        let sum: i64 = (0..burst).map(|_| arrivals.recv_timeout(PATIENCE).unwrap()).sum();
+        assert_eq!(sum, (0..burst).sum::<i64>());
+    }
+    sender.end();
+    join(&job).unwrap();
+}

@@ -10,9 +10,12 @@ use crate::operators::{Digest, Events, Job, RunningSum};
 use crate::run::Run;
 use crate::workload::KEYED_SUM_KEYS;
 
+/// Half of what one of timely's workers may have on its way to the other.
+const CAPACITY: usize = 16_384;
+
 pub(super) fn run(n: u64) -> Result<Run> {
     let (mut job, (results, digests)) = (postroom::Job::new("exchange"), mpsc::channel());
-    let rows = job.exchange("read", "sum", Route::by_key(|row: &Row| row.key));
+    let rows = job.exchange("read", "sum", Route::by_key(|row: &Row| row.key).capacity(CAPACITY));
     job.tasks("read", 2, move |task| {
         let events = Events::<KEYED_SUM_KEYS>::within(share_of(n, task.share().index(), 2));
         Ok(Stream::from_source(events, EventTime::given()).map(counted).send_to(task.output(rows)))

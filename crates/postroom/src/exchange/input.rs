@@ -12,14 +12,15 @@ use postroom_mailbox::{
 use crate::address::{KeyedAddress, OperatorAddress};
 use crate::checkpoint::CheckpointId;
 use crate::operator::Element;
-use crate::runtime::{Call, CallRoute, RecordId, Runtime};
+use crate::runtime::{Call, CallRoute, RecordId};
 use crate::threads::Readers;
 
 /// What travels in an input lane.
 pub(crate) enum Item<T> {
-    Element(Element<T>),
-    /// A record from another task of the job.
-    Relayed(T, Option<Timestamp>, RecordId),
+    /// Only a record from another task of the job has an id already.
+    Record(T, Option<Timestamp>, RecordId),
+    /// Any element but a record.
+    Signal(Element<T>),
     Tracked(T, Responder<CheckpointId>),
     /// Boxed, since it would make every item as large as itself.
     Call(Box<Call>),
@@ -28,36 +29,33 @@ pub(crate) enum Item<T> {
 impl<T> Item<T> {
     #[inline]
     fn record(record: T) -> Self {
-        Self::Element(Element::Record(record, None))
+        Self::Record(record, None, RecordId::NONE)
     }
 
-    pub(super) fn into_element(self) -> Element<T> {
-        match self {
-            Self::Element(element) => element,
-            Self::Relayed(record, timestamp, _) => Element::Record(record, timestamp),
-            _ => unreachable!("a lane hands back what it was given"),
+    #[inline]
+    pub(super) fn element(element: Element<T>) -> Self {
+        match element {
+            Element::Record(record, timestamp) => Self::Record(record, timestamp, RecordId::NONE),
+            signal => Self::Signal(signal),
         }
     }
 
-    /// Takes a record and its timestamp, and names it as the one being handled.
-    #[inline(always)]
-    pub(super) fn arrive(self, rt: &mut Runtime) -> (T, Option<Timestamp>) {
+    #[inline]
+    pub(super) fn is_record(&self) -> bool {
+        matches!(self, Self::Record(..))
+    }
+
+    fn into_element(self) -> Element<T> {
         match self {
-            Self::Element(Element::Record(record, timestamp)) => {
-                rt.failure.next_record();
-                (record, timestamp)
-            }
-            Self::Relayed(record, timestamp, own) => {
-                rt.failure.set_record(own);
-                (record, timestamp)
-            }
-            _ => unreachable!("only a record arrives"),
+            Self::Record(record, timestamp, _) => Element::Record(record, timestamp),
+            Self::Signal(signal) => signal,
+            _ => unreachable!("a lane hands back what it was given"),
         }
     }
 
     fn into_record(self) -> T {
         match self {
-            Self::Tracked(record, _) | Self::Element(Element::Record(record, _)) => record,
+            Self::Record(record, ..) | Self::Tracked(record, _) => record,
             _ => unreachable!("a lane hands back what it was given"),
         }
     }
@@ -152,7 +150,7 @@ impl<T: Send + 'static> InputSender<T> {
     /// If the task takes no more input, or if the input is full and this thread runs the task.
     #[inline(always)]
     pub fn send(&self, record: T) -> Result<(), SendError<T>> {
-        self.lane.send(Item::record(record)).map_err(|error| error.map(Item::into_record))
+        self.lane.send_as(record, Item::record).map_err(|error| error.map(Item::into_record))
     }
 
     /// Sends a record if there is room now.
@@ -218,7 +216,7 @@ impl<T: Send + 'static> InputSender<T> {
     /// As [`send`](Self::send).
     #[inline]
     pub fn send_element(&self, element: Element<T>) -> Result<(), SendError<Element<T>>> {
-        self.lane.send(Item::Element(element)).map_err(|error| error.map(Item::into_element))
+        self.lane.send_as(element, Item::element).map_err(|error| error.map(Item::into_element))
     }
 
     /// Like [`send_element`](Self::send_element), if there is room now.
@@ -227,7 +225,7 @@ impl<T: Send + 'static> InputSender<T> {
     /// As [`try_send`](Self::try_send).
     #[inline]
     pub fn try_send_element(&self, element: Element<T>) -> Result<(), TrySendError<Element<T>>> {
-        self.lane.try_send(Item::Element(element)).map_err(|error| error.map(Item::into_element))
+        self.lane.try_send(Item::element(element)).map_err(|error| error.map(Item::into_element))
     }
 
     /// Like [`send_element`](Self::send_element), waiting on any executor while the input is full.
@@ -238,7 +236,7 @@ impl<T: Send + 'static> InputSender<T> {
         &self,
         element: Element<T>,
     ) -> Result<(), SendError<Element<T>>> {
-        let sent = self.lane.send_async(Item::Element(element)).await;
+        let sent = self.lane.send_async(Item::element(element)).await;
         sent.map_err(|error| error.map(Item::into_element))
     }
 

@@ -1,6 +1,7 @@
 //! Reads a task's input lanes as the head of its chain, each in its turn.
 
 use std::convert::Infallible;
+use std::hint;
 use std::task::Poll;
 
 use postroom_mailbox::{BoxError, Firing, LaneControl, ReplyError};
@@ -9,7 +10,7 @@ use super::{Closing, Input, Item, RecordAfterEnd};
 use crate::chain::{Read, ReadRequest};
 use crate::event_time::{EventTime, InputId, TimeOf, TimeSignal, Watermarks};
 use crate::operator::{Context, Element, Introspect, Operator, TaskContext};
-use crate::runtime::{Downstream, Plan, StagePlan};
+use crate::runtime::{Downstream, Plan, RecordId, StagePlan};
 use crate::source::{NewInput, Outflow, Reader, TimestampAssigner};
 use crate::state::{RestoreContext, SnapshotContext};
 use crate::status::Inputs;
@@ -66,45 +67,69 @@ impl<T: Send + 'static, F: TimeOf<T>> InputReader<T, F> {
         out: &mut Outflow<'_, impl Downstream<T>>,
     ) -> Option<Read> {
         self.assigner.begin_run();
-        let (mut records, mut read) = (0, None);
-        for item in self.lanes[id.index()].input.lane.drain() {
-            let mut signal = |signal| self.assigner.signal(id, signal, &mut out.context());
-            match item {
-                item @ (Item::Element(Element::Record(..)) | Item::Relayed(..)) => {
-                    let (record, given) = item.arrive(out.rt);
-                    if let Some(it) =
-                        self.assigner.try_pass_record(record, &self.time_of, given, out)
-                    {
-                        self.assigner.pass_record(id, it, &mut out.lend());
-                    }
-                    records += 1;
-                }
-                Item::Element(Element::Watermark(time)) => signal(TimeSignal::Watermark(time)),
-                Item::Element(Element::Idle) => signal(TimeSignal::Idle),
-                Item::Element(Element::Active) => signal(TimeSignal::Active),
-                Item::Element(Element::Barrier(barrier)) => read = Some(Read::Barrier(id, barrier)),
-                Item::Element(Element::CancelBarrier(id)) => read = Some(Read::CancelBarrier(id)),
-                Item::Tracked(record, receipt) => {
-                    let time = self.time_of.time_of(&record);
+        let Self { lanes, assigner, time_of, .. } = self;
+        let (mut items, mut records) = (lanes[id.index()].input.lane.drain(), 0);
+        let read = loop {
+            if let Some(Item::Record(record, given, origin)) = items.next_if(Item::is_record) {
+                if origin == RecordId::NONE {
                     out.rt.failure.next_record();
-                    self.assigner.pass_record(id, (record, time), &mut out.lend());
-                    records += 1;
-                    if out.rt.settings.checkpointed {
-                        out.rt.receipts.add(receipt);
-                    } else {
-                        receipt.fail(ReplyError::Refused(NO_CHECKPOINTS.to_owned()));
-                    }
+                } else {
+                    out.rt.failure.set_record(origin);
                 }
-                Item::Call(call) => read = Some(Read::Call(*call)),
+                if let Some(it) = assigner.try_pass_record(record, time_of, given, out) {
+                    hint::cold_path();
+                    assigner.pass_record(id, it, &mut out.lend());
+                }
+                records += 1;
+            } else {
+                hint::cold_path();
+                let Some(item) = items.next() else { break None };
+                if let Some(read) = Self::take_other(item, id, assigner, time_of, &mut out.lend()) {
+                    break Some(read);
+                }
             }
             *left -= 1;
-            if read.is_some() || *left == 0 || out.rt.flow.must_stop_reading() {
-                read.get_or_insert(Read::More);
-                break;
+            if *left == 0 || out.rt.flow.must_stop_reading() {
+                break Some(Read::More);
             }
-        }
+        };
         out.count_records(records);
         read
+    }
+
+    /// Handles any item but a plain record. Returns what ends the read, if it does.
+    #[inline(never)]
+    fn take_other(
+        item: Item<T>,
+        id: InputId,
+        assigner: &mut TimestampAssigner,
+        time_of: &F,
+        out: &mut Outflow<'_, impl Downstream<T>>,
+    ) -> Option<Read> {
+        let mut signal = |signal| assigner.signal(id, signal, &mut out.context());
+        match item {
+            Item::Signal(Element::Watermark(time)) => signal(TimeSignal::Watermark(time)),
+            Item::Signal(Element::Idle) => signal(TimeSignal::Idle),
+            Item::Signal(Element::Active) => signal(TimeSignal::Active),
+            Item::Signal(Element::Barrier(barrier)) => return Some(Read::Barrier(id, barrier)),
+            Item::Signal(Element::CancelBarrier(id)) => return Some(Read::CancelBarrier(id)),
+            Item::Call(call) => return Some(Read::Call(*call)),
+            Item::Tracked(record, receipt) => {
+                let time = time_of.time_of(&record);
+                out.rt.failure.next_record();
+                assigner.pass_record(id, (record, time), out);
+                out.count_records(1);
+                if out.rt.settings.checkpointed {
+                    out.rt.receipts.add(receipt);
+                } else {
+                    receipt.fail(ReplyError::Refused(NO_CHECKPOINTS.to_owned()));
+                }
+            }
+            Item::Record(..) | Item::Signal(Element::Record(..)) => {
+                unreachable!("a record is no other item")
+            }
+        }
+        None
     }
 
     fn close_lane(
@@ -134,7 +159,7 @@ impl<T: Send + 'static, F: TimeOf<T>> InputReader<T, F> {
             input.closing.raise_to(Closing::Ended);
             // Its sender may have opened first. From here on, the sender is refused and says so.
             control.quiesce();
-            if input.lane.drain().any(|item| matches!(item, Item::Relayed(..))) {
+            if input.lane.drain().any(|item| item.is_record()) {
                 return Err(RecordAfterEnd);
             }
         }
@@ -192,13 +217,11 @@ impl<T: Send + 'static, F: TimeOf<T>> Reader for InputReader<T, F> {
     fn confirm_end(&mut self, _: bool, cx: TaskContext<'_>) -> Result<Read, BoxError> {
         for (index, Lane { input, .. }) in self.lanes.iter_mut().enumerate() {
             match input.lane.drain().next() {
-                Some(
-                    Item::Element(Element::Record(..)) | Item::Relayed(..) | Item::Tracked(..),
-                ) => {
+                Some(Item::Record(..) | Item::Tracked(..)) => {
                     return Err(NewInput::new(Some(format!("input {index}")), &cx).into());
                 }
                 Some(Item::Call(call)) => return Ok(Read::Call(*call)),
-                Some(Item::Element(_)) => return Ok(Read::More),
+                Some(Item::Signal(_)) => return Ok(Read::More),
                 None => {}
             }
         }

@@ -4,14 +4,16 @@ mod input;
 mod input_reader;
 mod outbox;
 mod output;
+mod pace;
 mod route;
 
 use input::{Closing, Item};
 pub use input::{Input, InputSender, Receipt, input};
 pub(crate) use input_reader::InputReader;
 pub(crate) use outbox::Outbox;
-use outbox::RecordAfterEnd;
+use outbox::{RecordAfterEnd, Refusal};
 pub use output::Output;
 pub(crate) use output::RecordWriter;
+use pace::Pace;
 pub(crate) use route::Partitioner;
 pub use route::{Exchange, Route};

@@ -1,9 +1,7 @@
-//! What one task has for an input of another, and has not been able to send yet.
+//! What one task has for an input of another, and has not sent yet.
 
-use std::collections::VecDeque;
+use std::iter;
 use std::task::{Poll, Waker, ready};
-
-use postroom_mailbox::SendError;
 
 use super::{Closing, InputSender, Item};
 use crate::operator::{Context, Element, TaskContext};
@@ -15,55 +13,59 @@ use crate::operator::{Context, Element, TaskContext};
 )]
 pub(crate) struct RecordAfterEnd;
 
+/// Why an input will never take what was left for it.
+pub(super) enum Refusal {
+    RecordAfterEnd,
+    /// Its task has stopped, and the job is about to cancel this one.
+    Stopped,
+}
+
 /// Dropping it without [closing](Self::close) it tells the other task that this one has failed.
+///
+/// Aligned because one thread makes the outboxes of all tasks, side by side, and each record writes to one.
+#[repr(align(128))]
 pub(crate) struct Outbox<T> {
     sender: InputSender<T>,
-    /// The item being sent, and those behind it.
-    sending: Option<Item<T>>,
-    queued: VecDeque<Item<T>>,
+    items: Vec<Item<T>>,
+    /// How many items may be kept back. The lane has room for them, so they count as in it.
+    allowance: usize,
 }
 
 impl<T: Send + 'static> Outbox<T> {
     pub(crate) fn new(sender: InputSender<T>) -> Self {
-        Self { sender, sending: None, queued: VecDeque::new() }
+        Self { sender, items: Vec::new(), allowance: 0 }
     }
 
-    /// Returns whether it went at once. If not, it waits for [`poll_flush`](Self::poll_flush).
-    #[inline]
-    pub(crate) fn send(&mut self, element: Element<T>) -> bool {
-        self.send_item(Item::Element(element))
+    pub(super) fn add(&mut self, element: Element<T>) {
+        self.items.push(Item::element(element));
     }
 
-    /// Like [`send`](Self::send), for the record that is being handled, with its origin.
-    #[inline]
+    /// Adds the record that is being handled, with its origin. Returns whether a flush is due.
+    #[inline(always)]
     pub(super) fn relay<Out>(&mut self, record: T, cx: &mut Context<'_, Out>) -> bool {
-        self.send_item(Item::Relayed(record, cx.timestamp(), cx.record_id().stale()))
+        let (timestamp, id) = (cx.timestamp(), cx.record_id().stale());
+        // Unlike `push`, this grows the buffer first, and so builds the item in its place.
+        self.items.extend(iter::once(record).map(|it| Item::Record(it, timestamp, id)));
+        self.items.len() > self.allowance
     }
 
+    /// Sends all its items, and from then on keeps back at most `most`.
     #[inline]
-    fn send_item(&mut self, item: Item<T>) -> bool {
-        if self.sending.is_some() {
-            self.queued.push_back(item);
-        } else if let Err(refused) = self.sender.lane.try_send(item) {
-            self.sending = Some(refused.into_inner());
+    pub(super) fn poll_flush(&mut self, most: usize, waker: &Waker) -> Poll<Result<(), Refusal>> {
+        self.allowance = self.allowance.min(most);
+        if self.items.is_empty() {
+            return Poll::Ready(Ok(()));
         }
-        self.sending.is_none()
-    }
-
-    /// An error hands back one element that the input will never take. More may be waiting.
-    #[inline]
-    pub(super) fn poll_flush(&mut self, waker: &Waker) -> Poll<Result<(), SendError<Element<T>>>> {
-        while self.sending.is_some() {
-            let sent = ready!(self.sender.lane.poll_send(&mut self.sending, waker));
-            self.sending = self.queued.pop_front();
-            sent.map_err(|error| error.map(Item::into_element))?;
-        }
-        Poll::Ready(Ok(()))
-    }
-
-    /// Whether either side has said that the input is over for good.
-    pub(crate) fn has_ended(&self) -> bool {
-        self.sender.closing.get() == Closing::Ended
+        self.allowance = 0;
+        Poll::Ready(match ready!(self.sender.lane.poll_send_batch(&mut self.items, waker)) {
+            Ok(room) => {
+                self.allowance = room.min(most);
+                Ok(())
+            }
+            Err(_) if self.sender.closing.get() != Closing::Ended => Err(Refusal::Stopped),
+            Err(_) if self.items.drain(..).any(|it| it.is_record()) => Err(Refusal::RecordAfterEnd),
+            Err(_) => Ok(()),
+        })
     }
 
     pub(crate) fn end(&self) {
@@ -72,7 +74,9 @@ impl<T: Send + 'static> Outbox<T> {
     }
 
     /// Closes the input in the way that this task is closing.
-    pub(crate) fn close(&self, cx: &TaskContext<'_>) {
+    pub(crate) fn close(&mut self, cx: &TaskContext<'_>) {
+        // What was kept back goes where the other task will run it, or count it as dropped.
+        let _ = self.poll_flush(0, Waker::noop());
         if cx.is_closing_cleanly() {
             let finished = cx.has_finished();
             self.sender.closing.raise_to(if finished {

@@ -2,15 +2,20 @@
 //!
 //! Invariant: a barrier or watermark is queued for every lane at once, and lanes are flushed each
 //! by itself. Otherwise a task could wait for room in a lane whose reader waits for that barrier.
+//!
+//! Records that one read of input causes are kept back, and handed over together. Keeping one back asks
+//! for another turn, which flushes before it reads or sleeps, so none waits for a later one to arrive.
 
 use std::convert::Infallible;
-use std::task::{Poll, ready};
+use std::mem;
+use std::task::{Poll, Waker, ready};
 
 use postroom_mailbox::{BoxError, Timestamp};
 
-use super::{Outbox, Partitioner, RecordAfterEnd};
+use super::{Outbox, Pace, Partitioner, RecordAfterEnd, Refusal};
 use crate::checkpoint::Barrier;
 use crate::operator::{Context, Element, Operator, Private, TaskContext};
+use crate::runtime::RecordId;
 use crate::state::KeyRouter;
 
 /// One task's end of an exchange, for [`send_to`](crate::Stream::send_to). Made by
@@ -28,10 +33,9 @@ pub(crate) struct RecordWriter<T> {
     partitioner: Partitioner<T>,
     router: KeyRouter,
     turn: usize,
-    /// Some lane has something waiting.
-    backlog: bool,
-    /// A task that it sends to has stopped. The job is about to cancel this one.
-    stranded: bool,
+    pace: Pace,
+    /// Some lane has more records than may be kept back.
+    is_full: bool,
 }
 
 impl<T: Send + 'static> RecordWriter<T> {
@@ -41,7 +45,7 @@ impl<T: Send + 'static> RecordWriter<T> {
         router: KeyRouter,
         turn: usize,
     ) -> Self {
-        Self { lanes, partitioner, router, turn, backlog: false, stranded: false }
+        Self { lanes, partitioner, router, turn, pace: Pace::default(), is_full: false }
     }
 
     pub(crate) fn is_broadcast(&self) -> bool {
@@ -49,27 +53,25 @@ impl<T: Send + 'static> RecordWriter<T> {
     }
 
     fn tell_all(&mut self, element: impl Fn() -> Element<T>) {
-        self.lanes.iter_mut().for_each(|lane| self.backlog |= !lane.send(element()));
+        self.lanes.iter_mut().for_each(|lane| lane.add(element()));
     }
 
     #[inline(never)]
     fn flush(&mut self, cx: &TaskContext<'_>) -> Poll<Result<(), BoxError>> {
-        self.backlog = self.stranded;
+        if mem::take(&mut self.is_full) {
+            self.pace.note_full(cx.monotonic());
+        }
+        let mut has_backlog = false;
         for lane in &mut self.lanes {
-            loop {
-                match lane.poll_flush(cx.waker()) {
-                    Poll::Ready(Ok(())) => break,
-                    Poll::Pending => break self.backlog = true,
-                    Poll::Ready(Err(refused)) if lane.has_ended() => {
-                        if let Element::Record(..) = refused.into_inner() {
-                            return Poll::Ready(Err(RecordAfterEnd.into()));
-                        }
-                    }
-                    Poll::Ready(Err(_)) => (self.stranded, self.backlog) = (true, true),
+            match lane.poll_flush(self.pace.most, cx.waker()) {
+                Poll::Ready(Ok(())) => {}
+                Poll::Pending | Poll::Ready(Err(Refusal::Stopped)) => has_backlog = true,
+                Poll::Ready(Err(Refusal::RecordAfterEnd)) => {
+                    return Poll::Ready(Err(RecordAfterEnd.into()));
                 }
             }
         }
-        if self.backlog { Poll::Pending } else { Poll::Ready(Ok(())) }
+        if has_backlog { Poll::Pending } else { Poll::Ready(Ok(())) }
     }
 }
 
@@ -77,7 +79,7 @@ impl<T: Send + 'static> Operator for RecordWriter<T> {
     type In = T;
     type Out = Infallible;
 
-    #[inline]
+    #[inline(always)]
     fn on_record(&mut self, record: T, cx: &mut Context<'_, Infallible>) -> Result<(), BoxError> {
         let tasks = self.lanes.len();
         let lane = match &self.partitioner {
@@ -85,7 +87,7 @@ impl<T: Send + 'static> Operator for RecordWriter<T> {
             Partitioner::ByKey(find) => find(&record, &mut self.router, tasks)?,
             Partitioner::Broadcast(copy) => {
                 for lane in &mut self.lanes[1..] {
-                    self.backlog |= !lane.relay(copy(&record), cx);
+                    self.is_full |= lane.relay(copy(&record), cx);
                 }
                 0
             }
@@ -94,7 +96,7 @@ impl<T: Send + 'static> Operator for RecordWriter<T> {
                 self.turn
             }
         };
-        self.backlog |= !self.lanes[lane].relay(record, cx);
+        self.is_full |= self.lanes[lane].relay(record, cx);
         Ok(())
     }
 
@@ -116,9 +118,15 @@ impl<T: Send + 'static> Operator for RecordWriter<T> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn poll_ready(&mut self, cx: &mut Context<'_, Infallible>) -> Poll<Result<(), BoxError>> {
-        if self.backlog { self.flush(&cx.at(None)) } else { Poll::Ready(Ok(())) }
+        // Only a read that goes on may keep records back. Outside one, a record is named only
+        // during a stall.
+        if self.is_full || cx.record_id() == RecordId::NONE || cx.task.rt.flow.must_stop_reading() {
+            return self.flush(&cx.at(None));
+        }
+        cx.task.rt.flow.run_again();
+        Poll::Ready(Ok(()))
     }
 
     /// A closed lane counts as every later barrier.
@@ -129,12 +137,14 @@ impl<T: Send + 'static> Operator for RecordWriter<T> {
     }
 
     fn close(&mut self, cx: &mut TaskContext<'_>) -> Result<(), BoxError> {
-        self.lanes.iter().for_each(|lane| lane.close(cx));
+        self.lanes.iter_mut().for_each(|lane| lane.close(cx));
         Ok(())
     }
 
     fn pass_barrier(&mut self, barrier: Barrier, _: Private) -> bool {
         self.tell_all(|| Element::Barrier(barrier));
-        self.backlog
+        // What is left is flushed again in the next turn, with the task's waker.
+        let flushes = self.lanes.iter_mut().map(|it| it.poll_flush(self.pace.most, Waker::noop()));
+        flushes.filter(|flush| !matches!(flush, Poll::Ready(Ok(())))).count() > 0
     }
 }

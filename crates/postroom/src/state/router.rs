@@ -8,6 +8,9 @@ use super::encoding::{encode_key, key_group};
 use super::error::Problem;
 use super::{Namespace, StateError};
 
+/// The largest power of two that a number of groups can be.
+const MOST_GROUPS: u16 = 1 << 15;
+
 /// Finds a key's group, and the task that owns it, for a host that routes records itself.
 ///
 /// The answers are the same in every process and release. A borrowed key, such as a `str`, has the
@@ -40,7 +43,17 @@ impl KeyRouter {
         self.scratch.clear();
         let refused = |error| StateError::new(<()>::STATE_NAME, Problem::Encode(Box::new(error)));
         encode_key(key, &mut self.scratch).map_err(refused)?;
-        Ok(key_group(&self.scratch, self.groups))
+        if !self.groups.is_power_of_two() {
+            return Ok(key_group(&self.scratch, self.groups));
+        }
+        // Constants take the division out of the hash, and for a small integer most of the rest.
+        let group = match *self.scratch {
+            [a] => key_group(&[a], MOST_GROUPS),
+            [a, b] => key_group(&[a, b], MOST_GROUPS),
+            [a, b, c] => key_group(&[a, b, c], MOST_GROUPS),
+            _ => key_group(&self.scratch, MOST_GROUPS),
+        };
+        Ok(group & (self.groups - 1))
     }
 
     /// The [index](crate::Share::index) of the one among `tasks` that owns `key`. Each owns a range
@@ -54,7 +67,12 @@ impl KeyRouter {
         key: &K,
         tasks: usize,
     ) -> Result<usize, StateError> {
-        Ok(usize::from(self.group_of(key)?) * tasks / usize::from(self.groups))
+        let (scaled, groups) = (usize::from(self.group_of(key)?) * tasks, self.groups);
+        Ok(if groups.is_power_of_two() {
+            scaled >> groups.trailing_zeros()
+        } else {
+            scaled / usize::from(groups)
+        })
     }
 
     /// The bytes of the key that it was asked about last, for a [`KeyWatch`](super::KeyWatch).
@@ -77,6 +95,21 @@ impl Default for KeyRouter {
 mod tests {
     use super::*;
     use crate::checkpoint::Share;
+
+    #[test]
+    fn the_shortcuts_give_the_group_of_the_keys_bytes() {
+        for groups in [1, 2, 100, 128, MOST_GROUPS, u16::MAX] {
+            let mut router = KeyRouter::new(NonZeroU16::new(groups).unwrap());
+            for key in (0..64).map(|bit| 1_u64 << bit) {
+                let group = router.group_of(&key).unwrap();
+                assert_eq!(group, key_group(router.last_key(), groups));
+                assert_eq!(
+                    router.task_of(&key, 7).unwrap(),
+                    usize::from(group) * 7 / usize::from(groups)
+                );
+            }
+        }
+    }
 
     #[test]
     fn a_key_goes_to_the_task_that_restores_its_group() {
