@@ -229,3 +229,27 @@ fn the_last_records_of_a_burst_arrive_though_nothing_follows_them() {
     sender.end();
     join(&job).unwrap();
 }
+
+#[test]
+fn no_record_is_kept_back_while_an_iterator_blocks() {
+    const BURST: u64 = 50_003;
+    let (seen, arrived) = std::sync::mpsc::channel();
+    let arrived = std::sync::Mutex::new(Some(arrived));
+    let mut job = Job::new("burst");
+    let numbers = job.exchange("read", "count", Route::forward().capacity(100_000));
+    job.tasks("read", 1, move |task| {
+        let arrived = arrived.lock().unwrap().take().unwrap();
+        let mut burst = 1..=BURST;
+        let wait = move || burst.next().or_else(|| arrived.recv_timeout(PATIENCE).unwrap());
+        let source = IterSource::new(std::iter::from_fn(wait));
+        Ok(Stream::from_source(source, EventTime::given()).send_to(task.output(numbers)))
+    });
+    job.tasks("count", 1, move |task| {
+        let seen = seen.clone();
+        Ok(task
+            .input(numbers)
+            .filter(|n| *n == BURST)
+            .for_each("last", move |_| Ok(seen.send(None)?)))
+    });
+    assert_eq!(job.run().unwrap().records(), BURST);
+}

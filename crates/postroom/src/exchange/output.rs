@@ -122,7 +122,7 @@ impl<T: Send + 'static> Operator for RecordWriter<T> {
     fn poll_ready(&mut self, cx: &mut Context<'_, Infallible>) -> Poll<Result<(), BoxError>> {
         // Only a read that goes on may keep records back. Outside one, a record is named only
         // during a stall.
-        if self.is_full || cx.record_id() == RecordId::NONE || cx.task.rt.flow.must_stop_reading() {
+        if self.is_full || cx.record_id() == RecordId::NONE || !cx.task.rt.flow.reads_on() {
             return self.flush(&cx.at(None));
         }
         cx.task.rt.flow.run_again();

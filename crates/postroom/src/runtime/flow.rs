@@ -21,8 +21,10 @@ pub(crate) struct Flow {
     fuel: u32,
     /// Work is left that waits for nothing, so the chain must run again without being woken.
     runnable: bool,
-    /// Some source loses something by being read ahead of the operators.
-    reads_in_step: bool,
+    /// Some source says where its last record is, which an error about an earlier one would lose.
+    has_positions: bool,
+    /// Some source might block in its next poll, with the records that were kept back.
+    may_block: bool,
     is_passing_barrier: bool,
     /// An operator has taken more than its capacity to let a barrier pass, and may now be overfull.
     overfilled: bool,
@@ -41,7 +43,8 @@ impl Flow {
             budget: TURN_BUDGET,
             fuel: TURN_BUDGET,
             runnable: false,
-            reads_in_step: false,
+            has_positions: false,
+            may_block: false,
             is_passing_barrier: false,
             overfilled: false,
             clock,
@@ -50,13 +53,23 @@ impl Flow {
         }
     }
 
+    /// Whether nothing is lost by reading some records before the first is handled.
     pub(crate) fn may_read_ahead(&self) -> bool {
-        !self.reads_in_step
+        !self.has_positions && !self.may_block
     }
 
-    /// From now on, only operators with a large state take runs.
-    pub(crate) fn read_in_step(&mut self) {
-        self.reads_in_step = true;
+    /// Whether the current read will go on without waiting.
+    #[inline(always)]
+    pub(crate) fn reads_on(&self) -> bool {
+        !self.may_block && !self.must_stop_reading()
+    }
+
+    pub(crate) fn note_positions(&mut self) {
+        self.has_positions = true;
+    }
+
+    pub(crate) fn note_may_block(&mut self) {
+        self.may_block = true;
     }
 
     /// Starts a read of up to `budget` elements.

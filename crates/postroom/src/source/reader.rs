@@ -136,6 +136,9 @@ impl<S: Source, F: TimeOf<S::Out>> Reader for SourceReader<S, F> {
         if until_skip == 0 {
             return self.skip(next, &mut out.lend());
         }
+        if self.source.may_block(Private) {
+            out.rt.flow.note_may_block();
+        }
         out.rt.flow.begin_read(request.budget.min(until_skip.try_into().unwrap_or(u32::MAX)));
         let first = out.rt.failure.record();
         let read = loop {
@@ -168,12 +171,8 @@ impl<S: Source, F: TimeOf<S::Out>> Reader for SourceReader<S, F> {
             }
         };
         out.count_records(out.rt.failure.record().since(first));
-        // An error can name only the position of the last record read, and no record may wait for
-        // an iterator that blocks.
-        if out.rt.flow.may_read_ahead()
-            && (self.source.may_block(Private) || self.source.last_position().is_some())
-        {
-            out.rt.flow.read_in_step();
+        if out.rt.flow.may_read_ahead() && self.source.last_position().is_some() {
+            out.rt.flow.note_positions();
         }
         self.was_polled |= !matches!(read, Read::Fetching);
         if out.rt.settings.checks_sharing {
