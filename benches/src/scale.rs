@@ -53,6 +53,11 @@ impl Iterator for Phases {
         self.next += 1;
         Some(if index < self.keys { Row { key: index, ..row } } else { row })
     }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        let left = (self.keys + scale_events(self.keys) - self.next) as usize;
+        (left, Some(left))
+    }
 }
 
 /// Measures `engine` over `keys` keys. Its time for each event is that of the second phase.

@@ -2,18 +2,21 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::convert::Infallible;
 use std::rc::Rc;
 
 use postroom::{
-    BoxError, Context, EventTime, Handle, IterSource, KeyState, KeyedOperator, Next, Source,
-    SourceContext, Stream, Tumbling,
+    BoxError, Chain, Context, Element, EventTime, Handle, IterSource, KeyState, KeyedOperator,
+    ManualClock, Next, Operator, Source, SourceContext, Stream, Tumbling,
 };
-use postroom_tests::{Rig, Setup, Total, answer, barrier, ms, record, record_at, watermark};
+use postroom_tests::{
+    Collect, Log, Rig, Setup, Total, answer, barrier, ms, record, record_at, watermark,
+};
 
 /// Enough keys for the operator to take runs.
 const KEYS: i64 = 210_000;
 
-/// Enough for runs, unless the source loses something by being read ahead.
+/// Enough for runs, unless the source names positions.
 const SOME_KEYS: i64 = 10_000;
 
 /// Counts each key's records, and from a key's second on emits `key * 1000 + count`.
@@ -131,11 +134,12 @@ fn no_record_waits_for_an_iterator_that_may_block() {
     let seen = Rc::clone(&handled);
     let mut keys =
         (0..3 * SOME_KEYS).inspect(move |n| assert_eq!(seen.get(), 0.max(n - SOME_KEYS)));
-    let keys = IterSource::new(std::iter::from_fn(move || Some(keys.next()? % SOME_KEYS)));
+    let keys =
+        IterSource::new(std::iter::from_fn(move || Some(keys.next()? % SOME_KEYS)).chain([0]));
     let counts =
         Stream::from_source(keys, EventTime::given()).key_by(|key| *key).process("count", Count);
     let mut rig = Setup::default().collect(counts.inspect(move |_| handled.set(handled.get() + 1)));
-    assert_eq!(rig.report().records(), 3 * SOME_KEYS as u64);
+    assert_eq!(rig.report().records(), 3 * SOME_KEYS as u64 + 1);
 }
 
 #[test]
@@ -171,4 +175,101 @@ fn a_panic_in_a_window_names_its_record() {
     });
     let error = rig.send(0, (0..40_000).map(|n| record_at(n, 0))).error();
     assert_eq!((error.operator(), error.record().unwrap().number), (Some("last"), 30_005));
+}
+
+fn counted(keys: impl Source<Out = i64>) -> Stream<i64, impl Chain<i64, In = Infallible>> {
+    Stream::from_source(keys, EventTime::given()).key_by(|key| *key).process("count", Count)
+}
+
+#[test]
+fn no_record_waits_behind_slow_ones() {
+    let (clock, handled) = (ManualClock::new(), Rc::new(Cell::new(0)));
+    let (slow, seen) = (clock.clone(), Rc::clone(&handled));
+    let keys = (0..3 * SOME_KEYS).map(move |n| {
+        assert_eq!(seen.get(), 0.max(n - SOME_KEYS));
+        slow.advance(ms(1));
+        n % SOME_KEYS
+    });
+    let counts =
+        counted(IterSource::new(keys)).for_each("out", move |_| Ok(handled.set(handled.get() + 1)));
+    counts.clock(clock.clock()).build().unwrap().run().unwrap();
+}
+
+#[test]
+fn every_record_before_a_failure_reaches_the_sink() {
+    struct Fails(bool);
+
+    impl Operator for Fails {
+        type In = i64;
+        type Out = i64;
+
+        fn on_record(&mut self, n: i64, cx: &mut Context<'_, i64>) -> Result<(), BoxError> {
+            assert!(n < 30_005 || !self.0, "it panicked");
+            if n < 30_005 { Ok(cx.emit(n % SOME_KEYS)) } else { Err("it failed".into()) }
+        }
+    }
+
+    for panics in [false, true] {
+        let keys = Stream::from_source(IterSource::new(0..KEYS), EventTime::given())
+            .process("fails", Fails(panics));
+        let mut rig = Setup::default().collect(keys.key_by(|key| *key).process("count", Count));
+        let error = rig.error();
+        assert_eq!((error.operator(), error.record().unwrap().number), (Some("fails"), 30_006));
+        assert_eq!(rig.records().len(), 20_005);
+    }
+}
+
+#[test]
+fn a_run_on_one_side_of_a_union_ends_before_the_other_side_is_read() {
+    let [(left, lefts), (right, rights)] = [(); 2].map(|()| postroom::input(KEYS as usize));
+    let read = Log::default();
+    let side = |input, name| {
+        let read = read.clone();
+        Stream::from_inputs([input], EventTime::given())
+            .named(name)
+            .inspect(move |n: &i64| read.push(*n < 0))
+    };
+    let lefts = side(lefts, "left").key_by(|key| *key).process("count", Count);
+    let mut rig = Setup::default().collect(lefts.union(side(rights, "right")));
+    left.send_all(0..SOME_KEYS).unwrap();
+    rig.run();
+    read.take();
+    // Each side has less than a read takes, so that one read goes on to the other.
+    let mut outputs = Vec::new();
+    for key in 0..4 {
+        left.send(key).unwrap();
+        right.send(-1).unwrap();
+        outputs.extend(rig.run().records().into_iter().map(|n| n < 0));
+    }
+    assert_eq!((outputs.len(), outputs), (8, read.take()));
+}
+
+#[test]
+fn a_source_is_not_polled_again_after_its_end_while_a_run_waits_for_room() {
+    struct Once(std::ops::RangeInclusive<i64>);
+
+    impl Source for Once {
+        type Out = i64;
+
+        fn poll_next(&mut self, _: &mut SourceContext<'_>) -> Result<Next<i64>, BoxError> {
+            let n = self.0.next().ok_or("it was polled after its end")?;
+            Ok(if self.0.is_empty() { Next::End } else { Next::Record(n % SOME_KEYS) })
+        }
+    }
+
+    let sink = Collect::default();
+    sink.gate.allow(20_000);
+    let counts = counted(Once(0..=30_005)).process("out", sink.clone());
+    let mut driver = counts.driver().clock(ManualClock::new().clock()).open().unwrap();
+    for round in 0..100 {
+        if round == 50 {
+            sink.gate.open();
+        }
+        driver.poll().unwrap();
+        if driver.is_ready() {
+            driver.read().unwrap();
+        }
+    }
+    let records = sink.log.take().into_iter().filter_map(Element::into_record);
+    assert_eq!(records.count(), 20_005);
 }

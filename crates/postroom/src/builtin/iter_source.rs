@@ -39,8 +39,10 @@ impl<I: Iterator + 'static> Source for IterSource<I> {
         self.items.size_hint().1.is_some_and(|most| most < u32::MAX as usize)
     }
 
+    /// An iterator over a channel or a pipe cannot know its length.
     fn may_block(&self, _: Private) -> bool {
-        self.items.size_hint().0 == 0
+        let (least, most) = self.items.size_hint();
+        Some(least) != most
     }
 
     fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {

@@ -236,6 +236,10 @@ impl<T, D: Downstream<T>> Downstream<T> for Inlet<'_, D> {
         self.down.has_room()
     }
 
+    fn end_runs(&mut self, rt: &mut Runtime) {
+        self.down.end_runs(rt);
+    }
+
     fn catch_up(&mut self, rt: &mut Runtime) {
         self.down.catch_up(rt);
     }

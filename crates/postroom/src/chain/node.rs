@@ -161,7 +161,7 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
             #[inline(always)]
             |operator, cx| operator.poll_ready(cx),
         ) {
-            Poll::Ready(outcome) => self.node.check(outcome, rt),
+            Poll::Ready(outcome) => self.check(outcome, rt),
             Poll::Pending => {
                 self.node.set_busy(true, rt);
                 false
@@ -196,7 +196,7 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
             #[inline(always)]
             |operator, cx| operator.on_guessed_record(record, guess, cx),
         );
-        let ready = self.node.check(outcome, rt) && self.poll_ready(rt);
+        let ready = self.check(outcome, rt) && self.poll_ready(rt);
         self.node.calls.end();
         ready
     }
@@ -225,7 +225,7 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
                 outcome
             }
         };
-        let ready = self.node.check(outcome, rt) && self.poll_settled(rt);
+        let ready = self.check(outcome, rt) && self.poll_settled(rt);
         rt.enter(outer);
         ready
     }
@@ -259,6 +259,11 @@ impl<O: Operator, D: Downstream<O::Out>> Downstream<O::In> for Link<'_, O, D> {
     #[inline(always)]
     fn has_room(&self) -> bool {
         !self.node.is_busy() && self.down.has_room()
+    }
+
+    fn end_runs(&mut self, rt: &mut Runtime) {
+        self.end_run(rt);
+        self.down.end_runs(rt);
     }
 
     fn catch_up(&mut self, rt: &mut Runtime) {

@@ -4,7 +4,7 @@
 //! their slots in one loop, and then handles them in order. A signal or the end of the read ends the
 //! run, so no record waits for a later one to arrive.
 
-use postroom_mailbox::Timestamp;
+use postroom_mailbox::{BoxError, Timestamp};
 
 use super::node::{Intake, Link};
 use crate::operator::{Operator, Runs, Waiting};
@@ -15,10 +15,11 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
     pub(super) const TAKES_RUNS: bool = !matches!(O::RUNS, Runs::Never);
 
     pub(super) fn gains_from_runs(&mut self, rt: &Runtime) -> bool {
-        let is_early = O::RUNS == Runs::Early && rt.flow.may_read_ahead();
+        let is_early = O::RUNS == Runs::Early && !rt.flow.has_positions();
         let least = if is_early { Footprint::Medium } else { Footprint::Large };
         // What is left of a run must fit in the overflow.
         Self::TAKES_RUNS
+            && !rt.flow.may_block()
             && 2 * RUN <= rt.plan.overflow_limit
             && self.node.with_backend(|it| it.footprint()) >= Some(least)
     }
@@ -62,6 +63,21 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
         }
     }
 
+    /// Takes a hook's outcome, and returns whether it succeeded.
+    #[inline(always)]
+    pub(super) fn check(&mut self, outcome: Result<(), BoxError>, rt: &mut Runtime) -> bool {
+        outcome.map_err(|cause| self.reborrow().fail(cause, rt)).is_ok()
+    }
+
+    /// What the operator emitted before it failed still goes all the way.
+    #[cold]
+    #[inline(never)]
+    fn fail(self, cause: BoxError, rt: &mut Runtime) {
+        rt.flow.note_failing();
+        self.down.end_runs(rt);
+        self.node.fail(cause, rt);
+    }
+
     /// Stops for mail or backpressure between any two records, and leaves the rest to the overflow.
     #[inline(never)]
     fn handle_run(mut self, rt: &mut Runtime) {
@@ -79,7 +95,7 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
             let Some(Waiting { record, time, id, slot }) = records.next() else { break };
             rt.failure.set_record(id);
             self.deliver_record(record, time, Some(slot), rt);
-            goes_on = !rt.flow.must_stop_reading();
+            goes_on = !rt.flow.must_stop_run();
         }
         for Waiting { record, time, id, .. } in records {
             self.node.overflow.push_back((Push::Record(record, time), id));

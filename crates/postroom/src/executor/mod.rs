@@ -34,6 +34,8 @@ use crate::runtime::{
 use crate::status::{RecordCalls, Whereabouts};
 
 const LONG_READ: Duration = Duration::from_millis(1);
+/// Records that take this long gain nothing from a run, whose first would wait a millisecond.
+const SLOW_RECORD: Duration = Duration::from_micros(16);
 
 /// What follows the last operator.
 pub(crate) trait Tail<T>: Downstream<T> {
@@ -61,6 +63,8 @@ pub(crate) struct Executor<T, C, D> {
     sweeping_budget: u32,
     /// Some operator has had state large enough for runs of records.
     has_runs: bool,
+    /// Since then a read has been timed, and the last one's records were not slow.
+    is_quick: bool,
     output: PhantomData<fn() -> T>,
 }
 
@@ -79,6 +83,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             held: false,
             sweeping_budget: 1,
             has_runs: false,
+            is_quick: false,
             output: PhantomData,
         };
         let calls =
@@ -252,26 +257,38 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
     }
 
     fn read_at_most(&mut self, budget: u32, stopping: bool) -> Read {
-        self.allow_runs(true);
+        let began = self.has_runs.then(|| (self.monotonic(), self.records_read()));
+        if self.is_quick {
+            self.allow_runs(true);
+        }
         self.rt.flow.refuel();
         let read =
             || self.chain.read(ReadRequest { budget, stopping }, &mut self.tail, &mut self.rt);
-        let read = Panicked::catch(read).unwrap_or_else(|panic| {
+        let read = Panicked::catch(read);
+        if read.is_err() {
+            self.rt.flow.note_failing();
+        }
+        // Before a panic is latched, since what is left in a run came before it.
+        if self.is_quick {
+            self.allow_runs(false);
+        }
+        let read = read.unwrap_or_else(|panic| {
             self.blame(panic, None);
             Read::More
         });
         self.rt.enter(Whereabouts::NOWHERE);
         self.rt.failure.set_record(RecordId::NONE);
-        self.allow_runs(false);
+        if let Some((start, before)) = began
+            && let records @ 1.. = (self.records_read() - before) as u32
+        {
+            self.is_quick = self.monotonic().saturating_sub(start) < SLOW_RECORD * records;
+        }
         read
     }
 
     fn allow_runs(&mut self, allow: bool) {
-        if self.has_runs {
-            self.stages().for_each(|index| {
-                _ = self.run_stage(index, |stage, rt| stage.allow_runs(allow, rt))
-            });
-        }
+        self.stages()
+            .for_each(|index| _ = self.run_stage(index, |it, rt| it.allow_runs(allow, rt)));
     }
 
     /// Makes turns shorter, so that a simulation interleaves them finely.

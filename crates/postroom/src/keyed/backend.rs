@@ -193,11 +193,13 @@ impl<K: Key, N: Namespace, V: 'static> KeyedBackend<K, N, V> {
         self.table.check_keys()?;
         // Timers may be fired early, but state never expires early.
         let expired = self.due[0].map(|limit| limit.min(cx.now() - Duration::from_millis(1)));
-        while let Some(limit) = expired.filter(|limit| self.table.has_expired(*limit)) {
-            if !cx.has_room() {
-                return Poll::Pending;
+        while let Some(limit) = expired {
+            match self.table.poll_expired(limit) {
+                Poll::Ready(None) => break,
+                _ if !cx.has_room() => return Poll::Pending,
+                Poll::Ready(Some(slot)) => self.table.drop_expired(slot),
+                Poll::Pending => {}
             }
-            self.table.drop_expired(limit);
         }
         for (domain, due) in
             [TimeDomain::Processing, TimeDomain::Event].into_iter().zip(&mut self.due)

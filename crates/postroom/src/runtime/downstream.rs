@@ -15,6 +15,9 @@ pub trait Downstream<T> {
     fn has_room(&self) -> bool;
 
     /// Carries on with paused work, tail first.
+    /// Handles the records that wait in [runs](crate::operator::Runs), head first.
+    fn end_runs(&mut self, _: &mut Runtime) {}
+
     fn catch_up(&mut self, _: &mut Runtime) {}
 }
 
@@ -30,6 +33,10 @@ impl<T> Downstream<T> for &mut dyn Downstream<T> {
 
     fn has_room(&self) -> bool {
         (**self).has_room()
+    }
+
+    fn end_runs(&mut self, rt: &mut Runtime) {
+        (**self).end_runs(rt);
     }
 
     fn catch_up(&mut self, rt: &mut Runtime) {

@@ -25,6 +25,7 @@ pub(crate) struct Flow {
     has_positions: bool,
     /// Some source might block in its next poll, with the records that were kept back.
     may_block: bool,
+    is_failing: bool,
     is_passing_barrier: bool,
     /// An operator has taken more than its capacity to let a barrier pass, and may now be overfull.
     overfilled: bool,
@@ -45,6 +46,7 @@ impl Flow {
             runnable: false,
             has_positions: false,
             may_block: false,
+            is_failing: false,
             is_passing_barrier: false,
             overfilled: false,
             clock,
@@ -53,9 +55,22 @@ impl Flow {
         }
     }
 
-    /// Whether nothing is lost by reading some records before the first is handled.
-    pub(crate) fn may_read_ahead(&self) -> bool {
-        !self.has_positions && !self.may_block
+    pub(crate) fn has_positions(&self) -> bool {
+        self.has_positions
+    }
+
+    pub(crate) fn may_block(&self) -> bool {
+        self.may_block
+    }
+
+    /// Says that a failure is about to be latched, so that runs no longer stop for mail.
+    pub(crate) fn note_failing(&mut self) {
+        self.is_failing = true;
+    }
+
+    #[inline(always)]
+    pub(crate) fn must_stop_run(&self) -> bool {
+        self.stops != 0 || self.mail.is_raised() && !self.is_failing
     }
 
     /// Whether the current read will go on without waiting.

@@ -97,6 +97,11 @@ impl<R: Reader> Chain<R::Out> for Head<R> {
                     |reader| reader.read(request, Outflow { rt, stage, down }),
                 );
                 rt.failure.set_record(RecordId::NONE);
+                if read.is_err() {
+                    rt.flow.note_failing();
+                }
+                // These records come before a failure, and before those of a union's other side.
+                down.end_runs(rt);
                 let is_dry = matches!(read, Ok(Read::Ended | Read::Interrupted));
                 rt.stages[stage].input = if is_dry { InputPhase::Dry } else { InputPhase::Open };
                 read

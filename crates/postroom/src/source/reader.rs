@@ -124,10 +124,11 @@ impl<S: Source, F: TimeOf<S::Out>> Reader for SourceReader<S, F> {
         mut out: Outflow<'_, impl Downstream<S::Out>>,
     ) -> Result<Read, BoxError> {
         // A source is not polled past its end.
-        if request.stopping
-            || out.rt.stages[out.stage].has_run_out && out.context().ends_only_this_run()
-        {
+        let has_run_out = out.rt.stages[out.stage].has_run_out;
+        if request.stopping || has_run_out && out.context().ends_only_this_run() {
             return Ok(Read::Interrupted);
+        } else if has_run_out {
+            return Ok(Read::Ended);
         }
         self.assigner.begin_run();
         let (state, skips) = (&out.rt.stages[out.stage], &out.rt.plan.stages[out.stage].skips);
@@ -135,9 +136,6 @@ impl<S: Source, F: TimeOf<S::Out>> Reader for SourceReader<S, F> {
         let until_skip = skips.range(next..).next().map_or(u64::MAX, |skip| skip - next);
         if until_skip == 0 {
             return self.skip(next, &mut out.lend());
-        }
-        if self.source.may_block(Private) {
-            out.rt.flow.note_may_block();
         }
         out.rt.flow.begin_read(request.budget.min(until_skip.try_into().unwrap_or(u32::MAX)));
         let first = out.rt.failure.record();
@@ -171,7 +169,7 @@ impl<S: Source, F: TimeOf<S::Out>> Reader for SourceReader<S, F> {
             }
         };
         out.count_records(out.rt.failure.record().since(first));
-        if out.rt.flow.may_read_ahead() && self.source.last_position().is_some() {
+        if !out.rt.flow.has_positions() && self.source.last_position().is_some() {
             out.rt.flow.note_positions();
         }
         self.was_polled |= !matches!(read, Read::Fetching);
@@ -216,6 +214,9 @@ impl<S: Source, F: TimeOf<S::Out>> Operator for SourceReader<S, F> {
 
     fn open(&mut self, cx: &mut Context<'_, S::Out>) -> Result<(), BoxError> {
         self.has_ended = cx.has_input_ended();
+        if self.source.may_block(Private) {
+            cx.task.rt.flow.note_may_block();
+        }
         self.assigner.open(cx)?;
         let task = TaskContext { rt: cx.task.rt, stage: cx.task.stage };
         let (splits, assigner) = (&mut self.splits, &mut self.assigner);

@@ -132,7 +132,7 @@ pub trait Source: 'static {
         Ok(())
     }
 
-    /// Whether the next poll might wait, which only a user's iterator can.
+    /// Whether a poll might wait, which only a user's iterator can.
     #[doc(hidden)]
     fn may_block(&self, _: Private) -> bool {
         false

@@ -1,5 +1,6 @@
 //! Values that expire, and a time to live that changes between two runs.
 
+use std::task::Poll;
 use std::time::Duration;
 
 use postroom_mailbox::Timestamp;
@@ -10,20 +11,17 @@ use crate::state::{Key, Slot, SnapshotContext, StateError, TimeDomain, Ttl};
 pub(super) const TIME_TO_LIVE: &str = "postroom.time-to-live";
 
 impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
-    /// Whether some value expires at or before `limit`.
+    /// A value that expires at or before `limit`. Pending is as for [`poll_due`](Self::poll_due).
     #[inline]
-    pub(crate) fn has_expired(&mut self, limit: Timestamp) -> bool {
-        self.content.timers.next_expired(limit).is_some()
+    pub(crate) fn poll_expired(&mut self, limit: Timestamp) -> Poll<Option<Slot>> {
+        self.content.timers.poll_expired(limit)
     }
 
-    /// Drops one value that [has expired](Self::has_expired).
-    pub(crate) fn drop_expired(&mut self, limit: Timestamp) {
-        if let Some(slot) = self.content.timers.next_expired(limit) {
-            self.before_change(slot);
-            entry_at(&mut self.content.entries, slot).value = None;
-            self.content.timers.set_expiry(slot, None);
-            self.remove_unless_timed(slot);
-        }
+    pub(crate) fn drop_expired(&mut self, slot: Slot) {
+        self.before_change(slot);
+        entry_at(&mut self.content.entries, slot).value = None;
+        self.content.timers.set_expiry(slot, None);
+        self.remove_unless_timed(slot);
     }
 
     /// Fits restored state to a time to live that may have been added, raised, lowered or removed.

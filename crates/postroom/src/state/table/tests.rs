@@ -116,8 +116,8 @@ impl Pair {
     }
 
     fn drop_expired(&mut self, limit: Timestamp) {
-        while self.table.has_expired(limit) {
-            self.table.drop_expired(limit);
+        while let Poll::Ready(Some(slot)) = self.table.poll_expired(limit) {
+            self.table.drop_expired(slot);
         }
         for held in self.model.values_mut() {
             if held.expiry.take_if(|expiry| *expiry <= limit).is_some() {

@@ -123,12 +123,8 @@ impl Timers {
 
     /// A key whose value expires at or before `limit`.
     #[inline]
-    pub(super) fn next_expired(&mut self, limit: Timestamp) -> Option<Slot> {
-        loop {
-            if let Poll::Ready(due) = self.queues[EXPIRY].poll_due(limit) {
-                return due.map(|(slot, _)| slot);
-            }
-        }
+    pub(super) fn poll_expired(&mut self, limit: Timestamp) -> Poll<Option<Slot>> {
+        self.queues[EXPIRY].poll_due(limit).map(|due| due.map(|(slot, _)| slot))
     }
 
     /// See [`Queue::poll_due`].
