@@ -253,3 +253,65 @@ fn no_record_is_kept_back_while_an_iterator_blocks() {
     });
     assert_eq!(job.run().unwrap().records(), BURST);
 }
+
+#[test]
+fn a_record_is_not_kept_back_through_a_read_that_has_turned_slow() {
+    const BURST: u64 = 20 * 2048 + 100;
+    let (clock, (seen, arrived)) = (postroom::ManualClock::new(), std::sync::mpsc::channel());
+    let arrived = Arc::new(Mutex::new(arrived));
+    let mut job = Job::new("slow");
+    let numbers = job.exchange("read", "count", Route::forward().capacity(100_000));
+    job.clock(clock.clock()).tasks("read", 1, move |task| {
+        let (clock, arrived) = (clock.clone(), Arc::clone(&arrived));
+        let pace = move |n: &u64| match n.saturating_sub(BURST) {
+            0 => {}
+            1..10 => clock.advance(ms(1)),
+            _ => arrived.lock().unwrap().recv_timeout(PATIENCE).unwrap(),
+        };
+        let source = Stream::from_source(IterSource::new(1..=BURST + 10), EventTime::given());
+        Ok(source.inspect(pace).filter(|n| *n <= BURST).send_to(task.output(numbers)))
+    });
+    job.tasks("count", 1, move |task| {
+        let seen = seen.clone();
+        Ok(task
+            .input(numbers)
+            .filter(|n| *n == BURST)
+            .for_each("last", move |_| Ok(seen.send(())?)))
+    });
+    run(job).unwrap();
+}
+
+#[test]
+fn a_cancelled_job_counts_the_records_that_were_kept_back() {
+    const SENT: i64 = 20 * 2048 + 100;
+    let ((reached, stops), (alive, gone)) =
+        (std::sync::mpsc::channel(), std::sync::mpsc::channel::<()>());
+    let (alive, gone, ran) =
+        (Mutex::new(Some(alive)), Arc::new(Mutex::new(gone)), Arc::new(AtomicI64::new(0)));
+    let mut job = Job::new("cancelled");
+    let numbers = job.exchange("read", "count", Route::forward().capacity(100_000));
+    job.clock(postroom::ManualClock::new().clock()).tasks("read", 1, move |task| {
+        let (reached, gone) = (reached.clone(), Arc::clone(&gone));
+        let stop = move |n: &i64| {
+            if *n == SENT {
+                reached.send(()).unwrap();
+                gone.lock().unwrap().recv_timeout(PATIENCE).unwrap_err();
+            }
+        };
+        let source = Stream::from_source(IterSource::new(1..=SENT), EventTime::given());
+        Ok(source.inspect(stop).send_to(task.output(numbers)))
+    });
+    let counter = Arc::clone(&ran);
+    job.tasks("count", 1, move |task| {
+        let held = (Arc::clone(&counter), alive.lock().unwrap().take());
+        Ok(task.input(numbers).for_each("count", move |_| {
+            let (ran, _alive) = &held;
+            Ok(_ = ran.fetch_add(1, SeqCst))
+        }))
+    });
+    let job = job.spawn().unwrap();
+    stops.recv_timeout(PATIENCE).unwrap();
+    job.cancel();
+    let dropped = join(&job).unwrap().dropped() as i64;
+    assert_eq!(ran.load(SeqCst) + dropped, SENT);
+}

@@ -6,8 +6,8 @@ use std::convert::Infallible;
 use std::rc::Rc;
 
 use postroom::{
-    BoxError, Chain, Context, Element, EventTime, Handle, IterSource, KeyState, KeyedOperator,
-    ManualClock, Next, Operator, Source, SourceContext, Stream, Tumbling,
+    BoxError, Chain, Context, Either, Element, EventTime, Handle, IterSource, KeyState,
+    KeyedOperator, ManualClock, Next, Operator, Source, SourceContext, Stream, Tumbling,
 };
 use postroom_tests::{
     Collect, Log, Rig, Setup, Total, answer, barrier, ms, record, record_at, watermark,
@@ -272,4 +272,24 @@ fn a_source_is_not_polled_again_after_its_end_while_a_run_waits_for_room() {
     }
     let records = sink.log.take().into_iter().filter_map(Element::into_record);
     assert_eq!(records.count(), 20_005);
+}
+
+#[test]
+fn a_key_selector_that_panics_names_its_own_record() {
+    let key = |n: &i64| if *n == 30_004 { panic!("it broke") } else { n % SOME_KEYS };
+    let keys = Stream::from_source(IterSource::new(0..KEYS), EventTime::given());
+    let mut rig = Setup::default().collect(keys.key_by(key).process("count", Count));
+    assert_eq!(rig.error().record().unwrap().number, 30_005);
+    assert_eq!(rig.records().len(), 20_004);
+}
+
+#[test]
+fn every_record_before_a_failure_in_a_side_output_reaches_the_sink() {
+    let numbers = Stream::from_source(IterSource::new(0..KEYS), EventTime::given());
+    let keys = numbers
+        .map(|n| if n < 30_005 { Either::Left(n % SOME_KEYS) } else { Either::Right(n) })
+        .divert(|side| side.for_each("fails", |_| Err("it failed".into())));
+    let mut rig = Setup::default().collect(keys.key_by(|key| *key).process("count", Count));
+    assert_eq!(rig.error().operator(), Some("fails"));
+    assert_eq!(rig.records().len(), 20_005);
 }

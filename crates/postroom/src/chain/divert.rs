@@ -99,10 +99,6 @@ where
         self.down.has_room() && self.side.chain.has_room()
     }
 
-    fn end_runs(&mut self, rt: &mut Runtime) {
-        self.down.end_runs(rt);
-    }
-
     fn catch_up(&mut self, rt: &mut Runtime) {
         self.down.catch_up(rt);
         for index in self.side.stages.clone().rev() {

@@ -4,7 +4,7 @@
 //! their slots in one loop, and then handles them in order. A signal or the end of the read ends the
 //! run, so no record waits for a later one to arrive.
 
-use postroom_mailbox::{BoxError, Timestamp};
+use postroom_mailbox::{BoxError, Panicked, Timestamp};
 
 use super::node::{Intake, Link};
 use crate::operator::{Operator, Runs, Waiting};
@@ -22,6 +22,8 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
             && !rt.flow.may_block()
             && 2 * RUN <= rt.plan.overflow_limit
             && self.node.with_backend(|it| it.footprint()) >= Some(least)
+            // A failure in one branch of a fork could not end the runs of the other.
+            && !rt.plan.follows_fork(self.node.index)
     }
 
     pub(super) fn allow_runs(&mut self, allow: bool, rt: &mut Runtime) {
@@ -85,7 +87,8 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
         let outer = (rt.enter(self.node.index), rt.failure.record());
         let mut goes_on = !rt.has_failed() && self.has_room();
         if goes_on {
-            self.node.run(|operator| operator.guess_slots(&mut run));
+            // A key selector that panics here does so again on its own record, which is then blamed.
+            drop(Panicked::catch(|| self.node.operator.guess_slots(&mut run)));
         }
         let mut records = run.drain(..);
         while goes_on {

@@ -26,7 +26,7 @@ pub(super) enum Refusal {
 #[repr(align(128))]
 pub(crate) struct Outbox<T> {
     sender: InputSender<T>,
-    items: Vec<Item<T>>,
+    pub(super) items: Vec<Item<T>>,
     /// How many items may be kept back. The lane has room for them, so they count as in it.
     allowance: usize,
 }

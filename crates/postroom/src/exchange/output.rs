@@ -5,18 +5,22 @@
 //!
 //! Records that one read of input causes are kept back, and handed over together. Keeping one back asks
 //! for another turn, which flushes before it reads or sleeps, so none waits for a later one to arrive.
+//! It also sets an alarm, whose mail ends a read that has turned slow.
 
 use std::convert::Infallible;
 use std::mem;
 use std::task::{Poll, Waker, ready};
+use std::time::Duration;
 
 use postroom_mailbox::{BoxError, Timestamp};
 
 use super::{Outbox, Pace, Partitioner, RecordAfterEnd, Refusal};
 use crate::checkpoint::Barrier;
-use crate::operator::{Context, Element, Operator, Private, TaskContext};
+use crate::operator::{Context, Element, Introspect, Operator, Private, TaskContext};
 use crate::runtime::RecordId;
 use crate::state::KeyRouter;
+
+const LONGEST_WAIT: Duration = Duration::from_millis(2);
 
 /// One task's end of an exchange, for [`send_to`](crate::Stream::send_to). Made by
 /// [`Wiring::output`](crate::Wiring::output).
@@ -36,6 +40,8 @@ pub(crate) struct RecordWriter<T> {
     pace: Pace,
     /// Some lane has more records than may be kept back.
     is_full: bool,
+    /// A record has been kept back since the last flush.
+    is_keeping: bool,
 }
 
 impl<T: Send + 'static> RecordWriter<T> {
@@ -45,7 +51,15 @@ impl<T: Send + 'static> RecordWriter<T> {
         router: KeyRouter,
         turn: usize,
     ) -> Self {
-        Self { lanes, partitioner, router, turn, pace: Pace::default(), is_full: false }
+        Self {
+            lanes,
+            partitioner,
+            router,
+            turn,
+            pace: Pace::default(),
+            is_full: false,
+            is_keeping: false,
+        }
     }
 
     pub(crate) fn is_broadcast(&self) -> bool {
@@ -58,8 +72,8 @@ impl<T: Send + 'static> RecordWriter<T> {
 
     #[inline(never)]
     fn flush(&mut self, cx: &TaskContext<'_>) -> Poll<Result<(), BoxError>> {
-        if mem::take(&mut self.is_full) {
-            self.pace.note_full(cx.monotonic());
+        if mem::take(&mut self.is_full) | mem::take(&mut self.is_keeping) {
+            self.pace.note_handover(cx.monotonic());
         }
         let mut has_backlog = false;
         for lane in &mut self.lanes {
@@ -125,7 +139,10 @@ impl<T: Send + 'static> Operator for RecordWriter<T> {
         if self.is_full || cx.record_id() == RecordId::NONE || !cx.task.rt.flow.reads_on() {
             return self.flush(&cx.at(None));
         }
-        cx.task.rt.flow.run_again();
+        if !mem::replace(&mut self.is_keeping, true) {
+            cx.task.rt.flow.run_again();
+            cx.at(None).wake_after(LONGEST_WAIT);
+        }
         Poll::Ready(Ok(()))
     }
 
@@ -141,10 +158,23 @@ impl<T: Send + 'static> Operator for RecordWriter<T> {
         Ok(())
     }
 
+    fn introspect(&self) -> Option<&dyn Introspect> {
+        Some(self)
+    }
+
     fn pass_barrier(&mut self, barrier: Barrier, _: Private) -> bool {
         self.tell_all(|| Element::Barrier(barrier));
         // What is left is flushed again in the next turn, with the task's waker.
         let flushes = self.lanes.iter_mut().map(|it| it.poll_flush(self.pace.most, Waker::noop()));
         flushes.filter(|flush| !matches!(flush, Poll::Ready(Ok(())))).count() > 0
+    }
+}
+
+impl<T> Introspect for RecordWriter<T> {
+    fn unsent(&self) -> usize {
+        self.lanes
+            .iter()
+            .map(|lane| lane.items.iter().filter(|item| item.is_record()).count())
+            .sum()
     }
 }

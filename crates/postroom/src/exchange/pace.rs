@@ -18,8 +18,8 @@ pub(super) struct Pace {
 }
 
 impl Pace {
-    /// Notes that a lane has got more than it may keep back.
-    pub(super) fn note_full(&mut self, now: Duration) {
+    /// Notes that records have been handed over.
+    pub(super) fn note_handover(&mut self, now: Duration) {
         let took = now.saturating_sub(std::mem::replace(&mut self.last, now));
         self.most = match took.as_micros() / PERIOD.as_micros() {
             0 => (2 * self.most + 1).min(MOST),
@@ -38,7 +38,7 @@ mod tests {
         let mut settle = |cost: Duration| {
             for _ in 0..12 {
                 now += cost * (pace.most as u32 + 1);
-                pace.note_full(now);
+                pace.note_handover(now);
             }
             pace.most
         };

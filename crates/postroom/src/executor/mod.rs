@@ -26,7 +26,7 @@ use postroom_mailbox::{BoxError, Clock, Panicked};
 use restore::lacks_position;
 
 use crate::chain::{Chain, Notice, Read, ReadRequest, Stage};
-use crate::operator::Element;
+use crate::operator::{Element, Introspect};
 use crate::runtime::{
     Call, Directory, Downstream, Host, Milestone, Nowhere, Plan, Push, RecordId, Runtime, Settings,
     Survey, TaskError,
@@ -404,11 +404,11 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         if cleanly && self.is_settled() {
             self.rt.lifecycle.reach(Milestone::ClosingCleanly);
         }
-        let parked: usize = self
-            .stages()
-            .filter_map(|index| self.with_stage(index, |stage, _| stage.overflow()))
-            .sum();
         self.notify_all(&Notice::Close);
+        let left = |it: &mut dyn Stage, _: &mut Runtime| {
+            it.overflow() + it.introspect().map_or(0, Introspect::unsent)
+        };
+        let parked: usize = self.stages().filter_map(|index| self.with_stage(index, left)).sum();
         parked + std::mem::take(&mut self.deferred).into_values().flatten().count()
     }
 }

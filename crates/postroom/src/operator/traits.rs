@@ -261,6 +261,11 @@ pub trait Introspect {
         0
     }
 
+    /// How many records it has taken for other tasks, and not sent.
+    fn unsent(&self) -> usize {
+        0
+    }
+
     /// Where in its source the record that it gave last was.
     fn source_position(&self) -> Option<String> {
         None

@@ -14,10 +14,10 @@ pub trait Downstream<T> {
     /// Whether a record would be handled at once, all the way down.
     fn has_room(&self) -> bool;
 
-    /// Carries on with paused work, tail first.
     /// Handles the records that wait in [runs](crate::operator::Runs), head first.
     fn end_runs(&mut self, _: &mut Runtime) {}
 
+    /// Carries on with paused work, tail first.
     fn catch_up(&mut self, _: &mut Runtime) {}
 }
 

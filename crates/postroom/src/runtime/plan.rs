@@ -218,6 +218,12 @@ impl Plan {
         })
     }
 
+    /// Whether a stage comes after one that emits to two.
+    pub(crate) fn follows_fork(&self, stage: usize) -> bool {
+        let forks = |input| self.stages.iter().filter(|it| it.inputs.contains(input)).count() > 1;
+        self.stages[stage].inputs.iter().any(|input| forks(input) || self.follows_fork(*input))
+    }
+
     /// Whether a stage reads a source or pushed inputs.
     pub(crate) fn is_input(&self, stage: usize) -> bool {
         let stage = &self.stages[stage];
