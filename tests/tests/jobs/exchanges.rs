@@ -306,7 +306,8 @@ fn a_cancelled_job_counts_the_records_that_were_kept_back() {
         let held = (Arc::clone(&counter), alive.lock().unwrap().take());
         Ok(task.input(numbers).for_each("count", move |_| {
             let (ran, _alive) = &held;
-            Ok(_ = ran.fetch_add(1, SeqCst))
+            ran.fetch_add(1, SeqCst);
+            Ok(())
         }))
     });
     let job = job.spawn().unwrap();

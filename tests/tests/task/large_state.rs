@@ -190,8 +190,10 @@ fn no_record_waits_behind_slow_ones() {
         slow.advance(ms(1));
         n % SOME_KEYS
     });
-    let counts =
-        counted(IterSource::new(keys)).for_each("out", move |_| Ok(handled.set(handled.get() + 1)));
+    let counts = counted(IterSource::new(keys)).for_each("out", move |_| {
+        handled.set(handled.get() + 1);
+        Ok(())
+    });
     counts.clock(clock.clock()).build().unwrap().run().unwrap();
 }
 
@@ -205,7 +207,7 @@ fn every_record_before_a_failure_reaches_the_sink() {
 
         fn on_record(&mut self, n: i64, cx: &mut Context<'_, i64>) -> Result<(), BoxError> {
             assert!(n < 30_005 || !self.0, "it panicked");
-            if n < 30_005 { Ok(cx.emit(n % SOME_KEYS)) } else { Err("it failed".into()) }
+            (n < 30_005).then(|| cx.emit(n % SOME_KEYS)).ok_or("it failed".into())
         }
     }
 
