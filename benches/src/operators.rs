@@ -227,6 +227,9 @@ impl KeyedOperator for Inactivity {
 /// The period of the sink's timer, which gives the lock and the mailbox something to keep apart.
 pub(crate) const TICK: Duration = Duration::from_millis(1);
 
+/// A variable that turns the timer off, for counting instructions: a slower machine has more ticks.
+const UNTIMED: &str = "PEERS_UNTIMED";
+
 /// Folds outputs into a checksum and counts [`TICK`]s, and sends both when the input has ended.
 pub(crate) struct Digest {
     checksum: Checksum,
@@ -238,7 +241,15 @@ pub(crate) struct Digest {
 impl Digest {
     pub(crate) fn new() -> (Self, mpsc::Receiver<(Checksum, u64)>) {
         let (result, receiver) = mpsc::channel();
-        (Self { checksum: Checksum::default(), ticking: true, ticks: 0, result }, receiver)
+        (
+            Self {
+                checksum: Checksum::default(),
+                ticking: std::env::var_os(UNTIMED).is_none(),
+                ticks: 0,
+                result,
+            },
+            receiver,
+        )
     }
 
     pub(crate) fn without_timer() -> (Self, mpsc::Receiver<(Checksum, u64)>) {
