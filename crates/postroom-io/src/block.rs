@@ -57,16 +57,11 @@ pub(crate) fn has_any<const N: usize>(text: &str, wanted: &[u8; N]) -> bool {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::with_cases(2000)
-        })]
+        #![proptest_config(crate::seeded(2000))]
 
         #[test]
         fn it_finds_what_a_loop_does(text in "[a-zé\0]{0,80}") {

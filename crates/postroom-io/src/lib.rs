@@ -36,3 +36,10 @@ pub use self::input::Progress;
 pub use self::json::{JsonLines, JsonLinesSource};
 pub use self::sink::{FileSink, PartFile, WriteError, WriteErrorKind};
 pub use self::tcp::TcpSource;
+
+/// The settings of a property test that tries the same cases in every run.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::with_cases(cases) }
+}

@@ -234,7 +234,6 @@ fn read_cell<'row: 'room, 'room>(
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -243,11 +242,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::with_cases(2000)
-        })]
+        #![proptest_config(crate::seeded(2000))]
 
         #[test]
         fn a_line_that_needs_no_parser_is_split_as_the_parser_would(

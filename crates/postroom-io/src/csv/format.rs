@@ -234,7 +234,6 @@ mod tests {
 
     use proptest::collection::vec;
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
     use serde::Deserialize;
     use serde_json::Value;
 
@@ -263,11 +262,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::with_cases(30)
-        })]
+        #![proptest_config(crate::seeded(30))]
 
         #[test]
         fn a_try_changes_no_record_fault_or_position(

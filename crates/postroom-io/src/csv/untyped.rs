@@ -116,16 +116,11 @@ impl Value<'_> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::with_cases(5000)
-        })]
+        #![proptest_config(crate::seeded(5000))]
 
         #[test]
         fn plain_text_is_no_number_or_truth_with_either_mark(

@@ -251,18 +251,13 @@ impl Input {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
     const ROW: &str = r"(?-u)a{0,400}(\xc3\xa9|\xe9|\xe2\x82\xac|\xc3|||||)a?";
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::with_cases(50)
-        })]
+        #![proptest_config(crate::seeded(50))]
 
         #[test]
         fn checking_text_ahead_changes_no_row_and_no_encoding(

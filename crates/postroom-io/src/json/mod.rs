@@ -109,17 +109,12 @@ impl Format for JsonLines {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
     use crate::file::check_tries;
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::with_cases(20)
-        })]
+        #![proptest_config(crate::seeded(20))]
 
         #[test]
         fn a_try_changes_no_record_fault_or_position(

@@ -74,7 +74,6 @@ mod tests {
     use jiff::civil::DateTime;
     use jiff::tz::Offset;
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::super::Format;
     use super::*;
@@ -86,11 +85,7 @@ mod tests {
     );
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::with_cases(5000)
-        })]
+        #![proptest_config(crate::seeded(5000))]
 
         #[test]
         fn what_it_reads_the_general_parser_reads_alike(
