@@ -4,13 +4,15 @@
 //! Invariant: an operator that the barrier has passed does not run until the capture, and the
 //! barrier passes none whose overflow holds anything. So nothing in flight escapes the snapshot.
 
+use std::sync::atomic::Ordering::Acquire;
 use std::task::Poll;
 
 use super::{Executor, PendingBarrier, Sweep, Tail, lacks_position};
 use crate::chain::{Chain, Notice, PolledHook};
-use crate::checkpoint::format::{Manifest, OperatorState, SnapshotWriter};
+use crate::checkpoint::format::{Base, Manifest, OperatorState, SnapshotWriter};
 use crate::checkpoint::{Barrier, CheckpointId, CheckpointNotice};
 use crate::operator::Element;
+use crate::runtime::Settings;
 use crate::state::SnapshotContext;
 
 impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
@@ -79,16 +81,15 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         let mut heads =
             self.stages().filter(|index| self.plan().stages[*index].inputs.is_empty()).peekable();
         let all_idle = heads.peek().is_some() && heads.all(|index| self.rt.stages[index].idle);
-        let mut writer = SnapshotWriter::new(Manifest {
-            id: barrier.id(),
-            time: self.rt.settings.clock.now(),
-            input_ended: self.has_input_ended(),
-            idle: all_idle,
-            key_groups: self.rt.settings.key_groups,
-            operators: Vec::new(),
-            starts: Vec::new(),
-            follows: None,
-        });
+        let Settings { clock, key_groups, has_base, .. } = &self.rt.settings;
+        let base = match has_base.as_ref().map(|it| it.load(Acquire)) {
+            None => Base::Never,
+            Some(false) => Base::Missing,
+            Some(true) => Base::Present,
+        };
+        let manifest = Manifest::new(barrier.id(), clock.now(), *key_groups);
+        let manifest = Manifest { input_ended: self.has_input_ended(), idle: all_idle, ..manifest };
+        let mut writer = SnapshotWriter::new(manifest, base);
         let mut stages = Vec::new();
         for index in self.stages().rev() {
             let (plan, state) = (&self.rt.plan.stages[index], &self.rt.stages[index]);

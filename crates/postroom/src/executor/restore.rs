@@ -224,7 +224,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         let restored = self.run_stage(index, |stage, _| -> Result<(), BoxError> {
             stage.restore(&mut cx)?;
             // A table is listed last, and says the most about what the operator was.
-            let left = cx.into_unclaimed().rfind(|state| !state.blocks.is_empty());
+            let left = cx.into_unclaimed().rfind(|state| !state.is_empty());
             left.map_or(Ok(()), |state| Err(Mismatch::unclaimed(state).into()))
         });
         if let Some(Err(cause)) = restored {

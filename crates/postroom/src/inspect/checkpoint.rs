@@ -1,6 +1,5 @@
 //! One checkpoint: what its manifest says, and whether its data agrees.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::num::NonZeroU16;
 
@@ -8,8 +7,9 @@ use postroom_mailbox::Timestamp;
 
 use super::reader::{Reader, Store};
 use super::{InspectError, SavedOperator, StateKind};
-use crate::checkpoint::format::{Manifest, OperatorState};
+use crate::checkpoint::format::{DataFile, Manifest, OperatorState};
 use crate::checkpoint::{CheckpointId, CheckpointName, FormatError};
+use crate::state::Problem;
 
 /// A checkpoint or savepoint in a store. Holding it does not keep it from being deleted.
 pub struct SavedCheckpoint(Reader);
@@ -25,7 +25,12 @@ fn merge_tasks(tasks: Vec<OperatorState>) -> Vec<OperatorState> {
         for state in task.states {
             match operator.states.iter_mut().find(|it| it.name == state.name) {
                 // Later tasks are listed first.
-                Some(same) => drop(same.blocks.splice(..0, state.blocks)),
+                Some(same) => {
+                    same.keys = Some(same.keys().saturating_add(state.keys()))
+                        .filter(|_| same.kind != StateKind::Plain);
+                    same.blocks.splice(..0, state.blocks);
+                    same.changes.extend(state.changes);
+                }
                 None => operator.states.push(state),
             }
         }
@@ -36,7 +41,7 @@ fn merge_tasks(tasks: Vec<OperatorState>) -> Vec<OperatorState> {
 impl SavedCheckpoint {
     pub(super) fn new(store: Store, name: CheckpointName, manifest: Manifest) -> Self {
         let operators = merge_tasks(manifest.operators);
-        Self(Reader { store, name, manifest: Manifest { operators, ..manifest } })
+        Self(Reader::new(store, name, Manifest { operators, ..manifest }))
     }
 
     /// The name to [restore](crate::RestoreFrom::Named) it by.
@@ -65,7 +70,7 @@ impl SavedCheckpoint {
             .expect("a manifest with none is refused as damaged")
     }
 
-    /// The bytes of all its state.
+    /// The bytes of all its state, with those in the files of earlier checkpoints.
     pub fn size(&self) -> u64 {
         self.0.manifest.size()
     }
@@ -93,19 +98,28 @@ impl SavedCheckpoint {
     /// # Errors
     /// At the first damage, or if it cannot be read.
     pub fn verify(&self) -> Result<(), InspectError> {
-        let mut ends = BTreeMap::from([(0, 0)]);
-        for (state, block) in self.0.manifest.blocks() {
-            let bytes = self.0.block(block)?;
-            if state.kind != StateKind::Plain {
-                self.0.entries(&bytes, block, state.kind).try_for_each(|it| it.map(drop))?;
+        let Reader { manifest, data, .. } = &self.0;
+        for operator in &manifest.operators {
+            for state in &operator.states {
+                let read = if state.kind == StateKind::Plain {
+                    state
+                        .blocks
+                        .iter()
+                        .try_for_each(|it| data.block(it).map(drop).map_err(Problem::Read))
+                } else {
+                    let mut entries = self.0.entries(state);
+                    std::iter::from_fn(|| entries.next_block(|_| Ok(()))).collect()
+                };
+                read.map_err(|problem| self.0.error(&operator.name, &state.name, problem))?;
             }
-            let end = ends.entry(block.part).or_default();
-            *end = block.offset.saturating_add(block.length).max(*end);
         }
-        for (part, end) in ends {
-            if !self.0.read(part, end, 1)?.is_empty() {
+        let mut lengths = manifest.lengths();
+        lengths.entry(DataFile { checkpoint: Some(manifest.id), part: 0 }).or_default();
+        for (mut file, end) in lengths {
+            file.checkpoint.take_if(|id| *id == manifest.id);
+            if self.0.has_byte(file, end)? {
                 let problem = format!("it goes on past its last block, which ends at byte {end}");
-                return Err(self.0.classify(FormatError::damaged(&self.0.file(part), problem)));
+                return Err(self.0.classify(FormatError::damaged(&(data.name)(file), problem)));
             }
         }
         Ok(())

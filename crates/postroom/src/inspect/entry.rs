@@ -43,7 +43,7 @@ impl<K: Key, V: 'static> SavedEntry<K, V> {
         let sessions = entry.value.map(read_sessions).transpose().map_err(Problem::Decode)?;
         let decode = |Session { start, last, value }| {
             let (window, timers) = (Some(last.as_millis()), entry.timers.clone());
-            let part = Entry { key: entry.key, window, value: Some(value), timers };
+            let part = Entry { key: entry.key, window, value: Some(value), timers, element: None };
             Ok(Self { session_start: Some(start), ..Self::decode(part, decoder)? })
         };
         sessions.into_iter().flatten().map(decode).collect()

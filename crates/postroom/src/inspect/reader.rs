@@ -3,9 +3,9 @@
 use std::sync::{Arc, Mutex};
 
 use super::error::InspectError;
-use crate::checkpoint::format::{Block, Entry, Manifest, StateKind};
-use crate::checkpoint::{CheckpointError, CheckpointName, CheckpointStore, Storage};
-use crate::state::checked_entries;
+use crate::checkpoint::format::{DataFile, Manifest, SnapshotReader, StateInfo};
+use crate::checkpoint::{CheckpointError, CheckpointName, CheckpointStore, FormatError, Storage};
+use crate::state::{Problem, SavedEntries, StateError};
 use crate::sync::lock;
 
 #[derive(Clone)]
@@ -45,37 +45,47 @@ pub(super) struct Reader {
     pub(super) name: CheckpointName,
     /// Has one operator for each name, with the blocks of all the tasks that ran it.
     pub(super) manifest: Manifest,
+    pub(super) data: SnapshotReader,
 }
 
 impl Reader {
-    pub(super) fn file(&self, part: u64) -> String {
-        self.store.location(Some(&self.name.data_file(part)))
+    pub(super) fn new(store: Store, name: CheckpointName, manifest: Manifest) -> Self {
+        let [(for_names, named), (for_reads, read)] =
+            [(); 2].map(|()| (store.clone(), name.clone()));
+        let data = SnapshotReader {
+            name: Box::new(move |file| for_names.location(Some(&file.name(&named)))),
+            read: Box::new(move |blocks| Ok(lock(&for_reads.0).read_blocks(&read, blocks)?)),
+        };
+        Self { store, name, manifest, data }
     }
 
-    pub(super) fn block(&self, block: &Block) -> Result<Vec<u8>, InspectError> {
-        let bytes = self.read(block.part, block.offset, block.length)?;
-        block.check(&bytes, &self.file(block.part)).map_err(|error| self.classify(error))?;
-        Ok(bytes)
+    pub(super) fn entries(&self, state: &StateInfo) -> SavedEntries<'_> {
+        SavedEntries::new(&self.data, state, self.manifest.key_groups, |_| true)
     }
 
-    pub(super) fn entries<'a>(
-        &self,
-        bytes: &'a [u8],
-        block: &Block,
-        kind: StateKind,
-    ) -> impl Iterator<Item = Result<Entry<'a>, InspectError>> {
-        checked_entries(bytes, block, kind, self.manifest.key_groups, self.file(block.part))
-            .map(|entry| Ok(entry.map_err(CheckpointError::Format)?))
+    /// Whether a file has a byte at `offset`.
+    pub(super) fn has_byte(&self, file: DataFile, offset: u64) -> Result<bool, InspectError> {
+        let bytes = lock(&self.store.0).read(&file.name(&self.name), offset, 1);
+        Ok(!bytes.map_err(|error| self.classify(error))?.is_empty())
     }
 
-    pub(super) fn read(
-        &self,
-        part: u64,
-        offset: u64,
-        length: u64,
-    ) -> Result<Vec<u8>, InspectError> {
-        let bytes = lock(&self.store.0).read(&self.name.data_file(part), offset, length);
-        bytes.map_err(|error| self.classify(error))
+    /// Tells a fault of the store or its bytes from one of a state's types.
+    pub(super) fn error(&self, operator: &str, state: &str, problem: Problem) -> InspectError {
+        let problem = match problem {
+            Problem::Read(cause) => {
+                match cause.downcast::<CheckpointError>().map_err(|it| it.downcast::<FormatError>())
+                {
+                    Ok(error) => return self.classify(*error),
+                    Err(Ok(error)) => return self.classify(*error),
+                    Err(Err(cause)) => Problem::Read(cause),
+                }
+            }
+            problem => problem,
+        };
+        InspectError::State {
+            operator: operator.to_owned(),
+            cause: StateError::new(state, problem),
+        }
     }
 
     /// Turns `error` into `Missing` if the checkpoint has since been deleted, or replaced by a

@@ -4,10 +4,8 @@ use std::fmt;
 
 use super::reader::Reader;
 use super::{InspectError, SavedEntry, StateKind};
-use crate::checkpoint::format::{Block, OperatorState, StateInfo};
-use crate::state::{
-    EntryDecoder, Key, Namespace, Problem, Schema, Sessions, State, StateError, check_kind,
-};
+use crate::checkpoint::format::{OperatorState, StateInfo};
+use crate::state::{EntryDecoder, Key, Namespace, Problem, Schema, Sessions, State, check_kind};
 
 /// One of an operator's states in a checkpoint.
 #[derive(Clone, Copy)]
@@ -41,13 +39,12 @@ impl<'a> SavedState<'a> {
     /// How many keys have a value or a timer. A key counts once for each of its windows but once for
     /// all its sessions, and a plain state has none.
     pub fn keys(self) -> u64 {
-        let keyed = self.saved.blocks.iter().filter(|block| block.key_group.is_some());
-        keyed.map(|block| block.entries).fold(0, u64::saturating_add)
+        self.saved.keys()
     }
 
-    /// Its bytes, with those of its keys and timers.
+    /// Its bytes, with those of its keys and timers, and of changes that have not been merged yet.
     pub fn size(self) -> u64 {
-        self.saved.blocks.iter().map(|block| block.length).fold(0, u64::saturating_add)
+        self.saved.size()
     }
 
     /// Reads a plain state.
@@ -85,9 +82,9 @@ impl<'a> SavedState<'a> {
         check_kind(self.saved, StateKind::Plain).map_err(|problem| self.error(problem))?;
         let decode = schema.decoder(self.saved).map_err(|problem| self.error(problem))?;
         let read = |block| {
-            decode(&self.reader.block(block)?).map_err(|it| self.error(Problem::Decode(it)))
+            decode(&self.reader.data.block(block).map_err(Problem::Read)?).map_err(Problem::Decode)
         };
-        self.saved.blocks.iter().map(read).collect()
+        self.saved.blocks.iter().map(read).collect::<Result<_, _>>().map_err(|it| self.error(it))
     }
 
     /// The entries of a keyed or windowed state, in no stated order. They are read as they are
@@ -96,7 +93,8 @@ impl<'a> SavedState<'a> {
     ///
     /// # Errors
     /// If the state is plain, or was saved with other types or as another version. A block that
-    /// cannot be read or decoded gives one error in place of its entries, and the others follow.
+    /// cannot be read or decoded gives one error in place of its entries and of any that it may
+    /// have replaced, and the others follow.
     pub fn entries<K: Key, V: State>(
         self,
     ) -> Result<impl Iterator<Item = Result<SavedEntry<K, V>, InspectError>>, InspectError> {
@@ -118,36 +116,22 @@ impl<'a> SavedState<'a> {
             check_kind(self.saved, StateKind::Keyed).map_err(|problem| self.error(problem))?;
         }
         let mut decoder = EntryDecoder::new(self.saved, schema).map_err(|it| self.error(it))?;
-        Ok(self.saved.blocks.iter().flat_map(move |block| {
-            let (entries, error) = match self.read_entries(block, &mut decoder) {
-                Ok(entries) => (entries, None),
-                Err(error) => (Vec::new(), Some(Err(error))),
-            };
-            entries.into_iter().map(Ok).chain(error)
-        }))
-    }
-
-    fn read_entries<K: Key, V: 'static>(
-        self,
-        block: &Block,
-        decoder: &mut EntryDecoder<K, V>,
-    ) -> Result<Vec<SavedEntry<K, V>>, InspectError> {
-        let bytes = self.reader.block(block)?;
-        let mut entries = Vec::new();
-        for entry in self.reader.entries(&bytes, block, self.kind()) {
-            if self.name() == Sessions::STATE_NAME {
-                SavedEntry::decode_sessions(entry?, decoder).map(|all| entries.extend(all))
-            } else {
-                SavedEntry::decode(entry?, decoder).map(|one| entries.push(one))
-            }
-            .map_err(|problem| self.error(problem))?;
-        }
-        Ok(entries)
+        let (mut saved, has_sessions) =
+            (self.reader.entries(self.saved), self.name() == Sessions::STATE_NAME);
+        let blocks = std::iter::from_fn(move || {
+            let mut entries = Vec::new();
+            let read = saved.next_block(|entry| match has_sessions {
+                true => SavedEntry::decode_sessions(entry, &mut decoder)
+                    .map(|all| entries.extend(all.into_iter().map(Ok))),
+                false => SavedEntry::decode(entry, &mut decoder).map(|one| entries.push(Ok(one))),
+            })?;
+            Some(read.map_or_else(|problem| vec![Err(self.error(problem))], |()| entries))
+        });
+        Ok(blocks.flatten())
     }
 
     fn error(self, problem: Problem) -> InspectError {
-        let cause = StateError::new(self.name(), problem);
-        InspectError::State { operator: self.operator.name.clone(), cause }
+        self.reader.error(&self.operator.name, self.name(), problem)
     }
 }
 

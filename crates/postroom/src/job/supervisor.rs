@@ -168,6 +168,7 @@ impl Supervisor {
             let settings = Settings {
                 clock: self.job.clock.clone(),
                 key_groups: self.job.graph.router.groups(),
+                has_base: None,
                 checkpointed: self.publisher.is_some(),
                 restore: self.restore.clone(),
                 spent: None,

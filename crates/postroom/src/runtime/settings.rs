@@ -1,6 +1,7 @@
 //! How a chain is to be run, and by whom.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::task::Waker;
 
 use postroom_mailbox::{Clock, MailFlag, TimerService};
@@ -17,6 +18,8 @@ pub(crate) struct Settings {
     pub(crate) key_groups: u16,
     /// Snapshots are kept, so that a later run can carry on from this one.
     pub(crate) checkpointed: bool,
+    /// With a store of its own: whether the checkpoint under way may build on the last.
+    pub(crate) has_base: Option<Arc<AtomicBool>>,
     pub(crate) restore: Option<RestorePoint>,
     /// The operator that keeps the restored input from being read on. The restore sets it.
     pub(crate) spent: Option<String>,
@@ -40,6 +43,7 @@ impl Default for Settings {
             clock: Clock::system(),
             key_groups: KeyRouter::default().groups(),
             checkpointed: false,
+            has_base: None,
             restore: None,
             spent: None,
             share: Share::WHOLE,

@@ -5,7 +5,7 @@ use std::ops::Range;
 use postroom_mailbox::Timestamp;
 
 use super::error::Problem;
-use super::{KeyGroupWatermarks, Schema, State, StateError};
+use super::{KeyGroupWatermarks, SavedEntries, Schema, State, StateError};
 use crate::checkpoint::format::{Block, OperatorState, SnapshotWriter, StateInfo, StateKind};
 use crate::checkpoint::{CheckpointId, RestorePoint, Share};
 
@@ -289,8 +289,13 @@ impl<'a> RestoreContext<'a> {
         self.point.reader.block(block).map_err(Problem::Read)
     }
 
-    pub(super) fn file(&self, block: &Block) -> String {
-        self.point.reader.file(block.part)
+    /// The entries of a table, in the blocks that are wanted.
+    pub(super) fn entries(
+        &self,
+        state: &StateInfo,
+        is_wanted: impl Fn(&Block) -> bool,
+    ) -> SavedEntries<'a> {
+        SavedEntries::new(&self.point.reader, state, self.key_groups(), is_wanted)
     }
 
     pub(super) fn key_groups(&self) -> u16 {

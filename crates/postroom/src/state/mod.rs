@@ -32,7 +32,7 @@ use key_group_watermarks::KeyGroupWatermarks;
 pub use key_state::KeyState;
 pub(crate) use namespace::Namespace;
 pub use router::KeyRouter;
-pub(crate) use saved::{EntryDecoder, checked_entries};
+pub(crate) use saved::{EntryDecoder, SavedEntries};
 pub(crate) use schema::Decoder;
 pub use schema::{Schema, State};
 pub(crate) use sessions::{Session, SessionList, Sessions, read_sessions};

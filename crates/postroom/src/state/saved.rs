@@ -1,5 +1,7 @@
 //! Reads the entries of a saved table, for a restore and for inspection alike.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::marker::PhantomData;
 
 use super::encoding::{decode_key, encode_key, key_group, shape_of};
@@ -8,30 +10,103 @@ use super::schema::Decoder;
 use super::timers::check_stored;
 use super::{Key, Schema};
 use crate::checkpoint::FormatError;
-use crate::checkpoint::format::{Block, Entry, StateInfo, StateKind};
+use crate::checkpoint::format::{
+    Block, Entry, HEAD, Layers, SnapshotReader, StateInfo, StateKind, StoredTimer, put_bin,
+};
 
-/// The entries in the `bytes` of a block, with every check that needs no key or value type.
-pub(crate) fn checked_entries<'a>(
-    bytes: &'a [u8],
-    block: &Block,
+/// A large collection, as far as it has been read.
+#[derive(Default)]
+struct Gathered {
+    timers: Option<Vec<StoredTimer>>,
+    /// Its elements, which end to end are the bytes of the whole.
+    value: Vec<u8>,
+}
+
+/// What each key had at the barrier, with every check that needs no key or value type.
+pub(crate) struct SavedEntries<'a> {
+    reader: &'a SnapshotReader,
+    layers: Layers,
     kind: StateKind,
     key_groups: u16,
-    file: String,
-) -> impl Iterator<Item = Result<Entry<'a>, FormatError>> {
-    let check = move |entry: &Entry<'_>| {
-        if Some(key_group(entry.key, key_groups)) != block.key_group {
+    /// The large collections of the current key group, which are given whole at its end.
+    gathered: BTreeMap<(Vec<u8>, Option<i64>), Gathered>,
+    /// The current key group has lost a block, so its collections might lack elements.
+    has_gap: bool,
+}
+
+impl<'a> SavedEntries<'a> {
+    pub(crate) fn new(
+        reader: &'a SnapshotReader,
+        state: &StateInfo,
+        key_groups: u16,
+        is_wanted: impl Fn(&Block) -> bool,
+    ) -> Self {
+        let (layers, gathered) = (Layers::new(state, is_wanted), BTreeMap::new());
+        Self { reader, layers, kind: state.kind, key_groups, gathered, has_gap: false }
+    }
+
+    /// Visits the entries of one more block. After an error it can go on, with what is unharmed.
+    pub(crate) fn next_block(
+        &mut self,
+        mut visit: impl FnMut(Entry<'_>) -> Result<(), Problem>,
+    ) -> Option<Result<(), Problem>> {
+        let layer = self.layers.next(&self.reader.read)?;
+        let mut visited = layer.map_err(Problem::Read).and_then(|layer| {
+            let (block, file) = (&layer.block, self.reader.file(&layer.block));
+            let damaged = |error: FormatError| Problem::Read(error.into());
+            for entry in self.layers.entries(&layer, &file).map_err(damaged)? {
+                self.check(&entry, block)
+                    .map_err(|problem| damaged(block.damaged(&file, problem)))?;
+                match entry.element {
+                    _ if entry.is_deletion() => {}
+                    Some(element) => self.gather(entry, element),
+                    None => visit(entry)?,
+                }
+            }
+            let is_headless = |it: &Gathered| it.timers.is_none();
+            if self.layers.has_ended_group()
+                && !self.has_gap
+                && self.gathered.values().any(is_headless)
+            {
+                return Err(damaged(block.damaged(&file, "a collection lacks its head")));
+            }
+            Ok(())
+        });
+        self.has_gap |= visited.is_err();
+        if self.layers.has_ended_group() {
+            let (gathered, has_gap) =
+                (std::mem::take(&mut self.gathered), std::mem::take(&mut self.has_gap));
+            for ((key, window), Gathered { timers, value }) in
+                gathered.into_iter().filter(|_| !has_gap)
+            {
+                let (value, timers) = (Some(&value[..]), Cow::Owned(timers.unwrap_or_default()));
+                visited = visited.and_then(|()| {
+                    visit(Entry { key: &key, window, value, timers, element: None })
+                });
+            }
+        }
+        Some(visited)
+    }
+
+    fn check(&self, entry: &Entry<'_>, block: &Block) -> Result<(), &'static str> {
+        if Some(key_group(entry.key, self.key_groups)) != block.key_group {
             Err("a key is of another key group")
-        } else if entry.window.is_some() != (kind == StateKind::Windowed) {
+        } else if entry.window.is_some() != (self.kind == StateKind::Windowed) {
             Err("a window is amiss")
         } else {
             check_stored(&entry.timers)
         }
-    };
-    let damaged = move |problem: &str| {
-        FormatError::damaged(&file, format!("in the block at byte {}, {problem}", block.offset))
-    };
-    Entry::read_all(bytes, block.entries)
-        .map(move |entry| entry.and_then(|entry| check(&entry).map(|()| entry)).map_err(&damaged))
+    }
+
+    fn gather(&mut self, entry: Entry<'_>, element: &[u8]) {
+        let gathered = self.gathered.entry((entry.key.to_vec(), entry.window)).or_default();
+        if element == HEAD {
+            gathered.timers = Some(entry.timers.into_owned());
+        } else {
+            put_bin(&mut gathered.value, element);
+            put_bin(&mut gathered.value, entry.value.unwrap_or_default());
+        }
+    }
 }
 
 /// Turns the keys and values of one saved table back into their types.

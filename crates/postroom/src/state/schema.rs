@@ -153,6 +153,10 @@ impl<T: 'static> Schema<T> {
             key_type,
             value_type: self.shape.clone(),
             blocks: Vec::new(),
+            changes: Vec::new(),
+            keys: None,
+            elements: 0,
+            is_increment: false,
         }
     }
 

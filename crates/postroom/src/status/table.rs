@@ -124,7 +124,7 @@ impl fmt::Display for TaskStatus {
 
 fn checkpoints(f: &mut fmt::Formatter<'_>, all: &CheckpointsStatus) -> fmt::Result {
     writeln!(f, "  checkpoints: {} complete, {} failed", all.completed, all.failed)?;
-    if let Some(CheckpointStatus { id, size, reserve, capture, write, publish }) = all.last {
+    if let Some(CheckpointStatus { id, size, reserve, capture, write, publish, .. }) = all.last {
         writeln!(
             f,
             "  checkpoint {id}: {size} bytes; reserve {reserve:.1?}, capture {capture:.1?}, write {write:.1?}, publish {publish:.1?}"

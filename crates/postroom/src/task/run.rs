@@ -8,7 +8,7 @@ use std::task::{Context, Poll, Waker};
 use postroom_mailbox::{Mailbox, Responder, reply_from};
 
 use super::turn::{Loop, Turn};
-use super::{Exit, Handle, Mail, Outcome, Report, Snapshots, TaskEvent};
+use super::{Exit, Handle, Mail, Outcome, Report, Snapshots, TaskEvent, Upload};
 use crate::chain::Boxed;
 use crate::executor::Executor;
 use crate::runtime::{Directory, Host, Nowhere, Plan, Settings, TaskError};
@@ -42,11 +42,12 @@ impl Task {
     pub(crate) fn new(
         chain: Boxed<Infallible>,
         plan: Plan,
-        settings: Settings,
+        mut settings: Settings,
         snapshots: Snapshots,
     ) -> Self {
         let (mailbox, thread) = (Mailbox::new(), Some(std::thread::current().id()));
         settings.threads.add_current();
+        settings.has_base = snapshots.upload().map(Upload::has_base);
         plan.readers.iter().for_each(|readers| readers.set(&settings.threads));
         let poster = mailbox.poster();
         let route = {

@@ -24,7 +24,7 @@ impl Snapshots {
         matches!(self, Self::ToHost(_)) || self.upload().is_some()
     }
 
-    fn upload(&self) -> Option<&Upload> {
+    pub(super) fn upload(&self) -> Option<&Upload> {
         match self {
             Self::Own(_, upload) => Some(upload),
             Self::InJob(member) => member.upload.as_ref(),

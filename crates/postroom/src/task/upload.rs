@@ -1,8 +1,8 @@
 //! Carries one task's snapshot to the store's thread as it is encoded, with backpressure.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use super::TaskExecutor;
 use crate::checkpoint::format::Manifest;
@@ -24,6 +24,10 @@ pub(crate) struct Upload {
 impl Upload {
     pub(crate) fn new(publisher: &Publisher, part: usize) -> Self {
         Self { client: publisher.client().clone(), part: part as u64, queued_bytes: Arc::default() }
+    }
+
+    pub(super) fn has_base(&self) -> Arc<AtomicBool> {
+        Arc::clone(&self.client.has_base)
     }
 
     /// Whether a sweep must wait for the store.

@@ -1,4 +1,5 @@
-//! One key's entry in a block: the MessagePack array `[key, window, value, timers]`.
+//! One key's entry in a block: the MessagePack array `[key, window, value, timers]`, with a fifth
+//! item if it is part of a large collection.
 
 use std::borrow::Cow;
 
@@ -25,13 +26,29 @@ pub(crate) struct Entry<'a> {
     #[serde(borrow)]
     pub(crate) value: Option<&'a [u8]>,
     pub(crate) timers: Cow<'a, [StoredTimer]>,
+    /// The key of one element of a collection, or [`HEAD`]. Without it the entry is all that its key
+    /// has, and hides every older element.
+    #[serde(borrow, default)]
+    pub(crate) element: Option<&'a [u8]>,
 }
 
+/// Stands for an element's key in the entry that has a large collection's timers.
+pub(crate) const HEAD: &[u8] = &[];
+
 impl<'a> Entry<'a> {
+    /// Says that the key has nothing any more.
+    pub(crate) fn deletion(key: &'a [u8], window: Option<i64>) -> Self {
+        Self { key, window, value: None, timers: Cow::Borrowed(&[]), element: None }
+    }
+
+    pub(crate) fn is_deletion(&self) -> bool {
+        self.value.is_none() && self.timers.is_empty()
+    }
+
     /// The caller has checked that key and value are each below 4 GiB.
     #[inline(always)]
     pub(crate) fn write(&self, out: &mut Vec<u8>) {
-        put_array_len(out, 4);
+        put_array_len(out, 4 + usize::from(self.element.is_some()));
         put_bin(out, self.key);
         match self.window {
             Some(last) => put_int(out, last),
@@ -49,6 +66,7 @@ impl<'a> Entry<'a> {
             put_uint(out, timer.tag);
             put_uint(out, timer.order);
         }
+        self.element.into_iter().for_each(|element| put_bin(out, element));
     }
 
     /// The entries of a block, which must be `count` of them and nothing else.

@@ -3,7 +3,11 @@
 use postroom_mailbox::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{CheckpointId, CheckpointName, FormatError, SESSIONS_STATE, Share, VERSION};
+use super::state::is_zero;
+use super::{
+    Block, CheckpointId, CheckpointName, DataFile, FormatError, SESSIONS_STATE, Share, StateInfo,
+    StateKind, VERSION,
+};
 
 const MAGIC: &[u8; 8] = b"POSTROOM";
 
@@ -25,6 +29,9 @@ pub(crate) struct Manifest {
     /// With a committer, the number of the checkpoint that it had committed before this, or 0.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) follows: Option<u64>,
+    /// The length of each data file that has a listed block. Format 1 and a host's snapshots have none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) files: Vec<(DataFile, u64)>,
 }
 
 /// A checkpoint that has begun a run. Its id and time tell it from a later one of the same name.
@@ -97,10 +104,6 @@ pub(crate) struct Progress {
     pub(crate) was_finished: bool,
 }
 
-fn is_zero(count: &u64) -> bool {
-    *count == 0
-}
-
 impl Progress {
     pub(crate) fn has_met_end(&self) -> bool {
         self.phase > Phase::Running || self.watermark == Timestamp::MAX
@@ -158,43 +161,14 @@ pub(crate) enum Phase {
     Finished,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct StateInfo {
-    pub(crate) name: String,
-    pub(crate) kind: StateKind,
-    pub(crate) codec: String,
-    pub(crate) version: u32,
-    pub(crate) key_type: Option<String>,
-    pub(crate) value_type: String,
-    pub(crate) blocks: Vec<Block>,
-}
-
-/// How a state is laid out.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum StateKind {
-    /// One value.
-    Plain,
-    /// An entry for each key.
-    Keyed,
-    /// An entry for each key and window.
-    Windowed,
-}
-
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Block {
-    pub(crate) key_group: Option<u16>,
-    pub(crate) entries: u64,
-    /// Which of the checkpoint's data files it is in.
-    #[serde(default, skip_serializing_if = "is_zero")]
-    pub(crate) part: u64,
-    pub(crate) offset: u64,
-    pub(crate) length: u64,
-    pub(super) crc32: u32,
-}
-
 impl Manifest {
+    /// One with no operators yet.
+    pub(crate) fn new(id: CheckpointId, time: Timestamp, key_groups: u16) -> Self {
+        let (operators, starts, files) = Default::default();
+        let (input_ended, idle, follows) = (false, false, None);
+        Self { id, time, input_ended, idle, key_groups, operators, starts, follows, files }
+    }
+
     /// The most bytes that are read as a manifest. That many can list about 500 GiB of blocks.
     pub(crate) const LARGEST: u64 = 1 << 30;
 
@@ -207,7 +181,7 @@ impl Manifest {
             let all_idle = std::mem::take(&mut manifest.idle).then_some((true, true));
             for operator in &mut manifest.operators {
                 operator.idle = operator.idle.or(all_idle);
-                let blocks = operator.states.iter_mut().flat_map(|state| &mut state.blocks);
+                let blocks = operator.states.iter_mut().flat_map(StateInfo::all_blocks_mut);
                 blocks.for_each(|block| block.part = part);
             }
             manifest
@@ -257,13 +231,21 @@ impl Manifest {
         counts.fold(0, u64::saturating_add) < 1 << 63
     }
 
-    pub(crate) fn blocks(&self) -> impl Iterator<Item = (&StateInfo, &Block)> {
-        let states = self.operators.iter().flat_map(|operator| &operator.states);
-        states.flat_map(|state| state.blocks.iter().map(move |block| (state, block)))
+    pub(crate) fn states(&self) -> impl Iterator<Item = &StateInfo> {
+        self.operators.iter().flat_map(|operator| &operator.states)
+    }
+
+    pub(crate) fn blocks(&self) -> impl Iterator<Item = &Block> {
+        self.states().flat_map(StateInfo::all_blocks)
+    }
+
+    pub(crate) fn blocks_mut(&mut self) -> impl Iterator<Item = &mut Block> {
+        let states = self.operators.iter_mut().flat_map(|operator| &mut operator.states);
+        states.flat_map(StateInfo::all_blocks_mut)
     }
 
     pub(crate) fn size(&self) -> u64 {
-        self.blocks().fold(0, |size, (_, block)| block.length.saturating_add(size))
+        self.states().map(StateInfo::size).fold(0, u64::saturating_add)
     }
 
     /// Magic, version, length, body, and a checksum of all those.

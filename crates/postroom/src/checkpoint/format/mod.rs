@@ -5,30 +5,38 @@
 
 mod barrier;
 mod entry;
+mod layers;
+mod lineage;
 mod manifest;
+mod merge;
 mod name;
 mod pack;
 mod reader;
 mod share;
+mod state;
 mod writer;
 
 pub use barrier::{Barrier, CheckpointId, CheckpointNotice};
-pub(crate) use entry::{Entry, StoredTimer};
-pub use manifest::StateKind;
-pub(crate) use manifest::{Block, Manifest, OperatorState, Phase, Progress, Start, StateInfo};
+pub(crate) use entry::{Entry, HEAD, StoredTimer};
+pub(crate) use layers::Layers;
+pub(super) use lineage::Urgency;
+pub(crate) use manifest::{Manifest, OperatorState, Phase, Progress, Start};
+pub(super) use merge::Merge;
 pub use name::CheckpointName;
 pub(super) use name::{of_reservation_file, reservation_file};
-pub(crate) use pack::{put_int, put_uint};
-pub(crate) use reader::{SnapshotReader, slice_within};
+pub(crate) use pack::{put_bin, put_int, put_uint};
+pub(crate) use reader::{SnapshotReader, first_batch, slice_within};
 pub use share::Share;
+pub use state::StateKind;
+pub(crate) use state::{Block, DataFile, StateInfo};
 pub use writer::Snapshot;
-pub(crate) use writer::SnapshotWriter;
+pub(crate) use writer::{Base, SnapshotWriter};
 
 /// The name under which session windows save their state.
 pub(crate) const SESSIONS_STATE: &str = "postroom.sessions";
 
 /// The format that is written, and the newest that can be read.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 /// Why stored bytes could not be read.
 #[derive(Debug, thiserror::Error)]

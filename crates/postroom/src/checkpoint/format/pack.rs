@@ -33,7 +33,7 @@ pub(crate) fn put_int(out: &mut Vec<u8>, value: i64) {
 
 /// `bytes` must be below 4 GiB.
 #[inline(always)]
-pub(super) fn put_bin(out: &mut Vec<u8>, bytes: &[u8]) {
+pub(crate) fn put_bin(out: &mut Vec<u8>, bytes: &[u8]) {
     match u8::try_from(bytes.len()) {
         Ok(len) => out.extend_from_slice(&[0xc4, len]),
         Err(_) => _ = rmp::encode::write_bin_len(out, bytes.len() as u32).expect(INFALLIBLE),

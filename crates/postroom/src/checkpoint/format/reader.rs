@@ -1,43 +1,43 @@
-//! Reads a snapshot's blocks, and checks the length and checksum of each.
+//! Reads a snapshot's blocks.
 
 use postroom_mailbox::BoxError;
 
-use super::{Block, FormatError};
+use super::{Block, DataFile};
 
-type Read = dyn Fn(u64, u64, u64) -> Result<Vec<u8>, BoxError> + Send + Sync;
+/// About how many bytes are asked of a store at once, so that a distant one is not asked often.
+const BATCH: u64 = 4 << 20;
 
-/// Where a snapshot's data is, part by part.
+type Read = dyn Fn(&[Block]) -> Result<Vec<Vec<u8>>, BoxError> + Send + Sync;
+
+/// Where a snapshot's data is.
 pub(crate) struct SnapshotReader {
-    /// The name of a part's file, for error messages.
-    pub(crate) name: Box<dyn Fn(u64) -> String + Send + Sync>,
-    /// Given a part, an offset and a length, returns as many of those bytes as there are.
+    /// The full name of a file, for error messages.
+    pub(crate) name: Box<dyn Fn(DataFile) -> String + Send + Sync>,
+    /// Returns as many of each block's bytes as there are, unchecked.
     pub(crate) read: Box<Read>,
 }
 
 impl SnapshotReader {
-    pub(crate) fn file(&self, part: u64) -> String {
-        (self.name)(part)
+    pub(crate) fn file(&self, block: &Block) -> String {
+        (self.name)(block.file())
     }
 
     pub(crate) fn block(&self, block: &Block) -> Result<Vec<u8>, BoxError> {
-        let bytes = (self.read)(block.part, block.offset, block.length)?;
-        block.check(&bytes, &self.file(block.part))?;
+        let bytes = (self.read)(&[*block])?.pop().unwrap_or_default();
+        block.check(&bytes, &self.file(block))?;
         Ok(bytes)
     }
 }
 
-impl Block {
-    /// Whether `bytes`, as read from `file`, are the ones that were written.
-    pub(crate) fn check(&self, bytes: &[u8], file: &str) -> Result<(), FormatError> {
-        let problem = if bytes.len() as u64 != self.length {
-            "is cut short"
-        } else if crc32fast::hash(bytes) != self.crc32 {
-            "fails its checksum"
-        } else {
-            return Ok(());
-        };
-        Err(FormatError::damaged(file, format!("the block at byte {} {problem}", self.offset)))
-    }
+/// The first of `blocks`, and as many more as are worth reading with it.
+pub(crate) fn first_batch(blocks: impl IntoIterator<Item = Block>) -> Vec<Block> {
+    let mut bytes = 0_u64;
+    let has_room = |block: &Block| {
+        let before = bytes;
+        bytes = bytes.saturating_add(block.length);
+        before < BATCH
+    };
+    blocks.into_iter().take_while(has_room).collect()
 }
 
 /// The `length` bytes from `offset`, or as many of them as there are.

@@ -2,25 +2,36 @@
 
 use super::{Block, CheckpointId, Manifest};
 
+/// Whether a snapshot can refer to the last complete checkpoint for what has not changed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Base {
+    /// No, since a host's snapshots each stand alone.
+    Never,
+    /// Not this one, but a later one may refer to it.
+    Missing,
+    Present,
+}
+
 /// A snapshot being written: the manifest so far, and the data not yet taken away.
 #[derive(Debug)]
 pub(crate) struct SnapshotWriter {
     pub(crate) manifest: Manifest,
+    pub(crate) base: Base,
     data: Vec<u8>,
     length: u64,
 }
 
 impl SnapshotWriter {
-    pub(crate) fn new(manifest: Manifest) -> Self {
-        Self { manifest, data: Vec::new(), length: 0 }
+    pub(crate) fn new(manifest: Manifest, base: Base) -> Self {
+        Self { manifest, base, data: Vec::new(), length: 0 }
     }
 
     /// Appends a block, and returns what the manifest must list for it.
     pub(crate) fn append(&mut self, key_group: Option<u16>, entries: u64, bytes: &[u8]) -> Block {
-        let (offset, length) = (self.length, bytes.len() as u64);
+        let block = Block::new(key_group, entries, self.length, bytes);
         self.data.extend_from_slice(bytes);
-        self.length += length;
-        Block { key_group, entries, part: 0, offset, length, crc32: crc32fast::hash(bytes) }
+        self.length += block.length;
+        block
     }
 
     /// Takes away the data appended so far, if there is more than `least`.

@@ -55,19 +55,30 @@ pub(super) struct Coordinator<R> {
     pub(super) schedule: Schedule<R>,
     /// How many chains give a part of each checkpoint. It is 0 until the run is accepted.
     pub(super) parts: usize,
-    /// Meaningful only while the schedule has a current checkpoint, as are the next three.
+    /// Meaningful only while the schedule has a current checkpoint, as are the next four.
     pub(super) step: Step,
     /// When each step began.
     began: [Duration; 4],
     captured: BTreeMap<usize, Manifest>,
+    /// The bytes that it lists, and those that its chains wrote.
     size: u64,
+    written: u64,
     actions: VecDeque<Action<R>>,
 }
 
 impl<R> Coordinator<R> {
     pub(super) fn new(schedule: Schedule<R>) -> Self {
         let (began, captured, actions) = Default::default();
-        Self { schedule, parts: 0, step: Step::Reserve, began, captured, size: 0, actions }
+        Self {
+            schedule,
+            parts: 0,
+            step: Step::Reserve,
+            began,
+            captured,
+            size: 0,
+            written: 0,
+            actions,
+        }
     }
 
     /// Starts a checkpoint if no action is left and one is due.
@@ -88,22 +99,28 @@ impl<R> Coordinator<R> {
         (self.step, self.began[step as usize]) = (step, now);
     }
 
-    pub(super) fn store_answered(&mut self, answer: Result<(), CheckpointError>, now: Duration) {
+    /// The answer to a seal is the size of the checkpoint.
+    pub(super) fn store_answered(
+        &mut self,
+        answer: Result<Option<u64>, CheckpointError>,
+        now: Duration,
+    ) {
         let Some(&Attempt { barrier, .. }) = self.schedule.current() else { return };
         match (answer, self.step) {
             (Err(error), _) => self.fail(error, now),
-            (Ok(()), Step::Reserve) => {
+            (Ok(_), Step::Reserve) => {
                 self.enter(Step::Capture, now);
                 self.actions.push_back(Action::Tell(Directive::Capture(barrier)));
             }
-            (Ok(()), Step::Capture) => unreachable!("the store is asked nothing in a capture"),
-            (Ok(()), Step::Seal) => {
+            (Ok(_), Step::Capture) => unreachable!("the store is asked nothing in a capture"),
+            (Ok(size), Step::Seal) => {
+                self.size = size.unwrap_or(self.written);
                 // A timeout during the commit is fatal, so earlier slowness must not cause one.
                 self.schedule.renew(now);
                 self.enter(Step::Commit, now);
                 self.actions.push_back(Action::Commit);
             }
-            (Ok(()), Step::Commit) => self.succeed(now),
+            (Ok(_), Step::Commit) => self.succeed(now),
         }
     }
 
@@ -116,7 +133,7 @@ impl<R> Coordinator<R> {
         self.captured.insert(part, manifest);
         if self.captured.len() == self.parts {
             let parts = Vec::from_iter(std::mem::take(&mut self.captured).into_values());
-            self.size = parts.iter().map(Manifest::size).sum();
+            self.written = parts.iter().map(Manifest::size).sum();
             self.enter(Step::Seal, now);
             self.actions.push_back(Action::Seal(parts));
         }
@@ -136,7 +153,8 @@ impl<R> Coordinator<R> {
         if let CheckpointName::Id(_) = attempt.name {
             self.actions.extend([Action::Prune, Action::Tell(Directive::Complete(id))]);
         }
-        let status = CheckpointStatus { id, size: self.size, reserve, capture, write, publish };
+        let Self { size, written, .. } = *self;
+        let status = CheckpointStatus { id, size, written, reserve, capture, write, publish };
         self.actions.push_back(Action::Succeed(attempt, status));
     }
 

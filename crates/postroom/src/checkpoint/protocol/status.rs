@@ -26,8 +26,10 @@ pub struct CheckpointsStatus {
 pub struct CheckpointStatus {
     /// Its number.
     pub id: CheckpointId,
-    /// The bytes of its state.
+    /// The bytes of its state, with those in the files of earlier checkpoints.
     pub size: u64,
+    /// The bytes of state that the tasks wrote for it.
+    pub written: u64,
     /// Reserving its number in the store.
     pub reserve: Duration,
     /// Passing the barrier, and encoding state beside the records that follow.

@@ -1,11 +1,12 @@
 //! The thread that makes the blocking calls to a store, in the order that they were asked for.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
+use std::task::Poll;
 use std::time::Duration;
 
-use postroom_mailbox::{BoxError, Reply, ReplyError, reply};
+use postroom_mailbox::{BoxError, Reply, ReplyError, Responder, reply};
 
 use crate::checkpoint::format::CheckpointId;
 use crate::checkpoint::store::{CheckpointError, Location, Storage};
@@ -17,16 +18,20 @@ const GRACE: Duration = Duration::from_secs(2);
 
 type StoreRequest = Box<dyn FnOnce(&mut Storage) + Send>;
 
+type Queue = crossbeam_channel::Sender<Option<StoreRequest>>;
+
 pub(super) type Answer<T> = Reply<Result<T, CheckpointError>>;
 
 /// Queues requests for the store's thread.
 #[derive(Clone)]
 pub(crate) struct StoreClient {
     /// `None` ends the thread.
-    queue: crossbeam_channel::Sender<Option<StoreRequest>>,
+    queue: Queue,
     pub(super) location: Location,
     /// Data that is queued for checkpoints up to this one need not be written.
     given_up: Arc<AtomicU64>,
+    /// See [`Storage::has_base`].
+    pub(crate) has_base: Arc<AtomicBool>,
     /// A simulation has no store thread, and runs this worker through [`run_next`](Self::run_next).
     simulated: Option<Arc<Mutex<Worker>>>,
 }
@@ -74,6 +79,25 @@ impl StoreClient {
     pub(super) fn discard(&self, id: CheckpointId) {
         self.given_up.fetch_max(id.get(), AcqRel);
         self.post(Storage::discard);
+    }
+
+    /// Starts a merge if one is due. The reply is that of [`Storage::poll_merge`].
+    pub(super) fn merge(&self) -> Reply<bool> {
+        /// Each step goes to the back of the queue, so a checkpoint never waits for more than one.
+        fn step(storage: &mut Storage, queue: Queue, responder: Responder<bool>) {
+            match storage.poll_merge() {
+                Poll::Ready(is_news) => responder.send(is_news),
+                Poll::Pending => {
+                    drop(queue.clone().send(Some(Box::new(|it| step(it, queue, responder)))))
+                }
+            }
+        }
+        let ((responder, ended), queue) = (reply(), self.queue.clone());
+        self.post(|storage| match storage.start_merge() {
+            true => step(storage, queue, responder),
+            false => responder.send(false),
+        });
+        ended
     }
 
     pub(super) fn ask<T: Send + 'static>(
@@ -126,8 +150,9 @@ pub(super) struct StoreThread {
 impl StoreThread {
     pub(super) fn new(storage: Storage, is_threaded: bool) -> Result<Self, CheckpointError> {
         let ((queue, queued), (end, ended)) = (crossbeam_channel::unbounded(), reply());
-        let location = storage.location.clone();
-        let mut client = StoreClient { queue, location, given_up: Arc::default(), simulated: None };
+        let (location, has_base) = (storage.location.clone(), storage.has_base());
+        let mut client =
+            StoreClient { queue, location, given_up: Arc::default(), has_base, simulated: None };
         let mut worker = Worker { storage, queued };
         if is_threaded {
             let run = move || {

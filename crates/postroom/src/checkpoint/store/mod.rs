@@ -3,10 +3,14 @@
 mod commit;
 mod error;
 mod folder;
+mod history;
 mod memory;
+mod merging;
 mod open;
 mod remote_parts;
 mod restore_point;
+mod retention;
+mod standalone;
 mod storage;
 
 use std::io::{self, Write};
@@ -66,6 +70,12 @@ pub trait CheckpointStore: Send + 'static {
     /// damaged file, so allocate no more than is really there. A missing file is
     /// [`io::ErrorKind::NotFound`].
     fn read(&mut self, name: &str, offset: u64, length: u64) -> io::Result<Vec<u8>>;
+
+    /// Like [`read`](Self::read), for each of several offsets and lengths. A store that is slow to
+    /// answer should ask for them together.
+    fn read_ranges(&mut self, name: &str, ranges: &[(u64, u64)]) -> io::Result<Vec<Vec<u8>>> {
+        ranges.iter().map(|&(offset, length)| self.read(name, offset, length)).collect()
+    }
 
     /// Starts a file. Nobody sees it until it is [finished](StoreWriter::finish). Several may be
     /// open at once.

@@ -58,6 +58,7 @@ impl Storage {
         let latest = newest.max(ids.last().copied()).max(reserved).max(restored);
         ids.retain(|id| Some(*id) > newest && Some(*id) != restored);
         self.uncommitted = ids;
+        self.history.reset(restore.as_ref().filter(|_| !is_branch).map(|(_, it)| it.clone()));
         Ok(Opened { latest, restore, is_branch })
     }
 

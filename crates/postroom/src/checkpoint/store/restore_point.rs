@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex};
 
 use super::{CheckpointError, CheckpointStore, Location, Storage};
 use crate::checkpoint::format::{
-    CheckpointId, CheckpointName, FormatError, Manifest, SnapshotReader, slice_within,
+    Block, CheckpointId, CheckpointName, DataFile, FormatError, Manifest, SnapshotReader,
+    slice_within,
 };
 use crate::sync::lock;
 
@@ -54,17 +55,19 @@ impl RestorePoint {
         Self { manifest: Arc::new(manifest), spent, reopened, reader, claimed: Arc::default() }
     }
 
-    /// A checkpoint in a store. `read` is given a file's name, an offset and a length.
+    /// A checkpoint in a store, whose blocks `read` gives.
     pub(crate) fn stored(
         manifest: Manifest,
         name: CheckpointName,
         location: Location,
-        read: impl Fn(&str, u64, u64) -> Result<Vec<u8>, CheckpointError> + Send + Sync + 'static,
+        read: impl Fn(&CheckpointName, &[Block]) -> Result<Vec<Vec<u8>>, CheckpointError>
+        + Send
+        + Sync
+        + 'static,
     ) -> Self {
-        let checkpoint = name.clone();
-        let read =
-            Box::new(move |part, at, length| Ok(read(&checkpoint.data_file(part), at, length)?));
-        let name = Box::new(move |part| location.of(Some(&name.data_file(part))));
+        let own = name.clone();
+        let read = Box::new(move |blocks: &[Block]| Ok(read(&own, blocks)?));
+        let name = Box::new(move |file: DataFile| location.of(Some(&file.name(&name))));
         Self::new(manifest, SnapshotReader { name, read })
     }
 
@@ -97,16 +100,24 @@ impl RestorePoint {
                 let problem = "it is of another checkpoint than the first";
                 return Err(FormatError::damaged(&name(part), problem).into());
             }
+            if manifest.blocks().any(|block| block.checkpoint.is_some()) {
+                let problem = "it refers to the files of a checkpoint in a store";
+                return Err(FormatError::damaged(&name(part), problem).into());
+            }
             manifests.push(manifest);
             starts.push(start);
         }
-        let read = Box::new(move |part, offset, length| {
+        let read = move |&Block { part, offset, length, .. }: &Block| {
             let data = snapshots.get(part as usize).map(|bytes| &bytes[starts[part as usize]..]);
-            Ok(slice_within(data.unwrap_or_default(), offset, length).to_vec())
-        });
+            slice_within(data.unwrap_or_default(), offset, length).to_vec()
+        };
+        let read = Box::new(move |blocks: &[Block]| Ok(blocks.iter().map(&read).collect()));
         let none = || FormatError::damaged("the list of snapshots", "it is empty");
         let manifest = Manifest::join(manifests).ok_or_else(none)?;
-        Ok(Self::new(manifest, SnapshotReader { name: Box::new(name), read }))
+        Ok(Self::new(
+            manifest,
+            SnapshotReader { name: Box::new(move |file| name(file.part)), read },
+        ))
     }
 
     /// Reads a checkpoint's manifest. Its blocks are read as drivers open, on their threads. It takes
@@ -127,7 +138,7 @@ impl RestorePoint {
     ) -> Result<Self, CheckpointError> {
         let (manifest, location) = (storage.manifest(&name)?, storage.location.clone());
         let storage = Mutex::new(storage);
-        let read = move |file: &str, offset, length| lock(&storage).read(file, offset, length);
+        let read = move |own: &_, blocks: &_| lock(&storage).read_blocks(own, blocks);
         Ok(Self::stored(manifest, name, location, read))
     }
 
@@ -147,7 +158,7 @@ impl RestorePoint {
     pub fn check_restored(&self) -> Result<(), CheckpointError> {
         let claimed = lock(&self.claimed);
         let mut orphans = self.manifest.operators.iter().filter(|it| !claimed.contains(&it.name));
-        match orphans.find(|it| it.states.iter().any(|state| !state.blocks.is_empty())) {
+        match orphans.find(|it| it.states.iter().any(|state| !state.is_empty())) {
             Some(orphan) => Err(CheckpointError::Unclaimed { operator: orphan.name.clone() }),
             None => Ok(()),
         }

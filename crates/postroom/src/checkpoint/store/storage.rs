@@ -3,15 +3,18 @@
 //! Invariant: a manifest is in the store only while the data that it lists is durable. So a manifest
 //! is published after its data, and deleted before it.
 
+use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::collections::{BTreeMap, BTreeSet};
 use std::io;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use postroom_mailbox::Panicked;
 
+use super::history::History;
 use super::{CheckpointError, CheckpointStore, Committer, Location, StoreWriter, commit};
 use crate::checkpoint::format::{
-    CheckpointId, CheckpointName, FormatError, Manifest, Start, of_reservation_file,
+    Block, CheckpointId, CheckpointName, FormatError, Manifest, Start, of_reservation_file,
     reservation_file,
 };
 
@@ -26,6 +29,14 @@ struct Draft {
     written: u64,
     /// The first write that failed, which is reported when the checkpoint is sealed.
     error: Option<CheckpointError>,
+    sealed: Option<Sealed>,
+}
+
+/// What the history takes from a checkpoint once it is committed.
+struct Sealed {
+    manifest: Manifest,
+    spare_part: u64,
+    has_merge: bool,
 }
 
 pub(crate) struct Storage {
@@ -35,6 +46,7 @@ pub(crate) struct Storage {
     pub(super) follows: Option<u64>,
     pub(crate) location: Location,
     draft: Option<Draft>,
+    pub(super) history: History,
     /// Copied into every manifest that is written.
     pub(super) starts: Vec<Start>,
     /// Checkpoints that an earlier run published but did not commit.
@@ -52,9 +64,15 @@ impl Storage {
             follows: None,
             location,
             draft: None,
+            history: History::default(),
             starts: vec![],
             uncommitted: vec![],
         }
+    }
+
+    /// Whether the checkpoint that was last [begun](Self::begin) may build on the one before.
+    pub(crate) fn has_base(&self) -> Arc<AtomicBool> {
+        Arc::clone(&self.history.has_base)
     }
 
     pub(super) fn files(&mut self) -> Result<Vec<String>, CheckpointError> {
@@ -72,7 +90,34 @@ impl Storage {
         offset: u64,
         length: u64,
     ) -> Result<Vec<u8>, CheckpointError> {
-        let read = || match self.store.read(file, offset, length) {
+        self.read_with(file, |store| store.read(file, offset, length))
+    }
+
+    /// The bytes of blocks that checkpoint `own` lists, unchecked.
+    pub(crate) fn read_blocks(
+        &mut self,
+        own: &CheckpointName,
+        blocks: &[Block],
+    ) -> Result<Vec<Vec<u8>>, CheckpointError> {
+        let (mut places, mut read) =
+            (Vec::from_iter(0..blocks.len()), vec![Vec::new(); blocks.len()]);
+        places.sort_by_key(|place| blocks[*place].file());
+        for places in places.chunk_by(|a, b| blocks[*a].file() == blocks[*b].file()) {
+            let file = blocks[places[0]].file().name(own);
+            let ranges =
+                Vec::from_iter(places.iter().map(|it| (blocks[*it].offset, blocks[*it].length)));
+            let bytes = self.read_with(&file, |store| store.read_ranges(&file, &ranges))?;
+            places.iter().zip(bytes).for_each(|(place, bytes)| read[*place] = bytes);
+        }
+        Ok(read)
+    }
+
+    fn read_with<T>(
+        &mut self,
+        file: &str,
+        read: impl FnOnce(&mut dyn CheckpointStore) -> io::Result<T>,
+    ) -> Result<T, CheckpointError> {
+        let read = || match read(&mut *self.store) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             read => read.map(Some),
         };
@@ -93,7 +138,7 @@ impl Storage {
         CheckpointError::NotFound { location: self.location.of(None), wanted: wanted.to_string() }
     }
 
-    fn create(&mut self, file: &str) -> Result<Box<dyn StoreWriter>, CheckpointError> {
+    pub(super) fn create(&mut self, file: &str) -> Result<Box<dyn StoreWriter>, CheckpointError> {
         self.location.attempt("write", Some(file), || self.store.create(file))
     }
 
@@ -118,6 +163,7 @@ impl Storage {
                 file: self.location.of(Some(&name.manifest_file())),
             });
         }
+        self.history.offer_base(&files);
         // Once a later checkpoint is committed, these would pass for older ones that were committed.
         for file in self.uncommitted.iter().map(|id| CheckpointName::Id(*id).manifest_file()) {
             self.location.attempt("delete", Some(&file), || self.store.delete(&file))?;
@@ -128,7 +174,8 @@ impl Storage {
         older.for_each(|file| _ = self.delete(file));
         let first = (!is_remote).then(|| self.create(&name.data_file(0))).transpose()?;
         let files = BTreeMap::from_iter(first.map(|file| (0, file)));
-        self.draft = Some(Draft { id, name, files, is_remote, written: 0, error: None });
+        self.draft =
+            Some(Draft { id, name, files, is_remote, written: 0, error: None, sealed: None });
         Ok(())
     }
 
@@ -148,7 +195,8 @@ impl Storage {
     }
 
     /// Makes the data durable, and writes the manifest of all the parts without publishing it.
-    pub(crate) fn seal(&mut self, parts: Vec<Manifest>) -> Result<(), CheckpointError> {
+    /// Returns the bytes that it lists.
+    pub(crate) fn seal(&mut self, parts: Vec<Manifest>) -> Result<u64, CheckpointError> {
         let mut draft = self.draft.take().expect("a checkpoint is begun before it is sealed");
         let sealed = self.seal_draft(&mut draft, parts);
         self.draft = Some(draft);
@@ -159,7 +207,7 @@ impl Storage {
         &mut self,
         draft: &mut Draft,
         parts: Vec<Manifest>,
-    ) -> Result<(), CheckpointError> {
+    ) -> Result<u64, CheckpointError> {
         draft.error.take().map_or(Ok(()), Err)?;
         let listed: u64 = parts.iter().map(Manifest::size).sum();
         if draft.is_remote {
@@ -169,48 +217,56 @@ impl Storage {
             let file = self.location.of(Some(&draft.name.data_file(0)));
             return Err(FormatError::damaged(&file, problem).into());
         }
+        let (count, first) = (parts.len() as u64, parts.first().map_or(0, Manifest::size));
+        let whole = Manifest::join(parts).expect("a checkpoint has a part");
+        let mut manifest = Manifest { starts: self.starts.clone(), follows: self.follows, ..whole };
+        if draft.name.id().is_none() {
+            self.copy_inherited(draft, &mut manifest, first)?;
+        }
         while let Some((part, data)) = draft.files.pop_first() {
             self.location.attempt("write", Some(&draft.name.data_file(part)), || data.finish())?;
         }
-        let whole = Manifest::join(parts).expect("a checkpoint has a part");
-        let manifest = Manifest { starts: self.starts.clone(), follows: self.follows, ..whole };
-        let name = draft.name.manifest_file();
+        let has_merge = draft.name.id().is_some() && self.link(&mut manifest, count);
+        let (name, size) = (draft.name.manifest_file(), manifest.size());
         let file = draft.files.entry(0).or_insert(self.create(&name)?);
-        self.location.attempt("write", Some(&name), || file.write_all(&manifest.encode()))
+        self.location.attempt("write", Some(&name), || file.write_all(&manifest.encode()))?;
+        draft.sealed = Some(Sealed { manifest, spare_part: count + 1, has_merge });
+        Ok(size)
+    }
+
+    /// Has a savepoint stand alone. Its part 0 has `length` bytes so far.
+    fn copy_inherited(
+        &mut self,
+        Draft { name, files, .. }: &mut Draft,
+        manifest: &mut Manifest,
+        length: u64,
+    ) -> Result<(), CheckpointError> {
+        self.history.last.iter().for_each(|last| manifest.inherit(last));
+        let inherited = manifest.blocks_mut().filter(|block| block.checkpoint.is_some()).collect();
+        let (file, mut written) = (name.data_file(0), Ok(()));
+        self.gather(name, inherited, length, |storage, bytes| {
+            if let (Ok(()), Some(writer)) = (&written, files.get_mut(&0)) {
+                written =
+                    storage.location.attempt("write", Some(&file), || writer.write_all(bytes));
+            }
+        })?;
+        written
     }
 
     /// After an error the checkpoint may or may not have been committed.
     pub(crate) fn commit(&mut self) -> Result<(), CheckpointError> {
-        let sealed = self.draft.take().and_then(|mut it| Some((it.name, it.files.remove(&0)?)));
-        let (name, manifest) = sealed.expect("a checkpoint is sealed before it is committed");
-        self.location.attempt("publish", Some(&name.manifest_file()), || manifest.finish())?;
-        if let Some((committer, id)) = self.committer.as_mut().zip(name.id()) {
+        let draft =
+            self.draft.take().and_then(|mut it| Some((it.name, it.files.remove(&0)?, it.sealed?)));
+        let (name, file, sealed) = draft.expect("a checkpoint is sealed before it is committed");
+        self.location.attempt("publish", Some(&name.manifest_file()), || file.finish())?;
+        let Some(id) = name.id() else { return Ok(()) };
+        if let Some(committer) = &mut self.committer {
             commit::attempt(|| committer.commit(id))?;
             self.follows = Some(id.get());
         }
+        self.history.merge.take_if(|_| sealed.has_merge);
+        self.history.note_commit(sealed.manifest, sealed.spare_part);
         Ok(())
-    }
-
-    /// Commits a copy of a checkpoint under a new id.
-    pub(crate) fn copy(
-        &mut self,
-        name: &CheckpointName,
-        id: CheckpointId,
-    ) -> Result<(), CheckpointError> {
-        const PIECE: u64 = 4 << 20;
-        let manifest = Manifest { id, ..self.manifest(name)? };
-        self.begin(id, CheckpointName::Id(id), false)?;
-        for part in BTreeSet::from_iter(manifest.blocks().map(|(_, block)| block.part)) {
-            for offset in (0..).map(|piece| piece * PIECE) {
-                let bytes = self.read(&name.data_file(part), offset, PIECE)?;
-                self.write(id, part, &bytes);
-                if bytes.is_empty() {
-                    break;
-                }
-            }
-        }
-        self.seal(vec![manifest])?;
-        self.commit()
     }
 
     /// Removes all of a checkpoint that will not be published.
@@ -223,29 +279,8 @@ impl Storage {
         }
     }
 
-    /// Deletes all but the newest checkpoints, and data that a crash left without a manifest.
-    pub(crate) fn prune(&mut self, retained: usize) {
-        let Ok(files) =
-            self.files().inspect_err(|error| tracing::warn!(%error, "old checkpoints stay"))
-        else {
-            return;
-        };
-        let mut kept = published(&files);
-        let checkpoints = kept.iter().filter_map(CheckpointName::id).count();
-        let expired: Vec<_> = kept.drain(..checkpoints.saturating_sub(retained)).collect();
-        kept.extend(expired.into_iter().filter(|name| !self.delete(&name.manifest_file())));
-        for file in &files {
-            // A savepoint's data is the user's even without a manifest: it may be being copied in.
-            if CheckpointName::of_data_file(file)
-                .is_some_and(|name| name.id().is_some() && !kept.contains(&name))
-            {
-                self.delete(file);
-            }
-        }
-    }
-
     /// A file that cannot be deleted only takes up space, and is tried again by the next prune.
-    fn delete(&mut self, file: &str) -> bool {
+    pub(super) fn delete(&mut self, file: &str) -> bool {
         let deleted = self.location.attempt("delete", Some(file), || self.store.delete(file));
         deleted.inspect_err(|error| tracing::warn!(%error, "a file stays")).is_ok()
     }

@@ -151,6 +151,7 @@ impl Capture {
             window: entry.namespace.to_stored(),
             value: entry.value.is_some().then_some(value),
             timers: self.scratch_timers.as_slice().into(),
+            element: None,
         };
         stored.write(&mut block.bytes);
         block.entries += 1;

@@ -8,9 +8,7 @@ use super::{Table, entry_at};
 use crate::checkpoint::format::StateInfo;
 use crate::state::encoding::{encode_key, key_group};
 use crate::state::watch::Keys;
-use crate::state::{
-    Key, KeySelector, Namespace, Problem, RestoreContext, Slot, StateError, checked_entries,
-};
+use crate::state::{Key, KeySelector, Namespace, Problem, RestoreContext, Slot, StateError};
 
 /// Checks each new key of a table that is one of several.
 #[derive(Default)]
@@ -51,16 +49,12 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         saved: &[&StateInfo],
         cx: &RestoreContext<'_>,
     ) -> Result<(), Problem> {
-        let is_shared = cx.share().count() > 1 && saved.iter().any(|it| !it.blocks.is_empty());
+        let is_shared = cx.share().count() > 1 && saved.iter().any(|it| !it.is_empty());
         let Some(mut keys) = is_shared.then(Keys::of::<K>).flatten() else { return Ok(()) };
-        for (kind, block) in saved.iter().flat_map(|it| it.blocks.iter().map(|b| (it.kind, b))) {
-            if keys.is_full() {
-                break;
-            }
-            for entry in
-                checked_entries(&cx.read(block)?, block, kind, cx.key_groups(), cx.file(block))
+        for mut entries in saved.iter().map(|state| cx.entries(state, |_| true)) {
+            while !keys.is_full()
+                && entries.next_block(|it| keys.add(it.key).map(drop)).transpose()?.is_some()
             {
-                keys.add(entry.map_err(|error| Problem::Read(error.into()))?.key)?;
             }
         }
         self.key_check.get_or_insert_default().saved = Some(keys);

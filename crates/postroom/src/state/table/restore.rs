@@ -2,10 +2,9 @@
 
 use super::expiry::TIME_TO_LIVE;
 use super::{Namespace, RUN, Table};
-use crate::checkpoint::format::{Block, StateInfo, StoredTimer};
+use crate::checkpoint::format::{Block, Entry, StateInfo, StoredTimer};
 use crate::state::{
     EntryDecoder, Itself, Key, Problem, RestoreContext, Slot, StateError, check_kind,
-    checked_entries,
 };
 
 impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
@@ -22,41 +21,21 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         let (groups, owned) = (cx.key_groups(), cx.share().key_groups(cx.key_groups()));
         // A block of no valid group is everyone's, so that its damage is noticed.
         let is_own =
-            |block: &&Block| block.key_group.is_none_or(|it| owned.contains(&it) || it >= groups);
-        let blocks: Vec<Vec<_>> =
-            saved.iter().map(|it| it.blocks.iter().filter(is_own).collect()).collect();
-        let entries =
-            blocks.iter().try_fold(0, |sum, it| Ok(count(it, cx)?.saturating_add(sum)))?;
-        self.index.reserve(usize::try_from(entries).unwrap_or(0));
-        saved
-            .iter()
-            .zip(&blocks)
-            .try_for_each(|(saved, blocks)| self.load_blocks(saved, blocks, cx))?;
-        self.remember_saved_keys(saved, cx)
-    }
-
-    fn load_blocks(
-        &mut self,
-        saved: &StateInfo,
-        blocks: &[&Block],
-        cx: &RestoreContext<'_>,
-    ) -> Result<(), Problem> {
-        check_kind(saved, N::KIND)?;
-        let mut decoder = EntryDecoder::<K, V>::new(saved, &self.content.schema)?;
-        let mut batch = Vec::with_capacity(RUN);
-        for block in blocks {
-            let bytes = cx.read(block)?;
-            for entry in checked_entries(&bytes, block, N::KIND, cx.key_groups(), cx.file(block)) {
-                let entry = entry.map_err(|error| Problem::Read(error.into()))?;
+            |block: &Block| block.key_group.is_none_or(|it| owned.contains(&it) || it >= groups);
+        for saved in saved {
+            check_kind(saved, N::KIND)?;
+            let mut decoder = EntryDecoder::<K, V>::new(saved, &self.content.schema)?;
+            let (mut entries, mut batch) = (cx.entries(saved, is_own), Vec::with_capacity(RUN));
+            let mut add = |entry: Entry<'_>| {
                 let (key, value) = decoder.decode(&entry)?;
                 let namespace = N::from_stored(entry.window).expect("its window was checked");
                 batch.push(Decoded { key, namespace, value, timers: entry.timers.into_owned() });
-                if batch.len() == RUN {
-                    self.insert_all(&mut batch)?;
-                }
-            }
+                if batch.len() == RUN { self.insert_all(&mut batch) } else { Ok(()) }
+            };
+            while entries.next_block(&mut add).transpose()?.is_some() {}
+            self.insert_all(&mut batch)?;
         }
-        self.insert_all(&mut batch)
+        self.remember_saved_keys(saved, cx)
     }
 
     fn insert_all(&mut self, batch: &mut Vec<Decoded<K, N, V>>) -> Result<(), Problem> {
@@ -77,14 +56,6 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
             })
         })
     }
-}
-
-/// The counts are only claims, but there cannot be more entries than bytes that really exist.
-fn count(blocks: &[&Block], cx: &RestoreContext<'_>) -> Result<u64, Problem> {
-    let Some(last) = blocks.iter().max_by_key(|block| block.offset) else { return Ok(0) };
-    let bytes = cx.read(last)?.len() as u64;
-    let most = if bytes > 0 { last.offset.saturating_add(bytes) / 4 } else { 0 };
-    Ok(blocks.iter().fold(0, |sum, block| block.entries.saturating_add(sum)).min(most))
 }
 
 struct Decoded<K, N, V> {

@@ -4,9 +4,9 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::checkpoint::format::{Manifest, OperatorState, Progress, SnapshotWriter};
+use crate::checkpoint::format::{Base, Manifest, OperatorState, Progress, SnapshotWriter};
 use crate::checkpoint::{CheckpointId, RestorePoint};
-use crate::state::{EntryDecoder, Itself, State, checked_entries};
+use crate::state::{EntryDecoder, Itself, SavedEntries, State};
 
 const KEY_GROUPS: u16 = 3;
 
@@ -162,23 +162,10 @@ fn clear(state: &mut KeyState<'_, u8, u32>, held: &mut Held) {
 
 fn empty_snapshot() -> SnapshotWriter {
     let (name, progress) = (String::new(), Progress::default());
-    SnapshotWriter::new(Manifest {
-        id: CheckpointId::new(1),
-        time: Timestamp::MIN,
-        input_ended: false,
-        idle: false,
-        key_groups: KEY_GROUPS,
-        starts: Vec::new(),
-        follows: None,
-        operators: vec![OperatorState {
-            name,
-            share: Default::default(),
-            progress,
-            floors: Vec::new(),
-            idle: None,
-            states: Vec::new(),
-        }],
-    })
+    let (share, floors, idle, states) = Default::default();
+    let mut manifest = Manifest::new(CheckpointId::new(1), Timestamp::MIN, KEY_GROUPS);
+    manifest.operators.push(OperatorState { name, share, progress, floors, idle, states });
+    SnapshotWriter::new(manifest, Base::Never)
 }
 
 fn read(writer: SnapshotWriter) -> Model {
@@ -187,22 +174,20 @@ fn read(writer: SnapshotWriter) -> Model {
     let saved = &manifest.operators[0].states[0];
     let (mut decoder, mut model) =
         (EntryDecoder::new(saved, &u32::schema()).unwrap(), Model::new());
-    for block in &saved.blocks {
-        let bytes = reader.block(block).unwrap();
-        for entry in checked_entries(&bytes, block, saved.kind, KEY_GROUPS, String::new())
-            .map(Result::unwrap)
-        {
-            let (key, value) = decoder.decode(&entry).unwrap();
-            let mut held = Held { value, ..Held::default() };
-            for stored in entry.timers.iter() {
-                match Timer::from_stored(*stored) {
-                    Some(timer) => _ = held.timers.insert(timer),
-                    None => held.expiry = Some(Timestamp::from_millis(stored.time)),
-                }
+    let mut entries = SavedEntries::new(&reader, saved, KEY_GROUPS, |_| true);
+    let mut add = |entry: crate::checkpoint::format::Entry<'_>| {
+        let (key, value) = decoder.decode(&entry).unwrap();
+        let mut held = Held { value, ..Held::default() };
+        for stored in entry.timers.iter() {
+            match Timer::from_stored(*stored) {
+                Some(timer) => _ = held.timers.insert(timer),
+                None => held.expiry = Some(Timestamp::from_millis(stored.time)),
             }
-            assert_eq!(model.insert(key, held), None, "key {key} was saved twice");
         }
-    }
+        assert_eq!(model.insert(key, held), None, "key {key} was saved twice");
+        Ok(())
+    };
+    while entries.next_block(&mut add).transpose().unwrap().is_some() {}
     model
 }
 

@@ -54,7 +54,9 @@ pub(crate) type Requester = Responder<CheckpointId>;
 pub struct Publisher {
     coordinator: Coordinator<Requester>,
     /// The store call that the coordinator waits for.
-    answer: Option<Answer<()>>,
+    answer: Option<Answer<Option<u64>>>,
+    /// For each merge that may be under way, whether it calls for another checkpoint.
+    merges: Vec<Reply<bool>>,
     clock: Clock,
     pub(crate) status: CheckpointsStatus,
     thread: StoreThread,
@@ -90,6 +92,7 @@ impl Publisher {
         Ok(Self {
             coordinator: Coordinator::new(Schedule::new(policy, None, Duration::ZERO)),
             answer: None,
+            merges: Vec::new(),
             clock,
             status: CheckpointsStatus::default(),
             thread: StoreThread::new(storage, is_threaded)?,
@@ -119,15 +122,11 @@ impl Publisher {
         self.reset(self.branch.or(latest));
         Ok(opened.restore.map(|(name, manifest)| {
             tracing::info!(store = client.location.of(None), "restoring {name}");
-            RestorePoint::stored(
-                manifest,
-                name,
-                client.location.clone(),
-                move |file, at, length| {
-                    let owned = file.to_owned();
-                    client.wait_for(Some(file), timeout, move |it| it.read(&owned, at, length))
-                },
-            )
+            RestorePoint::stored(manifest, name, client.location.clone(), move |own, blocks| {
+                let file = blocks.first().map(|block| block.file().name(own));
+                let (own, blocks) = (own.clone(), blocks.to_vec());
+                client.wait_for(file.as_deref(), timeout, move |it| it.read_blocks(&own, &blocks))
+            })
         }))
     }
 

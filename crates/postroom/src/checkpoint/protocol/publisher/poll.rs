@@ -10,7 +10,7 @@ use super::{Publisher, Requester};
 use crate::checkpoint::protocol::coordinator::{Action, Step};
 use crate::checkpoint::protocol::schedule::Attempt;
 use crate::checkpoint::protocol::{CheckpointStatus, Directive};
-use crate::checkpoint::store::{CheckpointError, Storage};
+use crate::checkpoint::store::CheckpointError;
 
 /// How long a task that ends cleanly waits for its older checkpoints to be deleted.
 const CLEAN_UP: Duration = Duration::from_secs(30);
@@ -34,16 +34,22 @@ impl Publisher {
             let problem = "it has no drivers; give `accept` their number first".to_owned();
             return Err(CheckpointError::Parts { problem });
         }
+        self.poll_merges(waker);
         loop {
             let (now, client) = (self.clock.monotonic(), &self.thread.client);
             let (is_remote, retained) = (self.has_remote_parts, self.policy.retained);
             match self.coordinator.next_action(now) {
                 Some(Action::Reserve(id, name)) => {
                     tracing::debug!(store = client.location.of(None), "{name} begins");
-                    self.answer = Some(client.ask(move |it| it.begin(id, name, is_remote)));
+                    self.answer =
+                        Some(client.ask(move |it| it.begin(id, name, is_remote).map(|()| None)));
                 }
-                Some(Action::Seal(parts)) => self.answer = Some(client.ask(|it| it.seal(parts))),
-                Some(Action::Commit) => self.answer = Some(client.ask(Storage::commit)),
+                Some(Action::Seal(parts)) => {
+                    self.answer = Some(client.ask(|it| it.seal(parts).map(Some)))
+                }
+                Some(Action::Commit) => {
+                    self.answer = Some(client.ask(|it| it.commit().map(|()| None)))
+                }
                 Some(Action::Prune) => client.post(move |it| it.prune(retained)),
                 Some(Action::Discard(id)) => client.discard(id),
                 Some(Action::Tell(directive)) => return Ok(Some(directive)),
@@ -69,7 +75,18 @@ impl Publisher {
         Ok(None)
     }
 
-    fn poll_store(&mut self, waker: &Waker) -> Option<Result<(), CheckpointError>> {
+    /// Only a checkpoint can take up a merged file, so one follows even if nothing else has changed.
+    fn poll_merges(&mut self, waker: &Waker) {
+        self.merges.retain_mut(|merge| {
+            let ended = Pin::new(merge).poll(&mut Context::from_waker(waker));
+            if let Poll::Ready(Ok(true)) = ended {
+                self.coordinator.schedule.note_change();
+            }
+            ended.is_pending()
+        });
+    }
+
+    fn poll_store(&mut self, waker: &Waker) -> Option<Result<Option<u64>, CheckpointError>> {
         let answer = Pin::new(self.answer.as_mut()?).poll(&mut Context::from_waker(waker));
         let Poll::Ready(answer) = answer else { return None };
         (self.answer, self.thread.stuck) = (None, false);
@@ -92,13 +109,24 @@ impl Publisher {
     }
 
     fn succeed(&mut self, attempt: Attempt<Requester>, status: CheckpointStatus) {
-        let CheckpointStatus { id, size, reserve, capture, write, publish } = status;
+        let CheckpointStatus { id, size, written, reserve, capture, write, publish } = status;
         let (store, name) = (self.client().location.of(None), attempt.name);
-        tracing::debug!(store, size, ?reserve, ?capture, ?write, ?publish, "{name} is complete");
+        tracing::debug!(
+            store,
+            size,
+            written,
+            ?reserve,
+            ?capture,
+            ?write,
+            ?publish,
+            "{name} is complete"
+        );
         self.status.completed += 1;
         self.status.last = Some(status);
         if attempt.barrier.is_last() {
             self.thread.grace = self.thread.grace.max(self.policy.timeout.min(CLEAN_UP));
+        } else {
+            self.merges.push(self.client().merge());
         }
         attempt.requesters.into_iter().for_each(|requester| requester.send(id));
     }
