@@ -15,6 +15,7 @@
 //! | Run it | [`Task`], [`spawn`], or [`host`] inside an engine of your own |
 //! | Use every core | [`Job`] |
 //! | Survive a crash | [`Checkpoints`], [`TwoPhaseSink`] |
+//! | Keep more state than fits in memory | [`StateMemory`], [`StateMap`], [`StateList`] |
 //! | See why nothing comes out | [`status`] |
 //! | Look inside a checkpoint | [`inspect`] |
 //! | Test it | [`testing`] |
@@ -87,7 +88,7 @@ pub use keyed::KeyedOperator;
 pub use operator::Context;
 pub use postroom_mailbox::{BoxError, Timestamp};
 pub use runtime::TaskError;
-pub use state::{KeyState, Timer};
+pub use state::{KeyState, StateList, StateMap, StateMemory, Timer};
 pub use stream::{KeyedStream, Pipeline, Stream, WindowedStream};
 pub use task::{Handle, Report, Task, spawn};
 
@@ -102,7 +103,7 @@ pub use self::{
 pub mod calls {
     pub use postroom_mailbox::Reply;
 
-    pub use crate::address::{KeyedAddress, OperatorAddress};
+    pub use crate::address::{KeyedAddress, OperatorAddress, Scan};
     pub use crate::builtin::{AsyncCalls, Completer, Completion, FailedCall, completer};
 }
 

@@ -150,6 +150,13 @@ impl<O: Operator, D: Downstream<O::Out>> Stage for Link<'_, O, D> {
             self.fire_timers(rt);
             self.settle(rt);
         }
+        let (records, stage) = (self.node.calls.count(), self.node.index);
+        if !rt.has_failed()
+            && let Some(outcome) =
+                self.node.with_backend(|it| it.take_turn(records, &mut TaskContext { rt, stage }))
+        {
+            self.node.check(outcome, rt);
+        }
         self.gains_from_runs(rt)
     }
 
@@ -191,6 +198,9 @@ impl<O: Operator, D: Downstream<O::Out>> Stage for Link<'_, O, D> {
     }
 
     fn notify(&mut self, hook: &Notice, rt: &mut Runtime) {
+        if let Notice::Complete(notice) = hook {
+            self.node.with_backend(|it| it.complete_snapshot(notice.id()));
+        }
         let cx = &mut TaskContext { rt, stage: self.node.index };
         let outcome = self.node.run(|operator| match hook {
             Notice::Complete(notice) => operator.checkpoint_complete(notice, cx),

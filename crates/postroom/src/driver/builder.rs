@@ -12,6 +12,7 @@ use crate::chain::Chain;
 use crate::checkpoint::{RestorePoint, Share};
 use crate::executor::Executor;
 use crate::runtime::{Directory, Host, Plan, Settings, TaskError};
+use crate::state::{Budget, StateMemory};
 
 /// Sets up a [`Driver`]. Made by [`Stream::driver`](crate::Stream::driver).
 #[derive(derive_more::Debug)]
@@ -48,6 +49,12 @@ impl<T, C: Chain<T>> DriverBuilder<T, C> {
     /// See [`Pipeline::key_groups`](crate::Pipeline::key_groups).
     pub fn key_groups(mut self, groups: NonZeroU16) -> Self {
         self.settings.key_groups = groups.get();
+        self
+    }
+
+    /// See [`Pipeline::state_memory`](crate::Pipeline::state_memory). A snapshot's bytes do not count.
+    pub fn state_memory(mut self, memory: impl Into<StateMemory>) -> Self {
+        self.settings.budget = Some(Budget::new(memory.into()));
         self
     }
 
@@ -143,6 +150,7 @@ impl<T, C: Chain<T>> DriverBuilder<T, C> {
         let mut driver = Driver {
             executor: Executor::new(chain, outlet, plan, settings, host),
             calls: Some(calls),
+            until_turn: 1,
         };
         driver.executor.open_alone();
         driver.settle()?;

@@ -41,6 +41,8 @@ pub struct Driver<T, C: Chain<T>> {
     executor: Executor<T, C, Outlet<T>>,
     /// Until the driver is closed.
     calls: Option<crossbeam_channel::Receiver<Call>>,
+    /// How many more pushes until state is weighed, for a host that never polls.
+    until_turn: u64,
 }
 
 impl<T, C: Chain<T>> Driver<T, C> {
@@ -120,7 +122,19 @@ impl<T, C: Chain<T>> Driver<T, C> {
             return self.refuse(UsageError::DriverNotReady);
         }
         self.executor.push(item);
-        if self.executor.is_settled() { Ok(()) } else { self.settle() }
+        self.until_turn -= 1;
+        if self.executor.is_settled() && self.until_turn > 0 { Ok(()) } else { self.end_push() }
+    }
+
+    #[inline(never)]
+    fn end_push(&mut self) -> Result<(), TaskError> {
+        if self.until_turn == 0 {
+            let rt = &mut self.executor.rt;
+            self.until_turn =
+                rt.settings.budget.as_ref().map_or(u64::MAX, |_| rt.flow.budget().max(1).into());
+            rt.settings.budget.iter().for_each(|_| rt.flow.run_again());
+        }
+        self.settle()
     }
 
     #[cold]

@@ -26,7 +26,7 @@ use postroom_mailbox::{BoxError, Clock, Panicked};
 use restore::lacks_position;
 
 use crate::chain::{Chain, Notice, Read, ReadRequest, Stage};
-use crate::operator::{Element, Introspect};
+use crate::operator::{Element, Introspect, TaskContext};
 use crate::runtime::{
     Call, Directory, Downstream, Host, Milestone, Nowhere, Plan, Push, RecordId, Runtime, Settings,
     Survey, TaskError,
@@ -136,12 +136,16 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
 
     #[cold]
     fn blame(&mut self, panic: Panicked, mut culprit: Option<usize>) {
+        let mut cause = BoxError::from(panic);
         for index in self.stages() {
             self.chain.with_stage(index, &mut self.tail, &mut |stage| {
                 culprit = stage.take_unwound().then_some(index).or(culprit);
+                if let Ok(Some(unread)) = Panicked::catch(|| stage.table()?.0.take_failure()) {
+                    cause = unread.into();
+                }
             });
         }
-        self.rt.fail(culprit, panic);
+        self.rt.fail(culprit, cause);
     }
 
     /// Returns the latched failure, if there is one.
@@ -174,6 +178,11 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         let may_reopen = self.plan().reads || !self.rt.settings.alone;
         let restore =
             self.rt.settings.restore.take().map(|it| if may_reopen { it.reopened() } else { it });
+        for stage in self.stages() {
+            self.run_stage(stage, |it, rt| {
+                it.table().map(|it| it.0.attach(&TaskContext { rt, stage }))
+            });
+        }
         restore.iter().for_each(|restore| self.begin_restore(restore));
         for index in self.stages().rev() {
             restore.iter().for_each(|restore| self.restore_stage(index, restore));

@@ -13,7 +13,7 @@ use super::{Restarts, Wiring};
 use crate::chain::Chain;
 use crate::checkpoint::Checkpoints;
 use crate::exchange::{Exchange, Route};
-use crate::state::KeyRouter;
+use crate::state::{Budget, KeyRouter, StateMemory};
 use crate::status::Timeline;
 use crate::stream::Pipeline;
 
@@ -47,6 +47,7 @@ pub struct Job {
     pub(crate) checkpoints: Option<Checkpoints>,
     pub(crate) restarts: Option<Restarts>,
     pub(super) clock: Clock,
+    pub(super) budget: Option<Arc<Budget>>,
     pub(super) timeline: Option<Timeline>,
 }
 
@@ -60,6 +61,7 @@ impl Job {
             checkpoints: None,
             restarts: None,
             clock: Clock::system(),
+            budget: None,
             timeline: None,
         }
     }
@@ -112,6 +114,12 @@ impl Job {
     /// See [`Pipeline::key_groups`]. It holds for every task, whatever their pipelines say.
     pub fn key_groups(&mut self, groups: NonZeroU16) -> &mut Self {
         self.graph.router = KeyRouter::new(groups);
+        self
+    }
+
+    /// See [`Pipeline::state_memory`]. All of its tasks share it, whatever their pipelines say.
+    pub fn state_memory(&mut self, memory: impl Into<StateMemory>) -> &mut Self {
+        self.budget = Some(Budget::new(memory.into()));
         self
     }
 

@@ -169,6 +169,7 @@ impl Supervisor {
                 clock: self.job.clock.clone(),
                 key_groups: self.job.graph.router.groups(),
                 has_base: None,
+                budget: self.job.budget.clone(),
                 checkpointed: self.publisher.is_some(),
                 restore: self.restore.clone(),
                 spent: None,

@@ -9,7 +9,9 @@ use postroom_mailbox::{BoxError, Firing, Timestamp};
 use super::{KeyedBackend, KeyedOperator, Lookup};
 use crate::checkpoint::{Barrier, CheckpointNotice};
 use crate::operator::{Context, LentTable, Operator, Private, Runs, TaskContext, Waiting};
-use crate::state::{Itself, KeySelector, KeyState, RestoreContext, Slot, SnapshotContext, Ttl};
+use crate::state::{
+    Cursor, Itself, KeySelector, KeyState, RestoreContext, Slot, SnapshotContext, Ttl,
+};
 
 /// A keyed operator and its state. Calls downcast to this, as it leaves out the selector's type.
 pub(crate) struct KeyedCore<O: KeyedOperator> {
@@ -20,6 +22,17 @@ pub(crate) struct KeyedCore<O: KeyedOperator> {
 impl<O: KeyedOperator> KeyedCore<O> {
     pub(crate) fn get(&self, key: &O::Key, now: Timestamp) -> Option<&O::State> {
         self.backend.table.get::<_, Itself>(key, (), Ttl::new(self.operator.time_to_live(), || now))
+    }
+
+    /// Visits one slice of the keys. Returns where the next begins, if any does.
+    pub(crate) fn scan(
+        &self,
+        from: Cursor,
+        now: Timestamp,
+        mut visit: impl FnMut(&O::Key, &O::State),
+    ) -> Option<Cursor> {
+        let ttl = Ttl::new(self.operator.time_to_live(), || now);
+        self.backend.table.scan(from, ttl, |key, (), state| visit(key, state))
     }
 
     /// Hands a record or a call to `hook`, with the state of its key.

@@ -8,11 +8,12 @@ use std::time::Duration;
 
 use postroom_mailbox::{BoxError, Clock, Firing, Schedule, TimerId, Timestamp};
 
+use crate::checkpoint::CheckpointId;
 use crate::operator::{AnyBackend, Context, LentTable, TaskContext};
-use crate::runtime::{TimersAtEnd, UsageError};
+use crate::runtime::{Settings, TimersAtEnd, UsageError};
 use crate::state::{
     Counts, Due, Footprint, Key, KeySelector, KeyState, Miss, Namespace, RestoreContext, Runaway,
-    Schema, Slot, SnapshotContext, Table, TimeDomain, Timer, Ttl,
+    Schema, Slot, SnapshotContext, StateError, Table, TimeDomain, Timer, Ttl, Upkeep,
 };
 
 const FIRING: &str = "postroom.firing";
@@ -27,12 +28,14 @@ enum Ending {
 /// How to find a record's key, and its slot if a run has guessed that.
 pub(crate) type Lookup<'a, S> = (&'a S, Option<Slot>);
 
-type LastTimer<K, N, V> = Box<dyn Fn(&Table<K, N, V>) -> Option<Timestamp> + Send + Sync>;
+type LastTimer<N, V> = Box<dyn Fn(N, &V) -> Option<Timestamp> + Send + Sync>;
 
 pub(crate) struct KeyedBackend<K, N, V> {
     pub(crate) table: Table<K, N, V>,
     /// The time to live that restored state is fitted to when the operator opens.
     pub(super) time_to_live: Option<Duration>,
+    /// The operator's name, if its checkpoints can build on earlier ones.
+    stored_as: Option<String>,
     /// Set when the runtime opens it.
     clock: Option<Clock>,
     /// Timers up to these times are due: processing time, then event time.
@@ -40,7 +43,7 @@ pub(crate) struct KeyedBackend<K, N, V> {
     /// The one timer of the operator that stands for all of its keys' processing-time timers.
     alarm: Option<(TimerId, Timestamp)>,
     ending: Ending,
-    last_timer: Option<LastTimer<K, N, V>>,
+    last_timer: Option<LastTimer<N, V>>,
     watermark: Timestamp,
     /// Watches a firing that might never end.
     runaway: Option<Box<Runaway>>,
@@ -53,6 +56,7 @@ impl<K: Key, N: Namespace, V: 'static> KeyedBackend<K, N, V> {
         Self {
             table: Table::new(schema),
             time_to_live: None,
+            stored_as: None,
             clock: None,
             last_timer: None,
             due: [None; 2],
@@ -65,10 +69,10 @@ impl<K: Key, N: Namespace, V: 'static> KeyedBackend<K, N, V> {
     }
 
     /// For an operator whose processing-time timers set further ones, but not for ever. `last`
-    /// gives the time of the last that there will be, which is how far the end of input goes.
+    /// gives the time of the last that a value will have, which is how far the end of input goes.
     pub(crate) fn set_last_timer(
         &mut self,
-        last: impl Fn(&Table<K, N, V>) -> Option<Timestamp> + Send + Sync + 'static,
+        last: impl Fn(N, &V) -> Option<Timestamp> + Send + Sync + 'static,
     ) {
         self.last_timer = Some(Box::new(last));
     }
@@ -190,15 +194,21 @@ impl<K: Key, N: Namespace, V: 'static> KeyedBackend<K, N, V> {
             &mut Context<'_, Out>,
         ) -> Poll<Result<(), BoxError>>,
     ) -> Poll<Result<(), BoxError>> {
-        self.table.check_keys()?;
+        self.table.check()?;
+        while self.table.is_over_budget() {
+            if !cx.has_room() {
+                return Poll::Pending;
+            }
+            self.table.evict_some()?;
+        }
         // Timers may be fired early, but state never expires early.
         let expired = self.due[0].map(|limit| limit.min(cx.now() - Duration::from_millis(1)));
         while let Some(limit) = expired {
             match self.table.poll_expired(limit) {
                 Poll::Ready(None) => break,
                 _ if !cx.has_room() => return Poll::Pending,
-                Poll::Ready(Some(slot)) => self.table.drop_expired(slot),
-                Poll::Pending => {}
+                Poll::Ready(Some(slot)) => self.table.drop_expired(slot, limit),
+                Poll::Pending => keep_budget(&mut self.table)?,
             }
         }
         for (domain, due) in
@@ -209,12 +219,17 @@ impl<K: Key, N: Namespace, V: 'static> KeyedBackend<K, N, V> {
                     Poll::Ready(None) => break,
                     _ if !cx.has_room() => return Poll::Pending,
                     Poll::Ready(Some(next)) => ready!(on_due(&mut self.table, next, cx))?,
-                    Poll::Pending => {}
+                    Poll::Pending => keep_budget(&mut self.table)?,
                 }
             }
             *due = None;
         }
+        self.table.check()?;
         self.table.set_needs_attention(false);
+        if self.table.is_sparse() {
+            // The table shrinks in a turn, and the task may be about to sleep.
+            cx.rt.flow.run_again();
+        }
         Poll::Ready(self.set_alarm(cx))
     }
 
@@ -230,6 +245,17 @@ impl<K: Key, N: Namespace, V: 'static> KeyedBackend<K, N, V> {
         }
         Ok(())
     }
+}
+
+/// Makes room for what a table has just loaded or inserted.
+#[inline(never)]
+pub(super) fn keep_budget<K: Key, N: Namespace, V: 'static>(
+    table: &mut Table<K, N, V>,
+) -> Result<(), StateError> {
+    while table.is_over_budget() {
+        table.evict_some()?;
+    }
+    table.check()
 }
 
 impl<K: Key, V: 'static> KeyedBackend<K, (), V> {
@@ -291,8 +317,14 @@ impl<K: Key, V: 'static> KeyedBackend<K, (), V> {
 }
 
 impl<K: Key, N: Namespace, V: 'static> AnyBackend for KeyedBackend<K, N, V> {
+    fn attach(&mut self, cx: &TaskContext<'_>) {
+        let Settings { budget, key_groups, has_base, .. } = &cx.rt.settings;
+        budget.iter().for_each(|budget| self.table.set_budget(budget, *key_groups));
+        self.stored_as = has_base.as_ref().map(|_| cx.name().to_owned());
+    }
+
     fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
-        self.table.restore(cx)?;
+        self.table.restore(cx, self.stored_as.as_deref() == Some(cx.saved_as))?;
         self.watermark = cx.watermark;
         self.due[1] = match cx.is_rescaled() {
             // The timers of a task that was further on wait for the others' watermark.
@@ -303,13 +335,15 @@ impl<K: Key, N: Namespace, V: 'static> AnyBackend for KeyedBackend<K, N, V> {
         Ok(())
     }
 
-    fn open(&mut self, cx: &TaskContext<'_>) -> Result<(), UsageError> {
+    fn open(&mut self, cx: &TaskContext<'_>) -> Result<(), BoxError> {
+        // The operator may have replaced its table while it was restored.
+        self.attach(cx);
         self.clock = Some(cx.rt.settings.clock.clone());
-        self.table.adopt_ttl(self.ttl());
+        self.table.adopt_ttl(self.ttl())?;
         let (plan, settings) = (&cx.rt.plan, &cx.rt.settings);
         if settings.share.count() > 1 {
             if plan.follows_held_records(cx.stage) {
-                return Err(UsageError::KeyedAfterAsyncCall);
+                return Err(UsageError::KeyedAfterAsyncCall.into());
             }
             // Each task has all the keys of a broadcast side.
             if plan.is_timed(cx.stage) {
@@ -342,7 +376,7 @@ impl<K: Key, N: Namespace, V: 'static> AnyBackend for KeyedBackend<K, N, V> {
             (Ending::Over, ..) => return Poll::Ready(()),
             (Ending::Until(last), ..) => *last,
             (_, TimersAtEnd::Drop, _) => past,
-            (_, _, Some(last_timer)) => last_timer(&self.table).unwrap_or(past),
+            (_, _, Some(last_timer)) => self.table.latest_by(last_timer).unwrap_or(past),
             (_, TimersAtEnd::FireAll, None) => Timestamp::MAX,
             _ => self.table.latest_timer(TimeDomain::Processing).unwrap_or(past),
         };
@@ -381,6 +415,27 @@ impl<K: Key, N: Namespace, V: 'static> AnyBackend for KeyedBackend<K, N, V> {
 
     fn abort_snapshot(&mut self) {
         self.table.abort_snapshot();
+    }
+
+    fn complete_snapshot(&mut self, id: CheckpointId) {
+        self.table.complete_snapshot(id);
+    }
+
+    fn take_turn(&mut self, records: u64, cx: &mut TaskContext<'_>) -> Result<(), BoxError> {
+        self.table.weigh(records);
+        while self.table.is_over_budget() && cx.rt.flow.take_fuel() {
+            self.table.evict_some()?;
+        }
+        match self.table.shrink(cx.rt.flow.budget(), || cx.monotonic()) {
+            Upkeep::Done => {}
+            Upkeep::At(due) => cx.rt.wake_at(due),
+            Upkeep::AtOnce => cx.rt.flow.run_again(),
+        }
+        Ok(self.table.check()?)
+    }
+
+    fn take_failure(&mut self) -> Option<StateError> {
+        self.table.take_failure()
     }
 
     fn counts(&self) -> Counts {

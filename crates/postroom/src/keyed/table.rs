@@ -9,9 +9,9 @@ use std::time::Duration;
 
 use postroom_mailbox::BoxError;
 
-use super::KeyedBackend;
 #[cfg(doc)]
 use super::KeyedOperator;
+use super::backend::{KeyedBackend, keep_budget};
 #[cfg(doc)]
 use crate::operator::Operator;
 use crate::operator::{Context, LentTable};
@@ -108,7 +108,7 @@ impl<K: Key, V: 'static> KeyedTable<K, V> {
     ///
     /// # Errors
     /// If the operator does not lend this table, a processing-time timer cannot be set, or the key
-    /// is another task's.
+    /// is another task's, or the disk for state fails.
     #[inline]
     pub fn with<Q, Out, R>(
         &mut self,
@@ -125,7 +125,7 @@ impl<K: Key, V: 'static> KeyedTable<K, V> {
             .backend
             .access(key, (&Lent, None), time_to_live, cx, |_, state, cx| visit(state, cx));
         if self.backend.needs_attention() {
-            self.backend.table.check_keys()?;
+            keep_budget(&mut self.backend.table)?;
             self.backend.set_alarm(cx)?;
         }
         Ok(result)

@@ -9,8 +9,8 @@ use std::task::Poll;
 use postroom_mailbox::{BoxError, Firing, Timestamp};
 
 use super::TaskContext;
-use crate::runtime::UsageError;
-use crate::state::{Counts, Footprint, RestoreContext, SnapshotContext};
+use crate::checkpoint::CheckpointId;
+use crate::state::{Counts, Footprint, RestoreContext, SnapshotContext, StateError};
 
 /// A [`KeyedTable`](crate::KeyedTable) as the runtime borrows it, whatever its types.
 #[derive(derive_more::Debug)]
@@ -19,11 +19,14 @@ pub struct LentTable<'a>(pub(crate) &'a mut dyn AnyBackend);
 
 /// An operator's keyed state and timers, with their types erased.
 pub(crate) trait AnyBackend {
+    /// Gives it the task's settings. Every table hears this before any is restored.
+    fn attach(&mut self, cx: &TaskContext<'_>);
+
     /// Comes before the operator's own `restore`.
     fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError>;
 
     /// Comes before the operator's own `open`.
-    fn open(&mut self, cx: &TaskContext<'_>) -> Result<(), UsageError>;
+    fn open(&mut self, cx: &TaskContext<'_>) -> Result<(), BoxError>;
 
     fn on_watermark(&mut self, watermark: Timestamp);
 
@@ -44,6 +47,14 @@ pub(crate) trait AnyBackend {
     fn sweep(&mut self, entries: u32, cx: &mut SnapshotContext<'_>) -> Poll<Result<(), BoxError>>;
 
     fn abort_snapshot(&mut self);
+
+    fn complete_snapshot(&mut self, id: CheckpointId);
+
+    /// Does a bounded part of evicting and shrinking. The operator has had this many `records`.
+    fn take_turn(&mut self, records: u64, cx: &mut TaskContext<'_>) -> Result<(), BoxError>;
+
+    /// The cause, if a read from the disk has just unwound.
+    fn take_failure(&mut self) -> Option<StateError>;
 
     fn counts(&self) -> Counts;
 

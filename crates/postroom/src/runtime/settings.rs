@@ -8,7 +8,7 @@ use postroom_mailbox::{Clock, MailFlag, TimerService};
 
 use super::Directory;
 use crate::checkpoint::{RestorePoint, Share};
-use crate::state::KeyRouter;
+use crate::state::{Budget, KeyRouter};
 use crate::status::Timeline;
 use crate::threads::Threads;
 
@@ -20,6 +20,7 @@ pub(crate) struct Settings {
     pub(crate) checkpointed: bool,
     /// With a store of its own: whether the checkpoint under way may build on the last.
     pub(crate) has_base: Option<Arc<AtomicBool>>,
+    pub(crate) budget: Option<Arc<Budget>>,
     pub(crate) restore: Option<RestorePoint>,
     /// The operator that keeps the restored input from being read on. The restore sets it.
     pub(crate) spent: Option<String>,
@@ -44,6 +45,7 @@ impl Default for Settings {
             key_groups: KeyRouter::default().groups(),
             checkpointed: false,
             has_base: None,
+            budget: None,
             restore: None,
             spent: None,
             share: Share::WHOLE,

@@ -6,7 +6,7 @@ use postroom_mailbox::Timestamp;
 
 use super::error::Problem;
 use super::{KeyGroupWatermarks, SavedEntries, Schema, State, StateError};
-use crate::checkpoint::format::{Block, OperatorState, SnapshotWriter, StateInfo, StateKind};
+use crate::checkpoint::format::{Base, Block, OperatorState, SnapshotWriter, StateInfo, StateKind};
 use crate::checkpoint::{CheckpointId, RestorePoint, Share};
 
 /// The prefix of the states that postroom keeps beside a user's own.
@@ -74,7 +74,8 @@ impl<'a> SnapshotContext<'a> {
         let mut bytes = Vec::new();
         schema.encode(value, &mut bytes).map_err(|problem| StateError::new(name, problem))?;
         let state = self.declare(schema.describe(name, StateKind::Plain, None))?;
-        self.add_block(state, None, 1, &bytes);
+        let block = self.append(None, 1, &bytes);
+        self.declared(state).blocks.push(block);
         Ok(())
     }
 
@@ -101,15 +102,17 @@ impl<'a> SnapshotContext<'a> {
         Ok(states.len() - 1)
     }
 
-    pub(super) fn add_block(
-        &mut self,
-        state: usize,
-        key_group: Option<u16>,
-        entries: u64,
-        bytes: &[u8],
-    ) {
-        let block = self.writer.append(key_group, entries, bytes);
-        self.writer.manifest.operators[self.operator].states[state].blocks.push(block);
+    pub(super) fn declared(&mut self, state: usize) -> &mut StateInfo {
+        &mut self.writer.manifest.operators[self.operator].states[state]
+    }
+
+    /// Writes a block, which a declared state must list.
+    pub(super) fn append(&mut self, key_group: Option<u16>, entries: u64, bytes: &[u8]) -> Block {
+        self.writer.append(key_group, entries, bytes)
+    }
+
+    pub(super) fn base(&self) -> Base {
+        self.writer.base
     }
 }
 
@@ -124,6 +127,8 @@ pub struct RestoreContext<'a> {
     share: Share,
     /// How many tasks saved the operator.
     saved_by: usize,
+    /// The name that they saved it under.
+    pub(crate) saved_as: &'a str,
     /// The operator's restored watermark.
     pub(crate) watermark: Timestamp,
     /// The highest watermark that any task had.
@@ -148,8 +153,17 @@ impl<'a> RestoreContext<'a> {
         let furthest = tasks.iter().map(|task| task.progress.watermark).fold(watermark, Ord::max);
         let key_group_watermarks =
             KeyGroupWatermarks::restore(tasks, share, point.manifest.key_groups, watermark);
-        let saved_by = tasks.len();
-        Self { point, share, saved_by, watermark, furthest, key_group_watermarks, unclaimed }
+        let (saved_by, saved_as) = (tasks.len(), tasks.first().map_or("", |task| &task.name));
+        Self {
+            point,
+            share,
+            saved_by,
+            saved_as,
+            watermark,
+            furthest,
+            key_group_watermarks,
+            unclaimed,
+        }
     }
 
     /// This task's place among those that run the operator now.

@@ -1,5 +1,7 @@
 //! Why a state could not be saved or restored.
 
+use std::path::PathBuf;
+
 use postroom_mailbox::BoxError;
 
 /// Why a state could not be saved or restored. Its message names the state.
@@ -18,6 +20,12 @@ pub(crate) enum Problem {
     Decode(BoxError),
     #[error("cannot be read: {0}")]
     Read(BoxError),
+    #[error(
+        "cannot be kept on the disk at {}: {cause}; free space there, or choose another folder with \
+         `StateMemory::spill_to`, then run again",
+        dir.display()
+    )]
+    Disk { dir: PathBuf, cause: BoxError },
     #[error("is saved twice; give each state of an operator its own name")]
     SavedTwice,
     #[error("has a name that postroom reserves; choose one that does not start with `postroom.`")]

@@ -2,9 +2,11 @@
 
 use std::fmt;
 
+use postroom_mailbox::Timestamp;
+
 use super::slot::Slot;
 use super::timers::Timers;
-use super::{Timer, Ttl};
+use super::{Schema, Timer, Ttl};
 
 /// The state and timers of the current key.
 ///
@@ -14,6 +16,7 @@ pub struct KeyState<'a, K, V> {
     pub(super) value: &'a mut Option<V>,
     pub(super) slot: Slot,
     pub(super) timers: &'a mut Timers,
+    pub(super) schema: &'a Schema<V>,
 }
 
 impl<K, V> KeyState<'_, K, V> {
@@ -101,17 +104,42 @@ impl<K, V> KeyState<'_, K, V> {
         renew: bool,
         visit: impl FnOnce(&mut Self) -> R,
     ) -> R {
-        if ttl.is_some_and(|ttl| self.timers.expiry(self.slot).is_some_and(|it| ttl.is_past(it))) {
-            *self.value = None;
-            self.timers.set_expiry(self.slot, None);
-        }
+        ttl.into_iter().for_each(|ttl| self.hide_expired(ttl));
         let result = visit(self);
-        if let Some(ttl) = ttl
-            && (renew || self.value.is_some() != self.timers.expiry(self.slot).is_some())
-        {
-            self.timers.set_expiry(self.slot, self.value.is_some().then(|| ttl.end()));
-        }
+        ttl.into_iter().for_each(|ttl| self.set_expiry(ttl, renew));
         result
+    }
+
+    #[inline]
+    fn hide_expired(&mut self, ttl: Ttl) {
+        if self.timers.expiry(self.slot).is_some_and(|it| ttl.is_past(it)) {
+            self.expire(ttl.last_past());
+        }
+        if let (Some(elements), Some(value)) = (&self.schema.elements, &mut *self.value) {
+            elements.renew_until(value, ttl.end());
+        }
+    }
+
+    /// Drops a value whose time is up, or of a collection the elements that expire up to `limit`.
+    pub(super) fn expire(&mut self, limit: Timestamp) {
+        let collection = self.schema.elements.as_ref().zip(self.value.as_mut());
+        let next = collection.and_then(|(elements, value)| elements.expire(value, limit));
+        self.value.take_if(|_| next.is_none());
+        self.timers.set_expiry(self.slot, next);
+    }
+
+    #[inline]
+    fn set_expiry(&mut self, ttl: Ttl, renew: bool) {
+        let current = || self.timers.expiry(self.slot);
+        let expiry = match (&self.schema.elements, &mut *self.value) {
+            (_, None) => None,
+            (Some(elements), Some(value)) => Some(elements.first_expiry(value, ttl.end())),
+            (None, Some(_)) if renew => Some(ttl.end()),
+            (None, Some(_)) => current().or(Some(ttl.end())),
+        };
+        if expiry != current() {
+            self.timers.set_expiry(self.slot, expiry);
+        }
     }
 }
 

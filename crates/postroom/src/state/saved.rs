@@ -4,8 +4,9 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
 
-use super::encoding::{decode_key, encode_key, key_group, shape_of};
+use super::encoding::{encode_key, key_group, shape_of};
 use super::error::Problem;
+use super::key_bytes::read_key;
 use super::schema::Decoder;
 use super::timers::check_stored;
 use super::{Key, Schema};
@@ -129,7 +130,7 @@ impl<K: Key, V: 'static> EntryDecoder<K, V> {
     /// Fails on a key that would now be encoded, and so be routed, differently.
     #[inline]
     pub(crate) fn decode(&mut self, entry: &Entry<'_>) -> Result<(K, Option<V>), Problem> {
-        let key = decode_key(entry.key).map_err(|error| Problem::Decode(error.into()))?;
+        let key = read_key(entry.key)?;
         self.scratch.clear();
         if encode_key(&key, &mut self.scratch).is_err() || self.scratch != entry.key {
             return Err(Problem::KeyChanged);

@@ -8,7 +8,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::codec::{Codec, Container, ContainerCodec, MessagePack};
-use super::encoding::shape_of;
+use super::elements::Elements;
+use super::encoding::{shape_of, weigh};
 use super::error::Problem;
 use crate::checkpoint::format::{StateInfo, StateKind};
 
@@ -23,8 +24,17 @@ pub trait State: Sized + 'static {
 
 impl<T: Serialize + DeserializeOwned + 'static> State for T {
     fn schema() -> Schema<Self> {
-        Schema { shape: shape_of::<T>(), ..Schema::with_codec(MessagePack) }
+        let write =
+            |value: &T, out: &mut Vec<u8>| rmp_serde::encode::write_named(out, value).is_ok();
+        let serde = Some(Serde { write, weigh });
+        Schema { shape: shape_of::<T>(), serde, ..Schema::with_codec(MessagePack) }
     }
+}
+
+/// What the default codec can do faster than by encoding with its checks.
+struct Serde<T> {
+    write: fn(&T, &mut Vec<u8>) -> bool,
+    weigh: fn(&T) -> usize,
 }
 
 /// The shape of whatever a user's codec stores.
@@ -58,6 +68,11 @@ pub struct Schema<T> {
     version: u32,
     migrations: Vec<Migration<T>>,
     former_names: Vec<String>,
+    serde: Option<Serde<T>>,
+    /// Set if its values are collections.
+    pub(super) elements: Option<Box<dyn Elements<T>>>,
+    /// The shape that format 1 stored it in, if that was another, and how to read it.
+    format_1: Option<(&'static str, Migration<T>)>,
 }
 
 impl<T: 'static> Schema<T> {
@@ -70,6 +85,9 @@ impl<T: 'static> Schema<T> {
             version: 1,
             migrations,
             former_names,
+            serde: None,
+            elements: None,
+            format_1: None,
         }
     }
 
@@ -106,28 +124,94 @@ impl<T: 'static> Schema<T> {
     pub(crate) fn for_container<C: Container<T>>(&self) -> Schema<C> {
         let container = Schema::with_codec(ContainerCodec(Arc::clone(&self.codec)));
         let container = Schema { shape: self.shape.clone(), ..container };
-        self.inside(container, |bytes, decode| C::decode(bytes, decode))
+        self.inside(
+            container,
+            |bytes, decode| C::decode(bytes, decode),
+            |shape| Some(shape.to_owned()),
+        )
+    }
+
+    /// The schema of a collection of this schema's values, whose shape is theirs after `opening`.
+    pub(super) fn for_collection<C: Container<T>>(
+        &self,
+        opening: String,
+        elements: impl Elements<C> + 'static,
+    ) -> Schema<C> {
+        let shape = format!("{opening}{}>", self.shape);
+        let collection =
+            Schema { shape, elements: Some(Box::new(elements)), ..self.for_container() };
+        let inner =
+            move |shape: &str| Some(shape.strip_prefix(&opening)?.strip_suffix('>')?.to_owned());
+        self.inside(collection, |bytes, decode| C::decode(bytes, decode), inner)
+    }
+
+    /// Has `container` also read what format 1 stored under `shape`, with its values' version.
+    pub(crate) fn also_from_format_1<C: 'static>(
+        self,
+        container: Schema<C>,
+        shape: &'static str,
+        read: fn(&[u8], &Decoder<T>) -> Result<C, BoxError>,
+    ) -> Schema<C> {
+        let migration: Migration<C> = Arc::new(move |saved| {
+            let decode =
+                self.decoder(&StateInfo { value_type: self.shape.clone(), ..saved.clone() })?;
+            Ok(Box::new(move |bytes| read(bytes, &decode)))
+        });
+        Schema { format_1: Some((shape, migration)), ..container }
     }
 
     /// Gives this schema's version and migrations to the schema of a `container` of its values.
-    /// `read` takes a container of an older version apart, and decodes each value in it.
-    pub(crate) fn inside<C: 'static>(
+    /// `read` takes an older container apart, and `inner` finds its values' shape in its own.
+    fn inside<C: 'static>(
         &self,
         container: Schema<C>,
         read: fn(&[u8], &Decoder<T>) -> Result<C, BoxError>,
+        inner: impl Fn(&str) -> Option<String> + Clone + Send + Sync + 'static,
     ) -> Schema<C> {
         let lift = |migration: &Migration<T>| -> Migration<C> {
-            let migration = Arc::clone(migration);
-            // If the container has its own shape, the values' shape was not stored and is assumed.
-            let shape = (container.shape != self.shape).then(|| self.shape.clone());
+            let (migration, inner, found) = (Arc::clone(migration), inner.clone(), self.version);
             Arc::new(move |saved| {
-                let value_type = shape.as_ref().unwrap_or(&saved.value_type).clone();
+                let missing = Problem::NoMigration { saved: saved.version, found };
+                let value_type = inner(&saved.value_type).ok_or(missing)?;
                 let decode = migration(&StateInfo { value_type, ..saved.clone() })?;
                 Ok(Box::new(move |bytes| read(bytes, &decode)))
             })
         };
         let migrations = self.migrations.iter().map(lift).collect();
         Schema { version: self.version, migrations, ..container }
+    }
+
+    /// The same without its migrations, for reading back what this process has written.
+    pub(super) fn current(&self) -> Self {
+        let serde = self.serde.as_ref().map(|&Serde { write, weigh }| Serde { write, weigh });
+        let (codec, shape, version) = (Arc::clone(&self.codec), self.shape.clone(), self.version);
+        let (migrations, former_names, elements, format_1) = Default::default();
+        Self { codec, shape, version, migrations, former_names, serde, elements, format_1 }
+    }
+
+    pub(super) fn codec(&self) -> &Arc<dyn Codec<T>> {
+        &self.codec
+    }
+
+    /// Whether a value that was restored from `bytes` would be saved as the same again.
+    pub(super) fn is_saved_as(&self, value: &T, bytes: &[u8], scratch: &mut Vec<u8>) -> bool {
+        scratch.clear();
+        let is_written = match &self.serde {
+            Some(serde) => (serde.write)(value, scratch),
+            None => self.codec.encode(value, scratch).is_ok(),
+        };
+        is_written && scratch == bytes
+    }
+
+    /// About how many bytes a value has allocated.
+    pub(super) fn weigh(&self, value: &T) -> usize {
+        let mut bytes = Vec::new();
+        match &self.serde {
+            _ if !std::mem::needs_drop::<T>() => 0,
+            Some(serde) => (serde.weigh)(value),
+            // Values mostly take more room in memory than as bytes.
+            None => self.codec.encode(value, &mut bytes).map_or(0, |()| 3 * bytes.len()),
+        }
     }
 
     pub(crate) fn has_default_codec(&self) -> bool {
@@ -167,6 +251,11 @@ impl<T: 'static> Schema<T> {
 
     /// How to read the values of a saved state.
     pub(crate) fn decoder(&self, saved: &StateInfo) -> Result<Decoder<T>, Problem> {
+        if let Some((_, read)) =
+            self.format_1.as_ref().filter(|(shape, _)| *shape == saved.value_type)
+        {
+            return read(saved);
+        }
         if saved.version != self.version {
             let mut attempts = self.migrations.iter().map(|migration| migration(saved));
             let attempt = attempts.find(|it| !matches!(it, Err(Problem::NoMigration { .. })));

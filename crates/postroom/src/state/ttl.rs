@@ -27,6 +27,11 @@ impl Ttl {
         self.now + self.time_to_live
     }
 
+    /// The latest expiry that is past.
+    pub(super) fn last_past(self) -> Timestamp {
+        self.now - Duration::from_millis(1)
+    }
+
     #[inline]
     pub(super) fn is_past(self, expiry: Timestamp) -> bool {
         expiry < self.now

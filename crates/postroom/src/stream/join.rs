@@ -85,7 +85,7 @@ where
             false => Err("a join takes no codec; start its `record_schema` from `State::schema`"),
         };
         let operator =
-            IntervalJoin::new(self.selector, bounds.unwrap_or(Bounds::UNUSED), pair, &schema);
+            IntervalJoin::new(self.selector, bounds.unwrap_or(Bounds::UNUSED), pair, schema);
         self.stream.then(StagePlan::built_in(name), check, operator)
     }
 }

@@ -9,6 +9,7 @@ use crate::chain::{Boxed, Chain};
 use crate::checkpoint::{Checkpoints, Publisher, RestorePoint, Snapshot};
 use crate::driver::DriverBuilder;
 use crate::runtime::{Plan, Settings, StagePlan, TaskError};
+use crate::state::{Budget, StateMemory};
 use crate::status::Timeline;
 use crate::task::{Member, OnSnapshot, Snapshots, Task, Upload};
 
@@ -61,7 +62,7 @@ impl<C: Chain<Infallible>> Pipeline<C> {
     /// Sets up a [`Driver`](crate::host::Driver) for a chain that started from sources or as
     /// [`Stream::pushed`](crate::Stream::pushed). It has no outputs.
     ///
-    /// It keeps the name, clock, key groups and snapshot that were set here. It refuses to open with
+    /// It keeps the name, clock, key groups, state memory and snapshot that were set here. It refuses to open with
     /// `checkpoints`, `on_snapshot` or `timeline`, which need a task.
     pub fn driver(self) -> DriverBuilder<Infallible, C> {
         let Self { chain, mut plan, settings, snapshot, on_snapshot, checkpoints } = self;
@@ -92,6 +93,13 @@ impl<C: Chain<Infallible, In = Infallible>> Pipeline<C> {
     /// The default is 128, and a restore must use the number that its snapshot has.
     pub fn key_groups(mut self, groups: NonZeroU16) -> Self {
         self.settings.key_groups = groups.get();
+        self
+    }
+
+    /// Limits the memory that keyed state, timers, windows and joins take, in bytes. What does not fit
+    /// goes to a scratch file, and the results stay the same. By default there is no limit.
+    pub fn state_memory(mut self, memory: impl Into<StateMemory>) -> Self {
+        self.settings.budget = Some(Budget::new(memory.into()));
         self
     }
 

@@ -43,6 +43,7 @@ pub struct Harness<In: 'static, Out: 'static> {
     driver: Driver<Out, Boxed<Out, In>>,
     clock: ManualClock,
     woken: Arc<Woken>,
+    state_memory: Option<usize>,
     outputs: Vec<Element<Out>>,
 }
 
@@ -57,20 +58,28 @@ impl<In: 'static, Out: 'static> Harness<In, Out> {
 
     fn start(mut build: Build<In, Out>) -> Result<Self, TaskError> {
         let (clock, woken) = (ManualClock::new(), Arc::default());
-        let driver = Self::open(&mut build, &clock, &woken, None)?;
-        let mut harness = Self { build, driver, clock, woken, outputs: Vec::new() };
+        let driver = Self::open(build(), &clock, &woken, None)?;
+        let mut harness =
+            Self { build, driver, clock, woken, state_memory: None, outputs: Vec::new() };
         harness.run()?;
         Ok(harness)
     }
 
     fn open(
-        build: &mut Build<In, Out>,
+        driver: DriverBuilder<Out, Boxed<Out, In>>,
         clock: &ManualClock,
         woken: &Arc<Woken>,
         snapshot: Option<Vec<u8>>,
     ) -> Result<Driver<Out, Boxed<Out, In>>, TaskError> {
-        let driver = build().name("harness").clock(clock.clock()).waker(woken.waker());
+        let driver = driver.name("harness").clock(clock.clock()).waker(woken.waker());
         snapshot.into_iter().fold(driver, |driver, bytes| driver.restore(bytes)).open()
+    }
+
+    /// [Restarts](Self::restart) it with a [budget](crate::Pipeline::state_memory) for state. With 0,
+    /// nearly every access goes to the disk, and the results must be the same.
+    pub fn state_memory(&mut self, bytes: usize) -> Result<&mut Self, TaskError> {
+        self.state_memory = Some(bytes);
+        self.restart()
     }
 
     /// Runs calls, due timers and paused work. The other methods do so too, so this is needed only
@@ -148,7 +157,12 @@ impl<In: 'static, Out: 'static> Harness<In, Out> {
     pub fn restore(&mut self, snapshot: Vec<u8>) -> Result<&mut Self, TaskError> {
         // Operators that failed have reported that already, and restoring is how one recovers.
         drop(self.driver.close());
-        self.driver = Self::open(&mut self.build, &self.clock, &self.woken, Some(snapshot))?;
+        self.driver = Self::open(
+            self.state_memory.into_iter().fold((self.build)(), DriverBuilder::state_memory),
+            &self.clock,
+            &self.woken,
+            Some(snapshot),
+        )?;
         self.run()
     }
 

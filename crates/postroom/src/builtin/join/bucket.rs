@@ -1,77 +1,116 @@
 //! One key's records of both sides, for one stretch of time.
 
-use std::collections::VecDeque;
+use std::ops::{Bound, ControlFlow, RangeInclusive};
 
 use postroom_mailbox::{BoxError, Timestamp};
-use serde::{Deserialize, Serialize};
 
 use super::bounds::{Bounds, Side};
 use crate::operator::Either;
-use crate::state::{Decoder, children};
+use crate::state::{Collection, Decoder, Schema, Tree, children, schema_of};
 
-/// In order of time, and then of arrival.
-pub(super) type Records<T> = VecDeque<(Timestamp, T)>;
+/// Whether a record is of the right side, its time, and its place among those with the same.
+pub(super) type Place = (bool, Timestamp, u32);
 
-#[derive(Serialize, Deserialize)]
-pub(super) struct Bucket<L, R> {
-    pub(super) left: Records<L>,
-    pub(super) right: Records<R>,
+pub(super) struct Bucket<L, R>(Tree<Place, Either<L, R>>);
+
+fn first_at(side: Side, time: Timestamp) -> Place {
+    (side == Side::Right, time, 0)
 }
 
-impl<L, R> Bucket<L, R> {
+fn last_at(side: Side, time: Timestamp) -> Place {
+    (side == Side::Right, time, u32::MAX)
+}
+
+pub(super) fn side_of<L, R>(record: &Either<L, R>) -> Side {
+    if matches!(record, Either::Left(_)) { Side::Left } else { Side::Right }
+}
+
+const MOVED: &str =
+    "its migration moves a record to the other side of the join; keep each on its own";
+
+impl<L: 'static, R: 'static> Bucket<L, R> {
     pub(super) fn new() -> Self {
-        Self { left: Records::new(), right: Records::new() }
+        Self(Tree::default())
     }
 
-    /// Reads a bucket of an older version. `decode` gets each record as an encoded [`Either`].
-    pub(super) fn migrate(bytes: &[u8], decode: &Decoder<Either<L, R>>) -> Result<Self, BoxError> {
+    pub(super) fn schema(records: Schema<Either<L, R>>) -> Schema<Self> {
+        let schema = schema_of("map<tuple(3), ".to_owned(), &records);
+        records.also_from_format_1(schema, "struct", Self::from_format_1)
+    }
+
+    /// There it was a list for each side. `decode` gets each record as an encoded [`Either`].
+    fn from_format_1(bytes: &[u8], decode: &Decoder<Either<L, R>>) -> Result<Self, BoxError> {
         const DAMAGED: &str = "a bucket is not a join's; restore an undamaged checkpoint";
         let [b"\xa4left", left, b"\xa5right", right] = children(bytes)?[..] else {
             return Err(DAMAGED.into());
         };
         let mut bucket = Self::new();
-        for (variant, records) in [(&b"\x81\xa4Left"[..], left), (b"\x81\xa5Right", right)] {
+        let sides =
+            [(Side::Left, &b"\x81\xa4Left"[..], left), (Side::Right, b"\x81\xa5Right", right)];
+        for (side, variant, records) in sides {
             for stored in children(records)? {
                 let [time, record] = children(stored)?[..] else { return Err(DAMAGED.into()) };
-                let record = decode(&[variant, record].concat())?;
-                // The bucket's timer was set by the side that the record was on.
-                if record.as_ref().left().is_some() != variant.ends_with(b"Left") {
-                    return Err("its migration moves a record to the other side of the join; \
-                         keep each on its own"
-                        .into());
-                }
-                bucket.insert(record, rmp_serde::from_slice(time)?);
+                let record =
+                    Some(decode(&[variant, record].concat())?).filter(|it| side_of(it) == side);
+                bucket.insert(record.ok_or(MOVED)?, rmp_serde::from_slice(time)?);
             }
         }
         Ok(bucket)
     }
 
+    #[inline]
     pub(super) fn insert(&mut self, record: Either<L, R>, time: Timestamp) {
-        fn insert<T>(records: &mut Records<T>, record: T, time: Timestamp) {
-            // With many keys most buckets get one record, and the default would be room for four.
-            if records.capacity() == 0 {
-                records.reserve_exact(1);
-            }
-            records.insert(records.partition_point(|(other, _)| *other <= time), (time, record));
-        }
-        match record {
-            Either::Left(record) => insert(&mut self.left, record, time),
-            Either::Right(record) => insert(&mut self.right, record, time),
-        }
+        let (first, last) = (first_at(side_of(&record), time), last_at(side_of(&record), time));
+        let before = (self.0.len() > 0).then(|| self.0.range(first..=last).next_back()).flatten();
+        self.0.insert((first.0, time, before.map_or(0, |(place, _)| place.2 + 1)), record);
+    }
+
+    /// Visits the records of `side` within `times`, from the one that follows `after`.
+    #[inline(always)]
+    pub(super) fn try_for_each(
+        &self,
+        side: Side,
+        times: &RangeInclusive<Timestamp>,
+        after: Option<Place>,
+        visit: impl FnMut(&Place, &Either<L, R>) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        let start = after.map_or(Bound::Included(first_at(side, *times.start())), Bound::Excluded);
+        self.0.try_range((start, Bound::Included(last_at(side, *times.end()))), visit)
     }
 
     /// Erases the records that have expired at `watermark`, and returns when the next one does.
     pub(super) fn erase(&mut self, bounds: &Bounds, watermark: Timestamp) -> Option<Timestamp> {
-        fn erase<T>(
-            records: &mut Records<T>,
-            expiry: impl Fn(Timestamp) -> Timestamp,
-            watermark: Timestamp,
-        ) -> Option<Timestamp> {
-            while records.pop_front_if(|(time, _)| expiry(*time) <= watermark).is_some() {}
-            records.front().map(|(time, _)| expiry(*time))
-        }
-        let left = erase(&mut self.left, |time| bounds.expiry(Side::Left, time), watermark);
-        let right = erase(&mut self.right, |time| bounds.expiry(Side::Right, time), watermark);
-        left.into_iter().chain(right).min()
+        let mut erase = |side| {
+            let (all, mut last) =
+                (first_at(side, Timestamp::MIN)..=last_at(side, Timestamp::MAX), None);
+            let next =
+                self.0.try_range(all.clone(), |place, _| match bounds.expiry(side, place.1) {
+                    expiry if expiry > watermark => ControlFlow::Break(expiry),
+                    _ => ControlFlow::Continue(last = Some(*place)),
+                });
+            last.into_iter().for_each(|last| self.0.remove_range(*all.start()..=last));
+            next.break_value()
+        };
+        erase(Side::Left).into_iter().chain(erase(Side::Right)).min()
+    }
+}
+
+impl<L: 'static, R: 'static> Collection for Bucket<L, R> {
+    type Key = Place;
+    type Value = Either<L, R>;
+
+    fn tree(&self) -> &Tree<Place, Either<L, R>> {
+        &self.0
+    }
+
+    fn tree_mut(&mut self) -> &mut Tree<Place, Either<L, R>> {
+        &mut self.0
+    }
+
+    /// The bucket's timer was set by the side that each record was on.
+    fn from_tree(tree: Tree<Place, Either<L, R>>) -> Result<Self, BoxError> {
+        let has_moved =
+            tree.range(..).any(|(place, record)| place.0 != (side_of(record) == Side::Right));
+        if has_moved { Err(MOVED.into()) } else { Ok(Self(tree)) }
     }
 }

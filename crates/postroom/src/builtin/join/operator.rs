@@ -1,11 +1,11 @@
 //! The join operator: a table entry for each key and bucket of time, with one timer for the first
 //! of its records to expire.
 //!
-//! A record probes the other side, and is then stored. Invariant: the table does not change while
-//! a probe is paused, so the probe's place stays valid.
+//! A record probes the other side, and is then stored. Invariant: no record is stored or erased
+//! while a probe is paused, so it goes on from the last partner that it met.
 
 use std::marker::PhantomData;
-use std::ops::RangeInclusive;
+use std::ops::{ControlFlow, RangeInclusive};
 use std::task::{Poll, ready};
 use std::time::Duration;
 
@@ -14,13 +14,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::bounds::{BUCKETS, Bounds, BucketEnd, Side};
-use super::bucket::{Bucket, Records};
+use super::bucket::{Bucket, Place, side_of};
 use crate::builtin::{Lateness, check_may_drop};
 use crate::checkpoint::Barrier;
 use crate::keyed::KeyedBackend;
 use crate::operator::{Context, Either, LentTable, Operator, Runs, Waiting};
 use crate::runtime::UsageError;
-use crate::state::{KeySelector, RestoreContext, Schema, SnapshotContext, State, Timer};
+use crate::state::{KeySelector, RestoreContext, Schema, SnapshotContext, Timer};
 
 pub(crate) struct IntervalJoin<L, R, S: KeySelector<Either<L, R>>, F, Late> {
     selector: S,
@@ -37,32 +37,8 @@ struct Probe<L, R> {
     time: Timestamp,
     /// The times that are left to look at, a bucket at a time.
     ahead: Option<RangeInclusive<Timestamp>>,
-    /// How many partners it has met in the first of those buckets.
-    met: usize,
-}
-
-fn side_of<L, R>(record: &Either<L, R>) -> Side {
-    if matches!(record, Either::Left(_)) { Side::Left } else { Side::Right }
-}
-
-/// Emits a pair with each of `partners` that is within `times` and has not been met yet.
-fn meet<T, Out>(
-    partners: &Records<T>,
-    times: &RangeInclusive<Timestamp>,
-    (own_time, met): (Timestamp, &mut usize),
-    cx: &mut Context<'_, Out>,
-    mut pair: impl FnMut(&T) -> Out,
-) -> Poll<()> {
-    let next = partners.partition_point(|(time, _)| time < times.start()) + *met;
-    for (time, partner) in partners.range(next..).take_while(|(time, _)| time <= times.end()) {
-        if !cx.has_room() {
-            return Poll::Pending;
-        }
-        cx.emit_at(pair(partner), own_time.max(*time));
-        *met += 1;
-    }
-    *met = 0;
-    Poll::Ready(())
+    /// The last partner that it has met in the first of those buckets.
+    met: Option<Place>,
 }
 
 impl<L, R, S, F, U, Late> IntervalJoin<L, R, S, F, Late>
@@ -73,13 +49,8 @@ where
     F: FnMut(&L, &R) -> U,
     Late: Lateness<U, Either<L, R>>,
 {
-    pub(crate) fn new(
-        selector: S,
-        bounds: Bounds,
-        pair: F,
-        records: &Schema<Either<L, R>>,
-    ) -> Self {
-        let backend = KeyedBackend::new(records.inside(Bucket::schema(), Bucket::migrate));
+    pub(crate) fn new(selector: S, bounds: Bounds, pair: F, records: Schema<Either<L, R>>) -> Self {
+        let backend = KeyedBackend::new(Bucket::schema(records));
         Self { selector, bounds, pair, probe: None, backend, lateness: PhantomData }
     }
 
@@ -89,14 +60,24 @@ where
             let key = selector.key(record);
             while let Some(times) = ahead {
                 let end = bounds.bucket_of(*times.start());
-                if let Some(Bucket { left, right }) = backend.table.get::<_, S>(&key, end, None) {
-                    let place = (*time, &mut *met);
-                    ready!(match &*record {
-                        Either::Left(l) =>
-                            meet(right, times, place, cx, |r| Late::result(pair(l, r))),
-                        Either::Right(r) =>
-                            meet(left, times, place, cx, |l| Late::result(pair(l, r))),
+                if let Some(bucket) = backend.table.fetch::<_, S>(&key, end) {
+                    let other =
+                        if side_of(record) == Side::Left { Side::Right } else { Side::Left };
+                    let meeting = bucket.try_for_each(other, times, *met, |place, partner| {
+                        if !cx.has_room() {
+                            return ControlFlow::Break(());
+                        }
+                        if let (Either::Left(l), Either::Right(r))
+                        | (Either::Right(r), Either::Left(l)) = (&*record, partner)
+                        {
+                            cx.emit_at(Late::result(pair(l, r)), place.1.max(*time));
+                        }
+                        ControlFlow::Continue(*met = Some(*place))
                     });
+                    if meeting.is_break() {
+                        return Poll::Pending;
+                    }
+                    *met = None;
                 }
                 let last = *times.end();
                 *ahead = (end.0 < last).then(|| end.0 + Duration::from_millis(1)..=last);
@@ -153,7 +134,7 @@ where
             Late::late(record).into_iter().for_each(|late| cx.emit(late));
         } else {
             let ahead = self.bounds.partners(side_of(&record), time);
-            self.probe = Some(Probe { record, time, ahead, met: 0 });
+            self.probe = Some(Probe { record, time, ahead, met: None });
         }
         Ok(())
     }

@@ -205,7 +205,6 @@ where
         self.fold.spec.restore(cx)?;
         self.last_fired = Some(cx.furthest).filter(|it| *it > Timestamp::MIN);
         if let Open::Panes(panes) = &mut self.open {
-            panes.reindex();
             let saved = cx.load_all::<Timestamp>(HORIZON)?;
             if self.fold.spec.domain() == TimeDomain::Event {
                 panes.windows.horizon = saved.into_iter().fold(cx.furthest, Ord::max);

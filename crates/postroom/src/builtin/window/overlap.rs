@@ -5,6 +5,8 @@
 
 use std::collections::VecDeque;
 
+use foldhash::fast::RandomState;
+use hashbrown::HashMap;
 use postroom_mailbox::Timestamp;
 
 use super::grid::{Grid, clamp};
@@ -13,32 +15,23 @@ use super::schedule::{Moment, Schedule};
 use super::{Aggregate, Fired, WindowSpec, Windowed};
 use crate::state::{Due, Itself, Key, Slot, Table, Timer};
 
-/// The pane whose entry has a key's timer. No window of this pane can fire twice, so no timer for
+/// The pane whose entry has a key's timer, and is the head of its family. No window of this pane can fire twice, so no timer for
 /// a late record is ever on it.
-const HOLDER: Timestamp = Timestamp::MAX;
+pub(super) const HOLDER: Timestamp = Timestamp::MAX;
 
 /// A window with more panes than this is merged from [`Partials`].
 const FEW: usize = 16;
 
 pub(super) struct Overlap<V> {
     schedule: Schedule,
-    /// By the slot of each key's holder. It is all derived from the table, and is never saved.
-    keys: Vec<KeyPanes<V>>,
+    partials: AllPartials<V>,
 }
+
+/// By the slot of each key's holder. They are derived from the table, and are never saved.
+type AllPartials<V> = HashMap<Slot, Partials<V>, RandomState>;
 
 /// Panes in order of time, each with its last millisecond.
 type PaneList = VecDeque<(Timestamp, Slot)>;
-
-struct KeyPanes<V> {
-    panes: PaneList,
-    partials: Option<Box<Partials<V>>>,
-}
-
-impl<V> Default for KeyPanes<V> {
-    fn default() -> Self {
-        Self { panes: PaneList::new(), partials: None }
-    }
-}
 
 /// How many of the panes are before a time. That is mostly none or one, or all but one or two, unless
 /// the watermark lags far behind.
@@ -54,25 +47,7 @@ fn count_before(panes: &PaneList, time: i128) -> usize {
 
 impl<V: 'static> Overlap<V> {
     pub(super) fn new(grid: Grid, spec: WindowSpec) -> Self {
-        Self { schedule: Schedule::new(grid, spec), keys: Vec::new() }
-    }
-
-    #[inline]
-    fn of(&mut self, holder: Slot) -> &mut KeyPanes<V> {
-        if holder.index() >= self.keys.len() {
-            self.keys.resize_with(holder.index() + 1, KeyPanes::default);
-        }
-        &mut self.keys[holder.index()]
-    }
-
-    pub(super) fn reindex<K: Key>(&mut self, table: &Table<K, Timestamp, V>) {
-        for slot in table.slots_with_values() {
-            let (key, pane) = table.key_at(slot);
-            if let Some(holder) = table.slot_of(key, HOLDER) {
-                self.of(holder).panes.push_back((pane, slot));
-            }
-        }
-        self.keys.iter_mut().for_each(|key| key.panes.make_contiguous().sort_unstable());
+        Self { schedule: Schedule::new(grid, spec), partials: HashMap::default() }
     }
 
     /// Has the pane's windows after `watermark` fire. Returns its key's holder.
@@ -104,10 +79,10 @@ impl<V: 'static> Overlap<V> {
         watermark: Timestamp,
     ) {
         let (pane, holder) = (table.key_at(slot).1, self.arm(table, slot, watermark));
-        let panes = &mut self.of(holder).panes;
-        if panes.is_empty() {
+        if table.families.of(holder).members.is_empty() {
             table.shelve(holder);
         }
+        let panes = &mut table.families.of(holder).members;
         match panes.back() {
             Some((latest, _)) if *latest > pane => {
                 panes.insert(count_before(panes, pane.as_millis().into()), (pane, slot));
@@ -119,7 +94,7 @@ impl<V: 'static> Overlap<V> {
     /// Takes note of a record in a pane that a window may have merged already.
     pub(super) fn forget_partials<K: Key>(&mut self, table: &Table<K, Timestamp, V>, slot: Slot) {
         if let Some(holder) = table.slot_of(table.key_at(slot).0, HOLDER) {
-            self.of(holder).partials = None;
+            self.partials.remove(&holder);
         }
     }
 
@@ -131,15 +106,15 @@ impl<V: 'static> Overlap<V> {
         watermark: impl FnOnce() -> Timestamp,
     ) -> Fired<K, A::Out> {
         self.schedule.turn_to(due.timer);
-        let (schedule, (key, pane)) = (&self.schedule, table.key_at(due.slot));
-        let Moment { time, window, next: (_, next), .. } = schedule.moment();
+        let (key, pane) = table.key_at(due.slot);
         let holder = if pane == HOLDER { Some(due.slot) } else { table.slot_of(key, HOLDER) };
-        let mut own = holder.and_then(|holder| self.keys.get_mut(holder.index()));
-        let result = own.as_mut().zip(window.as_ref()).and_then(|(own, (window, cuts))| {
-            Some((*window, aggregate.result(&own.merge(aggregate, table, cuts)?)))
+        let (schedule, partials) = (&self.schedule, &mut self.partials);
+        let Moment { time, window, next: (_, next), .. } = schedule.moment();
+        let result = holder.zip(window.as_ref()).and_then(|(holder, (window, cuts))| {
+            Some((*window, aggregate.result(&merge(aggregate, table, holder, cuts, partials)?)))
         });
         let timer = if pane == HOLDER {
-            own.and_then(|own| own.tidy(table, schedule))
+            tidy(table, due.slot, schedule, partials)
         } else {
             let fired = i128::from(table.watermark_at(due.slot, watermark()).as_millis())
                 .min(*schedule.grid.windows_of(pane).end());
@@ -153,53 +128,63 @@ impl<V: 'static> Overlap<V> {
     }
 }
 
-impl<V: 'static> KeyPanes<V> {
-    /// The accumulator of a window, unless it is empty.
-    #[inline]
-    fn merge<K: Key, A: Aggregate<Accumulator = V>>(
-        &mut self,
-        aggregate: &A,
-        table: &Table<K, Timestamp, V>,
-        cuts: &Cuts,
-    ) -> Option<V> {
-        let Self { panes, partials } = self;
-        let between = |from, until| count_before(panes, from)..count_before(panes, until);
-        let with_value = |&(pane, slot): &(Timestamp, Slot)| Some((pane, table.value_at(slot)?));
-        let all = between(cuts.start, cuts.last + 1);
-        if all.len() <= FEW {
-            *partials = None;
-            return merge_all(aggregate, panes.range(all).filter_map(with_value).map(|it| it.1));
-        }
-        let partials = partials.get_or_insert_with(|| Box::new(Partials::new()));
-        partials.merge(aggregate, *cuts, |from, until| {
-            panes.range(between(from, until)).filter_map(with_value)
-        })
+/// The accumulator of a window, unless it is empty.
+#[inline]
+fn merge<K: Key, A: Aggregate>(
+    aggregate: &A,
+    table: &mut Table<K, Timestamp, A::Accumulator>,
+    holder: Slot,
+    cuts: &Cuts,
+    partials: &mut AllPartials<A::Accumulator>,
+) -> Option<A::Accumulator> {
+    let family = table.families.of(holder);
+    let all =
+        count_before(&family.members, cuts.start)..count_before(&family.members, cuts.last + 1);
+    let is_long = all.len() > FEW;
+    if std::mem::replace(&mut family.is_cached, is_long) != is_long {
+        partials.remove(&holder);
     }
-
-    /// Puts away the panes that the key is done with at this moment. Returns its next timer.
-    #[inline]
-    fn tidy<K: Key>(
-        &mut self,
-        table: &mut Table<K, Timestamp, V>,
-        schedule: &Schedule,
-    ) -> Option<Timer> {
-        let Moment { time, alive_from, ended_from, next, next_timer, .. } = schedule.moment();
-        let millis = |(pane, _): &(Timestamp, Slot)| i128::from(pane.as_millis());
-        while let Some((_, slot)) = self.panes.pop_front_if(|it| millis(it) < *alive_from) {
-            table.access_at(slot, |pane| drop(pane.clear()));
-        }
-        let Some(&(oldest, _)) = self.panes.front() else {
-            *self = Self::default();
-            return None;
-        };
-        // Only stragglers will still look for a pane whose time is up.
-        let over = self.panes.range(..count_before(&self.panes, time + 1)).rev();
-        over.take_while(|it| millis(it) >= *ended_from).for_each(|(_, slot)| table.shelve(*slot));
-
-        let first = self.panes.get(count_before(&self.panes, next.0));
-        next_timer.filter(|_| first.is_some_and(|it| millis(it) <= next.1)).or_else(|| {
-            let firing = first.map_or(i128::MAX, |(pane, _)| schedule.firing(*pane, *time));
-            Some(schedule.timer(firing.min(schedule.expiry(oldest))))
-        })
+    if is_long {
+        table.families.vacated.drain(..).for_each(|vacated| drop(partials.remove(&vacated)));
     }
+    let panes = &table.families.get(holder)?.members;
+    let with_value = |&(pane, slot): &(Timestamp, Slot)| Some((pane, table.value_at(slot)?));
+    if !is_long {
+        return merge_all(aggregate, panes.range(all).filter_map(with_value).map(|it| it.1));
+    }
+    partials.entry(holder).or_insert_with(Partials::new).merge(aggregate, *cuts, |from, until| {
+        panes.range(count_before(panes, from)..count_before(panes, until)).filter_map(with_value)
+    })
+}
+
+/// Puts away the panes that a key is done with at this moment. Returns its next timer.
+#[inline]
+fn tidy<K: Key, V: 'static>(
+    table: &mut Table<K, Timestamp, V>,
+    holder: Slot,
+    schedule: &Schedule,
+    partials: &mut AllPartials<V>,
+) -> Option<Timer> {
+    let Moment { time, alive_from, ended_from, next, next_timer, .. } = schedule.moment();
+    let millis = |(pane, _): &(Timestamp, Slot)| i128::from(pane.as_millis());
+    let mut panes = std::mem::take(&mut table.families.of(holder).members);
+    while let Some((_, slot)) = panes.pop_front_if(|it| millis(it) < *alive_from) {
+        table.access_at(slot, |pane| drop(pane.clear()));
+    }
+    let Some(&(oldest, _)) = panes.front() else {
+        if std::mem::take(&mut table.families.of(holder).is_cached) {
+            partials.remove(&holder);
+        }
+        return None;
+    };
+    // Only stragglers will still look for a pane whose time is up.
+    let over = panes.range(..count_before(&panes, time + 1)).rev();
+    over.take_while(|it| millis(it) >= *ended_from).for_each(|(_, slot)| table.shelve(*slot));
+
+    let first = panes.get(count_before(&panes, next.0)).copied();
+    table.families.of(holder).members = panes;
+    next_timer.filter(|_| first.is_some_and(|it| millis(&it) <= next.1)).or_else(|| {
+        let firing = first.map_or(i128::MAX, |(pane, _)| schedule.firing(pane, *time));
+        Some(schedule.timer(firing.min(schedule.expiry(oldest))))
+    })
 }

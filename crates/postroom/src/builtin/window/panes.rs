@@ -11,7 +11,7 @@ use std::time::Duration;
 use postroom_mailbox::Timestamp;
 
 use super::grid::{Grid, Pane, clamp};
-use super::overlap::Overlap;
+use super::overlap::{HOLDER, Overlap};
 use super::{Aggregate, Fired, Fold, WindowSpec, Windowed};
 use crate::keyed::KeyedBackend;
 use crate::state::{Due, Key, KeySelector, Miss, Schema, Slot, Table, Timer};
@@ -50,11 +50,9 @@ impl<K: Key, V: 'static> Panes<K, V> {
         };
         let mut backend = KeyedBackend::new(schema);
         if spec.layout.processing_time {
-            backend.set_last_timer(move |table| {
-                let pane = table.slots_with_values().map(|slot| table.key_at(slot).1).max()?;
-                Some(clamp(*grid.windows_of(pane).end()))
-            });
+            backend.set_last_timer(move |pane, _| Some(clamp(*grid.windows_of(pane).end())));
         }
+        backend.table.families.head = grid.overlaps().then_some(HOLDER);
         Self { backend, windows }
     }
 
@@ -211,13 +209,6 @@ impl<K: Key, V: 'static> Panes<K, V> {
         });
         if let (true, Some(overlap)) = (opened, overlap) {
             overlap.open(&mut self.backend.table, slot, watermark);
-        }
-    }
-
-    /// Follows the restore of the table.
-    pub(super) fn reindex(&mut self) {
-        if let Some(overlap) = &mut self.windows.overlap {
-            overlap.reindex(&self.backend.table);
         }
     }
 }

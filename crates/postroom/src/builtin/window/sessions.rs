@@ -28,9 +28,7 @@ pub(super) fn new<K: Key, V: 'static>(
 ) -> SessionBackend<K, V> {
     let mut backend = SessionBackend::new(schema.for_container());
     if spec.layout.processing_time {
-        backend.set_last_timer(|table| {
-            table.slots_with_values().filter_map(|it| Some(table.value_at(it)?.back()?.last)).max()
-        });
+        backend.set_last_timer(|_, sessions| Some(sessions.back()?.last));
     }
     backend
 }

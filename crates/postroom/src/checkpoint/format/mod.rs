@@ -24,7 +24,7 @@ pub(crate) use manifest::{Manifest, OperatorState, Phase, Progress, Start};
 pub(super) use merge::Merge;
 pub use name::CheckpointName;
 pub(super) use name::{of_reservation_file, reservation_file};
-pub(crate) use pack::{put_bin, put_int, put_uint};
+pub(crate) use pack::{NIL, put_bin, put_int, put_uint};
 pub(crate) use reader::{SnapshotReader, first_batch, slice_within};
 pub use share::Share;
 pub use state::StateKind;

@@ -3,7 +3,7 @@
 //! `rmp` writes the same bytes through `io::Write`, with a call and a copy for each piece, which
 //! takes several times as long. It is used only for the rare forms.
 
-pub(super) const NIL: u8 = 0xc0;
+pub(crate) const NIL: u8 = 0xc0;
 const INFALLIBLE: &str = "writing to a vector cannot fail";
 
 #[inline(always)]

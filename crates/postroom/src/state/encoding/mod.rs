@@ -19,6 +19,7 @@ mod shape;
 mod testing;
 mod value;
 mod walk;
+mod weight;
 
 pub(crate) use decode::{decode_key, decode_value};
 pub(crate) use fingerprint::fingerprint;
@@ -30,3 +31,4 @@ pub(crate) use sample::has_one_encoding;
 pub(crate) use shape::shape_of;
 pub(crate) use value::encode_value;
 pub(crate) use walk::{children, describe};
+pub(crate) use weight::weigh;

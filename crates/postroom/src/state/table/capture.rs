@@ -1,191 +1,221 @@
-//! One table's snapshot in progress: encodes entries into blocks by key group.
+//! One table's snapshot in progress: encodes the entries that it owes, a slice at a time.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::task::Poll;
 
+use super::bits::Bits;
+use super::blocks::{Blocks, SLICE_BYTES};
+use super::changes::Duty;
 use super::content::Content;
-use crate::checkpoint::format::{self, StoredTimer};
-use crate::state::encoding::{decode_key, encode_key, is_plain, key_group};
-use crate::state::error::Problem;
-use crate::state::slot::Slot;
-use crate::state::{Key, Namespace, SnapshotContext, cache};
+use super::encoder::Encoder;
+use super::log::Log;
+use super::records::{ENTRIES, read_record};
+use crate::checkpoint::format::{Entry, HEAD};
+use crate::state::disk::Disk;
+use crate::state::elements::{Change, Round};
+use crate::state::{Key, Namespace, Problem, Slot, SnapshotContext};
 
-/// The bytes that all key groups' open blocks hold together, at most.
-const OPEN_BLOCKS: usize = 4 << 20;
-const SMALLEST_BLOCK: usize = 4 << 10;
-/// A slice of a sweep ends early after this many bytes.
-const SLICE_BYTES: usize = 64 << 10;
-
-#[derive(Default, Clone)]
-struct OpenBlock {
-    bytes: Vec<u8>,
-    entries: u64,
+/// What is left of the entries that were not in memory at the barrier.
+enum Absent {
+    /// Chunks of the log.
+    Logged(Range<usize>),
+    /// The records after a key, that were written before a generation.
+    OnDisk(Arc<Disk>, Vec<u8>, u64),
 }
 
 pub(super) struct Capture {
     /// The state's place in the manifest.
     state: usize,
-    /// The slots that existed at the barrier, and that the sweep has not reached.
-    ahead: Range<usize>,
-    /// A bit for each slot that was saved ahead of the sweep.
-    saved: Vec<u64>,
-    key_groups: u16,
-    owned: Range<u16>,
-    block_size: usize,
-    blocks: Vec<OpenBlock>,
-    /// The groups whose block has reached its size.
-    full: Vec<u16>,
-    bytes_saved: usize,
+    round: Round,
+    /// The slots that have yet to be saved, and how far the sweep has come.
+    pending: Bits,
+    next: Option<usize>,
+    absent: Option<Absent>,
+    /// Entries that were not in memory. They are listed first, since the others replace them.
+    older: Blocks,
+    newer: Blocks,
+    /// Whether it is a full one in which no key occurs twice.
+    is_base: bool,
     /// Kept for the next slice to report, since a record's access has no way to.
     problem: Option<Problem>,
-    scratch: Vec<u8>,
-    scratch_timers: Vec<StoredTimer>,
+    encoder: Encoder,
 }
 
 impl Capture {
-    pub(super) fn new(state: usize, slots: usize, key_groups: u16, owned: Range<u16>) -> Self {
+    /// `disk` is where a spilled table has entries, and the generation that this barrier begins there.
+    pub(super) fn new(
+        state: usize,
+        Duty { round, slots, chunks }: Duty,
+        disk: Option<(Arc<Disk>, u64)>,
+        cx: &SnapshotContext<'_>,
+    ) -> Self {
+        let absent = match round.base {
+            Some(_) => Some(Absent::Logged(0..chunks)),
+            None => disk.map(|(disk, generation)| Absent::OnDisk(disk, Vec::new(), generation)),
+        };
         Self {
             state,
-            ahead: 0..slots,
-            saved: vec![0; slots.div_ceil(64)],
-            key_groups,
-            block_size: SMALLEST_BLOCK.max(OPEN_BLOCKS / owned.len().max(1)),
-            owned,
-            blocks: vec![OpenBlock::default(); key_groups.into()],
-            full: Vec::new(),
-            bytes_saved: 0,
+            round,
+            pending: slots,
+            next: Some(0),
+            is_base: absent.is_none(),
+            absent,
+            older: Blocks::new(cx),
+            newer: Blocks::new(cx),
             problem: None,
-            scratch: Vec::new(),
-            scratch_timers: Vec::new(),
+            encoder: Encoder::default(),
         }
-    }
-
-    #[inline]
-    fn is_saved(&self, index: usize) -> bool {
-        self.saved.get(index / 64).is_none_or(|word| word & 1 << (index % 64) != 0)
     }
 
     #[inline]
     pub(super) fn touch(&self, slot: Slot) {
-        cache::touch(&self.saved, slot.index() / 64);
+        self.pending.touch(slot);
     }
 
-    /// Whether the slot has yet to be saved.
+    /// It must also be told of a vacant slot before that is used.
     #[inline]
-    fn awaits(&self, slot: Slot) -> bool {
-        // Both are random, so a branch between them would mostly be mispredicted.
-        !self.is_saved(slot.index()) & self.ahead.contains(&slot.index())
-    }
-
-    #[cold]
-    #[inline(never)]
     pub(super) fn before_change<K: Key, N: Namespace, V: 'static>(
         &mut self,
         slot: Slot,
-        content: &Content<K, N, V>,
+        content: &mut Content<K, N, V>,
     ) {
-        let index = slot.index();
-        if self.awaits(slot) {
-            self.saved[index / 64] |= 1 << (index % 64);
-            self.save(slot, content);
-        }
-    }
-
-    pub(super) fn sweep<K: Key, N: Namespace, V: 'static>(
-        &mut self,
-        slots: u32,
-        content: &Content<K, N, V>,
-    ) {
-        self.bytes_saved = 0;
-        for _ in 0..slots {
-            let Some(index) = self.ahead.next() else { break };
-            if !self.is_saved(index) {
-                self.save(Slot::new(index), content);
-            }
-            if self.bytes_saved >= SLICE_BYTES {
-                break;
-            }
-        }
-    }
-
-    #[inline]
-    fn save<K: Key, N: Namespace, V: 'static>(&mut self, slot: Slot, content: &Content<K, N, V>) {
-        if let Err(problem) = self.encode(slot, content) {
+        if self.pending.remove(slot)
+            && let Err(problem) = self.save(slot, content)
+        {
             self.problem.get_or_insert(problem);
         }
     }
 
-    #[inline]
-    fn encode<K: Key, N: Namespace, V: 'static>(
-        &mut self,
-        slot: Slot,
-        Content { entries, timers, schema }: &Content<K, N, V>,
-    ) -> Result<(), Problem> {
-        let Some(entry) = &entries[slot.index()] else { return Ok(()) };
-        self.scratch.clear();
-        encode_key(&entry.key, &mut self.scratch).map_err(|error| Problem::Encode(error.into()))?;
-        if !is_plain::<K>() && decode_key::<K>(&self.scratch).ok().as_ref() != Some(&entry.key) {
-            return Err(Problem::KeyAmbiguous);
+    /// Saves the record under a key on the disk, if the sweep has yet to.
+    pub(super) fn before_disk_change(&mut self, key: &[u8]) -> Result<(), Problem> {
+        match &self.absent {
+            Some(Absent::OnDisk(disk, after, generation)) if key > &after[..] => disk
+                .get(key)?
+                .iter()
+                .try_for_each(|it| save_record(disk, it, *generation, &mut self.older)),
+            _ => Ok(()),
         }
-        let key_length = self.scratch.len();
-        if let Some(value) = &entry.value {
-            schema.encode(value, &mut self.scratch)?;
-        }
-        if u32::try_from(self.scratch.len()).is_err() {
-            return Err(Problem::Encode("one key's state is 4 GiB or more; split it up".into()));
-        }
-        self.scratch_timers.clear();
-        if timers.has_any(slot) {
-            timers.save(slot, &mut self.scratch_timers);
-        }
+    }
 
-        let (key, value) = self.scratch.split_at(key_length);
-        let group = key_group(key, self.key_groups);
-        if !self.owned.contains(&group) {
-            return Err(Problem::KeyMisrouted);
+    /// Encodes about `entries` more.
+    pub(super) fn sweep<K: Key, N: Namespace, V: 'static>(
+        &mut self,
+        entries: u32,
+        content: &mut Content<K, N, V>,
+        log: &Log,
+    ) -> Result<(), Problem> {
+        let enough = self.newer.bytes + SLICE_BYTES as u64;
+        for _ in 0..entries {
+            let Some(slot) = self.next.and_then(|next| self.pending.next_from(next)) else {
+                self.next = None;
+                self.sweep_absent(entries as usize, log)?;
+                break;
+            };
+            self.next = Some(slot.index() + 1);
+            self.before_change(slot, content);
+            if self.newer.bytes >= enough {
+                break;
+            }
         }
-        let block = &mut self.blocks[usize::from(group)];
-        let before = block.bytes.len();
-        let stored = format::Entry {
-            key,
-            window: entry.namespace.to_stored(),
-            value: entry.value.is_some().then_some(value),
-            timers: self.scratch_timers.as_slice().into(),
-            element: None,
+        self.problem.take().map_or(Ok(()), Err)
+    }
+
+    fn sweep_absent(&mut self, entries: usize, log: &Log) -> Result<(), Problem> {
+        let is_over = match &mut self.absent {
+            None => true,
+            Some(Absent::Logged(chunks)) => {
+                if let Some((bytes, entries)) =
+                    chunks.next().map(|chunk| log.read(chunk)).transpose()?
+                {
+                    let malformed = |problem: &str| Problem::Read(problem.into());
+                    Entry::read_all(&bytes, entries)
+                        .try_for_each(|it| self.older.add(&it.map_err(malformed)?))?;
+                }
+                Range::is_empty(chunks)
+            }
+            Some(Absent::OnDisk(disk, after, generation)) => {
+                let mut records = disk.scan(ENTRIES, after, entries)?;
+                records
+                    .iter()
+                    .try_for_each(|(_, it)| save_record(disk, it, *generation, &mut self.older))?;
+                records.pop().map(|(key, _)| *after = key).is_none()
+            }
         };
-        stored.write(&mut block.bytes);
-        block.entries += 1;
-        self.bytes_saved += block.bytes.len() - before;
-        if (before + 1..=block.bytes.len()).contains(&self.block_size) {
-            self.full.push(group);
-        }
+        self.absent.take_if(|_| is_over);
         Ok(())
     }
 
-    /// Writes the full blocks, and once every entry is saved a slice of the others.
-    pub(super) fn write_out(&mut self, cx: &mut SnapshotContext<'_>) -> Poll<Result<(), Problem>> {
-        if let Some(problem) = self.problem.take() {
-            return Poll::Ready(Err(problem));
+    #[inline]
+    fn save<K: Key, N: Namespace, V: 'static>(
+        &mut self,
+        slot: Slot,
+        content: &mut Content<K, N, V>,
+    ) -> Result<(), Problem> {
+        if content.entries.get(slot.index()).is_none_or(Option::is_none) {
+            Ok(())
+        } else if content.notice_large(slot) {
+            self.save_large(slot, content)
+        } else {
+            self.newer.add(&content.encode(slot, &mut self.encoder)?)
         }
-        for group in self.full.drain(..) {
-            let block = &mut self.blocks[usize::from(group)];
-            cx.add_block(self.state, Some(group), std::mem::take(&mut block.entries), &block.bytes);
-            block.bytes.clear();
-            block.bytes.shrink_to(2 * self.block_size);
-        }
-        let mut written = 0;
-        while self.ahead.is_empty() && written < SLICE_BYTES {
-            let Some(block) = self.blocks.pop() else { return Poll::Ready(Ok(())) };
-            if block.entries > 0 {
-                cx.add_block(
-                    self.state,
-                    Some(self.blocks.len() as u16),
-                    block.entries,
-                    &block.bytes,
-                );
-                written += block.bytes.len();
-            }
-        }
-        Poll::Pending
     }
+
+    #[inline(never)]
+    fn save_large<K: Key, N: Namespace, V: 'static>(
+        &mut self,
+        slot: Slot,
+        content: &mut Content<K, N, V>,
+    ) -> Result<(), Problem> {
+        let Entry { key, window, timers, .. } =
+            content.encode_without_value(slot, &mut self.encoder)?;
+        let (deletion, mut added) = (Entry::deletion(key, window), Ok(()));
+        content.save_elements(slot, self.round, &mut |change| {
+            let entry = match change {
+                Change::Clear if self.is_base => return,
+                Change::Clear => Entry::deletion(key, window),
+                Change::Element(element, value) => {
+                    Entry { element: Some(element), value, ..Entry::deletion(key, window) }
+                }
+            };
+            added = std::mem::replace(&mut added, Ok(())).and_then(|()| self.newer.add(&entry));
+        })?;
+        added?;
+        self.newer.add(&Entry { element: Some(HEAD), value: Some(&[]), timers, ..deletion })
+    }
+
+    /// Writes the full blocks, and once every entry is saved a slice of the others. At the end it
+    /// lists them, and gives their size if the snapshot is a full one.
+    pub(super) fn write_out(
+        &mut self,
+        elements: u64,
+        cx: &mut SnapshotContext<'_>,
+    ) -> Poll<Option<u64>> {
+        let Self { older, newer, .. } = self;
+        older.write_full(cx);
+        newer.write_full(cx);
+        if self.next.is_some()
+            || self.absent.is_some()
+            || !(older.write_rest(cx) && newer.write_rest(cx))
+        {
+            return Poll::Pending;
+        }
+        let state = cx.declared(self.state);
+        (state.is_increment, state.elements) = (self.round.base.is_some(), elements);
+        if state.is_increment { &mut state.changes } else { &mut state.blocks }
+            .append(&mut older.written);
+        if self.is_base { &mut state.blocks } else { &mut state.changes }
+            .append(&mut newer.written);
+        Poll::Ready((!state.is_increment).then_some(older.bytes + newer.bytes))
+    }
+}
+
+fn save_record(
+    disk: &Disk,
+    record: &[u8],
+    before: u64,
+    blocks: &mut Blocks,
+) -> Result<(), Problem> {
+    let (generation, entry) = read_record(disk, record)?;
+    if generation < before { blocks.add(&entry) } else { Ok(()) }
 }

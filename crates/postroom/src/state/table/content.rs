@@ -1,9 +1,15 @@
 //! A table's entries and timers, apart from the index that finds them.
 
+use std::collections::BTreeMap;
 use std::hash::{BuildHasher, Hash};
+use std::sync::Arc;
 
+use super::encoder::Encoder;
+use crate::checkpoint::format;
+use crate::state::disk::Disk;
+use crate::state::elements::{Change, Round};
 use crate::state::timers::Timers;
-use crate::state::{Schema, Slot};
+use crate::state::{Key, KeyState, Namespace, Problem, Schema, Slot};
 
 /// Exists only while it has a value or a timer.
 pub(super) struct Entry<K, N, V> {
@@ -31,11 +37,104 @@ pub(super) struct Content<K, N, V> {
     pub(super) entries: Vec<Option<Entry<K, N, V>>>,
     pub(super) timers: Timers,
     pub(super) schema: Schema<V>,
+    /// The large collections that have been noticed, and the sum of their saved lengths.
+    pub(super) large: BTreeMap<Slot, Large>,
+    pub(super) saved_elements: u64,
+    /// Where state goes that does not fit in a budget.
+    pub(super) disk: Option<Arc<Disk>>,
+}
+
+/// What was last saved of a large collection.
+#[derive(Default)]
+pub(super) struct Large {
+    serial: u64,
+    len: u64,
 }
 
 impl<K: Hash, N: Hash + Copy, V> Content<K, N, V> {
     #[inline]
     pub(super) fn hash_at(&self, slot: Slot, hasher: &impl BuildHasher) -> u64 {
         self.entries[slot.index()].as_ref().map_or(0, |entry| entry.hash(hasher))
+    }
+}
+
+impl<K: Key, N: Namespace, V: 'static> Content<K, N, V> {
+    pub(super) fn new(schema: Schema<V>) -> Self {
+        let (entries, timers, large) = Default::default();
+        Self { entries, timers, schema, large, saved_elements: 0, disk: None }
+    }
+
+    /// The state in a slot that is safe to change, and its namespace.
+    #[inline(always)]
+    pub(super) fn state(&mut self, slot: Slot) -> (N, KeyState<'_, K, V>) {
+        let Entry { key, namespace, value } = entry_at(&mut self.entries, slot);
+        (*namespace, KeyState { key, value, slot, timers: &mut self.timers, schema: &self.schema })
+    }
+
+    #[inline]
+    pub(super) fn entry(&self, slot: Slot) -> &Entry<K, N, V> {
+        self.entries[slot.index()].as_ref().expect("the slot is in use")
+    }
+
+    #[inline]
+    pub(super) fn encode<'a>(
+        &self,
+        slot: Slot,
+        encoder: &'a mut Encoder,
+    ) -> Result<format::Entry<'a>, Problem> {
+        let Entry { key, namespace, value } = self.entry(slot);
+        let value = value.as_ref().map(|value| (value, &self.schema));
+        encoder.entry((key, *namespace), value, |out| {
+            if self.timers.has_any(slot) {
+                self.timers.save(slot, out);
+            }
+        })
+    }
+
+    pub(super) fn encode_without_value<'a>(
+        &self,
+        slot: Slot,
+        encoder: &'a mut Encoder,
+    ) -> Result<format::Entry<'a>, Problem> {
+        let Entry { key, namespace, .. } = self.entry(slot);
+        encoder.entry::<K, N, V>((key, *namespace), None, |out| self.timers.save(slot, out))
+    }
+
+    /// Whether a slot has a large collection. That grows with no word to the table, so this is also
+    /// where it is listed, and linked to the disk.
+    #[inline]
+    pub(super) fn notice_large(&mut self, slot: Slot) -> bool {
+        let Some(elements) = &self.schema.elements else { return false };
+        let entry = self.entries.get_mut(slot.index()).and_then(Option::as_mut);
+        let value = entry.and_then(|entry| entry.value.as_mut());
+        let Some(value) = value.filter(|value| elements.large_len(value).is_some()) else {
+            self.forget_large(slot);
+            return false;
+        };
+        self.disk.iter().for_each(|disk| elements.link(value, disk));
+        self.large.entry(slot).or_default();
+        true
+    }
+
+    #[inline]
+    pub(super) fn forget_large(&mut self, slot: Slot) {
+        if !self.large.is_empty() {
+            self.saved_elements -= self.large.remove(&slot).map_or(0, |large| large.len);
+        }
+    }
+
+    /// The slot must just have been [noticed](Self::notice_large).
+    pub(super) fn save_elements(
+        &mut self,
+        slot: Slot,
+        round: Round,
+        out: &mut dyn FnMut(Change<'_>),
+    ) -> Result<(), Problem> {
+        let (large, value) =
+            (self.large.entry(slot).or_default(), &mut entry_at(&mut self.entries, slot).value);
+        let (Some(elements), Some(value)) = (&self.schema.elements, value) else { return Ok(()) };
+        let len = elements.large_len(value).unwrap_or(0) as u64;
+        self.saved_elements = self.saved_elements + len - std::mem::replace(&mut large.len, len);
+        elements.save(value, round, &mut large.serial, out)
     }
 }

@@ -1,12 +1,15 @@
 //! Values that expire, and a time to live that changes between two runs.
 
-use std::task::Poll;
+use std::task::{Poll, ready};
 use std::time::Duration;
 
 use postroom_mailbox::Timestamp;
 
-use super::{Content, Namespace, Table, entry_at};
-use crate::state::{Key, Slot, SnapshotContext, StateError, TimeDomain, Ttl};
+use super::records::{ENTRIES, read_record};
+use super::{Namespace, Table};
+use crate::state::key_bytes::read_key;
+use crate::state::timers::EXPIRY;
+use crate::state::{Key, Problem, Slot, SnapshotContext, StateError, Ttl};
 
 pub(super) const TIME_TO_LIVE: &str = "postroom.time-to-live";
 
@@ -14,44 +17,86 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     /// A value that expires at or before `limit`. Pending is as for [`poll_due`](Self::poll_due).
     #[inline]
     pub(crate) fn poll_expired(&mut self, limit: Timestamp) -> Poll<Option<Slot>> {
-        self.content.timers.poll_expired(limit)
+        let expired = ready!(self.content.timers.poll_expired(limit));
+        self.poll_spilled(EXPIRY, limit).map(|()| expired)
     }
 
-    pub(crate) fn drop_expired(&mut self, slot: Slot) {
-        self.before_change(slot);
-        entry_at(&mut self.content.entries, slot).value = None;
-        self.content.timers.set_expiry(slot, None);
-        self.remove_unless_timed(slot);
+    pub(crate) fn drop_expired(&mut self, slot: Slot, limit: Timestamp) {
+        self.access_at(slot, |state| state.expire(limit));
     }
 
     /// Fits restored state to a time to live that may have been added, raised, lowered or removed.
-    pub(crate) fn adopt_ttl(&mut self, ttl: Option<Ttl>) {
+    pub(crate) fn adopt_ttl(&mut self, ttl: Option<Ttl>) -> Result<(), StateError> {
         let millis = ttl.map(|it| it.time_to_live.as_millis().try_into().unwrap_or(u64::MAX));
         let before = std::mem::replace(&mut self.time_to_live, millis);
-        let raised = millis.zip(before).map_or(0, |(now, before)| now.saturating_sub(before));
-        let Content { entries, timers, .. } = &mut self.content;
-        let ordinary = timers.len(TimeDomain::Event) + timers.len(TimeDomain::Processing);
-        if ttl.is_none() && timers.len_of_all() == ordinary {
+        let expiries =
+            self.content.timers.expiries() + self.spill.as_ref().map_or(0, |it| it.timers[EXPIRY]);
+        if millis == before && (ttl.is_some() || expiries == 0) {
+            return Ok(());
+        }
+        let raised = Duration::from_millis(
+            millis.zip(before).map_or(0, |(now, before)| now.saturating_sub(before)),
+        );
+        let moved =
+            |saved: Timestamp| ttl.map_or(Timestamp::MAX, |ttl| ttl.end().min(saved + raised));
+        // The generation tells apart an entry that is evicted after it has been moved.
+        self.spill.iter_mut().for_each(|spill| spill.generation += 1);
+        for slot in (0..self.content.entries.len()).map(Slot::new) {
+            self.move_expiry(slot, ttl.is_some(), &moved);
+        }
+        self.move_spilled_expiries(ttl.is_some(), &moved)
+    }
+
+    fn move_expiry(&mut self, slot: Slot, expires: bool, moved: &dyn Fn(Timestamp) -> Timestamp) {
+        if self.value_at(slot).is_none() {
             return;
         }
-        for (index, _) in entries
-            .iter()
-            .enumerate()
-            .filter(|(_, it)| it.as_ref().is_some_and(|it| it.value.is_some()))
-        {
-            let (slot, latest) = (Slot::new(index), ttl.map(Ttl::end));
-            let saved = timers.expiry(slot);
-            let moved = saved.map_or(Timestamp::MAX, |it| it + Duration::from_millis(raised));
-            let expiry = latest.map(|latest| latest.min(moved));
-            if expiry != saved {
-                timers.set_expiry(slot, expiry);
+        self.access_at(slot, |state| {
+            let expiry = moved(state.timers.expiry(slot).unwrap_or(Timestamp::MAX));
+            state.timers.set_expiry(slot, expires.then_some(expiry));
+            if let (Some(elements), Some(value)) = (&state.schema.elements, &mut *state.value) {
+                elements.move_expiries(value, moved);
+            }
+        });
+    }
+
+    /// Takes each entry that is only on the disk through memory.
+    fn move_spilled_expiries(
+        &mut self,
+        expires: bool,
+        moved: &dyn Fn(Timestamp) -> Timestamp,
+    ) -> Result<(), StateError> {
+        let mut after = Vec::new();
+        while let Some(spill) = self.spilled() {
+            let mut next = || -> Result<_, Problem> {
+                let Some((key, record)) = spill.disk.scan(ENTRIES, &after, 1)?.pop() else {
+                    return Ok(None);
+                };
+                after = key;
+                let (generation, stored) = read_record(&spill.disk, &record)?;
+                Ok(Some((
+                    generation < spill.generation,
+                    read_key::<K>(stored.key)?,
+                    N::from_stored(stored.window),
+                )))
+            };
+            let Some((is_old, key, Some(namespace))) = next().map_err(Self::error)? else { break };
+            if is_old
+                && self.slot_of(&key, namespace).is_none()
+                && let Some(slot) = self.load(&key, namespace)
+            {
+                self.move_expiry(slot, expires, moved);
+            }
+            while self.is_over_budget() {
+                self.evict_some()?;
             }
         }
+        Ok(())
     }
 
     /// An empty table saves none, so that its operator may still be replaced by another kind.
     pub(super) fn save_time_to_live(&self, cx: &mut SnapshotContext<'_>) -> Result<(), StateError> {
-        let millis = self.time_to_live.filter(|_| self.content.entries.len() > self.vacant.len());
+        let millis = self.time_to_live.filter(|_| self.counts().entries > 0);
         millis.map_or(Ok(()), |millis| cx.save_reserved(TIME_TO_LIVE, &millis))
     }
 }

@@ -8,7 +8,7 @@ use super::{Table, entry_at};
 use crate::checkpoint::format::StateInfo;
 use crate::state::encoding::{encode_key, key_group};
 use crate::state::watch::Keys;
-use crate::state::{Key, KeySelector, Namespace, Problem, RestoreContext, Slot, StateError};
+use crate::state::{Key, KeySelector, Namespace, Problem, RestoreContext, Slot};
 
 /// Checks each new key of a table that is one of several.
 #[derive(Default)]
@@ -19,8 +19,6 @@ pub(super) struct KeyCheck {
     /// key has state in another task already, under other bytes.
     saved: Option<Keys>,
     scratch: Vec<u8>,
-    /// Kept for [`Table::check_keys`], since an access cannot fail.
-    problem: Option<Problem>,
 }
 
 impl KeyCheck {
@@ -67,16 +65,8 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         if let Some(check) = &mut self.key_check
             && let Err(problem) = check.check(&entry_at(&mut self.content.entries, slot).key)
         {
-            check.problem.get_or_insert(problem);
-            self.content.timers.need_attention = true;
+            self.fail(problem);
         }
-    }
-
-    /// Fails if a new key was another task's, or equalled a saved one with other bytes.
-    #[inline]
-    pub(crate) fn check_keys(&mut self) -> Result<(), StateError> {
-        let problem = self.key_check.as_mut().and_then(|check| check.problem.take());
-        problem.map_or(Ok(()), |problem| Err(StateError::new(N::STATE_NAME, problem)))
     }
 
     /// Whether some keys may have a [watermark of their own](crate::state::KeyGroupWatermarks).
@@ -103,7 +93,7 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     #[inline(never)]
     fn watermark_of_key(&mut self, key: &K, watermark: Timestamp) -> Timestamp {
         self.watermarks.take_if(|it| it.is_passed_by(watermark));
-        self.update_guard();
+        self.update_access();
         self.watermarks.as_mut().map_or(watermark, |it| it.of(key).max(watermark))
     }
 

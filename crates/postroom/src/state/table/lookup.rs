@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 use std::hash::BuildHasher;
 
-use super::Table;
-use super::content::{Content, Entry, entry_at};
+use postroom_mailbox::Timestamp;
+
+use super::{Access, Entry, Table};
 use crate::state::{Key, KeySelector, KeyState, Namespace, Slot, Ttl};
 
 /// What a failed [guess](Table::confirm) has worked out already.
@@ -38,10 +39,37 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         ttl: Option<Ttl>,
     ) -> Option<&V> {
         let hash = self.hasher.hash_one((key, namespace));
-        let slot = self.find(hash, namespace, |stored| S::borrow(stored) == key)?;
-        let expiry = || self.content.timers.expiry(slot);
+        let (value, expiry) = match self.find(hash, namespace, |stored| S::borrow(stored) == key) {
+            Some(slot) => {
+                (self.value_at(slot)?, ttl.and_then(|_| self.content.timers.expiry(slot)))
+            }
+            None => self.spilled().and_then(|_| self.lend(&key.to_owned(), namespace))?,
+        };
+        self.is_alive(ttl, expiry).then_some(value)
+    }
+
+    /// A collection's expiry is only that of its first element.
+    #[inline]
+    pub(super) fn is_alive(&self, ttl: Option<Ttl>, expiry: Option<Timestamp>) -> bool {
+        !ttl.zip(expiry)
+            .is_some_and(|(ttl, it)| ttl.is_past(it) && self.content.schema.elements.is_none())
+    }
+
+    /// Like [`get`](Self::get) with no time to live, but an entry on the disk is brought into memory.
+    #[inline]
+    pub(crate) fn fetch<T, S: KeySelector<T, Key = K>>(
+        &mut self,
+        key: &S::Borrowed,
+        namespace: N,
+    ) -> Option<&V> {
+        let hash = self.hasher.hash_one((key, namespace));
+        let slot = match self.find(hash, namespace, |stored| S::borrow(stored) == key) {
+            Some(slot) => slot,
+            None if self.spilled().is_some() => self.load(&key.to_owned(), namespace)?,
+            None => return None,
+        };
+        self.spill.iter_mut().for_each(|spill| spill.recent.insert(slot));
         self.value_at(slot)
-            .filter(|_| !ttl.is_some_and(|ttl| expiry().is_some_and(|it| ttl.is_past(it))))
     }
 
     /// Hands `record` to `visit` with the state of its key, found by one look-up.
@@ -79,7 +107,7 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     /// the first that the index offers.
     #[inline(always)]
     pub(crate) fn confirm<T, S: KeySelector<T, Key = K>>(
-        &self,
+        &mut self,
         guess: Option<Slot>,
         record: &T,
         selector: &S,
@@ -87,16 +115,22 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     ) -> Result<Slot, Miss<K>> {
         let key = selector.key(record);
         let hash = guess.is_none().then(|| self.hasher.hash_one((&*key, namespace)));
-        if !self.is_guarded
-            && let Some(slot) = guess.or_else(|| self.index.guess(hash?))
+        if let Some(slot) = guess.or_else(|| self.index.guess(hash?))
             && let Some(Some(entry @ Entry { value: Some(_), .. })) =
                 self.content.entries.get(slot.index())
             && entry.namespace == namespace
             && S::borrow(&entry.key) == &*key
+            && (self.access == Access::Free || self.try_mark(slot))
         {
             return Ok(slot);
         }
         Err(Miss { hash, key: if let Cow::Owned(key) = key { Some(key) } else { None } })
+    }
+
+    #[inline(always)]
+    fn try_mark(&mut self, slot: Slot) -> bool {
+        self.marks.mark(slot);
+        self.access == Access::Marked
     }
 
     /// Finds or inserts the entry that a guess has missed, and makes it safe to change.
@@ -120,21 +154,30 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         key: Cow<'_, S::Borrowed>,
         namespace: N,
     ) -> Slot {
-        let found = self.find(hash, namespace, |it| S::borrow(it) == &*key);
-        let slot = found.or_else(|| self.vacant.pop()).unwrap_or_else(|| {
-            self.content.entries.push(None);
-            Slot::new(self.content.entries.len() - 1)
-        });
-        self.before_change(slot);
-        if found.is_none() {
-            let entry = Entry { key: key.into_owned(), namespace, value: None };
-            self.content.entries[slot.index()] = Some(entry);
-            self.index.insert(hash, slot, |slot| self.content.hash_at(slot, &self.hasher));
-            if self.key_check.is_some() {
-                self.check_new_key(slot);
+        let slot = match self.find(hash, namespace, |it| S::borrow(it) == &*key) {
+            Some(slot) => {
+                self.index.finish_round(|slot| self.content.hash_at(slot, &self.hasher));
+                slot
             }
-        } else {
-            self.index.finish_round(|slot| self.content.hash_at(slot, &self.hasher));
+            None => self.load_or_insert(hash, key.into_owned(), namespace),
+        };
+        self.before_change(slot);
+        slot
+    }
+
+    #[inline]
+    fn load_or_insert(&mut self, hash: u64, key: K, namespace: N) -> Slot {
+        if self.spilled().is_some()
+            && let Some(slot) = self.load(&key, namespace)
+        {
+            return slot;
+        }
+        let slot = self.occupy(hash, Entry { key, namespace, value: None });
+        if self.changes.is_tracking {
+            self.changes.new.insert(slot);
+        }
+        if self.key_check.is_some() {
+            self.check_new_key(slot);
         }
         slot
     }
@@ -146,10 +189,9 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         slot: Slot,
         visit: impl FnOnce(&mut KeyState<'_, K, V>) -> R,
     ) -> R {
-        let Content { entries, timers, .. } = &mut self.content;
-        let Entry { key, value, .. } = entry_at(entries, slot);
-        let result = visit(&mut KeyState { key, value, slot, timers });
-        if value.is_none() {
+        let (_, mut state) = self.content.state(slot);
+        let result = visit(&mut state);
+        if state.value.is_none() {
             std::hint::cold_path();
             self.remove_unless_timed(slot);
         }

@@ -1,40 +1,61 @@
 //! Keyed state: an entry for each key, which a snapshot captures without stopping the task.
 //!
-//! Entries lie densely in an array, and a hash index finds their slots. A barrier only notes how
-//! many slots there are. Invariant: from then on, a slot is encoded before anything changes its
-//! entry or timers, unless the sweep has reached it already. So the snapshot is the table exactly
-//! as it was at the barrier, however long the sweep takes.
+//! Entries lie densely in an array, and a hash index finds their slots. With a budget that is a cache
+//! of what is on the disk. A barrier only notes which slots it needs. Invariant: from then on, such a
+//! slot is encoded before anything changes its entry or timers, unless the sweep has reached it already.
+//! So the snapshot is the table exactly as it was at the barrier, however long the sweep takes.
 
+mod bits;
+mod blocks;
 mod bucket;
+mod budget;
 mod capture;
+mod changes;
 mod content;
+mod encoder;
 mod expiry;
+mod families;
 mod index;
 mod key_groups;
+mod log;
 mod lookup;
+mod marks;
 mod prefetch;
+mod records;
 mod restore;
 mod runaway;
+mod scale;
+mod scan;
+mod shrink;
 mod slots;
+mod snapshot;
+mod spill;
+mod swap;
 
-use std::task::Poll;
+use std::task::{Poll, ready};
 
 use capture::Capture;
+use changes::Changes;
 use content::{Content, Entry, entry_at};
-use foldhash::fast::RandomState;
+use encoder::Encoder;
+use families::Families;
+use foldhash::quality::RandomState;
 use index::Index;
 use key_groups::KeyCheck;
 pub(crate) use lookup::Miss;
+use marks::{Access, Marks};
 use postroom_mailbox::Timestamp;
 pub(crate) use prefetch::{Footprint, RUN};
 pub(crate) use runaway::Runaway;
+pub(crate) use scan::Cursor;
+use shrink::Shrinking;
+pub(crate) use shrink::Upkeep;
+use spill::Spill;
 
-use super::encoding::shape_of;
 use super::slot::Slot;
-use super::timers::{Due, Timers};
+use super::timers::Due;
 use super::{
-    Key, KeyGroupWatermarks, KeyState, Namespace, Schema, SnapshotContext, StateError, TimeDomain,
-    Timer,
+    Key, KeyGroupWatermarks, KeyState, Namespace, Problem, Schema, StateError, TimeDomain, Timer,
 };
 
 /// How many entries and timers a table has.
@@ -47,47 +68,106 @@ pub(crate) struct Counts {
 
 pub(crate) struct Table<K, N, V> {
     content: Content<K, N, V>,
+    /// While it shrinks, some of these may be past the last slot.
     vacant: Vec<Slot>,
     index: Index,
     /// The index of the entries that have been [shelved](Self::shelve).
     shelf: Index,
+    /// Under some seeds the faster variant crowds consecutive keys into few buckets.
     hasher: RandomState,
+    pub(crate) families: Families<N>,
+    access: Access,
+    marks: Marks,
+    changes: Changes,
     capture: Option<Box<Capture>>,
+    spill: Option<Box<Spill<V>>>,
+    shrinking: Shrinking,
+    encoder: Encoder,
     /// The time to live in milliseconds that the expiries were set by, if there is one and it is known.
     time_to_live: Option<u64>,
     key_check: Option<Box<KeyCheck>>,
     watermarks: Option<Box<KeyGroupWatermarks>>,
-    /// A snapshot is under way or some keys have their own watermark, so every guess must miss.
-    is_guarded: bool,
+    /// Kept for [`check`](Self::check), since an access cannot fail.
+    problem: Option<Box<Problem>>,
 }
 
 impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     pub(crate) fn new(schema: Schema<V>) -> Self {
         Self {
-            content: Content { entries: Vec::new(), timers: Timers::default(), schema },
+            content: Content::new(schema),
             vacant: Vec::new(),
             index: Index::default(),
             shelf: Index::default(),
             hasher: RandomState::default(),
+            families: Families::new(),
+            access: Access::Free,
+            marks: Marks::new(),
+            changes: Changes::default(),
             capture: None,
+            spill: None,
+            shrinking: Shrinking::No,
+            encoder: Encoder::default(),
             time_to_live: None,
             key_check: None,
             watermarks: None,
-            is_guarded: false,
+            problem: None,
         }
     }
 
-    /// Must follow every change of `capture` or `watermarks`.
-    fn update_guard(&mut self) {
-        self.is_guarded = self.capture.is_some() || self.watermarks.is_some();
+    /// Must follow every change of what it reads.
+    fn update_access(&mut self) {
+        let has_collections = self.content.schema.elements.is_some();
+        self.access = if self.capture.is_some() || self.watermarks.is_some() {
+            Access::Guarded
+        } else if self.changes.is_tracking
+            || !self.content.large.is_empty()
+            || self.spill.as_ref().is_some_and(|it| it.records > 0 || has_collections)
+        {
+            Access::Marked
+        } else {
+            Access::Free
+        };
+    }
+
+    /// How many entries are in memory.
+    #[inline]
+    fn len(&self) -> usize {
+        self.index.len() + self.shelf.len()
+    }
+
+    fn error(problem: Problem) -> StateError {
+        StateError::new(N::STATE_NAME, problem)
+    }
+
+    #[cold]
+    fn fail(&mut self, problem: Problem) {
+        self.problem.get_or_insert(Box::new(problem));
+        self.set_needs_attention(true);
+    }
+
+    /// Reports what went wrong during an access, such as a key of another task or a full disk.
+    #[inline]
+    pub(crate) fn check(&mut self) -> Result<(), StateError> {
+        self.problem.take().map_or(Ok(()), |problem| Err(Self::error(*problem)))
     }
 
     /// The next timer to [`fire`](Self::fire) among those at or before `limit`. Pending means that it
-    /// has paused in sorting very many, and should be asked again.
+    /// has paused in sorting very many or in loading them, and should be checked and asked again.
     #[inline]
     pub(crate) fn poll_due(&mut self, domain: TimeDomain, limit: Timestamp) -> Poll<Option<Due>> {
         self.prefetch_due(domain);
-        self.content.timers.poll_due(domain, limit)
+        let due = ready!(self.content.timers.poll_due(domain, limit));
+        self.poll_spilled(domain as usize, limit).map(|()| due)
+    }
+
+    #[inline(always)]
+    fn poll_spilled(&mut self, kind: usize, limit: Timestamp) -> Poll<()> {
+        if self.content.timers.is_spilled_first(kind, limit) {
+            std::hint::cold_path();
+            self.load_first_timer(kind);
+            return Poll::Pending;
+        }
+        Poll::Ready(())
     }
 
     /// Removes the timer that was just found due, and hands it to `visit` with the state of its key.
@@ -99,11 +179,10 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     ) -> R {
         let Due { timer, slot } = due;
         self.before_change(slot);
-        let Content { entries, timers, .. } = &mut self.content;
-        timers.take(due);
-        let Entry { key, namespace, value } = entry_at(entries, slot);
-        let result = visit(timer, *namespace, &mut KeyState { key, value, slot, timers });
-        if value.is_none() {
+        self.content.timers.take(due);
+        let (namespace, mut state) = self.content.state(slot);
+        let result = visit(timer, namespace, &mut state);
+        if state.value.is_none() {
             self.remove_unless_timed(slot);
         }
         result
@@ -111,15 +190,82 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
 
     #[inline(always)]
     fn before_change(&mut self, slot: Slot) {
+        if self.access != Access::Free {
+            self.note_change(slot);
+        }
+    }
+
+    #[inline(never)]
+    fn note_change(&mut self, slot: Slot) {
+        self.marks.mark(slot);
         if let Some(capture) = &mut self.capture {
-            capture.before_change(slot, &self.content);
+            capture.before_change(slot, &mut self.content);
+        }
+    }
+
+    /// Gives a slot to an entry that has none.
+    #[inline]
+    fn occupy(&mut self, hash: u64, entry: Entry<K, N, V>) -> Slot {
+        let Self { content, vacant, .. } = self;
+        let reused =
+            std::iter::from_fn(|| vacant.pop()).find(|it| it.index() < content.entries.len());
+        let slot = reused.unwrap_or_else(|| {
+            content.entries.push(None);
+            Slot::new(content.entries.len() - 1)
+        });
+        if self.access != Access::Free || self.spill.is_some() {
+            self.prepare(slot);
+        }
+        self.content.entries[slot.index()] = Some(entry);
+        self.index.insert(hash, slot, |slot| self.content.hash_at(slot, &self.hasher));
+        slot
+    }
+
+    #[inline(never)]
+    fn prepare(&mut self, vacant: Slot) {
+        self.capture
+            .iter_mut()
+            .for_each(|capture| capture.before_change(vacant, &mut self.content));
+        if self.changes.is_tracking {
+            self.marks.changed.reserve(vacant);
+        }
+        if self.spill.is_some() {
+            self.marks.touched.reserve(vacant);
+            self.content.timers.need_attention |= self.may_be_over_budget();
         }
     }
 
     #[inline(never)]
     fn remove_unless_timed(&mut self, slot: Slot) {
-        let Content { entries, timers, .. } = &mut self.content;
-        if let Some(entry) = entries[slot.index()].take_if(|_| !timers.has_any(slot)) {
+        if self.content.timers.has_any(slot) {
+            return;
+        }
+        if self.access != Access::Free
+            && let Err(problem) = self.note_removal(slot)
+        {
+            self.fail(problem);
+        }
+        self.vacate(slot);
+    }
+
+    #[inline(never)]
+    fn note_removal(&mut self, slot: Slot) -> Result<(), Problem> {
+        let Self { content, marks, changes, .. } = self;
+        _ = (marks.changed.remove(slot), marks.touched.remove(slot), changes.owed.remove(slot));
+        content.forget_large(slot);
+        if !changes.new.remove(slot) && changes.is_tracking {
+            let disk = self.spill.as_ref().filter(|it| it.records > 0).map(|it| &it.disk);
+            changes.log.push(&content.encode(slot, &mut self.encoder)?, disk)?;
+            let entries = self.counts().entries;
+            self.changes.limit_log(entries);
+        }
+        self.delete_record(slot)
+    }
+
+    /// Frees a slot whose timers and marks are gone.
+    #[inline]
+    fn vacate(&mut self, slot: Slot) {
+        if let Some(entry) = self.content.entries[slot.index()].take() {
             let hash = entry.hash(&self.hasher);
             if !self.index.remove(hash, slot) {
                 self.shelf.remove(hash, slot);
@@ -134,14 +280,8 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         self.content.timers.earliest(domain)
     }
 
-    /// It visits every key.
-    pub(crate) fn latest_timer(&self, domain: TimeDomain) -> Option<Timestamp> {
-        let slots = (0..self.content.entries.len()).map(Slot::new);
-        slots.filter_map(|slot| self.content.timers.latest(slot, domain)).max()
-    }
-
-    /// Whether the backend has timers to fire, an alarm to move or a bad key to report. It is one
-    /// flag for all three, so that a record pays one test.
+    /// Whether the backend has timers to fire, an alarm to move, entries to evict or a problem to
+    /// report. It is one flag for all, so that a record pays one test.
     #[inline(always)]
     pub(crate) fn needs_attention(&self) -> bool {
         self.content.timers.need_attention
@@ -152,46 +292,17 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         self.content.timers.need_attention = needs;
     }
 
+    /// With those on the disk.
+    #[inline]
     pub(crate) fn counts(&self) -> Counts {
-        let Content { entries, timers, .. } = &self.content;
+        let (entries, spilled) =
+            self.spill.as_ref().map_or((0, [0; 3]), |it| (it.entries, it.timers));
+        let timers = |domain| self.content.timers.len(domain) + spilled[domain as usize];
         Counts {
-            entries: entries.len() - self.vacant.len(),
-            event_timers: timers.len(TimeDomain::Event),
-            processing_timers: timers.len(TimeDomain::Processing),
+            entries: self.len() + entries,
+            event_timers: timers(TimeDomain::Event),
+            processing_timers: timers(TimeDomain::Processing),
         }
-    }
-
-    pub(crate) fn begin_snapshot(
-        &mut self,
-        cx: &mut SnapshotContext<'_>,
-    ) -> Result<(), StateError> {
-        assert!(self.capture.is_none(), "a table takes one snapshot at a time");
-        self.check_keys()?;
-        self.save_time_to_live(cx)?;
-        self.watermarks.iter().for_each(|watermarks| cx.save_watermarks(watermarks));
-        let info = self.content.schema.describe(N::STATE_NAME, N::KIND, Some(shape_of::<K>()));
-        let (state, slots) = (cx.declare(info)?, self.content.entries.len());
-        self.capture =
-            Some(Box::new(Capture::new(state, slots, cx.key_groups(), cx.own_key_groups())));
-        self.update_guard();
-        Ok(())
-    }
-
-    pub(crate) fn sweep(
-        &mut self,
-        slots: u32,
-        cx: &mut SnapshotContext<'_>,
-    ) -> Poll<Result<(), StateError>> {
-        let Some(capture) = &mut self.capture else { return Poll::Ready(Ok(())) };
-        capture.sweep(slots, &self.content);
-        let written = std::task::ready!(capture.write_out(cx));
-        self.abort_snapshot();
-        Poll::Ready(written.map_err(|problem| StateError::new(N::STATE_NAME, problem)))
-    }
-
-    pub(crate) fn abort_snapshot(&mut self) {
-        self.capture = None;
-        self.update_guard();
     }
 }
 

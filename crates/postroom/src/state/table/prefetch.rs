@@ -71,7 +71,7 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
             cache::touch(entries, slot.index());
         }
         if let Some(slot) = timers.upcoming(domain, AHEAD / 2)
-            && let Some(entry) = &entries[slot.index()]
+            && let Some(Some(entry)) = entries.get(slot.index())
         {
             self.index.touch(entry.hash(&self.hasher));
         }

@@ -25,6 +25,8 @@ pub(crate) struct Endless(TimeDomain);
 pub(crate) struct Runaway {
     by_slot: Vec<u32>,
     in_all: u64,
+    /// The most keys that there have been.
+    keys: usize,
     /// How many timers there were before the current one fired.
     timers: usize,
 }
@@ -45,9 +47,12 @@ impl Runaway {
             return Ok(());
         }
         self.by_slot.resize(self.by_slot.len().max(slot.index() + 1), 0);
-        self.by_slot[slot.index()] += 1;
+        // Keys that come from the disk take turns in a few slots.
+        self.by_slot[slot.index()] +=
+            u32::from(table.spill.as_ref().is_none_or(|it| it.records == 0));
         self.in_all += 1;
-        let most = MOST_IN_ALL + MORE_FOR_EACH_KEY * table.content.entries.len() as u64;
+        self.keys = self.keys.max(table.counts().entries).max(table.content.entries.len());
+        let most = MOST_IN_ALL + MORE_FOR_EACH_KEY * self.keys as u64;
         match self.by_slot[slot.index()] < MOST_FOR_A_KEY && self.in_all < most {
             true => Ok(()),
             false => Err(Endless(timer.domain())),
@@ -57,7 +62,7 @@ impl Runaway {
 
 impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     fn timers(&self) -> usize {
-        let timers = &self.content.timers;
-        timers.len(TimeDomain::Event) + timers.len(TimeDomain::Processing)
+        let counts = self.counts();
+        counts.event_timers + counts.processing_timers
     }
 }

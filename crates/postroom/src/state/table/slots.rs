@@ -1,18 +1,15 @@
-//! Entries by their slots, for an operator that keeps an index of its own. An entry stays in its
-//! slot for as long as it has a value or a timer.
+//! Entries by their slots, for an operator that takes several at once. A slot holds only until the
+//! table next evicts or shrinks, except in its [families](super::Families).
 
 use std::hash::BuildHasher;
 
-use super::{Entry, Namespace, Table};
+use super::{Access, Entry, Marks, Namespace, Table};
 use crate::state::{Key, KeySelector, KeyState, Slot};
 
 impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
+    /// It finds only an entry that is in memory.
     pub(crate) fn slot_of(&self, key: &K, namespace: N) -> Option<Slot> {
         self.find(self.hasher.hash_one((key, namespace)), namespace, |it| it == key)
-    }
-
-    pub(crate) fn slots_with_values(&self) -> impl Iterator<Item = Slot> {
-        (0..self.content.entries.len()).map(Slot::new).filter(|slot| self.value_at(*slot).is_some())
     }
 
     #[inline]
@@ -20,15 +17,16 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         self.content.entries[slot.index()].as_ref()?.value.as_ref()
     }
 
-    /// The entries, for a loop that changes only values, unless changes must be noted first.
+    /// The entries, for a loop that changes only values, unless they must be saved first.
     #[inline(always)]
     pub(crate) fn values(&mut self) -> Option<Values<'_, K, N, V>> {
-        (!self.is_guarded).then_some(Values(&mut self.content.entries))
+        let marks = (self.access == Access::Marked).then_some(&mut self.marks);
+        (self.access != Access::Guarded).then_some(Values(&mut self.content.entries, marks))
     }
 
     #[inline]
     pub(crate) fn key_at(&self, slot: Slot) -> (&K, N) {
-        let entry = self.content.entries[slot.index()].as_ref().expect("the slot is in use");
+        let entry = self.content.entry(slot);
         (&entry.key, entry.namespace)
     }
 
@@ -49,7 +47,7 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     }
 }
 
-pub(crate) struct Values<'a, K, N, V>(&'a mut [Option<Entry<K, N, V>>]);
+pub(crate) struct Values<'a, K, N, V>(&'a mut [Option<Entry<K, N, V>>], Option<&'a mut Marks>);
 
 impl<K, N: Namespace, V> Values<'_, K, N, V> {
     /// The value in a guessed slot, if it is that of the record's key.
@@ -66,6 +64,9 @@ impl<K, N: Namespace, V> Values<'_, K, N, V> {
         else {
             return None;
         };
-        (*found == namespace && S::borrow(key) == &*selector.key(record)).then_some(value)
+        (*found == namespace && S::borrow(key) == &*selector.key(record)).then(|| {
+            self.1.iter_mut().for_each(|marks| marks.mark(slot));
+            value
+        })
     }
 }

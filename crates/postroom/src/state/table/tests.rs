@@ -6,7 +6,7 @@ use proptest::test_runner::RngSeed;
 use super::*;
 use crate::checkpoint::format::{Base, Manifest, OperatorState, Progress, SnapshotWriter};
 use crate::checkpoint::{CheckpointId, RestorePoint};
-use crate::state::{EntryDecoder, Itself, SavedEntries, State};
+use crate::state::{EntryDecoder, Itself, SavedEntries, SnapshotContext, State};
 
 const KEY_GROUPS: u16 = 3;
 
@@ -117,7 +117,7 @@ impl Pair {
 
     fn drop_expired(&mut self, limit: Timestamp) {
         while let Poll::Ready(Some(slot)) = self.table.poll_expired(limit) {
-            self.table.drop_expired(slot);
+            self.table.drop_expired(slot, limit);
         }
         for held in self.model.values_mut() {
             if held.expiry.take_if(|expiry| *expiry <= limit).is_some() {

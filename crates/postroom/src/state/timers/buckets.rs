@@ -76,6 +76,13 @@ impl Buckets {
         keep_spare(&mut self.spares, bucket);
     }
 
+    pub(super) fn shrink(&mut self) {
+        self.spares = Vec::new();
+        self.buckets.values_mut().for_each(Bucket::shrink_to_fit);
+        self.buckets.shrink_to_fit();
+        self.times.shrink_to_fit();
+    }
+
     /// Keeps each slot that `keep` accepts, once for each time.
     pub(super) fn retain(&mut self, mut keep: impl FnMut(Timestamp, Slot) -> bool) {
         self.len = 0;

@@ -20,7 +20,7 @@ use super::slot::Slot;
 use crate::checkpoint::format::StoredTimer;
 
 /// The queue of the processing times at which keys' values expire. A key has at most one.
-const EXPIRY: usize = 2;
+pub(super) const EXPIRY: usize = 2;
 
 /// A timer that has come due, and is still set.
 #[derive(Debug, Clone, Copy)]
@@ -34,6 +34,8 @@ pub(super) struct Timers {
     /// A queue for each domain, then the one for [`EXPIRY`]. The index is a stored timer's kind.
     queues: [Queue; 3],
     last_order: Order,
+    /// For each queue, no timer of an entry on the disk has an earlier time and order than this.
+    pub(super) first_spilled: [Option<(Timestamp, Order)>; 3],
     /// Set when the earliest processing time may have become earlier.
     pub(super) need_attention: bool,
 }
@@ -68,12 +70,41 @@ impl Timers {
     /// No timer of the domain is due before this, though none need be due at it.
     #[inline]
     pub(super) fn earliest(&self, domain: TimeDomain) -> Option<Timestamp> {
-        let expiry = self.queues[EXPIRY].earliest().filter(|_| domain == TimeDomain::Processing);
-        self.queues[domain as usize].earliest().into_iter().chain(expiry).min()
+        let expiry = (domain == TimeDomain::Processing).then(|| self.earliest_of(EXPIRY)).flatten();
+        self.earliest_of(domain as usize).into_iter().chain(expiry).min()
+    }
+
+    #[inline]
+    fn earliest_of(&self, kind: usize) -> Option<Timestamp> {
+        let resident = self.queues[kind].earliest();
+        let Some((spilled, _)) = self.first_spilled[kind] else { return resident };
+        Some(resident.map_or(spilled, |resident| resident.min(spilled)))
+    }
+
+    /// Whether a timer on the disk may be due by `limit`, and before the one that was just polled.
+    #[inline]
+    pub(super) fn is_spilled_first(&self, kind: usize, limit: Timestamp) -> bool {
+        self.first_spilled[kind].is_some_and(|spilled| {
+            let resident = self.queues[kind].ready.first();
+            spilled.0 <= limit
+                && resident.is_none_or(|(_, (time, _), order)| spilled < (time, order))
+        })
+    }
+
+    /// Takes note of a timer that has gone to the disk.
+    pub(super) fn note_spilled(&mut self, StoredTimer { kind, time, order, .. }: StoredTimer) {
+        let (first, timer) =
+            (&mut self.first_spilled[usize::from(kind)], (Timestamp::from_millis(time), order));
+        *first = Some(first.map_or(timer, |first| first.min(timer)));
+        self.last_order = self.last_order.max(order);
     }
 
     pub(super) fn len(&self, domain: TimeDomain) -> usize {
         self.queues[domain as usize].sets.len()
+    }
+
+    pub(super) fn expiries(&self) -> usize {
+        self.queues[EXPIRY].sets.len()
     }
 
     /// The number of timers of both domains, plus the expiries.
@@ -150,10 +181,27 @@ impl Timers {
         }
     }
 
+    /// Deletes all of a key's timers, and returns them.
+    pub(super) fn take_all(&mut self, slot: Slot) -> Vec<StoredTimer> {
+        let mut taken = Vec::new();
+        self.save(slot, &mut taken);
+        for StoredTimer { kind, time, tag, .. } in &taken {
+            self.queues[usize::from(*kind)]
+                .sets
+                .remove(slot, (Timestamp::from_millis(*time), *tag));
+        }
+        taken
+    }
+
+    /// Gives back the memory of the slots from `len` on, which have no timers.
+    pub(super) fn truncate(&mut self, len: usize) {
+        self.queues.iter_mut().for_each(|queue| queue.truncate(len));
+    }
+
     /// Sets a saved timer again. `stored` must have passed [`check_stored`].
     pub(super) fn restore(&mut self, slot: Slot, stored: StoredTimer) {
         let id = (Timestamp::from_millis(stored.time), stored.tag);
-        self.queues[usize::from(stored.kind)].set(slot, id, stored.order);
+        self.queues[usize::from(stored.kind)].restore(slot, id, stored.order);
         self.last_order = self.last_order.max(stored.order);
     }
 }

@@ -39,6 +39,18 @@ impl Queue {
         self.sets.insert(slot, id, order) && self.enqueue(id.0, slot)
     }
 
+    /// Like [`set`](Self::set), for a timer that may be older than those that are ready.
+    pub(super) fn restore(&mut self, slot: Slot, id: Id, order: Order) {
+        self.emptied = None;
+        self.set(slot, id, order);
+    }
+
+    pub(super) fn truncate(&mut self, len: usize) {
+        self.clear_out_stale();
+        self.buckets.shrink();
+        self.sets.truncate(len);
+    }
+
     fn enqueue(&mut self, time: Timestamp, slot: Slot) -> bool {
         self.sets.set_queued(slot, Some(time));
         let is_first = self.buckets.push(time, slot);

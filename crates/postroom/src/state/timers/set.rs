@@ -81,6 +81,12 @@ impl Sets {
         self.len
     }
 
+    pub(super) fn truncate(&mut self, slots: usize) {
+        self.inline.truncate(slots);
+        self.inline.shrink_to_fit();
+        self.several.shrink_to_fit();
+    }
+
     #[inline]
     fn key(&self, slot: Slot) -> Inline {
         self.inline.get(slot.index()).copied().unwrap_or(Inline::EMPTY)

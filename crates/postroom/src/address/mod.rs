@@ -1,5 +1,7 @@
 //! Calls from any thread to an operator anywhere in a chain.
 
+mod scan;
+
 use std::any::type_name;
 use std::fmt;
 use std::marker::PhantomData;
@@ -8,7 +10,8 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread::ThreadId;
 
-use postroom_mailbox::{Reply, reply_from};
+use postroom_mailbox::{Reply, ReplyError, reply_from};
+pub use scan::Scan;
 
 use crate::keyed::{KeyedCore, KeyedOperator};
 use crate::operator::{Context, Operator, Request, grant};
@@ -180,6 +183,33 @@ impl<O: KeyedOperator<Key: Send>> KeyedAddress<O> {
     ) -> Reply<R> {
         self.0.call(false, move |core: &mut KeyedCore<O>, cx: &mut Context<'_, O::Out>| {
             read(core.get(&key, cx.now()))
+        })
+    }
+
+    /// Gives every key that has state, with what `read` makes of that, in no stated order. Each step of
+    /// the iterator may wait for the task, which reads a few hundred keys at a time between its records.
+    pub fn scan<R: Send + 'static>(
+        &self,
+        read: impl Fn(&O::Key, &O::State) -> R + Send + Sync + 'static,
+    ) -> Scan<O::Key, R> {
+        Self::scan_all(Ok(vec![self.clone()]), read)
+    }
+
+    /// Scans several tasks in turn.
+    pub(crate) fn scan_all<R: Send + 'static>(
+        tasks: Result<Vec<Self>, ReplyError>,
+        read: impl Fn(&O::Key, &O::State) -> R + Send + Sync + 'static,
+    ) -> Scan<O::Key, R> {
+        let (read, count) = (Arc::new(read), tasks.as_ref().map_or(1, Vec::len));
+        Scan::new(count, move |task, from| {
+            let (task, read) = (&tasks.as_ref().map_err(Clone::clone)?[task], Arc::clone(&read));
+            let slice = move |core: &mut KeyedCore<O>, cx: &mut Context<'_, O::Out>| {
+                let mut found = Vec::new();
+                let next = core
+                    .scan(from, cx.now(), |key, state| found.push((key.clone(), read(key, state))));
+                (found, next)
+            };
+            task.0.call(false, slice).wait()
         })
     }
 }

@@ -1,0 +1,61 @@
+//! A table's part in a checkpoint, from its barrier to its completion.
+
+use std::sync::Arc;
+use std::task::{Poll, ready};
+
+use super::Table;
+use super::capture::Capture;
+use super::changes::Extent;
+use crate::checkpoint::CheckpointId;
+use crate::state::encoding::shape_of;
+use crate::state::{Key, Namespace, SnapshotContext, StateError};
+
+impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
+    pub(crate) fn begin_snapshot(
+        &mut self,
+        cx: &mut SnapshotContext<'_>,
+    ) -> Result<(), StateError> {
+        assert!(self.capture.is_none(), "a table takes one snapshot at a time");
+        self.check()?;
+        self.save_time_to_live(cx)?;
+        self.watermarks.iter().for_each(|watermarks| cx.save_watermarks(watermarks));
+        let mut info = self.content.schema.describe(N::STATE_NAME, N::KIND, Some(shape_of::<K>()));
+        let keys = *info.keys.insert(self.counts().entries as u64);
+        let state = cx.declare(info)?;
+
+        self.spill.iter_mut().for_each(|spill| spill.generation += 1);
+        let disk = self.spilled().map(|spill| (Arc::clone(&spill.disk), spill.generation));
+        let (slots, items) = (self.content.entries.len(), keys + self.content.saved_elements);
+        let extent = Extent { slots, items, is_spilled: disk.is_some() };
+        let duty = self.changes.barrier(cx.id(), cx.base(), &mut self.marks.changed, extent);
+        self.capture = Some(Box::new(Capture::new(state, duty, disk, cx)));
+        self.update_access();
+        Ok(())
+    }
+
+    pub(crate) fn sweep(
+        &mut self,
+        entries: u32,
+        cx: &mut SnapshotContext<'_>,
+    ) -> Poll<Result<(), StateError>> {
+        self.check()?;
+        let Some(capture) = &mut self.capture else { return Poll::Ready(Ok(())) };
+        capture.sweep(entries, &mut self.content, &self.changes.log).map_err(Self::error)?;
+        let size = ready!(capture.write_out(self.content.saved_elements, cx));
+        self.changes.full_size = size.unwrap_or(self.changes.full_size);
+        self.abort_snapshot();
+        Poll::Ready(Ok(()))
+    }
+
+    pub(crate) fn abort_snapshot(&mut self) {
+        self.capture = None;
+        self.update_access();
+    }
+
+    /// Hears that a checkpoint is the one that the next builds on.
+    pub(crate) fn complete_snapshot(&mut self, id: CheckpointId) {
+        if self.capture.is_none() {
+            self.changes.complete(id);
+        }
+    }
+}
