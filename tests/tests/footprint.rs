@@ -1,4 +1,4 @@
-//! What an idle stepped task costs, by the allocator's count.
+//! What a task and its state cost, by the allocator's count.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
@@ -129,4 +129,70 @@ fn an_idle_input_keeps_no_more_than_its_capacity_however_full_it_has_been() {
     }
     let bytes = LIVE_BYTES.get().wrapping_sub(before);
     assert!(bytes < BUDGET + CAPACITY * SLOT, "{bytes} bytes");
+}
+
+/// Keeps a note for each key, for a second.
+struct Notes;
+
+impl KeyedOperator for Notes {
+    type Key = u64;
+    type In = u64;
+    type Out = ();
+    type State = Vec<u64>;
+
+    fn on_record(
+        &mut self,
+        key: u64,
+        notes: &mut KeyState<'_, u64, Vec<u64>>,
+        _: &mut Context<'_, ()>,
+    ) -> Result<(), BoxError> {
+        notes.or_default().extend([key; 8]);
+        Ok(())
+    }
+
+    fn time_to_live(&self) -> Option<Duration> {
+        Some(Duration::from_secs(1))
+    }
+}
+
+/// Returns the task, and the most bytes that it held between two batches.
+fn take_notes(
+    clock: &ManualClock,
+    memory: usize,
+    keys: impl Iterator<Item = u64>,
+) -> (InputSender<u64>, Task, usize) {
+    let ((sender, input), before) = (postroom::input(1000), LIVE_BYTES.get());
+    let notes =
+        Stream::from_inputs([input], EventTime::given()).key_by(|key| *key).process("notes", Notes);
+    let pipeline = notes.for_each("out", |()| Ok(())).clock(clock.clock()).state_memory(memory);
+    let (mut task, mut most) = (pipeline.build().unwrap(), 0);
+    for (count, key) in (1..).zip(keys) {
+        sender.send(key).unwrap();
+        if count % 1000 == 0 {
+            settle(&mut task);
+            most = most.max(LIVE_BYTES.get().wrapping_sub(before));
+        }
+    }
+    (sender, task, most)
+}
+
+#[test]
+fn memory_stays_near_its_budget_whether_keys_or_values_grow() {
+    const MEMORY: usize = 1 << 20;
+    for keys in [u64::MAX, 3000] {
+        let (.., most) = take_notes(&ManualClock::new(), MEMORY, (0..60_000).map(|n| n % keys));
+        assert!((MEMORY / 2..2 * MEMORY).contains(&most), "{most} bytes");
+    }
+}
+
+#[test]
+fn memory_is_given_back_after_keys_expire() {
+    let (clock, before) = (ManualClock::new(), LIVE_BYTES.get());
+    let (_sender, mut task, most) = take_notes(&clock, 1 << 30, 0..100_000);
+    for seconds in [2, 10] {
+        clock.advance(Duration::from_secs(seconds));
+        settle(&mut task);
+    }
+    let left = LIVE_BYTES.get().wrapping_sub(before);
+    assert!(left < most / 50, "{left} of {most} bytes");
 }

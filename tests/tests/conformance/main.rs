@@ -21,7 +21,8 @@ fn valve() {
 
 #[test]
 fn timers() {
-    corpus::play::<timers::Timers>("timers");
+    corpus::play::<timers::Timers<false>>("timers");
+    corpus::play::<timers::Timers<true>>("timers");
 }
 
 #[test]
@@ -31,7 +32,8 @@ fn barriers() {
 
 #[test]
 fn windows() {
-    corpus::play::<windows::Windowing>("windows");
+    corpus::play::<windows::Windowing<false>>("windows");
+    corpus::play::<windows::Windowing<true>>("windows");
 }
 
 #[test]

@@ -142,16 +142,20 @@ impl KeyedOperator for Interpreter {
     }
 }
 
-pub(crate) struct Timers(Harness<(String, Vec<Command>), Value>);
+/// With `SPILLS` it has no memory for state.
+pub(crate) struct Timers<const SPILLS: bool>(Harness<(String, Vec<Command>), Value>);
 
-impl Player for Timers {
+impl<const SPILLS: bool> Player for Timers<SPILLS> {
     type Op = Op;
 
     fn start(_: &Value) -> Result<Self, BoxError> {
-        let harness = Harness::<(String, _), _>::new(|records| {
+        let mut harness = Harness::<(String, _), _>::new(|records| {
             records.key_by_ref(|(key, _)| key.as_str()).process("interpreter", Interpreter)
-        });
-        Ok(Self(harness?))
+        })?;
+        if SPILLS {
+            harness.state_memory(0)?.take_outputs();
+        }
+        Ok(Self(harness))
     }
 
     fn step(&mut self, op: Op) -> Result<Vec<Value>, BoxError> {

@@ -71,17 +71,18 @@ fn late((key, value): (String, i64)) -> Value {
     json!({"ev": "late", "key": key, "value": value})
 }
 
-pub(crate) struct Windowing {
+/// With `SPILLS` it has no memory for state.
+pub(crate) struct Windowing<const SPILLS: bool> {
     harness: Harness<(String, i64), Value>,
     in_record_step: bool,
 }
 
-impl Player for Windowing {
+impl<const SPILLS: bool> Player for Windowing<SPILLS> {
     type Op = Op;
 
     fn start(config: &Value) -> Result<Self, BoxError> {
         let (windows, lateness) = (windows(config)?, ms(u64::deserialize(&config["lateness"])?));
-        let harness = Harness::<(String, i64), _>::new(move |records| {
+        let mut harness = Harness::<(String, i64), _>::new(move |records| {
             records
                 .key_by_ref(|(key, _)| key.as_str())
                 .window(windows)
@@ -90,6 +91,9 @@ impl Player for Windowing {
                 .aggregate("windows", CountAndSum)
                 .map(|output| output.either(window, late))
         })?;
+        if SPILLS {
+            harness.state_memory(0)?.take_outputs();
+        }
         Ok(Self { harness, in_record_step: false })
     }
 

@@ -46,6 +46,8 @@ pub(crate) struct Upset {
     room: usize,
     /// A snapshot is taken as soon as the sink is full, and the run goes on from it.
     restart: bool,
+    /// After that restart, it has no memory for state.
+    spills: bool,
 }
 
 /// Starts near the epoch, or near either end of time.
@@ -75,7 +77,10 @@ fn to_steps(start: i64, mut draws: Vec<(i64, u8, i64, (usize, bool))>) -> Vec<(S
     let step = |(id, (rise, key, lead, (room, restart)))| {
         now = now.saturating_add(rise);
         let record = Step::Record { key, id, time: now.saturating_add(lead) };
-        (if rise > 0 { Step::Time(now) } else { record }, Upset { room, restart })
+        (
+            if rise > 0 { Step::Time(now) } else { record },
+            Upset { room, restart, spills: room % 2 == 0 },
+        )
     };
     draws.into_iter().enumerate().map(step).collect()
 }
@@ -102,7 +107,7 @@ impl<In, Out: Debug + Ord> Run<In, Out> {
             let emitted = Rc::clone(&counter);
             build(records).inspect(move |_| emitted.set(emitted.get() + 1)).boxed()
         });
-        let driver = Self::open(&build, &clock, &sink, None).unwrap();
+        let driver = Self::open(&build, &clock, &sink, None, false).unwrap();
         Self { build, clock, sink, driver, emitted, snapshots: 0 }
     }
 
@@ -111,10 +116,12 @@ impl<In, Out: Debug + Ord> Run<In, Out> {
         clock: &ManualClock,
         sink: &Collect<Out>,
         snapshot: Option<Vec<u8>>,
+        spills: bool,
     ) -> Result<Sunk<In>, TaskError> {
         let stream = build(Stream::pushed().boxed());
         let driver = stream.process("out", sink.clone()).boxed().driver();
         let driver = driver.clock(clock.clock()).key_groups(NonZeroU16::new(2).unwrap());
+        let driver = if spills { driver.state_memory(0) } else { driver };
         snapshot.into_iter().fold(driver, |driver, bytes| driver.restore(bytes)).open()
     }
 
@@ -137,7 +144,8 @@ impl<In, Out: Debug + Ord> Run<In, Out> {
             // What came after the barrier will come again.
             let before = |output: &Element<Out>| !matches!(output, Element::Barrier(_));
             outputs.extend(self.sink.log.take().into_iter().take_while(before));
-            self.driver = Self::open(&self.build, &self.clock, &self.sink, snapshot).unwrap();
+            self.driver =
+                Self::open(&self.build, &self.clock, &self.sink, snapshot, upset.spills).unwrap();
         }
         while {
             self.with_room(1, Driver::poll);
@@ -184,7 +192,7 @@ impl<In, Out: Debug + Ord> Run<In, Out> {
         self.sink.log.take();
         let all = |list: &Value| list.as_array().unwrap().clone();
         let mut states = all(&manifest["operators"]).into_iter().flat_map(|it| all(&it["states"]));
-        states.any(|state| state["kind"] != "plain" && !all(&state["blocks"]).is_empty())
+        states.any(|state| state["keys"].as_u64().is_some_and(|keys| keys > 0))
     }
 
     pub(crate) fn late_records(&self) -> u64 {

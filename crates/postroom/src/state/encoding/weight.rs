@@ -17,8 +17,8 @@ pub(crate) fn weigh<T: Serialize>(value: &T) -> usize {
     let weight = tokens.map(|token| match token {
         Token::Str(text) => HANDLE + text.len(),
         Token::Bin(bytes) => HANDLE + bytes.len(),
-        Token::Array(_) => HANDLE,
-        // Maps are mostly about half empty.
+        // Both have room for more than they hold.
+        Token::Array(len) => HANDLE + SCALAR * len / 2,
         Token::Map(len) => HANDLE + 2 * SCALAR * len,
         _ => SCALAR,
     });

@@ -12,6 +12,8 @@ use crate::state::{Budget, Key, Namespace, Problem, Slot, StateError};
 /// About what the index takes for an entry, and what a timer takes with its place in the queue.
 const INDEX_BYTES: usize = 16;
 const TIMER_BYTES: usize = 32;
+/// In one turn. A table far below its limit takes one.
+const MOST_SAMPLES: usize = 16;
 
 impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     /// It must come before the first entry.
@@ -65,14 +67,12 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     pub(crate) fn weigh(&mut self, records: u64) {
         let Some(spill) = &mut self.spill else { return };
         spill.lent.as_mut().clear();
-        if spill.scale.is_due(records) {
-            let (bytes, used) = (self.sample(), self.weight());
-            let spill = self.spill.as_mut().expect("it has a budget");
-            spill.scale.note_sample(
-                records,
-                bytes,
-                spill.limit.saturating_sub(used).max(spill.limit / 8),
-            );
+        let (limit, used) = (spill.limit, self.weight());
+        for _ in 0..if used < limit / 8 { 1 } else { MOST_SAMPLES } {
+            let is_due = self.spill.as_ref().is_some_and(|spill| spill.scale.is_due(records));
+            let bytes @ 1.. = (if is_due { self.sample() } else { 0 }) else { break };
+            let room = limit.saturating_sub(used).max(limit / 8);
+            self.spill.iter_mut().for_each(|spill| spill.scale.note_sample(records, bytes, room));
         }
         // A collection that grows fast is mostly the one that was last accessed.
         if self.content.notice_large(self.marks.last) {

@@ -4,6 +4,7 @@
 const RECORDS_PER_BYTE: u64 = 2;
 /// It waits less near the limit, as if each record might add this many bytes.
 const GROWTH: usize = 1 << 10;
+const TURN: u64 = 2048;
 
 #[derive(Default)]
 pub(super) struct Scale {
@@ -24,8 +25,9 @@ impl Scale {
     }
 
     pub(super) fn note_sample(&mut self, records: u64, bytes: usize, room: usize) {
-        self.due =
-            records + (RECORDS_PER_BYTE * bytes as u64).clamp(1, (room / GROWTH).max(1) as u64);
+        // Samples that were not taken are made up for, as far back as one turn.
+        self.due = self.due.max(records.saturating_sub(TURN))
+            + (RECORDS_PER_BYTE * bytes as u64).clamp(1, (room / GROWTH).max(1) as u64);
     }
 
     /// The golden ratio spreads successive samples evenly.

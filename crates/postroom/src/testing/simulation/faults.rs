@@ -32,10 +32,12 @@ pub enum Fault {
     StalledOutput,
     /// The wall clock is set forward or back, or a long time passes at once.
     ClockStep,
+    /// Each start has a tiny [budget](crate::Job::state_memory), so that most state is on the disk.
+    Spill,
 }
 
 impl Fault {
-    pub(super) const ALL: [Self; 10] = [
+    pub(super) const ALL: [Self; 11] = [
         Self::Crash,
         Self::Suspend,
         Self::Rescale,
@@ -46,6 +48,7 @@ impl Fault {
         Self::LostNotice,
         Self::StalledOutput,
         Self::ClockStep,
+        Self::Spill,
     ];
 }
 

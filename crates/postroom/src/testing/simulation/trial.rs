@@ -153,6 +153,9 @@ impl<'a, T> Trial<'a, T> {
         }
         let mut job = (self.build)(&self.scenario);
         job.checkpoints(checkpoints).clock(self.clock.clock()).limit_lanes(self.profile.lanes);
+        if self.profile.kinds.contains(&Fault::Spill) {
+            job.state_memory(any_scale(rng, 4..=11) as usize);
+        }
         job.restarts = rng.bool().then(|| {
             Restarts::up_to(3).back_off(Duration::from_millis(5), Duration::from_millis(20))
         });
@@ -252,7 +255,7 @@ impl<'a, T> Trial<'a, T> {
         match fault {
             Fault::Crash => {}
             Fault::Suspend => process.handle.suspend(),
-            Fault::Rescale => return false,
+            Fault::Rescale | Fault::Spill => return false,
             Fault::TaskFailure => lock(&self.faults).writes_to_fail = 1,
             Fault::SlowTask => self.delays.push((Some(Actor::Task(task)), until)),
             Fault::SlowStore => self.delays.push((Some(Actor::Store), until)),
