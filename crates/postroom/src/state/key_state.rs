@@ -104,9 +104,13 @@ impl<K, V> KeyState<'_, K, V> {
         renew: bool,
         visit: impl FnOnce(&mut Self) -> R,
     ) -> R {
-        ttl.into_iter().for_each(|ttl| self.hide_expired(ttl));
+        if let Some(ttl) = ttl {
+            self.hide_expired(ttl);
+        }
         let result = visit(self);
-        ttl.into_iter().for_each(|ttl| self.set_expiry(ttl, renew));
+        if let Some(ttl) = ttl {
+            self.set_expiry(ttl, renew);
+        }
         result
     }
 

@@ -63,17 +63,23 @@ where
                 if let Some(bucket) = backend.table.fetch::<_, S>(&key, end) {
                     let other =
                         if side_of(record) == Side::Left { Side::Right } else { Side::Left };
-                    let meeting = bucket.try_for_each(other, times, *met, |place, partner| {
-                        if !cx.has_room() {
-                            return ControlFlow::Break(());
-                        }
-                        if let (Either::Left(l), Either::Right(r))
-                        | (Either::Right(r), Either::Left(l)) = (&*record, partner)
-                        {
-                            cx.emit_at(Late::result(pair(l, r)), place.1.max(*time));
-                        }
-                        ControlFlow::Continue(*met = Some(*place))
-                    });
+                    let meeting = bucket.try_for_each(
+                        other,
+                        times,
+                        *met,
+                        #[inline(always)]
+                        |place, partner| {
+                            if !cx.has_room() {
+                                return ControlFlow::Break(());
+                            }
+                            if let (Either::Left(l), Either::Right(r))
+                            | (Either::Right(r), Either::Left(l)) = (&*record, partner)
+                            {
+                                cx.emit_at(Late::result(pair(l, r)), place.1.max(*time));
+                            }
+                            ControlFlow::Continue(*met = Some(*place))
+                        },
+                    );
                     if meeting.is_break() {
                         return Poll::Pending;
                     }

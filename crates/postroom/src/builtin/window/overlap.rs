@@ -98,6 +98,7 @@ impl<V: 'static> Overlap<V> {
         }
     }
 
+    #[inline]
     pub(super) fn fire<K: Key, A: Aggregate<Accumulator = V>>(
         &mut self,
         aggregate: &A,
@@ -129,7 +130,7 @@ impl<V: 'static> Overlap<V> {
 }
 
 /// The accumulator of a window, unless it is empty.
-#[inline]
+#[inline(always)]
 fn merge<K: Key, A: Aggregate>(
     aggregate: &A,
     table: &mut Table<K, Timestamp, A::Accumulator>,
@@ -158,7 +159,7 @@ fn merge<K: Key, A: Aggregate>(
 }
 
 /// Puts away the panes that a key is done with at this moment. Returns its next timer.
-#[inline]
+#[inline(always)]
 fn tidy<K: Key, V: 'static>(
     table: &mut Table<K, Timestamp, V>,
     holder: Slot,

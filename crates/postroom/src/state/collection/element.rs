@@ -99,7 +99,7 @@ pub(super) fn search<K: Borrow<Q>, Q: Ord + ?Sized, V>(
 }
 
 /// The places of the elements whose keys are in `range`.
-#[inline]
+#[inline(always)]
 pub(super) fn within<K: Ord, V>(
     elements: &[Element<K, V>],
     range: &impl RangeBounds<K>,

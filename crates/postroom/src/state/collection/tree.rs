@@ -97,10 +97,14 @@ impl<K: Key + Ord, V: 'static> Tree<K, V> {
         range: impl RangeBounds<K>,
         mut visit: impl FnMut(&K, &V) -> ControlFlow<B>,
     ) -> ControlFlow<B> {
-        let visit = |element: &Element<K, V>| visit(&element.key, &element.value);
         match &self.body {
-            Body::Small(elements) => elements[within(elements, &range)].iter().try_for_each(visit),
-            Body::Large(paged) => paged.range(range).try_for_each(visit),
+            Body::Small(elements) => {
+                for Element { key, value, .. } in &elements[within(elements, &range)] {
+                    visit(key, value)?;
+                }
+                ControlFlow::Continue(())
+            }
+            Body::Large(paged) => paged.range(range).try_for_each(|it| visit(&it.key, &it.value)),
         }
     }
 

@@ -74,7 +74,7 @@ impl Capture {
     }
 
     /// It must also be told of a vacant slot before that is used.
-    #[inline]
+    #[inline(never)]
     pub(super) fn before_change<K: Key, N: Namespace, V: 'static>(
         &mut self,
         slot: Slot,

@@ -64,11 +64,11 @@ impl<K: Key, N: Namespace, V: 'static> Content<K, N, V> {
         Self { entries, timers, schema, large, saved_elements: 0, disk: None }
     }
 
-    /// The state in a slot that is safe to change, and its namespace.
+    /// The state in a slot that is safe to change.
     #[inline(always)]
-    pub(super) fn state(&mut self, slot: Slot) -> (N, KeyState<'_, K, V>) {
-        let Entry { key, namespace, value } = entry_at(&mut self.entries, slot);
-        (*namespace, KeyState { key, value, slot, timers: &mut self.timers, schema: &self.schema })
+    pub(super) fn state(&mut self, slot: Slot) -> KeyState<'_, K, V> {
+        let Entry { key, value, .. } = entry_at(&mut self.entries, slot);
+        KeyState { key, value, slot, timers: &mut self.timers, schema: &self.schema }
     }
 
     #[inline]

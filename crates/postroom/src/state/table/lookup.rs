@@ -107,7 +107,7 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     /// the first that the index offers.
     #[inline(always)]
     pub(crate) fn confirm<T, S: KeySelector<T, Key = K>>(
-        &mut self,
+        &self,
         guess: Option<Slot>,
         record: &T,
         selector: &S,
@@ -115,22 +115,16 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     ) -> Result<Slot, Miss<K>> {
         let key = selector.key(record);
         let hash = guess.is_none().then(|| self.hasher.hash_one((&*key, namespace)));
-        if let Some(slot) = guess.or_else(|| self.index.guess(hash?))
+        if self.access != Access::Guarded
+            && let Some(slot) = guess.or_else(|| self.index.guess(hash?))
             && let Some(Some(entry @ Entry { value: Some(_), .. })) =
                 self.content.entries.get(slot.index())
             && entry.namespace == namespace
             && S::borrow(&entry.key) == &*key
-            && (self.access == Access::Free || self.try_mark(slot))
         {
             return Ok(slot);
         }
         Err(Miss { hash, key: if let Cow::Owned(key) = key { Some(key) } else { None } })
-    }
-
-    #[inline(always)]
-    fn try_mark(&mut self, slot: Slot) -> bool {
-        self.marks.mark(slot);
-        self.access == Access::Marked
     }
 
     /// Finds or inserts the entry that a guess has missed, and makes it safe to change.
@@ -161,11 +155,11 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
             }
             None => self.load_or_insert(hash, key.into_owned(), namespace),
         };
-        self.before_change(slot);
+        self.save_before_change(slot);
         slot
     }
 
-    #[inline]
+    #[inline(always)]
     fn load_or_insert(&mut self, hash: u64, key: K, namespace: N) -> Slot {
         if self.spilled().is_some()
             && let Some(slot) = self.load(&key, namespace)
@@ -189,9 +183,14 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         slot: Slot,
         visit: impl FnOnce(&mut KeyState<'_, K, V>) -> R,
     ) -> R {
-        let (_, mut state) = self.content.state(slot);
+        let mut state = self.content.state(slot);
         let result = visit(&mut state);
-        if state.value.is_none() {
+        let is_empty = state.value.is_none();
+        // Afterwards, since a store before the visit would have the entry checked again.
+        if self.access != Access::Free {
+            self.marks.mark(slot);
+        }
+        if is_empty {
             std::hint::cold_path();
             self.remove_unless_timed(slot);
         }

@@ -178,33 +178,21 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         visit: impl FnOnce(Timer, N, &mut KeyState<'_, K, V>) -> R,
     ) -> R {
         let Due { timer, slot } = due;
-        self.before_change(slot);
+        self.save_before_change(slot);
         self.content.timers.take(due);
-        let (namespace, mut state) = self.content.state(slot);
-        let result = visit(timer, namespace, &mut state);
-        if state.value.is_none() {
-            self.remove_unless_timed(slot);
-        }
-        result
+        let namespace = self.content.entry(slot).namespace;
+        self.visit(slot, |state| visit(timer, namespace, state))
     }
 
     #[inline(always)]
-    fn before_change(&mut self, slot: Slot) {
-        if self.access != Access::Free {
-            self.note_change(slot);
-        }
-    }
-
-    #[inline(never)]
-    fn note_change(&mut self, slot: Slot) {
-        self.marks.mark(slot);
+    fn save_before_change(&mut self, slot: Slot) {
         if let Some(capture) = &mut self.capture {
             capture.before_change(slot, &mut self.content);
         }
     }
 
     /// Gives a slot to an entry that has none.
-    #[inline]
+    #[inline(always)]
     fn occupy(&mut self, hash: u64, entry: Entry<K, N, V>) -> Slot {
         let Self { content, vacant, .. } = self;
         let reused =
@@ -263,7 +251,7 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     }
 
     /// Frees a slot whose timers and marks are gone.
-    #[inline]
+    #[inline(always)]
     fn vacate(&mut self, slot: Slot) {
         if let Some(entry) = self.content.entries[slot.index()].take() {
             let hash = entry.hash(&self.hasher);

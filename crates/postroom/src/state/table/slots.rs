@@ -32,7 +32,7 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
 
     #[inline]
     pub(crate) fn access_at(&mut self, slot: Slot, visit: impl FnOnce(&mut KeyState<'_, K, V>)) {
-        self.before_change(slot);
+        self.save_before_change(slot);
         self.visit(slot, visit);
     }
 
@@ -65,7 +65,10 @@ impl<K, N: Namespace, V> Values<'_, K, N, V> {
             return None;
         };
         (*found == namespace && S::borrow(key) == &*selector.key(record)).then(|| {
-            self.1.iter_mut().for_each(|marks| marks.mark(slot));
+            if let Some(marks) = &mut self.1 {
+                std::hint::cold_path();
+                marks.mark(slot);
+            }
             value
         })
     }
