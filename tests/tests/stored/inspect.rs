@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 
-use postroom::inspect::{InspectError, Inspector, SavedCheckpoint, StateKind};
+use postroom::inspect::{InspectError, Inspector, SavedCheckpoint, SavepointBuilder, StateKind};
 use postroom::{
     CheckpointName, Checkpoints, EventTime, Handle, InputSender, ManualClock, State, Stream, Task,
     Timer, Tumbling,
@@ -225,12 +225,14 @@ fn a_field_added_to_the_manifest_by_a_later_release_is_ignored() {
 
 #[test]
 fn blocks_are_read_only_when_their_entries_are_asked_for() {
-    let job = Job::new();
-    let first = job.first();
-    let sums = first.operator("sum").unwrap().keyed_state().unwrap();
-    let mut entries = sums.entries::<i64, i64>().unwrap();
+    // Each value is as large as what is read at once.
+    let (job, values) = (Job::new(), [1, 2].map(|key| (key, "x".repeat(4 << 20))));
+    let large = SavepointBuilder::new().keyed::<i64, _>("notes", values);
+    let large = large.save_in_dir(job.dir.path(), "large").unwrap();
+    let notes = large.operator("notes").unwrap().keyed_state().unwrap();
+    let mut entries = notes.entries::<i64, String>().unwrap().map(|entry| entry.map(drop));
     entries.next().unwrap().unwrap();
-    job.edit(DATA, Vec::clear);
+    job.edit("savepoint-large.data", Vec::clear);
     assert_says(&entries.next().unwrap().unwrap_err(), "is cut short");
     assert!(entries.next().is_none());
 }

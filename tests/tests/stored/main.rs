@@ -4,6 +4,8 @@ mod changed_chains;
 mod changed_records;
 mod changed_types;
 mod changed_values;
+mod dumps;
+mod edits;
 mod equal_keys;
 mod forged;
 mod format_1;

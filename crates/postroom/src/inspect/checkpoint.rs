@@ -44,6 +44,10 @@ impl SavedCheckpoint {
         Self(Reader::new(store, name, Manifest { operators, ..manifest }))
     }
 
+    pub(super) fn reader(&self) -> &Reader {
+        &self.0
+    }
+
     /// The name to [restore](crate::RestoreFrom::Named) it by.
     pub fn name(&self) -> &CheckpointName {
         &self.0.name
@@ -54,7 +58,7 @@ impl SavedCheckpoint {
         self.0.manifest.id
     }
 
-    /// The processing time at its barrier.
+    /// The processing time at its barrier, or at which it was made without a job.
     pub fn time(&self) -> Timestamp {
         self.0.manifest.time
     }

@@ -71,6 +71,21 @@ impl<K, V> SavedEntry<K, V> {
         self.value.as_ref()
     }
 
+    /// Its state, for an [editor](super::SavepointEditor::change) to change in place.
+    pub fn value_mut(&mut self) -> Option<&mut V> {
+        self.value.as_mut()
+    }
+
+    /// Replaces its state. Its timers and its expiry stay.
+    pub fn set_value(&mut self, value: V) {
+        self.value = Some(value);
+    }
+
+    /// Takes its state away. Its timers stay, and still fire.
+    pub fn clear_value(&mut self) -> Option<V> {
+        self.value.take()
+    }
+
     /// Its event-time timers and then its processing-time ones, each in the order of firing.
     pub fn timers(&self) -> &[Timer] {
         &self.timers

@@ -1,6 +1,12 @@
-//! Looks inside checkpoints, without the job that wrote them.
+//! Looks inside checkpoints and makes savepoints, without running a job.
 //!
-//! Nothing here takes a lock or writes, so it works beside a running task. That task deletes its
+//! | To | Start at |
+//! |---|---|
+//! | Read a checkpoint | [`Inspector`] |
+//! | Make a savepoint from keys and values | [`SavepointBuilder`] |
+//! | Make one from a checkpoint, with some values changed | [`SavepointEditor`] |
+//!
+//! Nothing here takes a lock or changes a file, so it works beside a running task. That deletes its
 //! older checkpoints, and reading one of those is then [`InspectError::Missing`]: for a long read,
 //! take a [savepoint](crate::Handle::savepoint).
 //!
@@ -45,15 +51,23 @@
 //! # Ok::<(), BoxError>(())
 //! ```
 
+mod builder;
 mod checkpoint;
+mod draft;
+mod editor;
 mod entry;
 mod error;
 mod inspector;
 mod operator;
+mod read_back;
 mod reader;
+mod rewrite;
 mod state;
+mod table_writer;
 
+pub use builder::SavepointBuilder;
 pub use checkpoint::SavedCheckpoint;
+pub use editor::SavepointEditor;
 pub use entry::SavedEntry;
 pub use error::InspectError;
 pub use inspector::Inspector;

@@ -1,6 +1,6 @@
 //! Reads manifests and blocks from a store that a task may be deleting from.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::error::InspectError;
 use crate::checkpoint::format::{DataFile, Manifest, SnapshotReader, StateInfo};
@@ -14,6 +14,10 @@ pub(super) struct Store(Arc<Mutex<Storage>>);
 impl Store {
     pub(super) fn new(store: impl CheckpointStore) -> Self {
         Self(Arc::new(Mutex::new(Storage::new(Box::new(store)))))
+    }
+
+    pub(super) fn storage(&self) -> MutexGuard<'_, Storage> {
+        lock(&self.0)
     }
 
     pub(super) fn list(&self) -> Result<Vec<CheckpointName>, InspectError> {
@@ -63,6 +67,17 @@ impl Reader {
         SavedEntries::new(&self.data, state, self.manifest.key_groups, |_| true)
     }
 
+    /// The manifest as it is stored, with an operator for each task that ran it.
+    pub(super) fn manifest_by_task(&self) -> Result<Manifest, InspectError> {
+        let stored = self.store.manifest(&self.name)?;
+        if self.is_same(&stored) { Ok(stored) } else { Err(self.store.missing(&self.name)) }
+    }
+
+    /// A savepoint may have been replaced by another of its name.
+    fn is_same(&self, stored: &Manifest) -> bool {
+        (stored.id, stored.time) == (self.manifest.id, self.manifest.time)
+    }
+
     /// Whether a file has a byte at `offset`.
     pub(super) fn has_byte(&self, file: DataFile, offset: u64) -> Result<bool, InspectError> {
         let bytes = lock(&self.store.0).read(&file.name(&self.name), offset, 1);
@@ -93,7 +108,7 @@ impl Reader {
     pub(super) fn classify(&self, error: impl Into<CheckpointError>) -> InspectError {
         match self.store.manifest(&self.name) {
             Err(missing @ InspectError::Missing { .. }) => missing,
-            Ok(now) if now.id != self.manifest.id => self.store.missing(&self.name),
+            Ok(now) if !self.is_same(&now) => self.store.missing(&self.name),
             _ => InspectError::Unreadable(error.into()),
         }
     }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use job::{City, Riders, Stall, job};
 use postroom::Element::{Active, Idle};
-use postroom::inspect::Inspector;
+use postroom::inspect::{Inspector, SavedEntry, SavepointEditor};
 use postroom::testing::run_until_idle;
 use postroom::{
     Chain, CheckpointName, Checkpoints, EventTime, Handle, InputSender, IterSource, ManualClock,
@@ -269,4 +269,33 @@ fn inspection_gives_the_timers_and_expiries() {
     assert_eq!((rider.expiry(), rider.timers()), (Some(at(1_500)), &[][..]));
     let alarm = state("alarms").entries::<String, ()>().unwrap().next().unwrap().unwrap();
     assert_eq!((alarm.value(), alarm.timers()), (None, &[Timer::event(at(15))][..]));
+}
+
+#[test]
+fn an_edited_copy_goes_on_as_the_original_does_but_for_the_changed_value() {
+    let original = Inspector::in_dir(fixtures().join("running")).latest().unwrap().unwrap();
+    let (dir, clock, log) = (TempDir::new().unwrap(), ManualClock::new(), Log::default());
+    let edited = SavepointEditor::new(&original)
+        .clock(clock.clock())
+        .change("cities", |_: &mut SavedEntry<String, City>| Ok(()))
+        .change_with("riders", u32::schema().version(3), |rider: &mut SavedEntry<u64, u32>| {
+            Ok(rider.set_value(70))
+        })
+        .save_in_dir(dir.path(), "edited")
+        .unwrap();
+    edited.verify().unwrap();
+    let riders = edited.operator("riders").unwrap().keyed_state().unwrap();
+    let riders = riders.entries_with::<u64, _>(&u32::schema().version(3)).unwrap();
+    let riders = riders.map(Result::unwrap).map(|it| (it.value().copied(), it.expiry()));
+    assert_eq!(Vec::from_iter(riders), [(Some(70), Some(at(1_500))); 2]);
+
+    let from = RestoreFrom::Named(edited.name().clone());
+    let checkpoints = Checkpoints::in_dir(dir.path()).restore(from);
+    let report = build(job(Stall::Never, &log), checkpoints, &clock).run().unwrap();
+    assert_eq!((report.records(), report.late_records()), (10, 2));
+    let lines = log.take();
+    for prefix in ["ledger ", "cities ", "routes ", "timer ", "alarms ", "publish ", "watch "] {
+        let edited = Vec::from_iter(lines.iter().filter_map(|line| line.strip_prefix(prefix)));
+        assert_eq!(edited, rest_of(prefix));
+    }
 }

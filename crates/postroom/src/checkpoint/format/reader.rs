@@ -23,9 +23,15 @@ impl SnapshotReader {
     }
 
     pub(crate) fn block(&self, block: &Block) -> Result<Vec<u8>, BoxError> {
-        let bytes = (self.read)(&[*block])?.pop().unwrap_or_default();
-        block.check(&bytes, &self.file(block))?;
-        Ok(bytes)
+        Ok(self.blocks(&[*block])?.pop().unwrap_or_default())
+    }
+
+    /// The bytes of each block, checked.
+    pub(crate) fn blocks(&self, blocks: &[Block]) -> Result<Vec<Vec<u8>>, BoxError> {
+        let mut read = (self.read)(blocks)?;
+        read.resize(blocks.len(), Vec::new());
+        blocks.iter().zip(&read).try_for_each(|(it, bytes)| it.check(bytes, &self.file(it)))?;
+        Ok(read)
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod commit;
 mod error;
+mod export;
 mod folder;
 mod history;
 mod memory;
