@@ -18,6 +18,7 @@ mod lifecycle;
 mod logs;
 mod poison;
 mod restore;
+mod restoring;
 mod running;
 mod splits;
 mod status;

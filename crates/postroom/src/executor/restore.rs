@@ -151,6 +151,27 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         }
     }
 
+    /// The bytes that it restores: those of its key groups, and its share of the plain states.
+    pub(crate) fn size_of_own_part(&self, point: &RestorePoint) -> u64 {
+        let (manifest, mut size) = (&*point.manifest, 0_u64);
+        for (tasks, share) in self.stages().map(|index| self.own_part(index, manifest)) {
+            let groups = share.key_groups(manifest.key_groups);
+            for task in tasks {
+                let is_dealt = share.is_dealt(task.share.index());
+                let blocks = task.states.iter().flat_map(StateInfo::all_blocks);
+                let own =
+                    blocks.filter(|it| it.key_group.map_or(is_dealt, |it| groups.contains(&it)));
+                size = own.map(|block| block.length).fold(size, u64::saturating_add);
+            }
+        }
+        size
+    }
+
+    /// For a restore that was cut short on purpose. The chain is then fit only to be closed.
+    pub(crate) fn forget_failure(&mut self) {
+        self.rt.failure = Default::default();
+    }
+
     /// A stage with no saved state takes its progress from its inputs, since nothing is in flight.
     fn restore_progress(&mut self, index: usize, manifest: &Manifest) {
         let (tasks, share) = self.own_part(index, manifest);

@@ -128,7 +128,7 @@ impl JobHandle {
         self.post(Event::Stop(Outcome::Suspended));
     }
 
-    /// Stops every task at once. The last checkpoint stands.
+    /// Stops every task at once, even while it restores. The last checkpoint stands.
     pub fn cancel(&self) {
         self.post(Event::Stop(Outcome::Cancelled));
     }

@@ -14,14 +14,31 @@ impl Job {
     /// # Errors
     /// If it is wired wrongly (see [`JobError`](crate::JobError)), or a task cannot be built, restored or opened.
     pub fn spawn(self) -> Result<JobHandle, TaskError> {
-        let (name, (made, handle), (on_running, running)) = (self.name.clone(), reply(), reply());
-        let supervise = move || supervise(self, made, on_running);
-        start_thread(&name, supervise).map_err(|error| TaskError::new(&name, None, error))?;
-        let handle = handle.wait().map_err(|error| TaskError::new(&name, None, error))??;
+        let (on_running, running) = reply();
+        let handle = self.launch(on_running)?;
         if running.wait().is_err() {
             handle.join()?;
         }
         Ok(handle)
+    }
+
+    /// Starts the job and returns at once, so that a long restore can be
+    /// [watched](crate::status::TaskStatus::restore) or [cancelled](JobHandle::cancel).
+    ///
+    /// Until its tasks [run](crate::status::Life::Running), the job has no addresses and refuses
+    /// requests for checkpoints. A failure to build, restore or open them comes from [`JobHandle::join`].
+    ///
+    /// # Errors
+    /// If its groups and exchanges do not fit together, or its thread cannot be started.
+    pub fn start(self) -> Result<JobHandle, TaskError> {
+        self.launch(reply().0)
+    }
+
+    fn launch(self, on_running: Responder<()>) -> Result<JobHandle, TaskError> {
+        let (name, (made, handle)) = (self.name.clone(), reply());
+        let supervise = move || supervise(self, made, on_running);
+        start_thread(&name, supervise).map_err(|error| TaskError::new(&name, None, error))?;
+        handle.wait().map_err(|error| TaskError::new(&name, None, error))?
     }
 
     /// Runs the job until it ends.

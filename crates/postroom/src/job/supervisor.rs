@@ -140,7 +140,7 @@ impl Supervisor {
             }
             (Event::Checkpoint(_, requester), publisher) => {
                 let reason = match publisher {
-                    Some(_) => "the job is restarting; ask again later",
+                    Some(_) => "the job is starting or restarting; ask again later",
                     None => "the job takes no checkpoints; build it with `checkpoints`",
                 };
                 requester.fail(ReplyError::Refused(reason.to_owned()));

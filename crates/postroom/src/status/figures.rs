@@ -37,6 +37,8 @@ pub struct TaskStatus {
     pub failure: Option<String>,
     /// What has held it up for a second or more.
     pub stall: Option<Stall>,
+    /// How far its restore has come, until it runs or ends.
+    pub restore: Option<RestoreStatus>,
     /// Records read in this run.
     pub records_in: u64,
     /// Records that reached a sink or an exchange in this run.
@@ -66,6 +68,18 @@ pub struct TaskStatus {
     pub store_behind_for: Option<Duration>,
     /// Its checkpoints, if it takes its own.
     pub checkpoints: Option<CheckpointsStatus>,
+}
+
+/// A task's restore. It moves on by a few MiB at a time.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct RestoreStatus {
+    /// The checkpoint or savepoint that it starts from.
+    pub checkpoint: CheckpointId,
+    /// The bytes that it has read. They never exceed `size`.
+    pub read: u64,
+    /// The bytes of the task's part of the checkpoint.
+    pub size: u64,
 }
 
 /// Whether an input has a say in the watermark.

@@ -57,6 +57,9 @@ impl TaskStatus {
         }
         seconds("postroom_mailbox_latency_seconds", task, self.mailbox_latency);
         seconds("postroom_stall_seconds", task, self.stall.as_ref().map(|stall| stall.lasted));
+        let (read, size) = self.restore.map_or((0, 0), |it| (it.read, it.size));
+        level("postroom_restore_read_bytes", task, read as f64);
+        level("postroom_restore_bytes", task, size as f64);
         // Only lanes are recorded. Splits keep getting new names, so their series would be unbounded.
         for input in self.inputs.iter().filter(|input| input.queued.is_some()) {
             let labels = &with(task, "input", &input.name);
@@ -87,6 +90,7 @@ impl CheckpointsStatus {
         count("postroom_checkpoints_failed_total", labels, self.failed);
         let Some(last) = self.last else { return };
         level("postroom_checkpoint_bytes", labels, last.size as f64);
+        level("postroom_checkpoint_written_bytes", labels, last.written as f64);
         let phases = [
             ("reserve", last.reserve),
             ("capture", last.capture),

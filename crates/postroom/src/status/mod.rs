@@ -28,8 +28,8 @@ mod timeline;
 
 pub(crate) use calls::{RecordCalls, Whereabouts};
 pub use figures::{
-    BarrierStatus, InputState, InputStatus, JobStatus, Life, OperatorStatus, Stall, StallKind,
-    TaskStatus,
+    BarrierStatus, InputState, InputStatus, JobStatus, Life, OperatorStatus, RestoreStatus, Stall,
+    StallKind, TaskStatus,
 };
 pub(crate) use shared::{Inputs, SharedStatus, Wait};
 pub use timeline::Timeline;

@@ -52,13 +52,15 @@ pub(crate) struct SharedStatus {
     clock: Clock,
     running: Whereabouts,
     turn_began: Moment,
+    /// When a restore last read from its checkpoint.
+    last_read: Moment,
     posted: Mutex<Posted>,
 }
 
 impl SharedStatus {
     pub(crate) fn new(status: TaskStatus, clock: Clock, running: Whereabouts) -> Self {
         let posted = Mutex::new(Posted { status, ..Posted::default() });
-        Self { clock, running, turn_began: Moment::default(), posted }
+        Self { clock, running, turn_began: Moment::default(), last_read: Moment::default(), posted }
     }
 
     pub(crate) fn posted(&self) -> MutexGuard<'_, Posted> {
@@ -67,6 +69,14 @@ impl SharedStatus {
 
     pub(crate) fn set_turn(&self, began: Option<Duration>) {
         self.turn_began.set(began);
+    }
+
+    /// Counts more bytes as restored.
+    pub(crate) fn note_restored(&self, bytes: u64) {
+        self.last_read.set(Some(self.clock.monotonic()));
+        if let Some(restore) = &mut self.posted().status.restore {
+            restore.read = restore.read.saturating_add(bytes).min(restore.size);
+        }
     }
 
     /// `post_probe` must raise the task's flag, which ends its turn after the call that it is in.
@@ -82,7 +92,10 @@ impl SharedStatus {
         if earlier.is_none() && !post_probe() {
             self.posted().probe = None;
         }
-        let long_turn = self.turn_began.get().filter(|began| asked >= *began + PATIENCE);
+        // A restore is one long turn, which is not stuck while it goes on reading.
+        let is_reading = self.last_read.get().is_some_and(|read| asked < read + PATIENCE);
+        let long_turn =
+            self.turn_began.get().filter(|began| asked >= *began + PATIENCE && !is_reading);
         let deadline = Instant::now() + GRACE;
         move || self.read(earlier, long_turn.filter(|turn| self.stays_in(*turn, deadline)))
     }

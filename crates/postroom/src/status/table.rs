@@ -7,7 +7,8 @@ use humantime::format_rfc3339_millis;
 use postroom_mailbox::Timestamp;
 
 use super::{
-    CheckpointStatus, CheckpointsStatus, InputStatus, JobStatus, OperatorStatus, TaskStatus,
+    CheckpointStatus, CheckpointsStatus, InputStatus, JobStatus, OperatorStatus, RestoreStatus,
+    TaskStatus,
 };
 
 /// Escapes control characters, so that a user's text stays on one line and has no terminal codes.
@@ -93,6 +94,7 @@ impl fmt::Display for TaskStatus {
             .iter()
             .try_for_each(|failure| writeln!(f, "  failure: {}", escaped(failure)))?;
         self.stall.iter().try_for_each(|stall| writeln!(f, "  stall: {}", stall.explanation))?;
+        self.restore.iter().try_for_each(|it| restore(f, it))?;
         writeln!(
             f,
             "  records: {records_in} in, {records_out} out, {late_records} late, {bad_records} bad, {records_ahead} ahead"
@@ -122,12 +124,19 @@ impl fmt::Display for TaskStatus {
     }
 }
 
+fn restore(f: &mut fmt::Formatter<'_>, restore: &RestoreStatus) -> fmt::Result {
+    let RestoreStatus { checkpoint, read, size } = *restore;
+    let percent = (100 * u128::from(read)).checked_div(size.into()).unwrap_or(100);
+    writeln!(f, "  restoring checkpoint {checkpoint}: {read} of {size} bytes, {percent}%")
+}
+
 fn checkpoints(f: &mut fmt::Formatter<'_>, all: &CheckpointsStatus) -> fmt::Result {
     writeln!(f, "  checkpoints: {} complete, {} failed", all.completed, all.failed)?;
-    if let Some(CheckpointStatus { id, size, reserve, capture, write, publish, .. }) = all.last {
+    if let Some(CheckpointStatus { id, size, written, reserve, capture, write, publish }) = all.last
+    {
         writeln!(
             f,
-            "  checkpoint {id}: {size} bytes; reserve {reserve:.1?}, capture {capture:.1?}, write {write:.1?}, publish {publish:.1?}"
+            "  checkpoint {id}: {size} bytes, {written} written; reserve {reserve:.1?}, capture {capture:.1?}, write {write:.1?}, publish {publish:.1?}"
         )?;
     }
     all.last_failure

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use postroom_mailbox::{Poster, Reply, ReplyError, reply_from};
 
+use super::restore::Canceller;
 use super::{Mail, Outcome, Report, Requester};
 use crate::address::{KeyedAddress, OperatorAddress};
 use crate::checkpoint::{Barrier, CheckpointError, CheckpointId, CheckpointName};
@@ -58,6 +59,7 @@ pub struct Handle {
     pub(crate) directory: Arc<Directory>,
     pub(super) exit: Reply<Exit>,
     pub(super) shared: Arc<SharedStatus>,
+    pub(super) canceller: Arc<Canceller>,
 }
 
 impl Handle {
@@ -141,8 +143,11 @@ impl Handle {
 
     /// Stops the task ahead of all waiting mail and input, which are dropped. It cannot interrupt a
     /// hook: to bound the wait, use [`exit`](Self::exit) with a timeout.
+    ///
+    /// A restore stops within a few MiB, even if the store hangs, and then no sink commits anything.
     pub fn cancel(&self) {
         drop(self.poster.post_urgent(Mail::Stop(Outcome::Cancelled)));
+        self.canceller.cancel();
     }
 
     pub(crate) fn post(&self, mail: Mail) {

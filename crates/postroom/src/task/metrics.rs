@@ -153,6 +153,7 @@ impl TaskMetrics {
         let status = &mut posted.status;
         executor.describe(status, &mut self.scratch, now);
         status.life = life;
+        status.restore.take_if(|_| life != Life::Starting);
         [status.busy, status.idle, status.backpressured] = self.times;
         if status.checkpoints.as_ref() != checkpoints {
             status.checkpoints = checkpoints.cloned();

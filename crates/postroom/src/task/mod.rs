@@ -5,6 +5,7 @@ mod mail;
 mod member;
 mod metrics;
 mod report;
+mod restore;
 mod run;
 mod snapshots;
 mod spawn;

@@ -7,6 +7,7 @@ use std::task::{Context, Poll, Waker};
 
 use postroom_mailbox::{Mailbox, Responder, reply_from};
 
+use super::restore::Canceller;
 use super::turn::{Loop, Turn};
 use super::{Exit, Handle, Mail, Outcome, Report, Snapshots, TaskEvent, Upload};
 use crate::chain::Boxed;
@@ -64,9 +65,10 @@ impl Task {
         let (on_exit, exit) = reply_from(thread);
         let (name, timeline) = (plan.task.as_str().into(), settings.timeline.clone());
         let executor = Executor::new(chain, Nowhere, plan, settings, host);
-        let live = Box::new(Loop::new(executor, mailbox, snapshots, timeline));
-        let handle =
-            Handle { name, poster, directory, exit, shared: Arc::clone(&live.metrics.shared) };
+        let canceller = Arc::new(Canceller::default());
+        let live = Box::new(Loop::new(executor, mailbox, snapshots, timeline, &canceller));
+        let shared = Arc::clone(&live.metrics.shared);
+        let handle = Handle { name, poster, directory, exit, shared, canceller };
         Self { live: Some((live, on_exit)), handle }
     }
 

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
+use postroom_mailbox::BoxError;
+
 use super::{CheckpointError, CheckpointStore, Location, Storage};
 use crate::checkpoint::format::{
     Block, CheckpointId, CheckpointName, DataFile, FormatError, Manifest, SnapshotReader,
@@ -69,6 +71,20 @@ impl RestorePoint {
         let read = Box::new(move |blocks: &[Block]| Ok(read(&own, blocks)?));
         let name = Box::new(move |file: DataFile| location.of(Some(&file.name(&name))));
         Self::new(manifest, SnapshotReader { name, read })
+    }
+
+    /// Has `read` stand between a restore and the reader that it had so far.
+    pub(crate) fn read_through(
+        self,
+        read: impl Fn(&Arc<SnapshotReader>, &[Block]) -> Result<Vec<Vec<u8>>, BoxError>
+        + Send
+        + Sync
+        + 'static,
+    ) -> Self {
+        let (for_names, for_reads) = (Arc::clone(&self.reader), Arc::clone(&self.reader));
+        let read = Box::new(move |blocks: &[Block]| read(&for_reads, blocks));
+        let name = Box::new(move |file| (for_names.name)(file));
+        Self { reader: Arc::new(SnapshotReader { name, read }), ..self }
     }
 
     /// Lets input that had ended be read further, unless a result took the end as final.

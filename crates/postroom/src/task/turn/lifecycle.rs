@@ -13,7 +13,12 @@ impl Loop {
     /// For a task that is in no job.
     pub(super) fn open(&mut self) {
         self.executor.open_alone();
-        self.start();
+        if self.end_restore() { self.start() } else { self.phase = Phase::Held }
+    }
+
+    /// Returns whether the task may start. If not, a cancel is the next mail.
+    pub(super) fn end_restore(&mut self) -> bool {
+        !self.restore.take().is_some_and(|restore| restore.end(&mut self.executor))
     }
 
     pub(super) fn start(&mut self) {

@@ -1,5 +1,7 @@
 //! What each kind of mail does.
 
+use std::sync::Arc;
+
 use super::{Loop, Phase};
 use crate::task::{Mail, TaskCommand, TaskEvent};
 
@@ -39,9 +41,10 @@ impl Loop {
     fn run_command(&mut self, command: TaskCommand) {
         match (command, self.snapshots.member()) {
             (TaskCommand::Open(survey), Some(member)) => {
+                let report = Arc::clone(&member.report);
                 self.executor.open(survey);
-                if !self.executor.has_failed() {
-                    (member.report)(TaskEvent::Opened);
+                if self.end_restore() && !self.executor.has_failed() {
+                    report(TaskEvent::Opened);
                 }
             }
             (TaskCommand::Start, _) => self.start(),

@@ -4,11 +4,13 @@ mod input;
 mod lifecycle;
 mod mail;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use postroom_mailbox::Mailbox;
 
 use super::metrics::{Span, TaskMetrics};
+use super::restore::{Canceller, Restore};
 use super::{Mail, Outcome, Snapshots, TaskExecutor};
 use crate::checkpoint::{Aligner, Barrier};
 use crate::event_time::InputId;
@@ -26,7 +28,7 @@ pub(super) enum Turn {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Phase {
     Unopened,
-    /// Its job has not said to start yet.
+    /// Its job has not said to start yet, or it was cancelled while it restored.
     Held,
     /// It holds the outcome that a stop has asked for, if one has.
     Reading(Option<Outcome>),
@@ -43,6 +45,7 @@ pub(super) struct Loop {
     aligner: Aligner,
     pub(super) snapshots: Snapshots,
     phase: Phase,
+    restore: Option<Arc<Restore>>,
     /// A barrier from the handle, which can wait for the sweep under way without holding input.
     next_barrier: Option<Barrier>,
     /// A call from an input, which waits until the records before it have been handled.
@@ -59,6 +62,7 @@ impl Loop {
         mut mailbox: Mailbox<Mail>,
         snapshots: Snapshots,
         timeline: Option<Timeline>,
+        canceller: &Canceller,
     ) -> Self {
         let lanes = &executor.plan().lanes;
         lanes.iter().for_each(|lane| mailbox.attach(lane.clone()));
@@ -69,8 +73,11 @@ impl Loop {
             let pushed = (0..lanes.len()).filter(|lane| !executor.plan().is_exchange_lane(*lane));
             pushed.for_each(|lane| _ = aligner.close(InputId::new(lane)));
         }
+        let is_stored = snapshots.upload().is_some();
+        let metrics = TaskMetrics::new(&mut executor, timeline);
         Self {
-            metrics: TaskMetrics::new(&mut executor, timeline),
+            restore: Restore::watch(&mut executor, &metrics.shared, canceller, is_stored),
+            metrics,
             executor,
             mailbox,
             aligner,
