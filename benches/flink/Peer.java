@@ -39,7 +39,8 @@ public final class Peer {
         try (Cluster cluster = Cluster.launch()) {
             switch (WORKLOAD) {
                 case "startup" -> startup(cluster);
-                case "checkpoint" -> checkpointThroughput(cluster);
+                case "checkpoint", "struct-state" -> checkpointThroughput(cluster);
+                case "large-state" -> largeState(cluster);
                 case "checkpoint-gap" -> checkpointGap(cluster);
                 default -> throughput(cluster);
             }
@@ -67,6 +68,15 @@ public final class Peer {
         put("ns_per_event", 1e9 * with.seconds() / N);
         putCheckpoints("", with);
         put(with.checksum);
+    }
+
+    /** No warm-up run: filling the state takes long enough to compile everything. */
+    private static void largeState(Cluster cluster) throws Exception {
+        Run run = median(() -> cluster.run(N, INTERVAL_MS), Run::seconds);
+        put("events_per_s_with", run.rate());
+        put("ns_per_event", 1e9 * run.seconds() / N);
+        putCheckpoints("", run);
+        put(run.checksum);
     }
 
     private static void checkpointGap(Cluster cluster) throws Exception {

@@ -47,6 +47,8 @@ WORKLOADS = {
     "sliding-panes": Workload(40_000_000, 10_000, 1, 499_575, "9db27953735c1346"),
     "timers": Workload(10_000_000, 100_000, 1, 2_755_720, "0084cd3dd5fe2091"),
     "checkpoint": Workload(15_000_000, 5_000_000, 128, 15_000_000, "69c6542bcb9ce4e8"),
+    "struct-state": Workload(15_000_000, 1_000_000, 128, 15_000_000, "034257095bb86c4e"),
+    "large-state": Workload(1_000_000, 4_000_000, 128, 1_000_000, "b5aa9c09bf6cd12e"),
     "mailbox": Workload(50_000_000, 1, 1, 1, "331316bfe46fb5ed"),
     "timer-lateness": Workload(2_000, 1, 1, 2_000, "3a2887000d637691"),
     "startup": Workload(1, 10_000, 1, 1, "e34a799b477af587"),

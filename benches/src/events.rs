@@ -78,6 +78,17 @@ pub(crate) fn share_of(n: u64, worker: usize, workers: usize) -> Range<u64> {
     start(worker)..start(worker + 1)
 }
 
+/// The events that give each key its state before the clock starts.
+#[inline]
+pub(crate) fn prefill(keys: u64) -> impl Iterator<Item = Row> {
+    (0..keys).map(|key| Row { key, time: 0, value: 0 })
+}
+
+/// An event for every hundredth of `keys` keys, with the value of the event at that index.
+pub(crate) fn one_key_in_a_hundred(keys: u64) -> impl Iterator<Item = Row> {
+    (0..keys).step_by(100).map(|key| Row { key, ..event::<1>(key) })
+}
+
 /// An event a minute for each of 100 keys, in order. One in 32 of the `n` is left out.
 pub(crate) fn by_the_minute(n: u64) -> impl Iterator<Item = Row> {
     let row = |i| Row { key: i % 100, time: (i / 100) as i64 * MINUTE_MS, ..event::<1>(i) };

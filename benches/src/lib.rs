@@ -17,6 +17,7 @@ pub mod report;
 pub mod run;
 pub mod workload;
 
+mod accounts;
 mod fan_in;
 mod handoff;
 mod handwritten;

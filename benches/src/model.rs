@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 
 use crate::checksum::Checksum;
 use crate::events::{
-    MINUTE_MS, Row, by_the_minute, counted, crowd_then_few, event_among, skewed, stream,
+    MINUTE_MS, Row, by_the_minute, counted, crowd_then_few, event_among, one_key_in_a_hundred,
+    skewed, splitmix64, stream,
 };
 use crate::workload::{
-    GAP_MS, JOIN_MS, KEYED_SUM_KEYS, SLIDING_MS, TIMEOUT_MS, TIMERS_KEYS, WINDOW_KEYS, WINDOW_MS,
-    Workload, checkpoint_keys, scale_events,
+    EVENTS_AFTER_RESTORE, GAP_MS, JOIN_MS, KEYED_SUM_KEYS, SLIDING_MS, TIMEOUT_MS, TIMERS_KEYS,
+    WINDOW_KEYS, WINDOW_MS, Workload, checkpoint_keys, large_state_keys, scale_events,
+    struct_state_keys,
 };
 
 fn windows(
@@ -26,9 +28,23 @@ fn windows(
     sums.into_iter().for_each(|((key, end), sum)| emit(key, end, sum));
 }
 
+/// Every key has had one event of value 0 before these.
+fn accounts(events: impl Iterator<Item = Row>, mut emit: impl FnMut(u64, i64, u64)) {
+    let mut accounts = BTreeMap::new();
+    for Row { key, value, .. } in events {
+        let (sum, count) = accounts.entry(key).or_insert((0, 1));
+        (*sum, *count) = (*sum + value, *count + 1);
+        let part = format!("{:016x}", splitmix64(key * 6 + *count % 96 / 16));
+        emit(key, part.as_bytes()[*count as usize % 16].into(), *sum);
+    }
+}
+
 fn events_without_watermarks(workload: Workload, n: u64) -> impl Iterator<Item = Row> {
     let (keys, in_order, at_random) = match workload {
         Workload::Checkpoint => (checkpoint_keys(n), 0, n),
+        Workload::StructState => (struct_state_keys(n), 0, n),
+        Workload::LargeState => (large_state_keys(n), 0, n),
+        Workload::Restore => (n, 0, EVENTS_AFTER_RESTORE),
         Workload::ManyKeys | Workload::ManyTimers => (n, n, scale_events(n)),
         _ => (KEYED_SUM_KEYS, 0, n),
     };
@@ -135,6 +151,10 @@ pub(crate) fn model(workload: Workload, n: u64) -> Checksum {
             }
             timers.into_iter().for_each(|(key, due)| emit(key, due, 0));
         }
+        Workload::StructState | Workload::LargeState | Workload::Restore => {
+            accounts(events_without_watermarks(workload, n), emit);
+        }
+        Workload::FewChanges => accounts(one_key_in_a_hundred(n), emit),
         Workload::Mailbox => emit(0, 0, n),
         Workload::TimerLateness => (0..n).for_each(|timer| emit(timer, 0, 0)),
     }

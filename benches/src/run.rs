@@ -1,7 +1,7 @@
 //! What an engine reports.
 
 use std::collections::BTreeMap;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -23,6 +23,22 @@ pub struct Run {
 }
 
 impl Run {
+    /// One in which `n` events took `elapsed`.
+    pub(crate) fn new(elapsed: Duration, n: u64, checksum: Checksum) -> Self {
+        Self {
+            ns_per_event: elapsed.as_nanos() as f64 / n as f64,
+            checksum,
+            extras: BTreeMap::new(),
+        }
+    }
+
+    /// Adds those of `figures` that are known.
+    pub(crate) fn with<const N: usize>(mut self, figures: [(&str, Option<f64>); N]) -> Self {
+        self.extras
+            .extend(figures.into_iter().filter_map(|(name, it)| Some((name.to_owned(), it?))));
+        self
+    }
+
     /// Times `job`, which processes `n` events.
     ///
     /// # Errors
@@ -55,7 +71,8 @@ impl Run {
     }
 }
 
-fn median(samples: impl Iterator<Item = f64>) -> f64 {
+/// There must be at least one sample.
+pub(crate) fn median(samples: impl Iterator<Item = f64>) -> f64 {
     let mut samples: Vec<_> = samples.collect();
     samples.sort_by(f64::total_cmp);
     samples[(samples.len() - 1) / 2]

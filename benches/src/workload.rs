@@ -20,6 +20,21 @@ pub fn checkpoint_keys(n: u64) -> u64 {
     n.div_ceil(3)
 }
 
+/// Distinct keys in [`Workload::StructState`] over `n` events: 1,000,000 at full size.
+pub fn struct_state_keys(n: u64) -> u64 {
+    n.div_ceil(15)
+}
+
+/// Distinct keys in [`Workload::LargeState`] over `n` events: 4,000,000 at full size.
+pub fn large_state_keys(n: u64) -> u64 {
+    4 * n
+}
+
+/// The bytes that state may take in [`Workload::LargeState`] and [`Workload::Restore`].
+pub const STATE_MEMORY: usize = 128 << 20;
+/// The events whose outputs show that [`Workload::Restore`] has restored the right state.
+pub const EVENTS_AFTER_RESTORE: u64 = 1000;
+
 /// Events after each key has had one, in [`Workload::ManyKeys`] and [`Workload::ManyTimers`]:
 /// 10,000,000 at every size that is measured.
 pub fn scale_events(keys: u64) -> u64 {
@@ -87,6 +102,14 @@ pub enum Workload {
     Exchange,
     /// `keyed-sum` over a large state, which is written to disk every second.
     Checkpoint,
+    /// `checkpoint` with a struct for each key. Every event outputs `(key, a letter of its note, sum)`.
+    StructState,
+    /// `struct-state` over 4,000,000 keys, with 128 MiB of memory for them.
+    LargeState,
+    /// A checkpoint after 1% of 5,000,000 such keys have changed, against a full one.
+    FewChanges,
+    /// Restoring 1,000,000 and 10,000,000 such keys, with 128 MiB of memory for them.
+    Restore,
     /// How late processing-time timers run, idle and under load. Timer `j` outputs `(j, 0, 0)`.
     TimerLateness,
     /// `keyed-sum` over one event: the time from starting a process to its output, and its memory.
@@ -108,9 +131,9 @@ pub struct Size {
 
 impl Workload {
     /// The sizes that are measured, with Apache Flink's answers to them. Flink runs no handoff,
-    /// whose answer is that of the first events of `keyed-sum`, nor `many-keys` and `many-timers`,
-    /// whose answers were worked out apart from any engine. Those of the other workloads that it
-    /// lacks come from the tests' model.
+    /// whose answer is that of the first events of `keyed-sum`, nor `many-keys`, `many-timers`,
+    /// `few-changes` and `restore`, whose answers were worked out apart from any engine. Those of
+    /// the other workloads that it lacks come from the tests' model.
     pub fn sizes(self) -> Vec<Size> {
         let sizes: &[_] = match self {
             Self::KeyedSum | Self::StringKeys => {
@@ -129,6 +152,13 @@ impl Workload {
             Self::FanIn => &[(4_000_000, 4_000_000, 0x4a2d_e989_71d9_4a04)],
             Self::Exchange => &[(20_000_000, 20_000_000, 0xb1e9_6095_82ad_3168)],
             Self::Checkpoint => &[(15_000_000, 15_000_000, 0x69c6_542b_cb9c_e4e8)],
+            Self::StructState => &[(15_000_000, 15_000_000, 0x0342_5709_5bb8_6c4e)],
+            Self::LargeState => &[(1_000_000, 1_000_000, 0xb5aa_9c09_bf6c_d12e)],
+            Self::FewChanges => &[(5_000_000, 50_000, 0x028a_5f14_7f11_5408)],
+            Self::Restore => &[
+                (1_000_000, 1_000, 0x9d10_0fb6_d8a4_ea06),
+                (10_000_000, 1_000, 0x193f_67f1_6a3a_ddc9),
+            ],
             Self::Mailbox => &[(50_000_000, 1, 0x3313_16bf_e46f_b5ed)],
             Self::Handoff => &[(10_000_000, 10_000_000, 0x06c4_fd9a_fd19_7713)],
             Self::HandoffLatency => &[(2_000_000, 2_000_000, 0x8460_3258_793e_ae8e)],
@@ -155,7 +185,12 @@ impl Workload {
 
     /// Measured runs for each engine.
     pub fn runs(self) -> usize {
-        if self.is_paced() { 1 } else { 5 }
+        match self {
+            _ if self.is_paced() => 1,
+            // Each run first writes up to a gigabyte of state.
+            Self::LargeState | Self::FewChanges | Self::Restore => 3,
+            _ => 5,
+        }
     }
 
     /// The size of the warm-up for runs of size `n`.

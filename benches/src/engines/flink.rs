@@ -24,6 +24,8 @@ fn runner(workload: Workload) -> Option<Runner> {
         Workload::HandoffLatency,
         Workload::ManyKeys,
         Workload::ManyTimers,
+        Workload::FewChanges,
+        Workload::Restore,
     ];
     (!absent.contains(&workload)).then_some(Runner::External(launch))
 }

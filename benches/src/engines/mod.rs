@@ -82,7 +82,7 @@ mod tests {
                 Workload::ManyKeys | Workload::ManyTimers => 30,
                 Workload::HandoffLatency => 400,
                 Workload::Handoff | Workload::FanIn => 20_000,
-                Workload::SlidingDay => 1_050,
+                Workload::SlidingDay | Workload::LargeState => 1_050,
                 // The larger laps the timer wheel.
                 Workload::Sessions | Workload::IntervalJoin => effort(40_500, 300_500),
                 // The larger laps the timer wheel. All end between two watermarks.
@@ -114,6 +114,17 @@ mod tests {
     fn the_lateness_checksum_is_flinks() {
         let size = Workload::TimerLateness.sizes()[0];
         assert_eq!(model(Workload::TimerLateness, size.n), size.expected);
+    }
+
+    #[test]
+    #[ignore = "a million events are slow; CI runs it"]
+    fn the_model_gives_the_answers_for_accounts() {
+        use Workload::{FewChanges, LargeState, Restore};
+        for workload in [LargeState, FewChanges, Restore] {
+            for size in workload.sizes() {
+                assert_eq!(model(workload, size.n), size.expected, "{workload}");
+            }
+        }
     }
 
     #[test]

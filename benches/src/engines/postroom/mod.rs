@@ -3,6 +3,9 @@
 mod checkpoint;
 mod exchange;
 mod input;
+mod saving;
+mod state;
+mod stopwatch;
 mod windows;
 
 use std::convert::Infallible;
@@ -49,6 +52,10 @@ fn runner(workload: Workload) -> Option<Runner> {
         }
         Workload::TimerLateness => |n| lateness::run(n, timer_lateness),
         Workload::Checkpoint => return Some(Runner::Child(checkpoint::run)),
+        Workload::StructState => return Some(Runner::Child(state::in_memory)),
+        Workload::LargeState => return Some(Runner::Child(state::on_disk)),
+        Workload::FewChanges => return Some(Runner::Child(saving::few_changes)),
+        Workload::Restore => return Some(Runner::Child(saving::restore)),
         Workload::Startup => return Some(Runner::Child(startup)),
         Workload::ManyKeys => return Some(Runner::Child(many::<RunningSum>)),
         Workload::ManyTimers => return Some(Runner::Child(many::<Inactivity>)),
