@@ -4,10 +4,11 @@ use std::fs;
 use std::time::Duration;
 
 use postroom::inspect::{InspectError, Inspector, SavedCheckpoint, SavedEntry, SavepointEditor};
+use postroom::testing::run_until_idle;
 use postroom::{
     BoxError, CheckpointStore, Checkpoints, Context, EventTime, Handle, InputSender, IterSource,
     Job, KeyState, KeyedOperator, ManualClock, MemoryStore, RestoreFrom, Route, Session, Sliding,
-    State, Stream, Task, Timer, Tumbling, Windows,
+    State, StateMap, Stream, Task, Timer, Tumbling, Windows,
 };
 use postroom_tests::*;
 use tempfile::TempDir;
@@ -132,6 +133,7 @@ fn the_copy_of_a_checkpoint_that_builds_on_others_stands_alone() {
     job.checkpoint();
     job.input.send_all([7, 2000]).unwrap();
     let original = job.checkpoint();
+    assert!(job.dir.path().join("checkpoint-0000000001.data").exists());
     let before = ["sum", "count"].map(|operator| entries(&original, operator));
     let editor = SavepointEditor::new(&original).change("count", |_: &mut Entry| Ok(()));
     let copy = editor.save_in_store(MemoryStore::new(), "copy").unwrap();
@@ -265,5 +267,65 @@ fn a_job_goes_on_from_an_edit_of_what_several_tasks_saved() {
         assert_eq!(run_sums(20, tasks, start_from(&store, &edited)), 20);
         let sums = entries(&latest(), "sum").into_iter().map(Entry::into_key_and_value);
         assert!(sums.eq((0..10).map(|key| (key, Some(100 * key + 10 + key)))));
+    }
+}
+
+/// Remembers each number for a second.
+struct Seen;
+
+impl KeyedOperator for Seen {
+    type Key = ();
+    type In = i64;
+    type Out = i64;
+    type State = StateMap<i64, i64>;
+
+    fn time_to_live(&self) -> Option<Duration> {
+        Some(ms(1000))
+    }
+
+    fn on_record(
+        &mut self,
+        number: i64,
+        seen: &mut KeyState<(), Self::State>,
+        _: &mut Context<i64>,
+    ) -> Result<(), BoxError> {
+        seen.or_default().insert(number, 1);
+        Ok(())
+    }
+}
+
+#[test]
+fn the_elements_of_a_large_map_keep_their_expiries_and_new_ones_get_one() {
+    let (store, clock) = (MemoryStore::new(), ManualClock::new());
+    let build = |checkpoints: Checkpoints| {
+        let (sender, input) = postroom::input(512);
+        let seen = Stream::from_inputs([input], EventTime::given()).key_by(|_| ());
+        let pipeline = seen.process("seen", Seen).for_each("out", |_| Ok(())).clock(clock.clock());
+        (pipeline.checkpoints(checkpoints.every(Duration::MAX)).build().unwrap(), sender)
+    };
+    let (mut task, sender) = build(Checkpoints::in_store(store.clone()));
+    for (time, numbers) in [(0, 0..300), (200, 300..310)] {
+        clock.set(at(time));
+        sender.send_all(numbers).unwrap();
+        take(&mut task, Handle::checkpoint);
+    }
+    drop(task);
+
+    clock.set(at(400));
+    let original = Inspector::in_store(store.clone()).latest().unwrap().unwrap();
+    let change = |entry: &mut SavedEntry<(), StateMap<i64, i64>>| {
+        let seen = entry.value_mut().ok_or("no map")?;
+        Ok(_ = (seen.remove(&0), seen.insert(-1, 1)))
+    };
+    let editor = SavepointEditor::new(&original).clock(clock.clock()).change("seen", change);
+    let (mut task, _sender) =
+        build(start_from(&store, &editor.save_in_store(store.clone(), "a").unwrap()));
+    let seen = task.handle().keyed::<Seen>("seen").unwrap();
+    for (time, left) in [(900, 310), (1100, 11), (1300, 1), (1500, 0)] {
+        clock.set(at(time));
+        run_until_idle(&mut task).unwrap();
+        let length = seen.query((), |seen| seen.map_or(0, StateMap::len));
+        run_until_idle(&mut task).unwrap();
+        assert_eq!(answer(length), left, "at {time}");
     }
 }

@@ -1,6 +1,7 @@
 //! A restore's progress in the status, and cancelling it.
 
 use std::io;
+use std::num::NonZeroU16;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::task::Waker;
 use std::time::Instant;
@@ -226,12 +227,12 @@ fn a_task_that_is_cancelled_before_its_first_step_takes_nothing_over() {
 #[test]
 fn a_cancel_hides_no_failure_that_came_first() {
     let store = MemoryStore::new();
-    let dump = SavepointBuilder::new().keyed("notes", [(1_i64, 1_u8)]);
+    let dump = SavepointBuilder::new().key_groups(NonZeroU16::MIN);
     let from = RestoreFrom::Named(dump.save_in_store(store.clone(), "a").unwrap().name().clone());
     let checkpoints = Checkpoints::in_store(store).restore(from);
     let (task, _input) = spawn_task(checkpoints, &ManualClock::new(), &Log::default());
     task.cancel();
-    assert_says(&task.join().unwrap_err(), "was saved with values of type `u8`");
+    assert_says(&task.join().unwrap_err(), "the snapshot has 1 key groups");
 }
 
 #[test]

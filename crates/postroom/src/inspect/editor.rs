@@ -1,8 +1,9 @@
 //! Makes a savepoint from another, with some values changed.
 
 use std::path::Path;
+use std::time::Duration;
 
-use postroom_mailbox::{BoxError, Clock};
+use postroom_mailbox::{BoxError, Clock, Timestamp};
 
 use super::draft::{self, Draft};
 use super::reader::Reader;
@@ -11,6 +12,9 @@ use super::{InspectError, SavedCheckpoint, SavedEntry, StateKind};
 use crate::checkpoint::CheckpointStore;
 use crate::checkpoint::format::{Block, Manifest, first_batch};
 use crate::state::{Key, Problem, Schema, State};
+
+/// The state in which an operator saves its time to live, in milliseconds.
+const TIME_TO_LIVE: &str = "postroom.time-to-live";
 
 /// Makes a savepoint from a checkpoint or another savepoint, with some values changed or dropped.
 ///
@@ -63,6 +67,9 @@ impl<'a> SavepointEditor<'a> {
 
     /// Hands `change` each of an operator's [entries](super::SavedState::entries) that has a value,
     /// and saves the value that it leaves there. After an error no savepoint is made.
+    ///
+    /// A value keeps its expiry. An element that is inserted into a [collection](crate::StateMap), or
+    /// borrowed to be changed there, starts its time to live at the savepoint's time.
     pub fn change<K: Key, V: State>(
         self,
         operator: &str,
@@ -116,11 +123,17 @@ impl<'a> SavepointEditor<'a> {
             source.manifest_by_task()?;
         let outline = Manifest { input_ended, idle, ..Manifest::new(id, time, key_groups) };
         let mut draft = Draft::begin(store, name, outline, &self.clock)?;
+        let (time, mut changes) = (draft.manifest().time, Vec::new());
+        for (operator, change) in &mut self.changes {
+            changes.push((&*operator, change, expiry(self.original, operator, time)?));
+        }
         for task in &mut operators {
-            let mut change = self.changes.iter_mut().find(|(name, _)| *name == task.name);
+            let mut change = changes.iter_mut().find(|(name, ..)| **name == task.name);
             for state in &mut task.states {
                 match change.as_mut().filter(|_| state.kind != StateKind::Plain) {
-                    Some((_, change)) => *state = change.rewrite(source, state, &mut draft)?,
+                    Some((_, change, expiry)) => {
+                        *state = change.rewrite(source, state, *expiry, &mut draft)?
+                    }
                     None => {
                         let failed = |problem| source.error(&task.name, &state.name, problem);
                         copy(&mut state.blocks, source, &mut draft, failed)?;
@@ -132,6 +145,16 @@ impl<'a> SavepointEditor<'a> {
         draft.manifest().operators = operators;
         draft.publish(|_| Ok(()))
     }
+}
+
+/// When something that an operator writes at `time` expires, if it has a time to live.
+fn expiry(
+    checkpoint: &SavedCheckpoint,
+    operator: &str,
+    time: Timestamp,
+) -> Result<Option<Timestamp>, InspectError> {
+    let Ok(saved) = checkpoint.operator(operator)?.state(TIME_TO_LIVE) else { return Ok(None) };
+    Ok(saved.values()?.pop().map(|millis| time + Duration::from_millis(millis)))
 }
 
 /// Copies blocks as they are, and lists the copies in their place.

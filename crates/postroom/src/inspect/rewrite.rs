@@ -1,6 +1,6 @@
 //! Writes one task's table anew, with each value as the user's function leaves it.
 
-use postroom_mailbox::BoxError;
+use postroom_mailbox::{BoxError, Timestamp};
 
 use super::draft::Draft;
 use super::reader::Reader;
@@ -14,11 +14,13 @@ use crate::state::{
 
 /// A [`Rewriter`] with its types hidden.
 pub(super) trait Rewrite {
-    /// Returns what the manifest must list in place of `saved`.
+    /// Returns what the manifest must list in place of `saved`. With a time to live, `expiry` is that
+    /// of the elements that are put into a collection or changed there.
     fn rewrite(
         &mut self,
         source: &Reader,
         saved: &StateInfo,
+        expiry: Option<Timestamp>,
         draft: &mut Draft,
     ) -> Result<StateInfo, InspectError>;
 }
@@ -59,8 +61,12 @@ where
         &mut self,
         entry: Entry<'_>,
         decoder: &mut EntryDecoder<K, V>,
+        expiry: Option<Timestamp>,
     ) -> Result<Option<Vec<u8>>, Fault> {
-        let value = self.apply(SavedEntry::decode(entry, decoder)?)?;
+        let mut value = self.apply(SavedEntry::decode(entry, decoder)?)?;
+        if let Some((value, expiry)) = value.as_mut().zip(expiry) {
+            self.encoder.expire_new_elements(value, expiry);
+        }
         Ok(value.map(|value| self.encoder.value(&value)).transpose()?)
     }
 
@@ -88,6 +94,7 @@ where
         &mut self,
         source: &Reader,
         saved: &StateInfo,
+        expiry: Option<Timestamp>,
         draft: &mut Draft,
     ) -> Result<StateInfo, InspectError> {
         let operator = self.operator.clone();
@@ -101,7 +108,7 @@ where
                 Some(_) if saved.name == Sessions::STATE_NAME => {
                     self.new_sessions(old, &mut decoder)?
                 }
-                Some(_) => self.new_value(old, &mut decoder)?,
+                Some(_) => self.new_value(old, &mut decoder, expiry)?,
             };
             if value.is_none() {
                 // An expiry is stored among the timers, and goes with its value.

@@ -2,10 +2,11 @@
 
 use std::marker::PhantomData;
 
-use super::encoding::{
-    decode_key, describe, encode_key, has_one_encoding, is_plain, key_group, shape_of,
-};
+use postroom_mailbox::Timestamp;
+
+use super::encoding::{describe, has_one_encoding, key_group, shape_of};
 use super::error::Problem;
+use super::key_bytes::write_key;
 use super::{Key, Schema, SessionList};
 use crate::checkpoint::format::{Entry, StateInfo, StateKind};
 
@@ -35,12 +36,16 @@ impl<K: Key, V: 'static> EntryEncoder<K, V> {
         has_one_encoding::<K>()
     }
 
+    /// Has the elements of a collection expire at `end`, if no table has given them an expiry.
+    pub(crate) fn expire_new_elements(&self, value: &mut V, end: Timestamp) {
+        if let Some(elements) = &self.schema.elements {
+            elements.move_expiries(value, &|it| if it == Timestamp::MAX { end } else { it });
+        }
+    }
+
     pub(crate) fn key(&self, key: &K) -> Result<Vec<u8>, Problem> {
         let mut bytes = Vec::new();
-        encode_key(key, &mut bytes).map_err(|error| Problem::Encode(error.into()))?;
-        if !is_plain::<K>() && decode_key::<K>(&bytes).ok().as_ref() != Some(key) {
-            return Err(Problem::KeyAmbiguous);
-        }
+        write_key(key, &mut bytes)?;
         within_limit(bytes)
     }
 
