@@ -1,4 +1,4 @@
-//! Changes a real checkpoint of two tasks, mends its checksums, and restores and inspects it.
+//! Changes a real checkpoint of two tasks, mends its checksums, and restores, inspects and edits it.
 //!
 //! It may be refused, but nothing may panic, hang or take much memory, then or as the tasks run on.
 
@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use arbitrary::Arbitrary;
 use postroom::host::{Driver, KeyRouter, RestorePoint};
-use postroom::inspect::Inspector;
+use postroom::inspect::{Inspector, SavedEntry, SavepointEditor};
 use postroom::{
     BoxError, Chain, CheckpointId, CheckpointName, CheckpointStore, Element, ManualClock,
     MemoryStore, Share, TaskError, Timestamp,
@@ -91,6 +91,11 @@ fn inspect(store: MemoryStore) -> Result<(), BoxError> {
     _ = (format!("{checkpoint:?}"), checkpoint.size(), checkpoint.verify());
     for state in checkpoint.operators().flat_map(|operator| operator.states()) {
         _ = (state.value::<i64>(), state.entries::<i64, i64>().map(Iterator::count));
+    }
+    for operator in checkpoint.operators() {
+        let keep = |_: &mut SavedEntry<i64, i64>| Ok(());
+        let editor = SavepointEditor::new(&checkpoint).change(operator.name(), keep);
+        _ = editor.save_in_store(MemoryStore::new(), "edited");
     }
     Ok(())
 }
