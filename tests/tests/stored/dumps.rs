@@ -31,7 +31,10 @@ fn add_in_task(checkpoints: Checkpoints) -> Vec<i64> {
     let task = Stream::from_inputs([input], EventTime::given())
         .key_by(|n| *n)
         .process("sum", Sum)
-        .for_each("out", move |sum| Ok(out.push(sum)))
+        .for_each("out", move |sum| {
+            out.push(sum);
+            Ok(())
+        })
         .checkpoints(checkpoints)
         .build()
         .unwrap();

@@ -37,7 +37,7 @@ impl KeyedOperator for Count {
         cx: &mut Context<i64>,
     ) -> Result<(), BoxError> {
         *count.or_default() += 1;
-        cx.timestamp().into_iter().for_each(|time| _ = count.set_timer(Timer::event(time)));
+        cx.timestamp().into_iter().for_each(|time| count.set_timer(Timer::event(time)));
         Ok(())
     }
 }
@@ -150,7 +150,8 @@ fn values_that_are_migrated_are_saved_in_their_new_version() {
     let migrating = text().migrate(i64::schema(), |n| n.to_string());
     let edited = SavepointEditor::new(&job.checkpoint())
         .change_with("sum", migrating, |entry: &mut SavedEntry<i64, String>| {
-            Ok(entry.value_mut().ok_or("no value")?.push('!'))
+            entry.value_mut().ok_or("no value")?.push('!');
+            Ok(())
         })
         .save_in_store(MemoryStore::new(), "edited")
         .unwrap();
@@ -203,7 +204,10 @@ fn results_after_edit(windows: impl Into<Windows> + Copy) -> Vec<(i64, i64)> {
             .key_by(|_| 0_i64)
             .window(windows)
             .aggregate("total", Total)
-            .for_each("out", move |it| Ok(log.push((it.window.end.as_millis(), it.value))))
+            .for_each("out", move |it| {
+                log.push((it.window.end.as_millis(), it.value));
+                Ok(())
+            })
             .checkpoints(checkpoints);
         (task.build().unwrap(), sender)
     };
@@ -216,7 +220,8 @@ fn results_after_edit(windows: impl Into<Windows> + Copy) -> Vec<(i64, i64)> {
 
     let change = |entry: &mut Entry| {
         let total = entry.clear_value().filter(|total| *total != 2);
-        Ok(total.into_iter().for_each(|total| entry.set_value(10 * total)))
+        total.into_iter().for_each(|total| entry.set_value(10 * total));
+        Ok(())
     };
     let original = Inspector::in_store(store.clone()).latest().unwrap().unwrap();
     let editor = SavepointEditor::new(&original).change("total", change);
@@ -259,7 +264,10 @@ fn a_job_goes_on_from_an_edit_of_what_several_tasks_saved() {
         let latest = || Inspector::in_store(store.clone()).latest().unwrap().unwrap();
         run_sums(10, 3, Checkpoints::in_store(store.clone()));
         let edited = SavepointEditor::new(&latest())
-            .change("sum", |entry: &mut Entry| Ok(*entry.value_mut().ok_or("no sum")? *= 100))
+            .change("sum", |entry: &mut Entry| {
+                *entry.value_mut().ok_or("no sum")? *= 100;
+                Ok(())
+            })
             .save_in_store(store.clone(), "edited")
             .unwrap();
         assert_eq!(edited.operator("sum").unwrap().tasks(), 3);
@@ -315,7 +323,9 @@ fn the_elements_of_a_large_map_keep_their_expiries_and_new_ones_get_one() {
     let original = Inspector::in_store(store.clone()).latest().unwrap().unwrap();
     let change = |entry: &mut SavedEntry<(), StateMap<i64, i64>>| {
         let seen = entry.value_mut().ok_or("no map")?;
-        Ok(_ = (seen.remove(&0), seen.insert(-1, 1)))
+        seen.remove(&0);
+        seen.insert(-1, 1);
+        Ok(())
     };
     let editor = SavepointEditor::new(&original).clock(clock.clock()).change("seen", change);
     let (mut task, _sender) =

@@ -279,7 +279,8 @@ fn an_edited_copy_goes_on_as_the_original_does_but_for_the_changed_value() {
         .clock(clock.clock())
         .change("cities", |_: &mut SavedEntry<String, City>| Ok(()))
         .change_with("riders", u32::schema().version(3), |rider: &mut SavedEntry<u64, u32>| {
-            Ok(rider.set_value(70))
+            rider.set_value(70);
+            Ok(())
         })
         .save_in_dir(dir.path(), "edited")
         .unwrap();
