@@ -82,7 +82,12 @@ impl Restore {
     ) -> Result<Vec<Vec<u8>>, BoxError> {
         let (answer, answered) = bounded(1);
         let thread = std::thread::Builder::new().name("postroom-restore".to_owned());
-        thread.spawn(move || drop(answer.send((reader.read)(&blocks))))?;
+        thread.spawn(move || {
+            let read = (reader.read)(&blocks);
+            // It may keep the store locked, so it must be gone before the task can end.
+            drop(reader);
+            drop(answer.send(read));
+        })?;
         select! {
             recv(self.cancelled) -> _ => self.give_up(),
             recv(answered) -> read => read?,
