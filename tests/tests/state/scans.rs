@@ -1,9 +1,11 @@
 //! Reading all the keys of a running task.
 
 use std::collections::BTreeSet;
+use std::sync::Mutex;
 use std::time::Duration;
 
-use postroom::ReplyError;
+use postroom::{EventTime, Job, ReplyError, Route, Stream};
+use postroom_tests::Sum;
 
 use crate::support::*;
 
@@ -56,4 +58,33 @@ fn a_scan_of_a_task_that_has_ended_gives_one_error() {
     drop(task);
     let found: Vec<Result<_, ReplyError>> = std::thread::spawn(|| scan.collect()).join().unwrap();
     assert!(matches!(found[..], [Err(_)]));
+}
+
+#[test]
+fn a_job_is_scanned_task_by_task() {
+    let (numbers, input) = postroom::input::<i64>(1000);
+    let (mut job, input) = (Job::new("sums"), Mutex::new(Some(input)));
+    let exchange = job.exchange("read", "sum", Route::by_key(|n: &i64| *n));
+    job.state_memory(10_000).tasks("read", 1, move |task| {
+        let input = input.lock().unwrap().take();
+        Ok(Stream::from_inputs(input, EventTime::given()).send_to(task.output(exchange)))
+    });
+    let (summed, sums) = std::sync::mpsc::channel();
+    job.tasks("sum", 3, move |task| {
+        let summed = summed.clone();
+        Ok(task
+            .input(exchange)
+            .key_by(|n| *n)
+            .process("sums", Sum)
+            .for_each("out", move |n| Ok(summed.send(n)?)))
+    });
+    let job = job.spawn().unwrap();
+    numbers.send_all(0..1000).unwrap();
+    assert_eq!(sums.iter().take(1000).count(), 1000);
+    let scan = job.keyed::<Sum>("sums").unwrap().scan(|_, sum| *sum);
+    let mut found = scan.collect::<Result<Vec<_>, _>>().unwrap();
+    found.sort_unstable();
+    assert_eq!(found, Vec::from_iter((0..1000).zip(0..1000)));
+    job.finish();
+    job.join().unwrap();
 }

@@ -9,6 +9,7 @@ mod edits;
 mod equal_keys;
 mod forged;
 mod format_1;
+mod format_2;
 mod holder;
 mod inspect;
 mod support;

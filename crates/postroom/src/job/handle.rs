@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use postroom_mailbox::{Poster, Reply, ReplyError, Responder, reply};
 
 use super::Event;
-use crate::address::{KeyedAddress, OperatorAddress};
+use crate::address::{KeyedAddress, OperatorAddress, Scan};
 use crate::checkpoint::CheckpointId;
 use crate::keyed::KeyedOperator;
 use crate::operator::{Context, Operator};
@@ -180,6 +180,17 @@ impl<O: KeyedOperator<Key: Send>> JobKeyedAddress<O> {
         read: impl FnOnce(Option<&O::State>) -> R + Send + 'static,
     ) -> Reply<R> {
         self.ask(key, |owner, key| owner.query(key, read))
+    }
+
+    /// See [`KeyedAddress::scan`]. It goes through the tasks in turn, and a restart ends it with an error.
+    pub fn scan<R: Send + 'static>(
+        &self,
+        read: impl Fn(&O::Key, &O::State) -> R + Send + Sync + 'static,
+    ) -> Scan<O::Key, R> {
+        let tasks = self
+            .job
+            .find(&self.name, |group| group.iter().map(|it| it.keyed::<O>(&self.name)).collect());
+        KeyedAddress::scan_all(tasks.map_err(|error| ReplyError::Refused(error.to_string())), read)
     }
 
     fn ask<R>(

@@ -121,7 +121,9 @@ impl Disk {
             let message = format!("keyed state {problem}");
             *lock(&self.failure) = Some(problem);
             // Only a real panic says why before it aborts.
-            assert!(cfg!(panic = "unwind"), "{message}");
+            if !cfg!(panic = "unwind") {
+                panic!("{message}");
+            }
             std::panic::resume_unwind(Box::new(message))
         })
     }

@@ -86,7 +86,10 @@ impl<L: 'static, R: 'static> Bucket<L, R> {
             let next =
                 self.0.try_range(all.clone(), |place, _| match bounds.expiry(side, place.1) {
                     expiry if expiry > watermark => ControlFlow::Break(expiry),
-                    _ => ControlFlow::Continue(last = Some(*place)),
+                    _ => {
+                        last = Some(*place);
+                        ControlFlow::Continue(())
+                    }
                 });
             last.into_iter().for_each(|last| self.0.remove_range(*all.start()..=last));
             next.break_value()

@@ -77,7 +77,8 @@ where
                             {
                                 cx.emit_at(Late::result(pair(l, r)), place.1.max(*time));
                             }
-                            ControlFlow::Continue(*met = Some(*place))
+                            *met = Some(*place);
+                            ControlFlow::Continue(())
                         },
                     );
                     if meeting.is_break() {

@@ -87,7 +87,8 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
                     });
                 let namespace = N::from_stored(stored.window).expect("its window was checked");
                 let (entry, timers) = (Entry { key, namespace, value }, stored.timers.into_owned());
-                Ok(batch.push(Decoded { entry, timers, is_changed }))
+                batch.push(Decoded { entry, timers, is_changed });
+                Ok(())
             });
             if read.transpose().map_err(Self::error)?.is_none() {
                 return Ok(());
