@@ -7,12 +7,12 @@ use postroom_tests::*;
 
 use crate::job::{FULL, Job, files_of, seen};
 
-const MEND: &str = "free space or mend the store, then run again";
+const MEND: &str = "mend the store, then run again";
 const CHECK: &str = "check the store, or raise `Checkpoints::timeout`";
 const FAULTS: [(Mishap, &str); 3] = [
-    (FULL, "no storage space"),
-    (Mishap::Error(ErrorKind::PermissionDenied), "permission denied"),
-    (Mishap::Panic, "panicked: boom"),
+    (FULL, "no storage space; free space or"),
+    (Mishap::Error(ErrorKind::PermissionDenied), "permission denied;"),
+    (Mishap::Panic, "panicked: boom;"),
 ];
 
 #[test]
@@ -32,7 +32,7 @@ fn a_store_that_is_full_fails_or_panics_is_named_and_keeps_only_the_last_checkpo
             let job = Job::saved();
             let mut rig = job.start(|it| it);
             job.disk.set_trap(Trap::new(operation, file, mishap));
-            let message = format!("cannot write /store/{file}: {cause}; {MEND}");
+            let message = format!("cannot write /store/{file}: {cause} {MEND}");
             assert_says(&rig.send(0, [record(2)]).checkpoint().unwrap_err(), &message);
             assert_says(&rig.error(), &message);
             assert_eq!((job.notices(), job.files()), (vec!["aborted 2".into()], files_of(&[1])));
@@ -105,12 +105,20 @@ fn a_store_that_fails_or_panics_at_any_step_of_a_restore_never_starts_the_task_e
     for (mishap, cause) in FAULTS {
         for skip in 0.. {
             job.disk.set_trap(Trap { skip, ..Trap::new("", "", mishap) });
-            let Err(error) = job.try_start(job.checkpoints()) else { break };
+            let error = match job.try_start(job.checkpoints()) {
+                Err(error) => error,
+                Ok(_) if job.disk.sprung().is_none() => break,
+                // Only clearing up may fail unnoticed.
+                Ok(mut rig) => {
+                    assert_eq!(seen(&mut rig), [1]);
+                    continue;
+                }
+            };
             let operation = job.disk.sprung().unwrap();
             let (_, file) = operation.split_once(' ').unwrap();
-            assert_says(&error, &format!("{file}: {cause}; {MEND}"));
+            assert_says(&error, &file.replace(".unfinished-", ""));
+            assert_says(&error, &format!(": {cause} {MEND}"));
         }
-        assert_eq!(job.disk.sprung(), None);
     }
     job.disk.set_trap(None);
     assert_eq!(job.restored(), [1]);
@@ -139,7 +147,7 @@ fn a_folder_that_is_in_use_is_refused_until_its_task_ends() {
     let error = start().unwrap_err();
     assert!(matches!(error.cause().downcast_ref(), Some(CheckpointError::Locked { .. })));
     assert_says(&error, &format!("{} is in use by another process", dir.display()));
-    assert_says(&error, "stop that one, or use another folder");
+    assert_says(&error, "stop that one, or use another location");
 
     first.send(0, [record(1)]).handle.suspend();
     first.end().unwrap();

@@ -162,11 +162,11 @@ fn a_block_that_claims_gigabytes_is_refused_even_with_a_valid_checksum() {
 #[test]
 fn a_newer_format_is_refused_as_such_whatever_its_body() {
     let folder = Folder::new();
-    let newer = patched(&fs::read(&folder.manifest).unwrap(), 8, &2_u32.to_le_bytes());
+    let newer = patched(&fs::read(&folder.manifest).unwrap(), 8, &3_u32.to_le_bytes());
     for manifest in [with_valid_checksum(&newer), with_body(&newer, b"something new")] {
         fs::write(&folder.manifest, manifest).unwrap();
         let remedy = "upgrade postroom, or restore an older checkpoint";
-        folder.assert_refused(&folder.manifest, "has format 2", remedy);
+        folder.assert_refused(&folder.manifest, "has format 3", remedy);
     }
     folder.assert_restores(1, &[1]);
 }

@@ -63,9 +63,11 @@ impl Job {
         started
     }
 
-    /// The files in the store, but for the reservation of ids.
+    /// The files in the store, but for those of reservations and fencing.
     pub(crate) fn files(&self) -> Vec<String> {
-        self.disk.files(DIR).into_keys().filter(|name| !name.starts_with("reserved")).collect()
+        let is_mark =
+            |name: &str| ["reserved-", "owner-", "run-"].iter().any(|it| name.starts_with(it));
+        self.disk.files(DIR).into_keys().filter(|name| !is_mark(name)).collect()
     }
 
     /// Takes the notices so far.

@@ -5,6 +5,7 @@ mod committers;
 mod crashes;
 mod damage;
 mod ending;
+mod fencing;
 mod files;
 mod hosts;
 mod job;

@@ -195,7 +195,7 @@ fn only_the_newest_checkpoints_are_kept() {
         rig.handle.finish();
         rig.end().unwrap();
         assert_eq!(job.files(), files_of(kept));
-        assert_eq!(job.disk.files(crate::job::DIR).len(), 2 * kept.len() + 1);
+        assert_eq!(job.disk.files(crate::job::DIR).len(), 2 * kept.len() + 2);
     }
 }
 

@@ -2,7 +2,11 @@
 
 use std::time::Duration;
 
-/// How often, and how soon, a [`Job`](crate::Job) starts again from its last checkpoint.
+use crate::checkpoint::CheckpointError;
+use crate::runtime::TaskError;
+
+/// How often, and how soon, a [`Job`](crate::Job) starts again from its last checkpoint. One that
+/// is [fenced](CheckpointError::Fenced) never does.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[must_use]
 pub struct Restarts {
@@ -31,7 +35,15 @@ impl Restarts {
     }
 
     /// Counts the failure of a run that took this long. Returns the pause, if there is a restart.
-    pub(super) fn after_failure(&self, in_a_row: &mut u32, run: Duration) -> Option<Duration> {
+    pub(super) fn after_failure(
+        &self,
+        error: &TaskError,
+        in_a_row: &mut u32,
+        run: Duration,
+    ) -> Option<Duration> {
+        if error.cause().downcast_ref().is_some_and(CheckpointError::is_fenced) {
+            return None;
+        }
         let before = if run >= self.forgive_after { 0 } else { *in_a_row };
         *in_a_row = before.saturating_add(1);
         let pause = self.first_pause.saturating_mul(2_u32.saturating_pow(before));

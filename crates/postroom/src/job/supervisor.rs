@@ -247,7 +247,8 @@ impl Supervisor {
         self.handle.shared().status.last_failure = Some(error.to_string());
         let policy = self.job.restarts.filter(|_| self.on_running.is_none() && self.stop.is_none());
         let run = now.saturating_sub(self.run_began);
-        let Some(pause) = policy.and_then(|it| it.after_failure(&mut self.failures_in_a_row, run))
+        let Some(pause) =
+            policy.and_then(|it| it.after_failure(&error, &mut self.failures_in_a_row, run))
         else {
             tracing::error!(job = self.job.name, %error, "failed");
             return Some(Err(error));

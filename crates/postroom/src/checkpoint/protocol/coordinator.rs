@@ -161,11 +161,14 @@ impl<R> Coordinator<R> {
     /// Gives up the current checkpoint, after an error or once it has expired.
     pub(super) fn fail(&mut self, mut error: CheckpointError, now: Duration) {
         let Some((attempt, mut is_fatal)) = self.schedule.fail(now) else { return };
+        is_fatal |= error.is_fenced();
         if self.step == Step::Commit {
             // Only a restore can learn whether the commit happened. No output depends on a savepoint.
             is_fatal |= matches!(attempt.name, CheckpointName::Id(_));
-            let (checkpoint, cause) = (attempt.name.clone(), Box::new(error));
-            error = CheckpointError::OutcomeUnknown { checkpoint, cause };
+            if !error.is_fenced() {
+                let (checkpoint, cause) = (attempt.name.clone(), Box::new(error));
+                error = CheckpointError::OutcomeUnknown { checkpoint, cause };
+            }
         } else {
             let id = attempt.barrier.id();
             let abort = Directive::Abort(id, self.missing_part());

@@ -11,6 +11,10 @@ use crate::checkpoint::format::CheckpointId;
 /// It is called on the store's thread, so it may block, within the
 /// [timeout](crate::Checkpoints::timeout). It does not see savepoints.
 ///
+/// The store cannot fence a call to another system. If two processes may run at once, have
+/// [`committed`](Self::committed) make every later commit of an earlier run fail, as opening a Kafka
+/// producer with the same transactional id does.
+///
 /// ```
 /// use std::sync::{Arc, Mutex};
 /// use postroom::host::Committer;

@@ -12,7 +12,7 @@ use crate::checkpoint::format::{CheckpointName, FormatError};
 #[non_exhaustive]
 pub enum CheckpointError {
     /// The store returned an error, or panicked.
-    #[error("cannot {action} {file}: {cause}; free space or mend the store, then run again")]
+    #[error("cannot {action} {file}: {cause}; {}, then run again", remedy(.cause))]
     #[non_exhaustive]
     Store {
         /// What was being done.
@@ -24,10 +24,20 @@ pub enum CheckpointError {
     },
     /// Another task writes to the store.
     #[error(
-        "{location} is in use by another process or task; stop that one, or use another folder"
+        "{location} is in use by another process or task; stop that one, or use another location"
     )]
     #[non_exhaustive]
     Locked {
+        /// Where the store is.
+        location: String,
+    },
+    /// Another process has taken the store over. This is never tolerated, and a job does not restart.
+    #[error(
+        "{location} was taken over by another process, or emptied, so this one has stopped; start it \
+         again only if no other should be running"
+    )]
+    #[non_exhaustive]
+    Fenced {
         /// Where the store is.
         location: String,
     },
@@ -103,6 +113,16 @@ pub enum CheckpointError {
         /// Its manifest.
         file: String,
     },
+    /// An earlier process began a savepoint of this name, and could still write to it.
+    #[error(
+        "an earlier process began a savepoint of this name; choose another, or delete {file} once \
+         that process has ended"
+    )]
+    #[non_exhaustive]
+    SavepointBegun {
+        /// The file by which it holds the name.
+        file: String,
+    },
     /// A savepoint cannot have this name.
     #[error("{name:?} cannot name a savepoint; use 1 to 100 of a-z, 0-9, `-`, `_` and `.`")]
     #[non_exhaustive]
@@ -142,6 +162,21 @@ pub enum CheckpointError {
     /// A file is damaged, or too new.
     #[error(transparent)]
     Format(#[from] FormatError),
+}
+
+impl CheckpointError {
+    pub(crate) fn is_fenced(&self) -> bool {
+        matches!(self, Self::Fenced { .. })
+    }
+}
+
+fn remedy(cause: &BoxError) -> &'static str {
+    match cause.downcast_ref().map(io::Error::kind) {
+        Some(io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded) => {
+            "free space or mend the store"
+        }
+        _ => "mend the store",
+    }
 }
 
 /// Where a store is, for errors.

@@ -11,7 +11,11 @@ use crate::fs::{Disk, File, FileSystem};
 /// The start of the name of a file that is not finished.
 const UNFINISHED: &str = ".unfinished-";
 
-/// Keeps checkpoints in a folder, which is made if it is missing and locked while a task uses it.
+/// Keeps checkpoints in a folder, which is made if it is missing.
+///
+/// A lock refuses a second task while one uses it. Where that lock does not hold, as between some
+/// machines that share a folder, the second takes over and the first is
+/// [fenced](crate::CheckpointError::Fenced).
 #[derive(derive_more::Debug)]
 #[debug("FolderStore({:?})", self.dir)]
 pub struct FolderStore {
@@ -31,6 +35,13 @@ impl FolderStore {
     pub fn on(self, file_system: impl FileSystem) -> Self {
         Self { fs: Arc::new(file_system), ..self }
     }
+
+    fn remove(&self, name: &str) -> io::Result<()> {
+        match self.fs.remove(&self.dir.join(name)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            removed => removed,
+        }
+    }
 }
 
 impl CheckpointStore for FolderStore {
@@ -41,10 +52,12 @@ impl CheckpointStore for FolderStore {
     fn lock(&mut self) -> io::Result<()> {
         self.fs.create_dir(&self.dir)?;
         if self.lock.is_none() {
-            self.lock = Some(self.fs.lock_dir(&self.dir)?);
-        }
-        for name in self.fs.list(&self.dir)?.iter().filter(|name| name.starts_with(UNFINISHED)) {
-            self.fs.remove(&self.dir.join(name))?;
+            let lock = self.fs.lock_dir(&self.dir)?;
+            // Not at a restart, when they could be a successor's.
+            for name in self.fs.list(&self.dir)?.iter().filter(|it| it.starts_with(UNFINISHED)) {
+                self.remove(name)?;
+            }
+            self.lock = Some(lock);
         }
         // A process that died may have left a manifest that is visible but not yet durable.
         self.fs.sync_dir(&self.dir)
@@ -68,10 +81,7 @@ impl CheckpointStore for FolderStore {
     }
 
     fn delete(&mut self, name: &str) -> io::Result<()> {
-        match self.fs.remove(&self.dir.join(name)) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
-            _ => self.fs.sync_dir(&self.dir),
-        }
+        self.remove(name).and_then(|()| self.fs.sync_dir(&self.dir))
     }
 }
 

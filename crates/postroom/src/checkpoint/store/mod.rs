@@ -2,8 +2,10 @@
 
 mod commit;
 mod error;
+mod fence;
 mod folder;
 mod history;
+mod marks;
 mod memory;
 mod merging;
 mod open;
@@ -57,13 +59,16 @@ pub trait CheckpointStore: Send + 'static {
     /// Where the files are, for messages.
     fn location(&self) -> String;
 
-    /// Takes the store for one writer until it is dropped, and makes every file that it lists
-    /// durable. Fails with [`io::ErrorKind::WouldBlock`] if another writer has it. It comes before
+    /// Readies the store for writing, and makes every file that it lists durable. It comes before
     /// any change, and again each time that a job restarts. A reader never calls it, and nor does a
-    /// [`PartStore`](crate::host::PartStore), which writes under its publisher's lock.
+    /// [`PartStore`](crate::host::PartStore).
+    ///
+    /// A store that knows of another live writer may refuse with [`io::ErrorKind::WouldBlock`].
+    /// Otherwise this writer takes over, and the other is [fenced](CheckpointError::Fenced).
     fn lock(&mut self) -> io::Result<()>;
 
-    /// The names of the finished files, in any order.
+    /// The names of the finished files, in any order. Fencing rests on this: it must show every
+    /// finish and deletion that returned before the call, in any process.
     fn list(&mut self) -> io::Result<Vec<String>>;
 
     /// Reads `length` bytes from `offset`, or as many as the file has. The numbers may come from a

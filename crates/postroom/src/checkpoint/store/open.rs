@@ -1,12 +1,10 @@
-//! Locks a store at the start of a run, and chooses the checkpoint to restore.
+//! Takes a store at the start of a run, and chooses the checkpoint to restore.
 
 use std::io;
 
 use super::storage::published;
 use super::{CheckpointError, Storage, commit};
-use crate::checkpoint::format::{
-    CheckpointId, CheckpointName, Manifest, Start, of_reservation_file,
-};
+use crate::checkpoint::format::{CheckpointId, CheckpointName, Manifest, Start};
 
 /// Which checkpoint a task starts from.
 ///
@@ -40,6 +38,10 @@ pub(crate) struct Opened {
 
 impl Storage {
     pub(crate) fn open(&mut self, restore: RestoreFrom) -> Result<Opened, CheckpointError> {
+        self.try_open(restore).map_err(|error| self.explain(error))
+    }
+
+    fn try_open(&mut self, restore: RestoreFrom) -> Result<Opened, CheckpointError> {
         let lock = || match self.store.lock() {
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(false),
             locked => locked.map(|()| true),
@@ -47,15 +49,16 @@ impl Storage {
         if !self.location.attempt("open", None, lock)? {
             return Err(CheckpointError::Locked { location: self.location.of(None) });
         }
-        let files = self.files()?;
+        let owner = self.take_over()?;
+        let files = self.owned_files()?;
         let mut ids = Vec::from_iter(published(&files).iter().filter_map(CheckpointName::id));
         let newest = self.last_committed(&ids, &restore)?;
         let restore = self.choose(restore, newest.map(CheckpointName::Id))?;
         let is_branch =
             restore.as_ref().is_some_and(|(name, _)| name.id() != newest || newest.is_none());
-        let reserved = files.iter().filter_map(|file| of_reservation_file(file)).max();
+        let reserved = self.close_gap(owner, &files)?;
         let restored = restore.as_ref().map(|(_, manifest)| manifest.id);
-        let latest = newest.max(ids.last().copied()).max(reserved).max(restored);
+        let latest = newest.max(reserved).max(restored);
         ids.retain(|id| Some(*id) > newest && Some(*id) != restored);
         self.uncommitted = ids;
         self.history.reset(restore.as_ref().filter(|_| !is_branch).map(|(_, it)| it.clone()));

@@ -12,6 +12,7 @@ use std::sync::atomic::AtomicBool;
 use postroom_mailbox::Panicked;
 
 use super::history::History;
+use super::marks::{Gap, Owner};
 use super::{CheckpointError, CheckpointStore, Committer, Location, StoreWriter, commit};
 use crate::checkpoint::format::{
     Block, CheckpointId, CheckpointName, FormatError, Manifest, Start, of_reservation_file,
@@ -45,6 +46,10 @@ pub(crate) struct Storage {
     /// With a committer, the number of the last checkpoint that it committed, or 0.
     pub(super) follows: Option<u64>,
     pub(crate) location: Location,
+    /// Set once the store has been taken over.
+    pub(super) owner: Option<Owner>,
+    /// Numbers this owner's gaps.
+    pub(super) runs: u64,
     draft: Option<Draft>,
     pub(super) history: History,
     /// Copied into every manifest that is written.
@@ -63,6 +68,8 @@ impl Storage {
             committer: None,
             follows: None,
             location,
+            owner: None,
+            runs: 0,
             draft: None,
             history: History::default(),
             starts: vec![],
@@ -157,25 +164,35 @@ impl Storage {
         name: CheckpointName,
         is_remote: bool,
     ) -> Result<(), CheckpointError> {
-        let files = self.files()?;
-        if files.contains(&name.manifest_file()) {
-            return Err(CheckpointError::SavepointExists {
-                file: self.location.of(Some(&name.manifest_file())),
-            });
-        }
-        self.history.offer_base(&files);
-        // Once a later checkpoint is committed, these would pass for older ones that were committed.
-        for file in self.uncommitted.iter().map(|id| CheckpointName::Id(*id).manifest_file()) {
-            self.location.attempt("delete", Some(&file), || self.store.delete(&file))?;
-        }
-        self.uncommitted.clear();
-        self.put(&reservation_file(id), &[])?;
-        let older = files.iter().filter(|file| of_reservation_file(file).is_some());
-        older.for_each(|file| _ = self.delete(file));
-        let first = (!is_remote).then(|| self.create(&name.data_file(0))).transpose()?;
+        self.stop_if_fenced()?;
+        let first = self
+            .claim(&name)
+            .and_then(|()| self.reserve(id, &name))
+            .and_then(|()| (!is_remote).then(|| self.create(&name.data_file(0))).transpose());
+        let first = first.map_err(|error| {
+            self.release(&name);
+            self.explain(error)
+        })?;
         let files = BTreeMap::from_iter(first.map(|file| (0, file)));
         self.draft =
             Some(Draft { id, name, files, is_remote, written: 0, error: None, sealed: None });
+        Ok(())
+    }
+
+    fn reserve(&mut self, id: CheckpointId, name: &CheckpointName) -> Result<(), CheckpointError> {
+        self.put(&reservation_file(id), &[])?;
+        let files = self.owned_files()?;
+        for older in files.iter().filter(|file| of_reservation_file(file).is_some_and(|it| it < id))
+        {
+            self.delete(older);
+        }
+        self.check_name_is_free(name, &files)?;
+        self.history.offer_base(&files);
+        // Once a later checkpoint is committed, these would pass for older ones that were committed.
+        for id in self.uncommitted.clone() {
+            self.try_delete(&CheckpointName::Id(id).manifest_file())?;
+        }
+        self.uncommitted.clear();
         Ok(())
     }
 
@@ -200,7 +217,7 @@ impl Storage {
         let mut draft = self.draft.take().expect("a checkpoint is begun before it is sealed");
         let sealed = self.seal_draft(&mut draft, parts);
         self.draft = Some(draft);
-        sealed.inspect_err(|_| self.discard())
+        self.stop_if_fenced().and(sealed).inspect_err(|_| self.discard())
     }
 
     fn seal_draft(
@@ -258,10 +275,17 @@ impl Storage {
         let draft =
             self.draft.take().and_then(|mut it| Some((it.name, it.files.remove(&0)?, it.sealed?)));
         let (name, file, sealed) = draft.expect("a checkpoint is sealed before it is committed");
-        self.location.attempt("publish", Some(&name.manifest_file()), || file.finish())?;
+        self.location
+            .attempt("publish", Some(&name.manifest_file()), || file.finish())
+            .map_err(|error| self.explain(error))?;
+        self.release(&name);
+        // No run restores a savepoint unasked, so one that a successor has not seen does no harm.
         let Some(id) = name.id() else { return Ok(()) };
+        self.owned_files()?;
         if let Some(committer) = &mut self.committer {
-            commit::attempt(|| committer.commit(id))?;
+            commit::attempt(|| committer.commit(id)).map_err(|error| self.explain(error))?;
+            // A successor may have asked the committer before this commit reached it.
+            self.owned_files()?;
             self.follows = Some(id.get());
         }
         self.history.merge.take_if(|_| sealed.has_merge);
@@ -273,22 +297,28 @@ impl Storage {
     pub(crate) fn discard(&mut self) {
         if let Some(Draft { name, files, .. }) = self.draft.take() {
             files.into_values().for_each(|file| drop(Panicked::catch(|| drop(file))));
-            let mut data = self.files().unwrap_or_default();
+            let mut data = self.owned_files().unwrap_or_default();
             data.retain(|file| CheckpointName::of_data_file(file).as_ref() == Some(&name));
             data.iter().for_each(|file| _ = self.delete(file));
+            self.release(&name);
         }
+    }
+
+    pub(super) fn try_delete(&mut self, file: &str) -> Result<(), CheckpointError> {
+        self.location.attempt("delete", Some(file), || self.store.delete(file))
     }
 
     /// A file that cannot be deleted only takes up space, and is tried again by the next prune.
     pub(super) fn delete(&mut self, file: &str) -> bool {
-        let deleted = self.location.attempt("delete", Some(file), || self.store.delete(file));
-        deleted.inspect_err(|error| tracing::warn!(%error, "a file stays")).is_ok()
+        self.try_delete(file).inspect_err(|error| tracing::warn!(%error, "a file stays")).is_ok()
     }
 }
 
 pub(super) fn published(files: &[String]) -> Vec<CheckpointName> {
     let mut names: Vec<_> =
         files.iter().filter_map(|file| CheckpointName::of_manifest_file(file)).collect();
+    let gaps = Vec::from_iter(Gap::all(files));
+    names.retain(|name| !name.id().is_some_and(|id| Gap::voids(&gaps, id)));
     names.sort();
     names
 }

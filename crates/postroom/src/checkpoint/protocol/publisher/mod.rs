@@ -20,7 +20,7 @@ pub(crate) type Requester = Responder<CheckpointId>;
 
 /// Makes checkpoints from the snapshots of several chains. Every task and [job](crate::Job) with
 /// checkpoints has one. A host opens one for its [drivers](crate::host::Driver), which may be in
-/// other processes. It holds the store's lock until it is dropped.
+/// other processes. It owns the store until it is dropped, or another takes it over.
 ///
 /// ```
 /// use std::task::Waker;
@@ -125,7 +125,9 @@ impl Publisher {
             RestorePoint::stored(manifest, name, client.location.clone(), move |own, blocks| {
                 let file = blocks.first().map(|block| block.file().name(own));
                 let (own, blocks) = (own.clone(), blocks.to_vec());
-                client.wait_for(file.as_deref(), timeout, move |it| it.read_blocks(&own, &blocks))
+                client.wait_for(file.as_deref(), timeout, move |it| {
+                    it.read_blocks(&own, &blocks).map_err(|error| it.explain(error))
+                })
             })
         }))
     }
@@ -146,8 +148,9 @@ impl Publisher {
         // Sinks are about to discard what only newer checkpoints hold, so a restart must not pick those.
         if let Some((name, id)) = self.restored.clone().zip(self.branch.take()) {
             let file = name.data_file(0);
-            self.client()
-                .wait_for(Some(&file), self.policy.timeout, move |it| it.copy(&name, id))?;
+            self.client().wait_for(Some(&file), self.policy.timeout, move |it| {
+                it.copy(&name, id).map_err(|error| it.explain(error))
+            })?;
         }
         self.restore = RestoreFrom::LatestIfAny;
         Ok(())
