@@ -7,7 +7,7 @@
 //! ```
 //!
 //! Kill the second at any moment and start it again, with any `--parallelism`: `out` ends up with
-//! each row exactly once.
+//! each row exactly once. `--checkpoints s3://bucket/path` uses the `AWS_*` environment variables.
 
 use std::fs::File;
 use std::io::{BufWriter, Write};

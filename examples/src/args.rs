@@ -5,8 +5,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::ValueEnum;
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use postroom::Checkpoints;
 
+use crate::place::Place;
 use crate::reading::Reading;
 
 const WEEK: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/data/departures-week1.csv");
@@ -37,9 +39,9 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     pub(crate) out: Option<PathBuf>,
 
-    /// Keep checkpoints in this folder, and continue from the latest one
-    #[arg(long, value_name = "DIR")]
-    pub(crate) checkpoints: Option<PathBuf>,
+    /// Keep checkpoints in this folder or at s3://bucket/path, and continue from the latest one
+    #[arg(long, value_name = "DIR", value_parser = PathBufValueParser::new().try_map(Place::new))]
+    pub(crate) checkpoints: Option<Place>,
 
     /// The time between checkpoints, such as 50ms or 2m
     #[arg(long, value_name = "TIME", default_value = "1s")]
@@ -56,7 +58,7 @@ pub struct Args {
 
 impl Args {
     pub(crate) fn checkpoints(&self) -> Option<Checkpoints> {
-        Some(Checkpoints::in_dir(self.checkpoints.as_ref()?).every(self.checkpoint_every))
+        Some(self.checkpoints.as_ref()?.checkpoints().every(self.checkpoint_every))
     }
 }
 

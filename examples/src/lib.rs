@@ -5,6 +5,7 @@
 mod args;
 mod count;
 mod paced;
+mod place;
 mod print;
 mod program;
 mod progress;

@@ -187,10 +187,9 @@ impl Program {
 
         match (report.outcome(), &self.args.checkpoints) {
             (Outcome::Finished, _) => Ok(()),
-            (_, Some(dir)) => Ok(writeln!(
+            (_, Some(place)) => Ok(writeln!(
                 stderr,
-                "suspended with a checkpoint in {}; run the same command to continue",
-                dir.display()
+                "suspended with a checkpoint in {place}; run the same command to continue"
             )?),
             (_, None) => {
                 Err("stopped early; a run can continue only with --checkpoints DIR".into())

@@ -1,11 +1,10 @@
 //! An output folder and a checkpoint folder, and the processes that use them.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{env, fs, thread};
 
 use tempfile::TempDir;
 
@@ -17,11 +16,31 @@ pub(crate) type Files = BTreeMap<String, String>;
 pub(crate) struct Job {
     dir: TempDir,
     pub(crate) flink: Flink,
+    checkpoints: String,
+    variables: Vec<(&'static str, String)>,
 }
 
 impl Job {
     pub(crate) fn new(flink: Flink) -> Self {
-        Self { dir: TempDir::new_in(SCRATCH).unwrap(), flink }
+        let dir = TempDir::new_in(SCRATCH).unwrap();
+        Self { dir, flink, checkpoints: "checkpoints".to_owned(), variables: Vec::new() }
+    }
+
+    /// Keeps its checkpoints on the server that `.ci/with-s3` has started.
+    pub(crate) fn in_s3(flink: Flink) -> Self {
+        let setting = |name| {
+            env::var(format!("POSTROOM_S3_{name}")).expect("run this test through .ci/with-s3")
+        };
+        let job = Self::new(flink);
+        let path = job.dir.path().file_name().unwrap().display();
+        let checkpoints = format!("s3://{}/flights{path}", setting("BUCKET"));
+        let variables = vec![
+            ("AWS_ENDPOINT", format!("http://{}", setting("ADDRESS"))),
+            ("AWS_ALLOW_HTTP", "true".to_owned()),
+            ("AWS_ACCESS_KEY_ID", setting("KEY")),
+            ("AWS_SECRET_ACCESS_KEY", setting("SECRET")),
+        ];
+        Self { checkpoints, variables, ..job }
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
@@ -32,13 +51,18 @@ impl Job {
     pub(crate) fn command(&self, input: &Path, args: &str) -> Command {
         let mut command = flights();
         command.current_dir(&self.dir).arg(input).args(args.split_whitespace());
+        if !self.variables.is_empty() {
+            // The caller's own settings could lead to a real bucket.
+            command.env_clear().envs(self.variables.clone());
+        }
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
 
-    /// Starts a run with both folders.
+    /// Starts a run with output and checkpoints.
     pub(crate) fn start(&self, args: &str) -> Process {
-        let args = format!("--out out --checkpoints checkpoints {} {args}", self.flink.args);
+        let args =
+            format!("--out out --checkpoints {} {} {args}", self.checkpoints, self.flink.args);
         Process::spawn(&mut self.command(&self.flink.input, &args))
     }
 

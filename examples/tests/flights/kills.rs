@@ -3,7 +3,7 @@
 //! `KILL_SEED` picks other moments. For the year, where `KILLS` is the least number of kills:
 //!
 //! ```text
-//! KILLS=200 cargo test --release -p postroom-examples --test flights -- --ignored --nocapture
+//! KILLS=200 cargo test --release -p postroom-examples --test flights -- --ignored --nocapture year
 //! ```
 
 use std::collections::HashSet;
@@ -59,6 +59,14 @@ fn both_queries_survive_kills_with_another_parallelism_each_time() {
 }
 
 #[test]
+#[ignore = "needs an S3 server"]
+fn both_queries_survive_kills_and_rescaling_with_checkpoints_in_s3() {
+    for flink in [Flink::week(), Flink::new("sessions", "week1")] {
+        assert_jobs_survive_kills(Job::in_s3, &flink, week_kills(), &SIZES);
+    }
+}
+
+#[test]
 fn both_queries_give_flinks_rows_at_every_parallelism() {
     for (query, tasks) in ["hourly", "sessions"].into_iter().flat_map(|it| SIZES.map(|n| (it, n))) {
         let job = Job::new(Flink::new(query, "week1"));
@@ -71,6 +79,15 @@ fn both_queries_give_flinks_rows_at_every_parallelism() {
 }
 
 fn assert_survives_kills(flink: &Flink, least_kills: u32, sizes: &[u32]) {
+    assert_jobs_survive_kills(Job::new, flink, least_kills, sizes);
+}
+
+fn assert_jobs_survive_kills(
+    new: fn(Flink) -> Job,
+    flink: &Flink,
+    least_kills: u32,
+    sizes: &[u32],
+) {
     let seed = setting("KILL_SEED", 1);
     println!("KILL_SEED={seed}");
     let mut random = fastrand::Rng::with_seed(seed.into());
@@ -79,7 +96,7 @@ fn assert_survives_kills(flink: &Flink, least_kills: u32, sizes: &[u32]) {
     // A job finishes early if this thread oversleeps. Another then takes the remaining kills.
     let mut kills = 0;
     for _ in 0..10 {
-        kills += kill_until_finished(&Job::new(flink.clone()), rate.max(1), sizes, &mut random);
+        kills += kill_until_finished(&new(flink.clone()), rate.max(1), sizes, &mut random);
         if kills >= least_kills {
             return;
         }

@@ -4,6 +4,8 @@
 
 mod cluster;
 mod embed;
+#[cfg(unix)]
+mod fencing;
 mod inputs;
 mod job;
 mod kills;
