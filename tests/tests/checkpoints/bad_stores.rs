@@ -116,8 +116,9 @@ fn a_store_that_fails_or_panics_at_any_step_of_a_restore_never_starts_the_task_e
             };
             let operation = job.disk.sprung().unwrap();
             let (_, file) = operation.split_once(' ').unwrap();
-            assert_says(&error, &file.replace(".unfinished-", ""));
-            assert_says(&error, &format!(": {cause} {MEND}"));
+            let is_of_fencing = file.contains("owner-") || file.contains("run-");
+            let file = if is_of_fencing { "/store" } else { file };
+            assert_says(&error, &format!("{file}: {cause} {MEND}"));
         }
     }
     job.disk.set_trap(None);

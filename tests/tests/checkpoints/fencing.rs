@@ -260,7 +260,7 @@ fn wherever_a_process_freezes_the_next_restore_is_of_its_successors_state() {
                 assert!(complete.iter().all(|it| state.contains(it)), "{skip}: {complete:?}");
                 // It ends without a last checkpoint, as in a crash.
                 drop(second);
-                place.inspector().latest().unwrap().iter().for_each(|it| _ = it.verify().unwrap());
+                place.inspector().latest().unwrap().iter().for_each(|it| it.verify().unwrap());
                 assert_eq!(place.restored(), state, "{skip}");
                 frozen += 1;
             }

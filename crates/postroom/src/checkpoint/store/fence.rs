@@ -23,7 +23,7 @@ impl Storage {
             return Ok(owner);
         }
         let owner = Owner::after(&self.files()?);
-        self.put(&owner.file(), &[])?;
+        self.mark(&owner.file(), None)?;
         let files = self.files()?;
         if Owner::all(&files).all(|it| it < owner) {
             let cause = "its listing lacks a file that was just written, so it cannot fence".into();
@@ -36,9 +36,14 @@ impl Storage {
         self.check(owner, &files)?;
         // A listing that is under way may miss files as they come and go, but not one long gone.
         for earlier in Owner::all(&files).filter(|it| *it < owner) {
-            self.try_delete(&earlier.file())?;
+            self.location.attempt("take over", None, || self.store.delete(&earlier.file()))?;
         }
         Ok(*self.owner.insert(owner))
+    }
+
+    /// An error names `subject` instead, since a mark's name is random and means nothing to a user.
+    fn mark(&mut self, file: &str, subject: Option<&str>) -> Result<(), CheckpointError> {
+        self.location.attempt("write", subject, || self.store.create(file)?.finish())
     }
 
     /// Lists the files. If that succeeds, any successor will see all that was written before.
@@ -82,7 +87,7 @@ impl Storage {
         self.runs += 1;
         let newest = newest.map_or(0, CheckpointId::get);
         // Even an empty gap is written, to overrule that of a predecessor which saw less.
-        self.put(&Gap { owner, run: self.runs, newest, reserved: reserved.get() }.file(), &[])?;
+        self.mark(&Gap { owner, run: self.runs, newest, reserved: reserved.get() }.file(), None)?;
         self.owned_files()?;
         for covered in Gap::all(files).filter(|gap| gap.newest == newest) {
             self.delete(&covered.file());
@@ -92,7 +97,7 @@ impl Storage {
 
     /// Checkpoints have ids of their own, but a successor could be given the same name for a savepoint.
     pub(super) fn claim(&mut self, name: &CheckpointName) -> Result<(), CheckpointError> {
-        self.claim_file(name).map_or(Ok(()), |file| self.put(&file, &[]))
+        self.claim_file(name).map_or(Ok(()), |file| self.mark(&file, Some(&name.manifest_file())))
     }
 
     /// Call it only once nothing more will be written or deleted under that name.

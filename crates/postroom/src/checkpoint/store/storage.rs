@@ -304,7 +304,7 @@ impl Storage {
         }
     }
 
-    pub(super) fn try_delete(&mut self, file: &str) -> Result<(), CheckpointError> {
+    fn try_delete(&mut self, file: &str) -> Result<(), CheckpointError> {
         self.location.attempt("delete", Some(file), || self.store.delete(file))
     }
 
