@@ -17,8 +17,17 @@ static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| build("flights"));
 
 /// Cargo neither builds examples for a single test nor tells tests where they are.
 pub(crate) fn build(example: &str) -> PathBuf {
+    let mut cargo = Command::new(env!("CARGO"));
+    // Cargo has set these for the test. `ring` watches them, and would be built again each time.
+    for (name, _) in std::env::vars_os() {
+        let is_of_test =
+            |it: &str| it.starts_with("CARGO_PKG_") || it.starts_with("CARGO_MANIFEST_");
+        if name.to_str().is_some_and(is_of_test) {
+            cargo.env_remove(name);
+        }
+    }
     // With `--workspace` the features match those of a full test run, whose build is then reused.
-    let build = Command::new(env!("CARGO"))
+    let build = cargo
         .args(["build", "--workspace", "--example", example, "--message-format=json"])
         .args((!cfg!(debug_assertions)).then_some("--release"))
         .arg("--target-dir")
