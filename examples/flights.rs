@@ -15,6 +15,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use bytesize::ByteSize;
 use clap::Parser;
 use postroom::status::Timeline;
 use postroom::{BoxError, Job, Pipeline, Route, Stream};
@@ -31,13 +32,18 @@ struct Command {
     #[arg(long, value_name = "TASKS", default_value = "1")]
     parallelism: NonZeroUsize,
 
+    /// Keep about this much state in memory, such as 1MiB, and the rest on the disk
+    #[arg(long, value_name = "SIZE")]
+    state_memory: Option<ByteSize>,
+
     /// Write the last million things that the tasks ran to this file, for Perfetto to open
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
 }
 
 fn main() -> ExitCode {
-    let Command { args, parallelism, trace } = Command::parse();
+    let Command { args, parallelism, state_memory, trace } = Command::parse();
+    let memory = state_memory.map(|size| usize::try_from(size.as_u64()).unwrap_or(usize::MAX));
     Program::main(args, |program| {
         let create = |path: PathBuf| {
             File::create(&path).map_err(|it| {
@@ -47,10 +53,10 @@ fn main() -> ExitCode {
         let trace = trace.map(create).transpose()?.map(|file| (Timeline::new(1_000_000), file));
         let timeline = trace.as_ref().map(|(timeline, _)| timeline);
         let ended = match (program.query(), parallelism.get()) {
-            (QueryName::Hourly, 1) => as_one_task::<Hourly>(program, timeline),
-            (QueryName::Hourly, tasks) => as_a_job::<Hourly>(program, tasks, timeline),
-            (QueryName::Sessions, 1) => as_one_task::<Sessions>(program, timeline),
-            (QueryName::Sessions, tasks) => as_a_job::<Sessions>(program, tasks, timeline),
+            (QueryName::Hourly, 1) => as_one_task::<Hourly>(program, memory, timeline),
+            (QueryName::Hourly, tasks) => as_a_job::<Hourly>(program, tasks, memory, timeline),
+            (QueryName::Sessions, 1) => as_one_task::<Sessions>(program, memory, timeline),
+            (QueryName::Sessions, tasks) => as_a_job::<Sessions>(program, tasks, memory, timeline),
         };
         // A run that has failed or was stopped is the one most worth looking at.
         ended.and(trace.map_or(Ok(()), |(timeline, file)| write_trace(&timeline, file)))
@@ -63,9 +69,14 @@ fn write_trace(timeline: &Timeline, file: File) -> Result<(), BoxError> {
     Ok(out.flush()?)
 }
 
-fn as_one_task<Q: Query>(program: &Program, timeline: Option<&Timeline>) -> Result<(), BoxError> {
+fn as_one_task<Q: Query>(
+    program: &Program,
+    memory: Option<usize>,
+    timeline: Option<&Timeline>,
+) -> Result<(), BoxError> {
     let rows = Stream::from_source(program.input()?, Q::time());
     let pipeline = program.output(Q::windows(rows), Q::HEADER).name("flights");
+    let pipeline = memory.into_iter().fold(pipeline, Pipeline::state_memory);
     program.run(timeline.into_iter().fold(pipeline, Pipeline::timeline))
 }
 
@@ -73,6 +84,7 @@ fn as_one_task<Q: Query>(program: &Program, timeline: Option<&Timeline>) -> Resu
 fn as_a_job<Q: Query>(
     program: &Program,
     tasks: usize,
+    memory: Option<usize>,
     timeline: Option<&Timeline>,
 ) -> Result<(), BoxError> {
     let (mut job, reader, writer) = (Job::new("flights"), program.clone(), program.clone());
@@ -83,6 +95,7 @@ fn as_a_job<Q: Query>(
     job.tasks("windows", tasks, move |task| {
         Ok(writer.output(Q::windows(task.input(rows)), Q::HEADER))
     });
+    memory.into_iter().fold(&mut job, Job::state_memory);
     timeline.into_iter().fold(&mut job, Job::timeline);
     program.run_job(job)
 }

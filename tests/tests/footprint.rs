@@ -8,7 +8,7 @@ use std::time::Duration;
 use postroom::testing::run_until_idle;
 use postroom::{
     Barrier, BoxError, CheckpointId, Context, Element, EventTime, InputSender, KeyState,
-    KeyedOperator, ManualClock, Stream, Task, Timer,
+    KeyedOperator, ManualClock, StateMap, Stream, Task, Timer,
 };
 use postroom_tests::effort;
 
@@ -195,4 +195,39 @@ fn memory_is_given_back_after_keys_expire() {
     }
     let left = LIVE_BYTES.get().wrapping_sub(before);
     assert!(left < most / 50, "{left} of {most} bytes");
+}
+
+/// Puts each record's second number into the map of its first.
+struct Maps;
+
+impl KeyedOperator for Maps {
+    type Key = u64;
+    type In = (u64, u64);
+    type Out = ();
+    type State = StateMap<u64, u64>;
+
+    fn on_record(
+        &mut self,
+        (_, element): (u64, u64),
+        map: &mut KeyState<'_, u64, Self::State>,
+        _: &mut Context<'_, ()>,
+    ) -> Result<(), BoxError> {
+        map.or_default().insert(element, 0);
+        Ok(())
+    }
+}
+
+#[test]
+fn collections_stay_near_the_budget_however_they_are_filled() {
+    const MEMORY: usize = 256 << 10;
+    let shapes: [fn(u64) -> (u64, u64); 3] =
+        [|n| (0, n), |n| (0, if n <= 128 { n } else { u64::MAX - n }), |n| (n / 129, n)];
+    for shape in shapes {
+        let before = LIVE_BYTES.get();
+        let records = Stream::<(u64, u64)>::pushed().key_by(|it| it.0).process("maps", Maps);
+        let mut driver = records.driver().state_memory(MEMORY).open().unwrap();
+        (0..80_000).for_each(|n| driver.push(Element::Record(shape(n), None)).unwrap());
+        let bytes = LIVE_BYTES.get().wrapping_sub(before);
+        assert!(bytes < 2 * MEMORY, "{bytes} bytes");
+    }
 }

@@ -20,6 +20,10 @@ const LONGEST_LIFE: Duration = Duration::from_millis(200);
 /// With the short ones, most of a run is spent in the middle of a checkpoint or a commit.
 const INTERVALS: [&str; 3] = ["1ms", "10ms", "50ms"];
 
+/// With the least, nearly all state is on the disk, and checkpoints are increments that get merged.
+const BUDGETS: [&str; 4] =
+    ["", "--state-memory 1MiB", "--state-memory 4KiB", "--state-memory 4KiB"];
+
 const SIZES: [u32; 4] = [1, 2, 3, 8];
 
 fn setting(name: &str, default: u32) -> u32 {
@@ -111,9 +115,10 @@ fn kill_until_finished(job: &Job, rate: u32, sizes: &[u32], random: &mut fastran
     let last = loop {
         let every = random.choice(INTERVALS).unwrap();
         size = (size + random.usize(1..sizes.len().max(2))) % sizes.len();
-        let tasks = sizes[size];
-        let process =
-            job.start(&format!("--checkpoint-every {every} --rate {rate} --parallelism {tasks}"));
+        let (tasks, budget) = (sizes[size], random.choice(BUDGETS).unwrap());
+        let process = job.start(&format!(
+            "--checkpoint-every {every} --rate {rate} --parallelism {tasks} {budget}"
+        ));
         // A slow machine needs longer lives to get anywhere.
         thread::sleep(LONGEST_LIFE.mul_f64(random.f64()) * (1 + fruitless / 10));
         let output = process.kill();

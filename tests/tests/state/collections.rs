@@ -35,7 +35,10 @@ fn changing_one_of_very_many_elements_costs_one_element() {
 
         let near =
             |map: &Map| (map.len(), Vec::from_iter(map.range(776..=778).map(|(_, value)| *value)));
-        assert_eq!(plan(&store).start().query(1, near), Some((count as usize, vec![0, 1, 0])));
+        let mut task = plan(&store).start();
+        assert_eq!(task.query(1, near), Some((count as usize, vec![0, 1, 0])));
+        let written = task.edit([1], |state| _ = state.or_default().remove(&5)).checkpoint();
+        assert!(written < 200, "{written} bytes after a restore");
     }
 }
 
@@ -166,4 +169,33 @@ fn a_join_saves_only_the_new_records_of_a_busy_key() {
     };
     let (full, next) = (written(0..10_000), written(10_000..10_010));
     assert!(next < full / 200, "{next} bytes against {full}");
+}
+
+#[test]
+fn a_read_that_comes_before_the_timer_sees_no_expired_element() {
+    for memory in [1 << 30, 0] {
+        let mut task =
+            Plan::<Map> { time_to_live: Some(ms(100)), ..Plan::default().memory(memory) }.start();
+        task.edit([1, 2, 3], |state| _ = state.or_default().insert(0, 0)).rig.pass(50);
+        task.edit([1, 2, 3], |state| _ = state.or_default().insert(1, 0));
+        let first = task.address().query(1, |map| map.map(keys));
+        task.rig.clock.set(at(120));
+        assert_eq!(task.rig.wait(first).unwrap(), Some(vec![1]));
+    }
+}
+
+#[test]
+fn elements_that_a_migration_makes_expire_when_their_key_would_have() {
+    let (store, time_to_live) = (MemoryStore::new(), Some(ms(100)));
+    let mut task = Plan::<Vec<u8>> { time_to_live, ..Plan::on(&store) }.start();
+    task.edit([1], |state| state.or_default().push(0)).rig.pass(50);
+    task.suspend();
+
+    let schema =
+        || StateList::schema().version(2).migrate(Vec::<u8>::schema(), StateList::from_iter);
+    let mut task = Plan::<StateList<u8>> { schema, time_to_live, ..Plan::on(&store) }.start();
+    task.rig.run().clock.set(at(100));
+    assert_eq!(task.query(1, StateList::len), Some(1));
+    task.rig.pass(1);
+    assert_eq!(task.query(1, StateList::len), None);
 }

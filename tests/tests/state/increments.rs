@@ -1,9 +1,10 @@
 //! Checkpoints that write only what has changed, and the files that they share.
 
+use std::cell::RefCell;
 use std::io::Write;
 
 use postroom::inspect::Inspector;
-use postroom::{CheckpointName, CheckpointStore, MemoryStore, RestoreFrom};
+use postroom::{CheckpointName, CheckpointStore, KeyState, MemoryStore, RestoreFrom};
 use serde::{Deserialize, Serialize};
 
 use crate::support::*;
@@ -154,4 +155,56 @@ fn one_checkpoint_completes_a_change_of_type_so_that_its_alias_can_go() {
             Some(text(7, 0))
         );
     }
+}
+
+#[test]
+fn the_store_stays_near_the_state_when_values_differ_in_size() {
+    let large = |state: &mut KeyState<'_, u32, String>| drop(state.set("x".repeat(1 << 20)));
+    let shrinks: [fn(&mut KeyState<'_, u32, String>); 2] =
+        [|it| drop(it.clear()), |it| drop(it.set(String::new()))];
+    for shrink in shrinks {
+        let store = MemoryStore::new();
+        let (mut task, full) = filled(Plan::on(&store));
+        task.edit(0..8, large).checkpoint();
+        let savepoint = task.edit(0..8, shrink).rig.handle.savepoint("between");
+        task.rig.wait(savepoint).unwrap();
+        store.clone().delete("savepoint-between.data").unwrap();
+        task.suspend();
+        assert!(stored_bytes(&store) < 2 * full, "{:?}", data_files(&store));
+    }
+
+    let store = MemoryStore::new();
+    let (mut task, full) = filled(Plan::on(&store));
+    for first in (KEYS..).step_by(50).take(10) {
+        set(&mut task, first..first + 50, 0).edit([0], large).checkpoint();
+        let latest = Inspector::in_store(store.clone()).latest().unwrap().unwrap();
+        assert!(latest.size() < 5 * (full + (1 << 20)) / 2, "{} bytes", latest.size());
+    }
+}
+
+#[test]
+fn a_key_that_comes_and_goes_from_the_disk_is_written_once() {
+    let (mut task, full) = filled(Plan::on(&MemoryStore::new()).memory(2000));
+    (1..300).for_each(|version| _ = set(&mut task, 0..KEYS / 100, version));
+    let written = task.checkpoint();
+    assert!(written < full / 50, "{written} bytes against {full}");
+}
+
+#[test]
+fn a_checkpoint_is_full_again_once_a_savepoint_has_found_damage() {
+    let store = MemoryStore::new();
+    let (mut task, full) = filled(Plan::on(&store).checkpoints(|it| it.tolerate_failures(1)));
+    store.clone().create("checkpoint-0000000001.data").unwrap().finish().unwrap();
+    assert!(task.rig.wait(task.rig.handle.savepoint("refused")).is_err());
+    assert_eq!(task.checkpoint(), full);
+}
+
+#[test]
+fn a_change_through_a_shared_reference_is_saved() {
+    let store = MemoryStore::new();
+    let mut task = Plan::<RefCell<String>>::on(&store).start();
+    task.edit(0..KEYS, |state| drop(state.set(text(*state.key(), 0).into()))).checkpoint();
+    task.query(7, |note| note.borrow_mut().clear());
+    task.suspend();
+    assert_eq!(Plan::on(&store).texts().query(7, String::len), Some(0));
 }

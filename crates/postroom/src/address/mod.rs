@@ -182,7 +182,7 @@ impl<O: KeyedOperator<Key: Send>> KeyedAddress<O> {
         read: impl FnOnce(Option<&O::State>) -> R + Send + 'static,
     ) -> Reply<R> {
         self.0.call(false, move |core: &mut KeyedCore<O>, cx: &mut Context<'_, O::Out>| {
-            read(core.get(&key, cx.now()))
+            read(core.query(&key, cx.now()))
         })
     }
 

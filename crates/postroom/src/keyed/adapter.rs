@@ -24,9 +24,15 @@ impl<O: KeyedOperator> KeyedCore<O> {
         self.backend.table.get::<_, Itself>(key, (), Ttl::new(self.operator.time_to_live(), || now))
     }
 
+    /// Like [`get`](Self::get), but it can bring the key up to date first.
+    pub(crate) fn query(&mut self, key: &O::Key, now: Timestamp) -> Option<&O::State> {
+        self.backend.table.refresh(key, (), Ttl::new(self.operator.time_to_live(), || now));
+        self.get(key, now)
+    }
+
     /// Visits one slice of the keys. Returns where the next begins, if any does.
     pub(crate) fn scan(
-        &self,
+        &mut self,
         from: Cursor,
         now: Timestamp,
         mut visit: impl FnMut(&O::Key, &O::State),

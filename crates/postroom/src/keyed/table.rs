@@ -92,7 +92,8 @@ impl<K: Key, V: 'static> KeyedTable<K, V> {
         self.backend.lend()
     }
 
-    /// The state of `key`, if it has any.
+    /// The state of `key`, if it has any. An element of a collection is there until
+    /// [`fire_timers`](Self::fire_timers) or [`with`](Self::with) has found it expired.
     #[inline]
     pub fn get<Q>(&self, key: &Q) -> Option<&V>
     where

@@ -2,6 +2,7 @@
 //!
 //! It is scratch. All of it is one transaction that is never committed, and nothing is ever synced.
 
+use std::borrow::Cow;
 use std::ops::Bound;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicUsize;
@@ -161,6 +162,34 @@ impl Blob {
 impl Drop for Blob {
     fn drop(&mut self) {
         lock(&self.disk.blobs).0.push(self.number);
+    }
+}
+
+/// Bytes that wait to be written to a checkpoint.
+pub(super) enum Spooled {
+    InMemory(Vec<u8>),
+    OnDisk(Blob),
+}
+
+impl Default for Spooled {
+    fn default() -> Self {
+        Self::InMemory(Vec::new())
+    }
+}
+
+impl Spooled {
+    pub(super) fn spool(&mut self, disk: &Arc<Disk>) -> Result<(), Problem> {
+        if let Self::InMemory(bytes) = self {
+            *self = Self::OnDisk(Blob::write(disk, bytes)?);
+        }
+        Ok(())
+    }
+
+    pub(super) fn read(&self) -> Result<Cow<'_, [u8]>, Problem> {
+        match self {
+            Self::InMemory(bytes) => Ok(bytes.into()),
+            Self::OnDisk(blob) => blob.read().map(Cow::Owned),
+        }
     }
 }
 

@@ -48,6 +48,12 @@ pub(crate) trait Elements<C>: Send + Sync {
         out: &mut dyn FnMut(Change<'_>),
     ) -> Result<(), Problem>;
 
+    /// Moves the elements of a `part` into it. Returns whether none of their keys was there.
+    fn absorb(&self, collection: &mut C, part: C) -> bool;
+
+    /// Says that the last checkpoint has a large one as it is. Returns its serial.
+    fn mark_saved(&self, collection: &mut C) -> u64;
+
     /// Has the elements that are written from now on live until `end`.
     fn renew_until(&self, collection: &mut C, end: Timestamp);
 

@@ -9,6 +9,9 @@ use super::disk::Disk;
 
 /// How much memory keyed state may take, and where the rest goes. A number of bytes converts to it.
 ///
+/// A value goes to the disk as it would into a checkpoint, so a `#[serde(skip)]` field comes back as
+/// its default.
+///
 /// ```
 /// use postroom::{EventTime, IterSource, StateMemory, Stream};
 ///

@@ -27,7 +27,7 @@ mod watch;
 
 pub(crate) use codec::Container;
 pub use codec::{Codec, fingerprint};
-pub(crate) use collection::{Collection, Tree, schema_of};
+pub(crate) use collection::{Collection, Tree, map_schema};
 pub use collection::{StateList, StateMap};
 pub(crate) use context::{RESERVED, check_kind};
 pub use context::{RestoreContext, SnapshotContext};

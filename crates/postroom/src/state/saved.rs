@@ -33,6 +33,8 @@ pub(crate) struct SavedEntries<'a> {
     gathered: BTreeMap<(Vec<u8>, Option<i64>), Gathered>,
     /// The current key group has lost a block, so its collections might lack elements.
     has_gap: bool,
+    /// Each part of a large collection is given as it comes instead, with a value that is only that part.
+    pub(super) gives_parts: bool,
 }
 
 impl<'a> SavedEntries<'a> {
@@ -43,7 +45,15 @@ impl<'a> SavedEntries<'a> {
         is_wanted: impl Fn(&Block) -> bool,
     ) -> Self {
         let (layers, gathered) = (Layers::new(state, is_wanted), BTreeMap::new());
-        Self { reader, layers, kind: state.kind, key_groups, gathered, has_gap: false }
+        Self {
+            reader,
+            layers,
+            kind: state.kind,
+            key_groups,
+            gathered,
+            has_gap: false,
+            gives_parts: false,
+        }
     }
 
     /// Visits the entries of one more block. After an error it can go on, with what is unharmed.
@@ -60,6 +70,12 @@ impl<'a> SavedEntries<'a> {
                     .map_err(|problem| damaged(block.damaged(&file, problem)))?;
                 match entry.element {
                     _ if entry.is_deletion() => {}
+                    Some(element) if self.gives_parts && element != HEAD => {
+                        let mut part = Vec::new();
+                        put_element(&mut part, element, &entry);
+                        visit(Entry { value: Some(&part), timers: Cow::Borrowed(&[]), ..entry })?;
+                    }
+                    Some(_) if self.gives_parts => visit(entry)?,
                     Some(element) => self.gather(entry, element),
                     None => visit(entry)?,
                 }
@@ -104,10 +120,18 @@ impl<'a> SavedEntries<'a> {
         if element == HEAD {
             gathered.timers = Some(entry.timers.into_owned());
         } else {
-            put_bin(&mut gathered.value, element);
-            put_bin(&mut gathered.value, entry.value.unwrap_or_default());
+            put_element(&mut gathered.value, element, &entry);
         }
     }
+
+    pub(super) fn has_ended_group(&self) -> bool {
+        self.layers.has_ended_group()
+    }
+}
+
+fn put_element(collection: &mut Vec<u8>, element: &[u8], entry: &Entry<'_>) {
+    put_bin(collection, element);
+    put_bin(collection, entry.value.unwrap_or_default());
 }
 
 /// Turns the keys and values of one saved table back into their types.

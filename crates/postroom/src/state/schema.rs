@@ -189,6 +189,11 @@ impl<T: 'static> Schema<T> {
         Self { codec, shape, version, migrations, former_names, serde, elements, format_1 }
     }
 
+    /// Whether a saved collection can be decoded an element at a time, since nothing has to migrate it.
+    pub(super) fn reads_parts_of(&self, saved: &StateInfo) -> bool {
+        self.elements.is_some() && saved.version == self.version
+    }
+
     pub(super) fn codec(&self) -> &Arc<dyn Codec<T>> {
         &self.codec
     }
@@ -239,7 +244,6 @@ impl<T: 'static> Schema<T> {
             blocks: Vec::new(),
             changes: Vec::new(),
             keys: None,
-            elements: 0,
             is_increment: false,
         }
     }

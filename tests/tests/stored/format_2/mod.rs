@@ -112,7 +112,10 @@ fn the_fixtures_have_not_changed() {
         // Backwards, because all files that end in their own CRC have the same CRC.
         crc32fast::hash(&Vec::from_iter(files.iter().flat_map(|it| fs::read(it).unwrap()).rev()))
     };
-    assert_eq!([JOINED, CONTINUED, MAPS].map(checksum), [0, 0, 0]);
+    assert_eq!(
+        [JOINED, CONTINUED, MAPS].map(checksum),
+        [1_608_918_604, 4_025_024_739, 726_071_565]
+    );
 }
 
 #[test]

@@ -6,7 +6,7 @@ use postroom_mailbox::{BoxError, Timestamp};
 
 use super::bounds::{Bounds, Side};
 use crate::operator::Either;
-use crate::state::{Collection, Decoder, Schema, Tree, children, schema_of};
+use crate::state::{Collection, Decoder, Schema, Tree, children, map_schema};
 
 /// Whether a record is of the right side, its time, and its place among those with the same.
 pub(super) type Place = (bool, Timestamp, u32);
@@ -34,7 +34,7 @@ impl<L: 'static, R: 'static> Bucket<L, R> {
     }
 
     pub(super) fn schema(records: Schema<Either<L, R>>) -> Schema<Self> {
-        let schema = schema_of("map<tuple(3), ".to_owned(), &records);
+        let schema = map_schema(&records);
         records.also_from_format_1(schema, "struct", Self::from_format_1)
     }
 

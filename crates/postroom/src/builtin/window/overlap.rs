@@ -15,8 +15,8 @@ use super::schedule::{Moment, Schedule};
 use super::{Aggregate, Fired, WindowSpec, Windowed};
 use crate::state::{Due, Itself, Key, Slot, Table, Timer};
 
-/// The pane whose entry has a key's timer, and is the head of its family. No window of this pane can fire twice, so no timer for
-/// a late record is ever on it.
+/// The pane whose entry has a key's timer, and under which the table lists the key's other panes. No
+/// window of this pane can fire twice, so no timer for a late record is ever on it.
 pub(super) const HOLDER: Timestamp = Timestamp::MAX;
 
 /// A window with more panes than this is merged from [`Partials`].

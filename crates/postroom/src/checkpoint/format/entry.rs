@@ -41,6 +41,15 @@ impl<'a> Entry<'a> {
         Self { key, window, value: None, timers: Cow::Borrowed(&[]), element: None }
     }
 
+    /// About how many bytes it takes.
+    #[inline]
+    pub(crate) fn size(&self) -> u32 {
+        let bins =
+            [Some(self.key), self.value, self.element].map(|it| it.map_or(0, |it| it.len() + 2));
+        let numbers = 3 + self.window.map_or(0, |_| 8) + 16 * self.timers.len();
+        u32::try_from(bins.iter().sum::<usize>() + numbers).unwrap_or(u32::MAX)
+    }
+
     pub(crate) fn is_deletion(&self) -> bool {
         self.value.is_none() && self.timers.is_empty()
     }

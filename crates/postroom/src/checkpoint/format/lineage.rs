@@ -4,11 +4,6 @@ use std::collections::BTreeMap;
 
 use super::{Block, CheckpointId, DataFile, Manifest, StateInfo};
 
-/// A merge is due when the files hold this many times the live bytes, and overdue at the second.
-const MOST_BYTES: [f64; 2] = [1.5, 2.0];
-/// The same for the number of checkpoints whose files are in use.
-const MOST_LAYERS: [usize; 2] = [12, 24];
-
 /// How badly a merge is needed.
 #[derive(Clone, Copy)]
 pub(crate) enum Urgency {
@@ -16,6 +11,16 @@ pub(crate) enum Urgency {
     Due,
     /// The checkpoint should wait for it.
     Overdue,
+}
+
+impl Urgency {
+    /// How many times the live bytes the files may hold, and of how many checkpoints they may be.
+    fn limits(self) -> (f64, usize) {
+        match self {
+            Self::Due => (1.5, 12),
+            Self::Overdue => (2.0, 24),
+        }
+    }
 }
 
 impl Manifest {
@@ -72,7 +77,7 @@ impl Manifest {
 
     /// The oldest checkpoint whose blocks should be merged with all later ones, if any should.
     pub(crate) fn merge_from(&self, urgency: Urgency) -> Option<CheckpointId> {
-        let mut layers = BTreeMap::<_, f64>::new();
+        let ((most_bytes, most_layers), mut layers) = (urgency.limits(), BTreeMap::<_, f64>::new());
         for block in self.blocks() {
             *layers.entry(self.origin(block)).or_default() += block.length as f64;
         }
@@ -80,7 +85,7 @@ impl Manifest {
             self.files.iter().filter(|(file, _)| file.checkpoint.is_some_and(|it| it < self.id));
         let stored = older.map(|(_, length)| *length as f64).sum::<f64>()
             + layers.get(&self.id).unwrap_or(&0.0);
-        if stored > MOST_BYTES[urgency as usize] * self.states().map(live_bytes).sum::<f64>() {
+        if stored > most_bytes * self.states().map(live_bytes).sum::<f64>() {
             return layers.into_keys().next();
         }
         // A layer joins only about as many newer bytes as it has, so each is copied but a few times.
@@ -89,26 +94,12 @@ impl Manifest {
             newer += bytes;
             *place < 3 || *bytes <= 2.0 * (newer - bytes)
         });
-        taken.last().filter(|_| count > MOST_LAYERS[urgency as usize]).map(|(_, (id, _))| id)
+        taken.last().filter(|_| count > most_layers).map(|(_, (id, _))| id)
     }
 }
 
-/// About how many of a state's bytes would be left after a merge. Only the counts of entries are
-/// known, so the replaced ones are taken to be as large as their replacements.
+/// About how many of a state's bytes would be left after a merge.
 fn live_bytes(state: &StateInfo) -> f64 {
-    /// With fewer replaced entries, one large value among small ones would mislead a mean.
-    const MANY: f64 = 1024.0;
-    let total = |blocks: &[Block]| {
-        blocks
-            .iter()
-            .fold((0.0, 0.0), |sum, it| (sum.0 + it.entries as f64, sum.1 + it.length as f64))
-    };
-    let ((in_base, base), (in_changes, changes)) = (total(&state.blocks), total(&state.changes));
-    if state.changes.is_empty() {
-        return base;
-    }
-    let live = state.keys() as f64 + state.elements as f64;
-    let dead = (in_base + in_changes - live).max(0.0);
-    let left = base * (live / in_base).min(1.0) + changes * (1.0 - dead / in_changes).max(0.0);
-    if dead < MANY { left } else { left.min((base + changes) * live / (live + dead)) }
+    let replaced = state.changes.iter().map(|block| block.replaces).fold(0, u64::saturating_add);
+    state.size().saturating_sub(replaced) as f64
 }

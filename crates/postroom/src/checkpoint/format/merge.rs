@@ -29,6 +29,8 @@ pub(crate) struct Merge {
     /// What is left of each block since the last merged one, newest first, and how many entries.
     pieces: Vec<Vec<u8>>,
     entries: u64,
+    /// What the key group's blocks so far replace, less what the merge has dropped.
+    replaces: i128,
 }
 
 impl Merge {
@@ -55,7 +57,16 @@ impl Merge {
         }
         let file = DataFile { checkpoint: Some(manifest.id), part };
         let replaced = from..=manifest.id;
-        Self { file, length: 0, replaced, tables, done: 0, pieces: Vec::new(), entries: 0 }
+        Self {
+            file,
+            length: 0,
+            replaced,
+            tables,
+            done: 0,
+            pieces: Vec::new(),
+            entries: 0,
+            replaces: 0,
+        }
     }
 
     /// The checkpoint that it was planned on, which the blocks that it reads are relative to.
@@ -86,17 +97,30 @@ impl Merge {
                 self.entries += 1;
             }
         }
+        self.replaces +=
+            i128::from(layer.block.replaces) + piece.len() as i128 - i128::from(layer.block.length);
         self.pieces.extend(Some(piece).filter(|piece| !piece.is_empty()));
-        let bytes: usize = self.pieces.iter().map(Vec::len).sum();
-        if bytes == 0 || bytes < BLOCK && !table.layers.has_ended_group() {
-            return Ok(Vec::new());
+        let (gathered, has_ended) =
+            (self.pieces.iter().map(Vec::len).sum::<usize>(), table.layers.has_ended_group());
+        let mut bytes = Vec::new();
+        if gathered >= BLOCK || gathered > 0 && has_ended {
+            self.pieces.reverse();
+            bytes = std::mem::take(&mut self.pieces).concat();
+            let mut block =
+                Block::new(group, std::mem::take(&mut self.entries), self.length, &bytes);
+            DataFile { checkpoint: block.checkpoint, part: block.part } = self.file;
+            self.length += block.length;
+            table.merged.push(block);
         }
-        self.pieces.reverse();
-        let bytes = std::mem::take(&mut self.pieces).concat();
-        let mut block = Block::new(group, std::mem::take(&mut self.entries), self.length, &bytes);
-        DataFile { checkpoint: block.checkpoint, part: block.part } = self.file;
-        self.length += block.length;
-        table.merged.push(block);
+        if has_ended {
+            let left = u64::try_from(std::mem::take(&mut self.replaces)).unwrap_or(0);
+            table
+                .merged
+                .last_mut()
+                .filter(|_| keeps_deletions)
+                .into_iter()
+                .for_each(|last| last.replaces += left);
+        }
         Ok(bytes)
     }
 

@@ -20,9 +20,6 @@ pub(crate) struct StateInfo {
     /// How many keys there are, which format 1 leaves to its blocks to say.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) keys: Option<u64>,
-    /// How many elements of large collections there are.
-    #[serde(default, skip_serializing_if = "is_zero")]
-    pub(crate) elements: u64,
     /// A task has listed only its changes, to go after what the last checkpoint lists.
     #[serde(skip)]
     pub(crate) is_increment: bool,
@@ -93,13 +90,16 @@ pub(crate) struct Block {
     pub(crate) offset: u64,
     pub(crate) length: u64,
     crc32: u32,
+    /// For a change, about how many bytes a merge would now drop because of it.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub(crate) replaces: u64,
 }
 
 impl Block {
     /// Describes `bytes` that lie at `offset` in part 0 of the manifest's own data.
     pub(super) fn new(key_group: Option<u16>, entries: u64, offset: u64, bytes: &[u8]) -> Self {
         let (length, crc32) = (bytes.len() as u64, crc32fast::hash(bytes));
-        Self { key_group, entries, checkpoint: None, part: 0, offset, length, crc32 }
+        Self { key_group, entries, checkpoint: None, part: 0, offset, length, crc32, replaces: 0 }
     }
 
     pub(crate) fn file(&self) -> DataFile {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Release;
 
-use super::StoreWriter;
+use super::{CheckpointError, StoreWriter};
 use crate::checkpoint::format::{CheckpointId, CheckpointName, Manifest, Merge};
 
 #[derive(Default)]
@@ -43,6 +43,10 @@ impl History {
         let needed = self.last.as_ref().map(data_files);
         self.is_broken |= needed.is_some_and(|needed| !needed.iter().all(|it| files.contains(it)));
         self.has_base.store(self.last.is_some() && !self.is_broken, Release);
+    }
+
+    pub(super) fn note_failed_read(&mut self, error: &CheckpointError) {
+        self.is_broken |= matches!(error, CheckpointError::Format(_));
     }
 
     pub(super) fn note_commit(&mut self, manifest: Manifest, spare_part: u64) {

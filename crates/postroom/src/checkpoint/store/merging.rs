@@ -37,7 +37,14 @@ impl Storage {
 
     /// Completes a manifest with what it inherits, and with any merge that is done or overdue. Its
     /// file `spare_part` is free. Returns whether the merge that was under way is in it.
-    pub(super) fn link(&mut self, manifest: &mut Manifest, spare_part: u64) -> bool {
+    ///
+    /// It merges only while it `has_time`, since a checkpoint that timed out would be no better off.
+    pub(super) fn link(
+        &mut self,
+        manifest: &mut Manifest,
+        spare_part: u64,
+        has_time: &dyn Fn() -> bool,
+    ) -> bool {
         let mut lengths = manifest.lengths();
         if let Some(last) = &self.history.last {
             lengths.extend(last.lengths());
@@ -50,13 +57,15 @@ impl Storage {
             manifest.list_files(&lengths);
         };
         if manifest.merge_from(Urgency::Overdue).is_some() {
-            while self.poll_merge().is_pending() {}
+            while has_time() && self.poll_merge().is_pending() {}
         }
         let done = self.history.merge.as_ref().filter(|it| it.writer.is_none());
         let is_taken = done.map(|done| apply(done, manifest)).is_some();
-        if let Some(mut merging) = self.plan(manifest, Urgency::Overdue, spare_part) {
+        if has_time()
+            && let Some(mut merging) = self.plan(manifest, Urgency::Overdue, spare_part)
+        {
             while merging.writer.is_some() {
-                if !self.advance(&mut merging) {
+                if !(has_time() && self.advance(&mut merging)) {
                     return is_taken;
                 }
             }
@@ -89,6 +98,6 @@ impl Storage {
 
     fn give_up(&mut self, error: &CheckpointError) {
         tracing::warn!(%error, "the files of earlier checkpoints stay unmerged");
-        self.history.is_broken |= matches!(error, CheckpointError::Format(_));
+        self.history.note_failed_read(error);
     }
 }

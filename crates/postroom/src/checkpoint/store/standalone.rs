@@ -15,7 +15,7 @@ impl Storage {
         let append = |storage: &mut Self, bytes: &[u8]| storage.write(id, 0, bytes);
         self.gather(name, manifest.blocks_mut().collect(), 0, append)
             .inspect_err(|_| self.discard())?;
-        self.seal(vec![manifest])?;
+        self.seal(vec![manifest], &|| false)?;
         self.commit()
     }
 

@@ -212,10 +212,14 @@ impl Storage {
     }
 
     /// Makes the data durable, and writes the manifest of all the parts without publishing it.
-    /// Returns the bytes that it lists.
-    pub(crate) fn seal(&mut self, parts: Vec<Manifest>) -> Result<u64, CheckpointError> {
+    /// Returns the bytes that it lists. An overdue merge may take as long as it `has_time`.
+    pub(crate) fn seal(
+        &mut self,
+        parts: Vec<Manifest>,
+        has_time: &dyn Fn() -> bool,
+    ) -> Result<u64, CheckpointError> {
         let mut draft = self.draft.take().expect("a checkpoint is begun before it is sealed");
-        let sealed = self.seal_draft(&mut draft, parts);
+        let sealed = self.seal_draft(&mut draft, parts, has_time);
         self.draft = Some(draft);
         self.stop_if_fenced().and(sealed).inspect_err(|_| self.discard())
     }
@@ -224,6 +228,7 @@ impl Storage {
         &mut self,
         draft: &mut Draft,
         parts: Vec<Manifest>,
+        has_time: &dyn Fn() -> bool,
     ) -> Result<u64, CheckpointError> {
         draft.error.take().map_or(Ok(()), Err)?;
         let listed: u64 = parts.iter().map(Manifest::size).sum();
@@ -238,12 +243,13 @@ impl Storage {
         let whole = Manifest::join(parts).expect("a checkpoint has a part");
         let mut manifest = Manifest { starts: self.starts.clone(), follows: self.follows, ..whole };
         if draft.name.id().is_none() {
-            self.copy_inherited(draft, &mut manifest, first)?;
+            let copied = self.copy_inherited(draft, &mut manifest, first);
+            copied.inspect_err(|error| self.history.note_failed_read(error))?;
         }
         while let Some((part, data)) = draft.files.pop_first() {
             self.location.attempt("write", Some(&draft.name.data_file(part)), || data.finish())?;
         }
-        let has_merge = draft.name.id().is_some() && self.link(&mut manifest, count);
+        let has_merge = draft.name.id().is_some() && self.link(&mut manifest, count, has_time);
         let (name, size) = (draft.name.manifest_file(), manifest.size());
         let file = draft.files.entry(0).or_insert(self.create(&name)?);
         self.location.attempt("write", Some(&name), || file.write_all(&manifest.encode()))?;

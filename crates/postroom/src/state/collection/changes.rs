@@ -13,7 +13,7 @@ const UNSAVED: CheckpointId = CheckpointId::new(u64::MAX);
 static SERIALS: AtomicU64 = AtomicU64::new(1);
 
 /// A change is kept, with the last snapshot that it went into, until that is known to be complete.
-pub(super) struct Changes<K> {
+pub(super) struct ChangedKeys<K> {
     /// Tells it from every other collection that its key may have saved.
     serial: u64,
     /// All of it has changed.
@@ -21,13 +21,13 @@ pub(super) struct Changes<K> {
     pub(super) keys: BTreeMap<K, CheckpointId>,
 }
 
-impl<K> Default for Changes<K> {
+impl<K> Default for ChangedKeys<K> {
     fn default() -> Self {
         Self { serial: 0, whole: Some(UNSAVED), keys: BTreeMap::new() }
     }
 }
 
-impl<K: Ord + Clone> Changes<K> {
+impl<K: Ord + Clone> ChangedKeys<K> {
     /// Notes a change to a collection of `len` elements.
     #[inline]
     pub(super) fn note(&mut self, key: &K, len: usize) {
@@ -44,6 +44,11 @@ impl<K: Ord + Clone> Changes<K> {
             .retain(|_, saved_in| Some(std::mem::replace(saved_in, id.unwrap_or(UNSAVED))) > base);
         self.whole.take_if(|saved_in| Some(*saved_in) <= base);
         base.is_some() && self.whole.is_none() && self.serial == serial
+    }
+
+    pub(super) fn mark_saved(&mut self) -> u64 {
+        *self = Self { serial: SERIALS.fetch_add(1, Relaxed), whole: None, keys: BTreeMap::new() };
+        self.serial
     }
 
     /// Notes that all of it is saved, and returns its new serial.

@@ -6,12 +6,12 @@ use std::ops::RangeBounds;
 
 use postroom_mailbox::BoxError;
 
-use super::stored::{Collection, schema_of};
+use super::stored::{Collection, map_schema};
 use super::tree::Tree;
-use crate::state::encoding::shape_of;
 use crate::state::{Key, Schema, State};
 
-/// An ordered map to use as the whole state of a key, or as a window's accumulator.
+/// An ordered map to use as the whole state of a key, or as a window's accumulator. A session's
+/// accumulator is always saved and spilled whole.
 ///
 /// Once it has over 128 elements, a checkpoint writes only those that have changed, and with a
 /// [budget](crate::StateMemory) only those in use are in memory. With a
@@ -59,7 +59,7 @@ impl<K: Key + Ord, V: 'static> StateMap<K, V> {
 
     /// Its schema, if its values have a version, migrations or a codec.
     pub fn schema_of(values: &Schema<V>) -> Schema<Self> {
-        schema_of(format!("map<{}, ", shape_of::<K>()), values)
+        map_schema(values)
     }
 
     /// How many elements it has.

@@ -11,7 +11,7 @@ mod tree;
 
 pub use list::StateList;
 pub use map::StateMap;
-pub(crate) use stored::{Collection, schema_of};
+pub(crate) use stored::{Collection, map_schema};
 pub(crate) use tree::Tree;
 
 #[cfg(test)]

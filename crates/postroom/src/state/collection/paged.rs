@@ -7,7 +7,7 @@ use std::ops::RangeBounds;
 
 use postroom_mailbox::Timestamp;
 
-use super::changes::Changes;
+use super::changes::ChangedKeys;
 use super::element::{Element, Encoded, first_expiry, search, within};
 use super::page::{Link, Page};
 use crate::state::elements::{Change, Round};
@@ -23,7 +23,7 @@ pub(super) struct Paged<K, V> {
     pub(super) len: usize,
     /// No element expires before this.
     pub(super) first_expiry: Timestamp,
-    changes: Changes<K>,
+    changes: ChangedKeys<K>,
     pub(super) link: Link<V>,
     /// The page that last went to the disk. They go in turn.
     evicted: Option<K>,
@@ -49,7 +49,7 @@ impl<K: Key + Ord, V: 'static> Paged<K, V> {
             let elements = Vec::from_iter(rest.by_ref().take(PAGE));
             Some((elements.first()?.key.clone(), Page::new(elements)))
         });
-        let (changes, link) = (Changes::default(), Link(None));
+        let (changes, link) = (ChangedKeys::default(), Link(None));
         Self { pages: pages.collect(), len, first_expiry, changes, link, evicted: None }
     }
 
@@ -109,6 +109,7 @@ impl<K: Key + Ord, V: 'static> Paged<K, V> {
             let page = first.remove();
             self.pages.insert(element.key.clone(), page);
         }
+        let is_last = self.pages.last_key_value().is_some_and(|(bound, _)| *bound <= element.key);
         let (_, page) =
             self.pages.range_mut(..=&element.key).next_back().expect("it is never empty");
         page.first_expiry = page.first_expiry.min(element.expiry);
@@ -131,7 +132,7 @@ impl<K: Key + Ord, V: 'static> Paged<K, V> {
             return None;
         }
         // Appending leaves full pages behind it.
-        let mut upper = elements.split_off(if place == PAGE { PAGE } else { PAGE / 2 });
+        let mut upper = elements.split_off(if is_last && place == PAGE { PAGE } else { PAGE / 2 });
         match place.checked_sub(elements.len()) {
             Some(place) => upper.insert(place, element),
             None => elements.insert(place, element),
@@ -181,7 +182,7 @@ impl<K: Key + Ord, V: 'static> Paged<K, V> {
     }
 
     pub(super) fn move_expiries(&mut self, to: &dyn Fn(Timestamp) -> Timestamp) {
-        (self.changes, self.first_expiry) = (Changes::default(), Timestamp::MAX);
+        (self.changes, self.first_expiry) = (ChangedKeys::default(), Timestamp::MAX);
         for page in self.pages.values_mut() {
             let elements = page.write(&self.link);
             elements.iter_mut().for_each(|element| element.expiry = to(element.expiry));
@@ -198,6 +199,11 @@ impl<K: Key + Ord, V: 'static> Paged<K, V> {
         self.evicted = next.map(|(bound, _)| bound.clone());
         let page = self.evicted.as_ref().and_then(|bound| self.pages.get_mut(bound));
         page.map_or(Ok(false), |page| page.evict(&self.link).map(|()| true))
+    }
+
+    /// Says that the last checkpoint has it as it is. Returns its serial.
+    pub(super) fn mark_saved(&mut self) -> u64 {
+        self.changes.mark_saved()
     }
 
     pub(super) fn save(

@@ -9,7 +9,7 @@ use super::page::Link;
 use super::tree::{Body, Tree};
 use crate::state::disk::Disk;
 use crate::state::elements::{Change, Elements, Round};
-use crate::state::encoding::weigh;
+use crate::state::encoding::{shape_of, weigh};
 use crate::state::{Codec, Container, Key, Problem, Schema};
 
 /// A type that is a [`Tree`] inside.
@@ -26,8 +26,12 @@ pub(crate) trait Collection: Sized + 'static {
 }
 
 /// Its shape is that of its values, after `opening` and before `>`.
-pub(crate) fn schema_of<C: Collection>(opening: String, values: &Schema<C::Value>) -> Schema<C> {
+pub(super) fn schema_of<C: Collection>(opening: String, values: &Schema<C::Value>) -> Schema<C> {
     values.for_collection(opening, Values(values.current()))
+}
+
+pub(crate) fn map_schema<C: Collection>(values: &Schema<C::Value>) -> Schema<C> {
+    schema_of(format!("map<{}, ", shape_of::<C::Key>()), values)
 }
 
 impl<C: Collection> Container<C::Value> for C {
@@ -98,6 +102,19 @@ impl<C: Collection> Elements<C> for Values<C::Value> {
     ) -> Result<(), Problem> {
         let Body::Large(paged) = &mut collection.tree_mut().body else { return Ok(()) };
         paged.save(&**self.0.codec(), round, serial, out)
+    }
+
+    fn absorb(&self, collection: &mut C, mut part: C) -> bool {
+        let elements = match &mut part.tree_mut().body {
+            Body::Small(elements) => std::mem::take(elements),
+            Body::Large(paged) => paged.take_all(),
+        };
+        elements.into_iter().all(|element| collection.tree_mut().put(element).is_none())
+    }
+
+    fn mark_saved(&self, collection: &mut C) -> u64 {
+        let Body::Large(paged) = &mut collection.tree_mut().body else { return 0 };
+        paged.mark_saved()
     }
 
     fn renew_until(&self, collection: &mut C, end: Timestamp) {

@@ -110,7 +110,11 @@ impl<K: Key + Ord, V: 'static> Tree<K, V> {
 
     #[inline]
     pub(crate) fn insert(&mut self, key: K, value: V) -> Option<V> {
-        let element = Element { key, value, expiry: self.renewal };
+        self.put(Element { key, value, expiry: self.renewal })
+    }
+
+    #[inline]
+    pub(super) fn put(&mut self, element: Element<K, V>) -> Option<V> {
         let elements = match &mut self.body {
             Body::Small(elements) => elements,
             Body::Large(paged) => return paged.insert(element),

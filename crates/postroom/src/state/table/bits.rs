@@ -1,25 +1,29 @@
 //! A set of slots, as one bit for each.
 
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
 use crate::state::{Slot, cache};
 
-#[derive(Default, Clone)]
-pub(super) struct Bits(Vec<u64>);
+/// Its words are atomic only so that a table stays `Sync` although a read sets a bit.
+#[derive(Default)]
+pub(super) struct Bits(Vec<AtomicU64>);
 
 impl Bits {
     /// Has [room](Self::reserve) for that many slots.
     pub(super) fn none_of(slots: usize) -> Self {
-        Self(vec![0; slots.div_ceil(64)])
+        Self((0..slots.div_ceil(64)).map(|_| 0.into()).collect())
     }
 
     /// It may have a few more after those.
     pub(super) fn all_of(slots: usize) -> Self {
-        Self(vec![u64::MAX; slots.div_ceil(64)])
+        Self((0..slots.div_ceil(64)).map(|_| u64::MAX.into()).collect())
     }
 
     #[inline]
     pub(super) fn reserve(&mut self, slot: Slot) {
         if slot.index() / 64 >= self.0.len() {
-            self.0.resize(slot.index() / 64 + 1, 0);
+            self.0.resize_with(slot.index() / 64 + 1, AtomicU64::default);
         }
     }
 
@@ -27,7 +31,18 @@ impl Bits {
     #[inline(always)]
     pub(super) fn insert_if_reserved(&mut self, slot: Slot) {
         if let Some(word) = self.0.get_mut(slot.index() / 64) {
-            *word |= 1 << (slot.index() % 64);
+            *word.get_mut() |= 1 << (slot.index() % 64);
+        }
+    }
+
+    /// Like [`insert_if_reserved`](Self::insert_if_reserved).
+    #[inline]
+    pub(super) fn insert_shared(&self, slot: Slot) {
+        let bit = 1 << (slot.index() % 64);
+        if let Some(word) =
+            self.0.get(slot.index() / 64).filter(|word| word.load(Relaxed) & bit == 0)
+        {
+            word.fetch_or(bit, Relaxed);
         }
     }
 
@@ -37,12 +52,19 @@ impl Bits {
         self.insert_if_reserved(slot);
     }
 
+    pub(super) fn contains(&self, slot: Slot) -> bool {
+        self.0
+            .get(slot.index() / 64)
+            .is_some_and(|word| word.load(Relaxed) & 1 << (slot.index() % 64) != 0)
+    }
+
     /// Returns whether it was there.
     #[inline]
     pub(super) fn remove(&mut self, slot: Slot) -> bool {
         let bit = 1 << (slot.index() % 64);
         self.0
             .get_mut(slot.index() / 64)
+            .map(AtomicU64::get_mut)
             .is_some_and(|word| std::mem::replace(word, *word & !bit) & bit != 0)
     }
 
@@ -56,21 +78,29 @@ impl Bits {
     /// The first slot that it has from `index` on.
     #[inline]
     pub(super) fn next_from(&self, index: usize) -> Option<Slot> {
-        let (mut at, mut word) = (index / 64, self.0.get(index / 64)? & u64::MAX << (index % 64));
+        let (mut at, mut word) =
+            (index / 64, self.0.get(index / 64)?.load(Relaxed) & u64::MAX << (index % 64));
         while word == 0 {
             at += 1;
-            word = *self.0.get(at)?;
+            word = self.0.get(at)?.load(Relaxed);
         }
         Some(Slot::new(64 * at + word.trailing_zeros() as usize))
     }
 
+    pub(super) fn copy(&self) -> Self {
+        Self(self.0.iter().map(|word| word.load(Relaxed).into()).collect())
+    }
+
     pub(super) fn extend(&mut self, other: &Self) {
-        self.0.resize(self.0.len().max(other.0.len()), 0);
-        self.0.iter_mut().zip(&other.0).for_each(|(word, other)| *word |= other);
+        self.0.resize_with(self.0.len().max(other.0.len()), AtomicU64::default);
+        self.0
+            .iter_mut()
+            .zip(&other.0)
+            .for_each(|(word, other)| *word.get_mut() |= other.load(Relaxed));
     }
 
     pub(super) fn len(&self) -> usize {
-        self.0.iter().map(|word| word.count_ones() as usize).sum()
+        self.0.iter().map(|word| word.load(Relaxed).count_ones() as usize).sum()
     }
 
     #[inline]

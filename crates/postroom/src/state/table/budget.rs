@@ -9,11 +9,15 @@ use super::{Entry, Table, entry_at};
 use crate::state::encoding::weigh;
 use crate::state::{Budget, Key, Namespace, Problem, Slot, StateError};
 
-/// About what the index takes for an entry, and what a timer takes with its place in the queue.
-const INDEX_BYTES: usize = 16;
+/// About what the index and the marks take for an entry, and what a timer takes with its place in the queue.
+const INDEX_BYTES: usize = 20;
 const TIMER_BYTES: usize = 32;
 /// In one turn. A table far below its limit takes one.
 const MOST_SAMPLES: usize = 16;
+/// The most slots that one step of the search for an entry to evict passes.
+const MOST_PASSED: usize = 64;
+/// About what a large collection takes with none of its elements in memory.
+const COLLECTION_BYTES: usize = 1 << 10;
 
 impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     /// It must come before the first entry.
@@ -24,13 +28,14 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     }
 
     /// The bytes of the entries, and of the elements of large collections.
-    fn weights(&self, Spill { scale, disk, .. }: &Spill<V>) -> (usize, usize) {
+    fn weights(&self, Spill { samples, disk, .. }: &Spill<V>) -> (usize, usize) {
         let each = size_of::<Option<Entry<K, N, V>>>()
             + INDEX_BYTES
             + self.families.weight()
-            + scale.entry.get();
+            + samples.entry.get();
         let entries = self.len() * each + self.content.timers.len_of_all() * TIMER_BYTES;
-        (entries, disk.resident_elements.load(Relaxed) * scale.element.get())
+        let entries = entries + self.content.large.len() * COLLECTION_BYTES;
+        (entries, disk.resident_elements.load(Relaxed) * samples.element.get())
     }
 
     fn weight(&self) -> usize {
@@ -43,7 +48,8 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     /// Whether it should be asked if it [is over budget](Self::is_over_budget).
     pub(super) fn may_be_over_budget(&self) -> bool {
         self.spill.as_ref().is_some_and(|spill| {
-            self.len() > spill.scale.due_at_entries || self.weight() > spill.limit.max(spill.floor)
+            self.len() > spill.samples.due_at_entries
+                || self.weight() > spill.limit.max(spill.floor)
         })
     }
 
@@ -55,8 +61,9 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     #[inline(never)]
     fn reconsider(&mut self) -> bool {
         let len = self.len();
-        if let Some(spill) = self.spill.as_mut().filter(|spill| len > spill.scale.due_at_entries) {
-            spill.scale.due_at_entries = len + len / 8;
+        if let Some(spill) = self.spill.as_mut().filter(|spill| len > spill.samples.due_at_entries)
+        {
+            spill.samples.due_at_entries = len + len / 8;
             self.sample();
             self.renew_limit();
         }
@@ -69,10 +76,10 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         spill.lent.as_mut().clear();
         let (limit, used) = (spill.limit, self.weight());
         for _ in 0..if used < limit / 8 { 1 } else { MOST_SAMPLES } {
-            let is_due = self.spill.as_ref().is_some_and(|spill| spill.scale.is_due(records));
+            let is_due = self.spill.as_ref().is_some_and(|spill| spill.samples.is_due(records));
             let bytes @ 1.. = (if is_due { self.sample() } else { 0 }) else { break };
             let room = limit.saturating_sub(used).max(limit / 8);
-            self.spill.iter_mut().for_each(|spill| spill.scale.note_sample(records, bytes, room));
+            self.spill.iter_mut().for_each(|spill| spill.samples.note_sample(records, bytes, room));
         }
         // A collection that grows fast is mostly the one that was last accessed.
         if self.content.notice_large(self.marks.last) {
@@ -92,7 +99,7 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     /// Returns the bytes that it had to look at.
     fn sample(&mut self) -> usize {
         let (Some(spill), entries) = (&mut self.spill, &self.content.entries) else { return 0 };
-        let mut slots = std::iter::repeat_with(|| spill.scale.next_slot(entries.len())).take(8);
+        let mut slots = std::iter::repeat_with(|| spill.samples.next_slot(entries.len())).take(8);
         let slot =
             slots.find(|slot| entries.get(*slot).is_some_and(Option::is_some)).map(Slot::new);
         slot.map_or(0, |slot| self.weigh_slot(slot))
@@ -109,9 +116,9 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         };
         let key = if std::mem::needs_drop::<K>() { weigh(key) } else { 0 };
         match is_large {
-            true if each > 0 => spill.scale.element.add(each, count),
+            true if each > 0 => spill.samples.element.add(each, count),
             true => {}
-            false => spill.scale.entry.add(key + each * count, len),
+            false => spill.samples.entry.add(key + each * count, len),
         }
         key + each
     }
@@ -124,16 +131,19 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         let mut evict = || {
             Ok(elements > entries && self.page_out()? || self.evict_next()? || self.page_out()?)
         };
-        if !evict().map_err(Self::error)? {
-            let used = self.weight();
-            self.spill.iter_mut().for_each(|spill| spill.floor = used + used / 8);
+        let (has_evicted, used) = (evict().map_err(Self::error)?, self.weight());
+        let spill = self.spill.as_mut().expect("it has a budget");
+        if has_evicted || spill.passed >= 2 * self.content.entries.len() {
+            (spill.passed, spill.floor) =
+                (0, if has_evicted { spill.floor } else { used + used / 8 });
         }
         Ok(())
     }
 
     /// Large collections take turns to give up a page. Returns whether any had one.
     pub(super) fn page_out(&mut self) -> Result<bool, Problem> {
-        for _ in 0..self.content.large.len() {
+        let resident = self.spill.as_ref().map_or(0, |it| it.disk.resident_elements.load(Relaxed));
+        for _ in 0..if resident > 0 { self.content.large.len() } else { 0 } {
             let (Some(spill), large) = (&mut self.spill, &self.content.large) else { break };
             let Some((&slot, _)) =
                 large.range((Excluded(spill.paged), Unbounded)).chain(large).next()
@@ -152,12 +162,13 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         Ok(false)
     }
 
-    /// Goes round the slots, and takes the first key that has not been used since the last round.
+    /// Goes on round the slots, and takes the first key that has not been used since the last round.
     fn evict_next(&mut self) -> Result<bool, Problem> {
         let slots = self.content.entries.len();
-        for _ in 0..2 * slots {
+        for _ in 0..MOST_PASSED.min(slots) {
             let Some(spill) = &mut self.spill else { break };
             spill.hand = if spill.hand + 1 < slots { spill.hand + 1 } else { 0 };
+            spill.passed += 1;
             let head = Slot::new(spill.hand);
             let Some(entry) = &self.content.entries[head.index()] else { continue };
             let Some(family) = self.families.slots_of(head, entry.namespace) else { continue };
@@ -168,7 +179,7 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
                     spill.stale.insert(slot);
                     stays = true;
                 }
-                stays |= spill.recent.remove(slot) | self.content.notice_large(slot);
+                stays |= spill.recent.remove(slot) | self.content.is_pinned(slot);
             }
             if !stays {
                 self.families.forget(head);

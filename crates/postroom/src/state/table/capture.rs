@@ -1,4 +1,4 @@
-//! One table's snapshot in progress: encodes the entries that it owes, a slice at a time.
+//! One table's snapshot in progress: encodes the entries that it owes, a slice of the keys at a time.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -6,7 +6,7 @@ use std::task::Poll;
 
 use super::bits::Bits;
 use super::blocks::{Blocks, SLICE_BYTES};
-use super::changes::Duty;
+use super::changes::ToSave;
 use super::content::Content;
 use super::encoder::Encoder;
 use super::log::Log;
@@ -43,16 +43,17 @@ pub(super) struct Capture {
 }
 
 impl Capture {
-    /// `disk` is where a spilled table has entries, and the generation that this barrier begins there.
+    /// `spilled` is where the table has entries, and the generation that this barrier begins there.
     pub(super) fn new(
         state: usize,
-        Duty { round, slots, chunks }: Duty,
-        disk: Option<(Arc<Disk>, u64)>,
+        ToSave { round, slots, chunks }: ToSave,
+        spilled: Option<(Arc<Disk>, u64)>,
+        disk: Option<Arc<Disk>>,
         cx: &SnapshotContext<'_>,
     ) -> Self {
         let absent = match round.base {
             Some(_) => Some(Absent::Logged(0..chunks)),
-            None => disk.map(|(disk, generation)| Absent::OnDisk(disk, Vec::new(), generation)),
+            None => spilled.map(|(disk, generation)| Absent::OnDisk(disk, Vec::new(), generation)),
         };
         Self {
             state,
@@ -61,8 +62,8 @@ impl Capture {
             next: Some(0),
             is_base: absent.is_none(),
             absent,
-            older: Blocks::new(cx),
-            newer: Blocks::new(cx),
+            older: Blocks::new(disk.clone(), cx),
+            newer: Blocks::new(disk, cx),
             problem: None,
             encoder: Encoder::default(),
         }
@@ -125,13 +126,8 @@ impl Capture {
         let is_over = match &mut self.absent {
             None => true,
             Some(Absent::Logged(chunks)) => {
-                if let Some((bytes, entries)) =
-                    chunks.next().map(|chunk| log.read(chunk)).transpose()?
-                {
-                    let malformed = |problem: &str| Problem::Read(problem.into());
-                    Entry::read_all(&bytes, entries)
-                        .try_for_each(|it| self.older.add(&it.map_err(malformed)?))?;
-                }
+                let add = |entry: &Entry<'_>, replaces: u32| self.older.add(entry, replaces.into());
+                chunks.next().map_or(Ok(()), |chunk| log.replay(chunk, add))?;
                 Range::is_empty(chunks)
             }
             Some(Absent::OnDisk(disk, after, generation)) => {
@@ -157,7 +153,9 @@ impl Capture {
         } else if content.notice_large(slot) {
             self.save_large(slot, content)
         } else {
-            self.newer.add(&content.encode(slot, &mut self.encoder)?)
+            let entry = content.encode(slot, &mut self.encoder)?;
+            let replaces = self.round.id.map_or(0, |_| content.set_saved_size(slot, entry.size()));
+            self.newer.add(&entry, self.round.base.map_or(0, |_| replaces.into()))
         }
     }
 
@@ -169,31 +167,58 @@ impl Capture {
     ) -> Result<(), Problem> {
         let Entry { key, window, timers, .. } =
             content.encode_without_value(slot, &mut self.encoder)?;
-        let (deletion, mut added) = (Entry::deletion(key, window), Ok(()));
+        let (mut len, size) =
+            (content.set_saved_len(slot), u64::from(content.set_saved_size(slot, 0)));
+        // The bytes of the elements that stay saved, and the number and bytes of those that are written.
+        let (mut kept, mut count, mut written, mut added) = (size, 0, 0, Ok(()));
+        let before = self.newer.bytes;
         content.save_elements(slot, self.round, &mut |change| {
-            let entry = match change {
-                Change::Clear if self.is_base => return,
-                Change::Clear => Entry::deletion(key, window),
+            let mut entry = Entry::deletion(key, window);
+            match change {
+                Change::Clear => (kept, len, count, written) = (0, 0, 0, 0),
                 Change::Element(element, value) => {
-                    Entry { element: Some(element), value, ..Entry::deletion(key, window) }
+                    (entry.element, entry.value) = (Some(element), value)
                 }
-            };
-            added = std::mem::replace(&mut added, Ok(())).and_then(|()| self.newer.add(&entry));
+            }
+            if entry.value.is_some() {
+                (count, written) = (count + 1, written + u64::from(entry.size()));
+            }
+            if added.is_ok() && !(self.is_base && entry.is_deletion()) {
+                added = self.newer.add(&entry, 0);
+            }
         })?;
         added?;
-        self.newer.add(&Entry { element: Some(HEAD), value: Some(&[]), timers, ..deletion })
+        // An element that was replaced is taken to have been as large as the mean, or as the new ones.
+        let gone = (len + count).saturating_sub(content.large_len(slot));
+        let each = (kept / len.max(1)).max(written / count.max(1));
+        let live = kept.saturating_sub(gone * each) + written;
+        self.round
+            .id
+            .iter()
+            .for_each(|_| _ = content.set_saved_size(slot, live.try_into().unwrap_or(u32::MAX)));
+        let head = Entry { key, window, value: Some(&[]), timers, element: Some(HEAD) };
+        let replaces =
+            (size + self.newer.bytes - before + u64::from(head.size())).saturating_sub(live);
+        self.newer.add(&head, self.round.base.map_or(0, |_| replaces))
+    }
+
+    /// The bytes that the entries from slots have replaced so far.
+    pub(super) fn replaces(&self) -> u64 {
+        self.newer.replaces
     }
 
     /// Writes the full blocks, and once every entry is saved a slice of the others. At the end it
-    /// lists them, and gives their size if the snapshot is a full one.
+    /// lists them, and gives their size if the snapshot is a full one. The same slots replaced
+    /// `owed_replaces` bytes in snapshots that never became a checkpoint.
     pub(super) fn write_out(
         &mut self,
-        elements: u64,
+        advance: bool,
+        owed_replaces: u64,
         cx: &mut SnapshotContext<'_>,
-    ) -> Poll<Option<u64>> {
+    ) -> Poll<Result<Option<u64>, Problem>> {
         let Self { older, newer, .. } = self;
-        older.write_full(cx);
-        newer.write_full(cx);
+        older.write_full(advance, cx)?;
+        newer.write_full(advance, cx)?;
         if self.next.is_some()
             || self.absent.is_some()
             || !(older.write_rest(cx) && newer.write_rest(cx))
@@ -201,12 +226,13 @@ impl Capture {
             return Poll::Pending;
         }
         let state = cx.declared(self.state);
-        (state.is_increment, state.elements) = (self.round.base.is_some(), elements);
+        state.is_increment = self.round.base.is_some();
         if state.is_increment { &mut state.changes } else { &mut state.blocks }
             .append(&mut older.written);
         if self.is_base { &mut state.blocks } else { &mut state.changes }
             .append(&mut newer.written);
-        Poll::Ready((!state.is_increment).then_some(older.bytes + newer.bytes))
+        state.changes.last_mut().into_iter().for_each(|last| last.replaces += owed_replaces);
+        Poll::Ready(Ok((!state.is_increment).then_some(older.bytes + newer.bytes)))
     }
 }
 
@@ -216,6 +242,6 @@ fn save_record(
     before: u64,
     blocks: &mut Blocks,
 ) -> Result<(), Problem> {
-    let (generation, entry) = read_record(disk, record)?;
-    if generation < before { blocks.add(&entry) } else { Ok(()) }
+    let (header, entry) = read_record(disk, record)?;
+    if header.generation < before { blocks.add(&entry, 0) } else { Ok(()) }
 }

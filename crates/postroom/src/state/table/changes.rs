@@ -22,6 +22,8 @@ pub(super) struct Changes {
     /// The slots that were to be saved at that barrier, and how many chunks of the log.
     pub(super) owed: Bits,
     owed_chunks: usize,
+    /// The bytes that those slots replaced when they were saved, which they no longer know.
+    pub(super) owed_replaces: u64,
     /// Entries made since the last barrier, which can be deleted with no word to a checkpoint.
     pub(super) new: Bits,
     pub(super) log: Log,
@@ -30,7 +32,7 @@ pub(super) struct Changes {
 }
 
 /// What the table knows of itself at a barrier.
-pub(super) struct Extent {
+pub(super) struct TableSize {
     pub(super) slots: usize,
     /// Its entries, and the elements of its large collections.
     pub(super) items: u64,
@@ -38,7 +40,7 @@ pub(super) struct Extent {
 }
 
 /// What a snapshot must write.
-pub(super) struct Duty {
+pub(super) struct ToSave {
     pub(super) round: Round,
     pub(super) slots: Bits,
     /// How many chunks of the log come before those.
@@ -56,8 +58,8 @@ impl Changes {
         id: CheckpointId,
         base: Base,
         changed: &mut Bits,
-        table: Extent,
-    ) -> Duty {
+        table: TableSize,
+    ) -> ToSave {
         let marked = if base == Base::Never { 0 } else { table.slots };
         self.owed.extend(&std::mem::replace(changed, Bits::none_of(marked)));
         let changes = self.owed.len() as u64 + self.log.len();
@@ -71,16 +73,16 @@ impl Changes {
             && is_worth_it
             && !matches!(self.unconfirmed, Some((_, true)));
         if !is_increment {
-            (self.owed, self.log) = Default::default();
+            (self.owed, self.log, self.owed_replaces) = Default::default();
         }
         (self.is_tracking, self.unconfirmed) = (base != Base::Never, Some((id, !is_increment)));
         (self.owed_chunks, self.new) = (self.log.seal(), Bits::default());
-        Duty {
+        ToSave {
             round: Round {
                 id: self.is_tracking.then_some(id),
                 base: self.base.filter(|_| is_increment),
             },
-            slots: if is_increment { self.owed.clone() } else { Bits::all_of(table.slots) },
+            slots: if is_increment { self.owed.copy() } else { Bits::all_of(table.slots) },
             chunks: self.owed_chunks,
         }
     }
@@ -88,12 +90,12 @@ impl Changes {
     pub(super) fn complete(&mut self, id: CheckpointId) {
         if self.unconfirmed.take_if(|(barrier, _)| *barrier == id).is_some() {
             self.log.drop_first(std::mem::take(&mut self.owed_chunks));
-            (self.base, self.owed) = (Some(id), Bits::default());
+            (self.base, self.owed, self.owed_replaces) = (Some(id), Bits::default(), 0);
         }
     }
 
     /// With checkpoints far apart the log could outgrow the table, which is then better saved in full.
-    pub(super) fn limit_log(&mut self, entries: usize) {
-        self.is_tracking &= self.log.len() <= 2 * entries as u64 + 1024;
+    pub(super) fn limit_log(&mut self, items: u64) {
+        self.is_tracking &= self.log.len() <= 2 * items + 1024;
     }
 }

@@ -11,6 +11,9 @@ use crate::state::elements::{Change, Round};
 use crate::state::timers::Timers;
 use crate::state::{Key, KeyState, Namespace, Problem, Schema, Slot};
 
+/// The most elements that are evicted with their key. A collection that stays takes about a KiB.
+const MOST_EVICTED: u64 = 512;
+
 /// Exists only while it has a value or a timer.
 pub(super) struct Entry<K, N, V> {
     pub(super) key: K,
@@ -37,6 +40,8 @@ pub(super) struct Content<K, N, V> {
     pub(super) entries: Vec<Option<Entry<K, N, V>>>,
     pub(super) timers: Timers,
     pub(super) schema: Schema<V>,
+    /// About how many bytes each slot's entry took when it was last saved, if changes are tracked.
+    pub(super) saved_sizes: Vec<u32>,
     /// The large collections that have been noticed, and the sum of their saved lengths.
     pub(super) large: BTreeMap<Slot, Large>,
     pub(super) saved_elements: u64,
@@ -60,8 +65,8 @@ impl<K: Hash, N: Hash + Copy, V> Content<K, N, V> {
 
 impl<K: Key, N: Namespace, V: 'static> Content<K, N, V> {
     pub(super) fn new(schema: Schema<V>) -> Self {
-        let (entries, timers, large) = Default::default();
-        Self { entries, timers, schema, large, saved_elements: 0, disk: None }
+        let (entries, timers, saved_sizes, large) = Default::default();
+        Self { entries, timers, schema, saved_sizes, large, saved_elements: 0, disk: None }
     }
 
     /// The state in a slot that is safe to change.
@@ -100,6 +105,25 @@ impl<K: Key, N: Namespace, V: 'static> Content<K, N, V> {
         encoder.entry::<K, N, V>((key, *namespace), None, |out| self.timers.save(slot, out))
     }
 
+    /// Returns the one before.
+    #[inline]
+    pub(super) fn set_saved_size(&mut self, slot: Slot, size: u32) -> u32 {
+        if size > 0 && slot.index() >= self.saved_sizes.len() {
+            self.saved_sizes.resize(slot.index() + 1, 0);
+        }
+        self.saved_sizes.get_mut(slot.index()).map_or(0, |saved| std::mem::replace(saved, size))
+    }
+
+    /// Whether a slot has a collection that is too large to go to the disk in one piece.
+    pub(super) fn is_pinned(&mut self, slot: Slot) -> bool {
+        self.notice_large(slot) && self.large_len(slot) > MOST_EVICTED
+    }
+
+    pub(super) fn large_len(&self, slot: Slot) -> u64 {
+        let collection = self.schema.elements.as_ref().zip(self.entry(slot).value.as_ref());
+        collection.and_then(|(elements, value)| elements.large_len(value)).unwrap_or(0) as u64
+    }
+
     /// Whether a slot has a large collection. That grows with no word to the table, so this is also
     /// where it is listed, and linked to the disk.
     #[inline]
@@ -123,6 +147,23 @@ impl<K: Key, N: Namespace, V: 'static> Content<K, N, V> {
         }
     }
 
+    /// Notes that a large collection is saved as it is now. Returns the length that it had before.
+    pub(super) fn set_saved_len(&mut self, slot: Slot) -> u64 {
+        let len = self.large_len(slot);
+        let before = std::mem::replace(&mut self.large.entry(slot).or_default().len, len);
+        self.saved_elements = self.saved_elements + len - before;
+        before
+    }
+
+    /// Notes that the last checkpoint has a large collection as it is now, in parts.
+    pub(super) fn mark_saved(&mut self, slot: Slot) {
+        self.set_saved_len(slot);
+        let collection =
+            self.schema.elements.as_ref().zip(entry_at(&mut self.entries, slot).value.as_mut());
+        self.large.entry(slot).or_default().serial =
+            collection.map_or(0, |(it, value)| it.mark_saved(value));
+    }
+
     /// The slot must just have been [noticed](Self::notice_large).
     pub(super) fn save_elements(
         &mut self,
@@ -133,8 +174,6 @@ impl<K: Key, N: Namespace, V: 'static> Content<K, N, V> {
         let (large, value) =
             (self.large.entry(slot).or_default(), &mut entry_at(&mut self.entries, slot).value);
         let (Some(elements), Some(value)) = (&self.schema.elements, value) else { return Ok(()) };
-        let len = elements.large_len(value).unwrap_or(0) as u64;
-        self.saved_elements = self.saved_elements + len - std::mem::replace(&mut large.len, len);
         elements.save(value, round, &mut large.serial, out)
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use postroom_mailbox::Timestamp;
 
-use super::records::{ENTRIES, read_record};
+use super::records::{ENTRIES, Header, read_record};
 use super::{Namespace, Table};
 use crate::state::key_bytes::read_key;
 use crate::state::timers::EXPIRY;
@@ -23,6 +23,32 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
 
     pub(crate) fn drop_expired(&mut self, slot: Slot, limit: Timestamp) {
         self.access_at(slot, |state| state.expire(limit));
+    }
+
+    /// For a read that comes before the timer of a collection's first expiry.
+    pub(super) fn drop_expired_elements(&mut self, slot: Slot, ttl: Option<Ttl>) {
+        let is_due = |ttl: &Ttl| self.content.timers.expiry(slot).is_some_and(|it| ttl.is_past(it));
+        if let Some(ttl) = ttl.filter(|ttl| self.content.schema.elements.is_some() && is_due(ttl)) {
+            self.drop_expired(slot, ttl.last_past());
+        }
+    }
+
+    /// The same for a value that has only been read from the disk.
+    pub(super) fn without_expired(
+        &self,
+        mut value: V,
+        ttl: Option<Ttl>,
+        expiry: Option<Timestamp>,
+    ) -> Option<V> {
+        match (
+            ttl.filter(|ttl| expiry.is_some_and(|it| ttl.is_past(it))),
+            &self.content.schema.elements,
+        ) {
+            (Some(ttl), Some(elements)) => {
+                elements.expire(&mut value, ttl.last_past()).map(|_| value)
+            }
+            (expired, _) => expired.is_none().then_some(value),
+        }
     }
 
     /// Fits restored state to a time to live that may have been added, raised, lowered or removed.
@@ -73,7 +99,7 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
                     return Ok(None);
                 };
                 after = key;
-                let (generation, stored) = read_record(&spill.disk, &record)?;
+                let (Header { generation, .. }, stored) = read_record(&spill.disk, &record)?;
                 Ok(Some((
                     generation < spill.generation,
                     read_key::<K>(stored.key)?,

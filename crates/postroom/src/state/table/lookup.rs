@@ -3,8 +3,6 @@
 use std::borrow::Cow;
 use std::hash::BuildHasher;
 
-use postroom_mailbox::Timestamp;
-
 use super::{Access, Entry, Table};
 use crate::state::{Key, KeySelector, KeyState, Namespace, Slot, Ttl};
 
@@ -39,20 +37,24 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         ttl: Option<Ttl>,
     ) -> Option<&V> {
         let hash = self.hasher.hash_one((key, namespace));
-        let (value, expiry) = match self.find(hash, namespace, |stored| S::borrow(stored) == key) {
-            Some(slot) => {
-                (self.value_at(slot)?, ttl.and_then(|_| self.content.timers.expiry(slot)))
-            }
-            None => self.spilled().and_then(|_| self.lend(&key.to_owned(), namespace))?,
+        let Some(slot) = self.find(hash, namespace, |stored| S::borrow(stored) == key) else {
+            return self.spilled().and_then(|_| self.lend(&key.to_owned(), namespace, ttl));
         };
-        self.is_alive(ttl, expiry).then_some(value)
+        self.marks.mark_shared(slot);
+        self.value_at(slot).filter(|_| self.is_alive(slot, ttl))
+    }
+
+    /// Brings a key into memory, without the elements that have expired.
+    pub(crate) fn refresh(&mut self, key: &K, namespace: N, ttl: Option<Ttl>) {
+        let slot = self.slot_of(key, namespace).or_else(|| self.load(key, namespace));
+        slot.into_iter().for_each(|slot| self.drop_expired_elements(slot, ttl));
     }
 
     /// A collection's expiry is only that of its first element.
     #[inline]
-    pub(super) fn is_alive(&self, ttl: Option<Ttl>, expiry: Option<Timestamp>) -> bool {
-        !ttl.zip(expiry)
-            .is_some_and(|(ttl, it)| ttl.is_past(it) && self.content.schema.elements.is_none())
+    pub(super) fn is_alive(&self, slot: Slot, ttl: Option<Ttl>) -> bool {
+        let is_past = |ttl: Ttl| self.content.timers.expiry(slot).is_some_and(|it| ttl.is_past(it));
+        !ttl.is_some_and(is_past) || self.content.schema.elements.is_some()
     }
 
     /// Like [`get`](Self::get) with no time to live, but an entry on the disk is brought into memory.

@@ -33,4 +33,10 @@ impl Marks {
         self.touched.insert_if_reserved(slot);
         self.last = slot;
     }
+
+    #[inline]
+    pub(super) fn mark_shared(&self, slot: Slot) {
+        self.changed.insert_shared(slot);
+        self.touched.insert_shared(slot);
+    }
 }

@@ -24,7 +24,7 @@ mod prefetch;
 mod records;
 mod restore;
 mod runaway;
-mod scale;
+mod samples;
 mod scan;
 mod shrink;
 mod slots;
@@ -135,6 +135,11 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         self.index.len() + self.shelf.len()
     }
 
+    /// How many entries a full snapshot would have.
+    fn items(&self) -> u64 {
+        self.counts().entries as u64 + self.content.saved_elements
+    }
+
     fn error(problem: Problem) -> StateError {
         StateError::new(N::STATE_NAME, problem)
     }
@@ -243,9 +248,10 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         content.forget_large(slot);
         if !changes.new.remove(slot) && changes.is_tracking {
             let disk = self.spill.as_ref().filter(|it| it.records > 0).map(|it| &it.disk);
-            changes.log.push(&content.encode(slot, &mut self.encoder)?, disk)?;
-            let entries = self.counts().entries;
-            self.changes.limit_log(entries);
+            let (deletion, replaced) =
+                (content.encode(slot, &mut self.encoder)?, content.set_saved_size(slot, 0));
+            changes.log.push(&deletion, replaced.saturating_add(deletion.size()), disk)?;
+            self.changes.limit_log(self.items());
         }
         self.delete_record(slot)
     }

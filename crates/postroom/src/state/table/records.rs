@@ -2,7 +2,7 @@
 //!
 //! | Key | Value |
 //! |---|---|
-//! | `e`, a key's [prefix](Keys::prefix), the window, and the key's bytes if the prefix lacks them | A generation, and the stored entry |
+//! | `e`, a key's [prefix](Keys::prefix), the window, and the key's bytes if the prefix lacks them | A [`Header`], and the stored entry |
 //! | `t`, a kind of timer, the time and order of an entry's first of that kind, and that entry's key | Nothing |
 
 use std::hash::BuildHasher;
@@ -10,7 +10,8 @@ use std::hash::BuildHasher;
 use foldhash::quality::FixedState;
 use postroom_mailbox::Timestamp;
 
-use crate::checkpoint::format::{Entry, StoredTimer};
+use super::log::Logged;
+use crate::checkpoint::format::{Entry, StoredTimer, put_uint};
 use crate::state::disk::Disk;
 use crate::state::encoding::{is_plain, key_group};
 use crate::state::key_bytes::write_key;
@@ -65,18 +66,35 @@ fn sortable(number: i64) -> [u8; 8] {
     (number ^ i64::MIN).to_be_bytes()
 }
 
-pub(super) fn write_record(generation: u64, entry: &Entry<'_>) -> Vec<u8> {
-    let mut record = Vec::with_capacity(64 + entry.key.len() + entry.value.map_or(0, <[u8]>::len));
-    record.extend(generation.to_le_bytes());
+/// What a record says besides its entry.
+#[derive(Clone, Copy)]
+pub(super) struct Header {
+    pub(super) generation: u64,
+    /// Its copy in the log, if that was made when it was written.
+    pub(super) logged: Option<Logged>,
+}
+
+pub(super) fn write_record(Header { generation, logged }: Header, entry: &Entry<'_>) -> Vec<u8> {
+    let mut record = Vec::with_capacity(32 + entry.size() as usize);
+    put_uint(&mut record, generation);
+    put_uint(&mut record, logged.map_or(0, |it| it.number + 1));
+    put_uint(&mut record, logged.map_or(0, |it| it.replaces.into()));
     entry.write(&mut record);
     record
 }
 
-pub(super) fn read_record<'a>(disk: &Disk, record: &'a [u8]) -> Result<(u64, Entry<'a>), Problem> {
-    let read = record.split_first_chunk().and_then(|(generation, entry)| {
-        Some((u64::from_le_bytes(*generation), Entry::read_all(entry, 1).next()?.ok()?))
-    });
-    read.ok_or_else(|| disk.lost())
+pub(super) fn read_record<'a>(
+    disk: &Disk,
+    mut record: &'a [u8],
+) -> Result<(Header, Entry<'a>), Problem> {
+    let mut read = || {
+        let [generation, number, replaces] =
+            [(); 3].map(|()| rmp::decode::read_int::<u64, _>(&mut record).ok());
+        let replaces = replaces?.try_into().ok()?;
+        let logged = number?.checked_sub(1).map(|number| Logged { number, replaces });
+        Some((Header { generation: generation?, logged }, Entry::read_all(record, 1).next()?.ok()?))
+    };
+    read().ok_or_else(|| disk.lost())
 }
 
 /// The first timer of each kind that an entry has.

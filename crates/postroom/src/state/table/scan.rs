@@ -3,6 +3,8 @@
 //! Slots are visited downwards, which is the way that shrinking moves entries, and then the disk's
 //! records in order. So an entry that exists throughout is not missed, but may be met in both.
 
+use std::sync::Arc;
+
 use postroom_mailbox::Timestamp;
 
 use super::records::{ENTRIES, read_record};
@@ -26,26 +28,17 @@ impl Cursor {
 impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     /// Visits one slice of the values that have not expired. Returns where the next begins, if any does.
     pub(crate) fn scan(
-        &self,
+        &mut self,
         cursor: Cursor,
         ttl: Option<Ttl>,
         mut visit: impl FnMut(&K, N, &V),
     ) -> Option<Cursor> {
-        let mut offer = |Entry { key, namespace, value }: &Entry<K, N, V>, expiry| {
-            value
-                .iter()
-                .filter(|_| self.is_alive(ttl, expiry))
-                .for_each(|it| visit(key, *namespace, it));
-        };
         let after = match cursor {
             Cursor::AfterRecord(after) => after,
             Cursor::BelowSlot(end) => {
                 let end = end.min(self.content.entries.len());
                 let start = end.saturating_sub(SLICE);
-                for (slot, entry) in (start..).map(Slot::new).zip(&self.content.entries[start..end])
-                {
-                    entry.iter().for_each(|entry| offer(entry, self.content.timers.expiry(slot)));
-                }
+                (start..end).for_each(|slot| self.offer(Slot::new(slot), ttl, &mut visit));
                 return Some(if start > 0 {
                     Cursor::BelowSlot(start)
                 } else {
@@ -53,28 +46,38 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
                 });
             }
         };
-        let disk = &self.spill.as_ref().filter(|spill| spill.records > 0)?.disk;
+        let disk = Arc::clone(&self.spill.as_ref().filter(|spill| spill.records > 0)?.disk);
         let mut records = disk.or_unwind(disk.scan(ENTRIES, &after, SLICE));
         disk.or_unwind(records.iter().try_for_each(|(_, record)| {
-            let (_, stored) = read_record(disk, record)?;
-            match self.decode_absent(&stored)? {
-                Some(entry) => offer(&entry, expiry_in(&stored)),
-                None => {
-                    let namespace =
-                        N::from_stored(stored.window).expect("the table wrote this record");
-                    let slot =
-                        self.slot_of(&read_key(stored.key)?, namespace).expect("it is in memory");
-                    offer(self.content.entry(slot), self.content.timers.expiry(slot));
-                }
+            let (_, stored) = read_record(&disk, record)?;
+            if let Some(Entry { key, namespace, value }) = self.decode_absent(&stored)? {
+                let value = value
+                    .and_then(|value| self.without_expired(value, ttl, expiry_in(&stored.timers)));
+                value.iter().for_each(|value| visit(&key, namespace, value));
+            } else {
+                let namespace = N::from_stored(stored.window).expect("the table wrote this record");
+                let slot =
+                    self.slot_of(&read_key(stored.key)?, namespace).expect("it is in memory");
+                self.offer(slot, ttl, &mut visit);
             }
             Ok(())
         }));
         records.pop().map(|(key, _)| Cursor::AfterRecord(key))
     }
 
+    fn offer(&mut self, slot: Slot, ttl: Option<Ttl>, visit: &mut impl FnMut(&K, N, &V)) {
+        self.drop_expired_elements(slot, ttl);
+        if let Some(Entry { key, namespace, value: Some(value) }) =
+            &self.content.entries[slot.index()]
+            && self.is_alive(slot, ttl)
+        {
+            visit(key, *namespace, value);
+        }
+    }
+
     /// The greatest time that `time_of` finds in any value. It visits every key.
     pub(crate) fn latest_by(
-        &self,
+        &mut self,
         time_of: impl Fn(N, &V) -> Option<Timestamp>,
     ) -> Option<Timestamp> {
         let (mut cursor, mut latest) = (Some(Cursor::START), None);

@@ -88,6 +88,8 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
             .remove(&from)
             .into_iter()
             .for_each(|large| _ = content.large.insert(to, large));
+        let size = content.set_saved_size(from, 0);
+        content.set_saved_size(to, size);
         let hash = content.hash_at(to, hasher);
         let index = [&mut self.index, &mut self.shelf]
             .into_iter()
@@ -111,6 +113,8 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         let Self { content, hasher, .. } = self;
         self.vacant = Vec::new();
         content.entries.shrink_to_fit();
+        content.saved_sizes.truncate(content.entries.len());
+        content.saved_sizes.shrink_to_fit();
         content.timers.truncate(content.entries.len());
         self.families.truncate(content.entries.len());
         if content.entries.len() <= MOST_REBUILT {

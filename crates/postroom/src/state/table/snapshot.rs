@@ -5,7 +5,7 @@ use std::task::{Poll, ready};
 
 use super::Table;
 use super::capture::Capture;
-use super::changes::Extent;
+use super::changes::TableSize;
 use crate::checkpoint::CheckpointId;
 use crate::state::encoding::shape_of;
 use crate::state::{Key, Namespace, SnapshotContext, StateError};
@@ -20,15 +20,16 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         self.save_time_to_live(cx)?;
         self.watermarks.iter().for_each(|watermarks| cx.save_watermarks(watermarks));
         let mut info = self.content.schema.describe(N::STATE_NAME, N::KIND, Some(shape_of::<K>()));
-        let keys = *info.keys.insert(self.counts().entries as u64);
+        info.keys = Some(self.counts().entries as u64);
         let state = cx.declare(info)?;
 
         self.spill.iter_mut().for_each(|spill| spill.generation += 1);
         let disk = self.spilled().map(|spill| (Arc::clone(&spill.disk), spill.generation));
-        let (slots, items) = (self.content.entries.len(), keys + self.content.saved_elements);
-        let extent = Extent { slots, items, is_spilled: disk.is_some() };
-        let duty = self.changes.barrier(cx.id(), cx.base(), &mut self.marks.changed, extent);
-        self.capture = Some(Box::new(Capture::new(state, duty, disk, cx)));
+        let (slots, items) = (self.content.entries.len(), self.items());
+        let size = TableSize { slots, items, is_spilled: disk.is_some() };
+        let to_save = self.changes.barrier(cx.id(), cx.base(), &mut self.marks.changed, size);
+        self.capture =
+            Some(Box::new(Capture::new(state, to_save, disk, self.content.disk.clone(), cx)));
         self.update_access();
         Ok(())
     }
@@ -41,14 +42,15 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         self.check()?;
         let Some(capture) = &mut self.capture else { return Poll::Ready(Ok(())) };
         capture.sweep(entries, &mut self.content, &self.changes.log).map_err(Self::error)?;
-        let size = ready!(capture.write_out(self.content.saved_elements, cx));
+        let size = ready!(capture.write_out(entries > 0, self.changes.owed_replaces, cx))
+            .map_err(Self::error)?;
         self.changes.full_size = size.unwrap_or(self.changes.full_size);
         self.abort_snapshot();
         Poll::Ready(Ok(()))
     }
 
     pub(crate) fn abort_snapshot(&mut self) {
-        self.capture = None;
+        self.changes.owed_replaces += self.capture.take().map_or(0, |capture| capture.replaces());
         self.update_access();
     }
 

@@ -1,6 +1,6 @@
 //! The entries of a table that are on the disk.
 //!
-//! An entry that is loaded keeps its record, so that one which is only read is not written again.
+//! An entry that is loaded keeps its record, so that one which is not then accessed need not be written again.
 //! Invariant: the record of an entry that is in memory is ignored, and has no timers in the disk's index.
 
 use std::sync::Arc;
@@ -8,8 +8,9 @@ use std::sync::Arc;
 use elsa::sync::FrozenMap;
 
 use super::bits::Bits;
-use super::records::{Keys, first_timers, read_record, timer_key, write_record};
-use super::scale::Scale;
+use super::log::Logged;
+use super::records::{Header, Keys, first_timers, read_record, timer_key, write_record};
+use super::samples::Samples;
 use crate::checkpoint::format::Entry;
 use crate::state::disk::{Disk, Record};
 use crate::state::encoding::is_plain;
@@ -22,7 +23,7 @@ pub(super) struct Spill<V> {
     pub(super) disk: Arc<Disk>,
     pub(super) keys: Keys,
     pub(super) allowance: Allowance,
-    pub(super) scale: Scale,
+    pub(super) samples: Samples,
     /// The bytes that the table may use.
     pub(super) limit: usize,
     /// What it may use anyway, because it has had nothing left to evict at about that size.
@@ -38,6 +39,8 @@ pub(super) struct Spill<V> {
     /// Where the search for an entry to evict has come to, and for a page.
     pub(super) hand: usize,
     pub(super) paged: Slot,
+    /// How many slots that search has passed since it last found one.
+    pub(super) passed: usize,
     /// Counts barriers, so that a snapshot can tell the records that were there at its own.
     pub(super) generation: u64,
     /// Values that were read through a shared reference, by their records' keys. They go every turn.
@@ -52,7 +55,7 @@ impl<V> Spill<V> {
             keys: Keys { key_groups },
             limit: allowance.renew(0),
             allowance,
-            scale: Scale::default(),
+            samples: Samples::default(),
             floor: 0,
             records: 0,
             entries: 0,
@@ -62,6 +65,7 @@ impl<V> Spill<V> {
             recent: Bits::default(),
             hand: 0,
             paged: Slot::FIRST,
+            passed: 0,
             generation: 0,
             lent: FrozenMap::new(),
         }
@@ -95,8 +99,15 @@ impl<V> Spill<V> {
     }
 
     /// Returns whether it replaced one.
-    pub(super) fn write(&mut self, key: &[u8], entry: &Entry<'_>) -> Result<bool, Problem> {
-        let replaced = self.disk.put(key, &write_record(self.generation, entry))?;
+    pub(super) fn write(
+        &mut self,
+        key: &[u8],
+        entry: &Entry<'_>,
+        logged: Option<Logged>,
+    ) -> Result<bool, Problem> {
+        let replaced = self
+            .disk
+            .put(key, &write_record(Header { generation: self.generation, logged }, entry))?;
         self.records += usize::from(!replaced);
         Ok(replaced)
     }

@@ -2,14 +2,14 @@
 
 use postroom_mailbox::Timestamp;
 
-use super::records::{read_record, read_timer_key, timers_prefix};
+use super::records::{Header, read_record, read_timer_key, timers_prefix};
 use super::spill::Spill;
 use super::{Entry, Table};
-use crate::checkpoint::format;
+use crate::checkpoint::format::{self, StoredTimer};
 use crate::state::disk::Record;
 use crate::state::key_bytes::read_key;
 use crate::state::timers::EXPIRY;
-use crate::state::{Key, Namespace, Problem, Slot, StateError};
+use crate::state::{Key, Namespace, Problem, Slot, StateError, Ttl};
 
 impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     /// Its disk, if any entry is only there.
@@ -24,27 +24,31 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     }
 
     pub(super) fn evict(&mut self, slot: Slot) -> Result<(), Problem> {
-        let len = self.counts().entries;
         let Self { content, capture, marks, changes, encoder, spill: Some(spill), .. } = self
         else {
             return Ok(());
         };
         capture.iter_mut().for_each(|capture| capture.before_change(slot, content));
-        let entry = content.encode(slot, encoder)?;
+        let (entry, replaces) = (content.encode(slot, encoder)?, content.set_saved_size(slot, 0));
         let key = spill.keys.of_entry(&content.entry(slot).key, &entry)?;
-        if !spill.recorded.remove(slot) | spill.stale.remove(slot) | marks.touched.remove(slot) {
+        let is_owed =
+            (marks.changed.remove(slot) | changes.owed.remove(slot)) && changes.is_tracking;
+        let logged =
+            is_owed.then(|| changes.log.push(&entry, replaces, Some(&spill.disk))).transpose()?;
+        if is_owed
+            | !spill.recorded.remove(slot)
+            | spill.stale.remove(slot)
+            | marks.touched.remove(slot)
+        {
             capture.iter_mut().try_for_each(|capture| capture.before_disk_change(&key))?;
-            spill.write(&key, &entry)?;
+            spill.write(&key, &entry, logged)?;
         }
         spill.check_in(&key, &entry, &mut content.timers)?;
-        if (marks.changed.remove(slot) | changes.owed.remove(slot)) && changes.is_tracking {
-            changes.log.push(&entry, Some(&spill.disk))?;
-            changes.limit_log(len);
-        }
         changes.new.remove(slot);
         content.timers.take_all(slot);
         content.forget_large(slot);
         self.vacate(slot);
+        self.changes.limit_log(self.items());
         self.update_access();
         Ok(())
     }
@@ -99,7 +103,8 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     /// Gives a record a slot, unless its entry has one.
     fn admit(&mut self, (disk_key, record): &Record) -> Result<Option<Slot>, Problem> {
         let Some(spill) = &self.spill else { return Ok(None) };
-        let (_, stored) = read_record(&spill.disk, record)?;
+        let (Header { generation, logged }, stored) = read_record(&spill.disk, record)?;
+        let logged = logged.filter(|_| generation == spill.generation);
         let Some(entry) = self.decode_absent(&stored)? else { return Ok(None) };
         self.spill.iter_mut().try_for_each(|spill| spill.check_out(disk_key, &stored))?;
         let slot = self.occupy(entry.hash(&self.hasher), entry);
@@ -107,6 +112,14 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         self.spill.iter_mut().for_each(|spill| {
             [&mut spill.recorded, &mut spill.recent].into_iter().for_each(|it| it.insert(slot))
         });
+        if self.changes.is_tracking {
+            self.content.set_saved_size(slot, logged.map_or(stored.size(), |it| it.replaces));
+            // An entry that comes and goes is written once for each checkpoint, and not each time.
+            if let Some(logged) = logged {
+                self.changes.log.withdraw(logged.number);
+                self.marks.changed.insert(slot);
+            }
+        }
         self.marks.last = slot;
         Ok(Some(slot))
     }
@@ -149,9 +162,9 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         self.load_family(&read_key(read_record(&spill.disk, &record.1)?.1.key)?)
     }
 
-    /// The value of an entry that is only on the disk, and its expiry. The entry stays there.
+    /// The value of an entry that is only on the disk, unless it has expired. The entry stays there.
     #[inline(never)]
-    pub(super) fn lend(&self, key: &K, namespace: N) -> Option<(&V, Option<Timestamp>)> {
+    pub(super) fn lend(&self, key: &K, namespace: N, ttl: Option<Ttl>) -> Option<&V> {
         let spill = self.spilled()?;
         let read = || {
             let Some((disk_key, record)) = spill.find(key, namespace.to_stored())? else {
@@ -159,14 +172,15 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
             };
             let (_, stored) = read_record(&spill.disk, &record)?;
             let value = self.decode_absent(&stored)?.and_then(|entry| entry.value);
-            Ok(value
-                .map(|value| (spill.lent.insert(disk_key, Box::new(value)), expiry_in(&stored))))
+            let value =
+                value.and_then(|value| self.without_expired(value, ttl, expiry_in(&stored.timers)));
+            Ok(value.map(|value| spill.lent.insert(disk_key, Box::new(value))))
         };
         spill.disk.or_unwind(read())
     }
 }
 
-pub(super) fn expiry_in(entry: &format::Entry<'_>) -> Option<Timestamp> {
-    let expiry = entry.timers.iter().find(|timer| usize::from(timer.kind) == EXPIRY);
+pub(super) fn expiry_in(timers: &[StoredTimer]) -> Option<Timestamp> {
+    let expiry = timers.iter().find(|timer| usize::from(timer.kind) == EXPIRY);
     expiry.map(|timer| Timestamp::from_millis(timer.time))
 }

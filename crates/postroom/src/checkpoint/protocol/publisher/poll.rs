@@ -45,7 +45,12 @@ impl Publisher {
                         Some(client.ask(move |it| it.begin(id, name, is_remote).map(|()| None)));
                 }
                 Some(Action::Seal(parts)) => {
-                    self.answer = Some(client.ask(|it| it.seal(parts).map(Some)))
+                    let (clock, half_time) = (
+                        self.clock.clone(),
+                        now.saturating_add(self.until_due().unwrap_or(Duration::MAX) / 2),
+                    );
+                    let has_time = move || clock.monotonic() < half_time;
+                    self.answer = Some(client.ask(move |it| it.seal(parts, &has_time).map(Some)));
                 }
                 Some(Action::Commit) => {
                     self.answer = Some(client.ask(|it| it.commit().map(|()| None)))

@@ -7,7 +7,7 @@ const GROWTH: usize = 1 << 10;
 const TURN: u64 = 2048;
 
 #[derive(Default)]
-pub(super) struct Scale {
+pub(super) struct Samples {
     /// The mean bytes that an entry has allocated, but for large collections.
     pub(super) entry: Mean,
     /// The mean bytes of one element of those.
@@ -19,7 +19,7 @@ pub(super) struct Scale {
     last_slot: u64,
 }
 
-impl Scale {
+impl Samples {
     pub(super) fn is_due(&self, records: u64) -> bool {
         records >= self.due
     }
