@@ -21,6 +21,8 @@ struct Decoded<K, N, V> {
     /// It is only part of a large collection.
     is_part: bool,
     size: u32,
+    /// The value's bytes, if it is unchanged and will go to the disk.
+    bytes: Option<Vec<u8>>,
 }
 
 impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
@@ -116,8 +118,10 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
                     });
                 let namespace = N::from_stored(stored.window).expect("its window was checked");
                 let (is_part, size) = (stored.element.is_some(), stored.size());
+                let is_reused = self.changes.is_tracking && !is_changed && self.spilled().is_some();
+                let bytes = stored.value.filter(|_| is_reused).map(<[u8]>::to_vec);
                 let (entry, timers) = (Entry { key, namespace, value }, stored.timers.into_owned());
-                batch.push(Decoded { entry, timers, is_changed, is_part, size });
+                batch.push(Decoded { entry, timers, is_changed, is_part, size, bytes });
                 Ok(())
             });
             if read.transpose().map_err(Self::error)?.is_none() {
@@ -232,13 +236,16 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     }
 
     fn place_on_disk(&mut self, decoded: Decoded<K, N, V>) -> Result<(), Problem> {
-        let Decoded { entry: Entry { key, namespace, value }, timers, is_changed, size, .. } =
-            decoded;
+        let Decoded {
+            entry: Entry { key, namespace, value }, timers, is_changed, size, bytes, ..
+        } = decoded;
         let Self { content, changes, encoder, spill: Some(spill), .. } = self else {
             return Ok(());
         };
-        let value = value.as_ref().map(|value| (value, &content.schema));
-        let stored = encoder.entry((&key, namespace), value, |out| *out = timers)?;
+        let value =
+            value.as_ref().filter(|_| bytes.is_none()).map(|value| (value, &content.schema));
+        let mut stored = encoder.entry((&key, namespace), value, |out| *out = timers)?;
+        stored.value = stored.value.or(bytes.as_deref());
         let disk_key = spill.keys.of_entry(&key, &stored)?;
         let logged =
             is_changed.then(|| changes.log.push(&stored, size, Some(&spill.disk))).transpose()?;
