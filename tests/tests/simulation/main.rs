@@ -4,5 +4,6 @@
 //! POSTROOM_SEEDS=100000 cargo test --release -p postroom-tests --test simulation
 //! ```
 
+mod collections;
 mod operators;
 mod simulator;

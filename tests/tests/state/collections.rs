@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use postroom::RestoreFrom;
+use postroom::inspect::{Inspector, SavedEntry, SavepointBuilder, SavepointEditor};
 use postroom::testing::Harness;
 use postroom::{
     Aggregate, Either, EventTime, MemoryStore, Offset, Session, Sliding, State, StateList,
@@ -198,4 +200,65 @@ fn elements_that_a_migration_makes_expire_when_their_key_would_have() {
     assert_eq!(task.query(1, StateList::len), Some(1));
     task.rig.pass(1);
     assert_eq!(task.query(1, StateList::len), None);
+}
+
+#[test]
+fn the_store_shrinks_when_a_few_large_elements_go() {
+    let store = MemoryStore::new();
+    let mut task = Plan::<StateMap<u32, String>>::on(&store).start();
+    let full = task
+        .edit([0], |it| it.or_default().extend((0..5000).map(|n| (n, text(n, 0)))))
+        .checkpoint();
+    task.edit([0], |it| it.or_default().extend((5000..5008).map(|n| (n, "x".repeat(1 << 20)))))
+        .checkpoint();
+    task.edit([0], |it| it.or_default().remove_range(5000..));
+    task.suspend();
+    assert!(data_files(&store).iter().map(|(_, length)| *length as u64).sum::<u64>() < 2 * full);
+}
+
+#[test]
+fn elements_that_an_edit_migrates_expire_when_their_key_would_have() {
+    let (store, time_to_live) = (MemoryStore::new(), Some(ms(100)));
+    let mut task = Plan::<Vec<u8>> { time_to_live, ..Plan::on(&store) }.start();
+    let clock = task.edit([1], |state| state.or_default().push(0)).rig.pass(90).clock.clock();
+    task.suspend();
+
+    let schema =
+        || StateList::schema().version(2).migrate(Vec::<u8>::schema(), StateList::from_iter);
+    let latest = Inspector::in_store(store.clone()).latest().unwrap().unwrap();
+    let editor = SavepointEditor::new(&latest).clock(clock);
+    let editor = editor.change_with("editor", schema(), |_: &mut SavedEntry<i32, _>| Ok(()));
+    let edited =
+        RestoreFrom::Named(editor.save_in_store(store.clone(), "edited").unwrap().name().clone());
+    let plan = Plan::<StateList<u8>> { schema, time_to_live, ..Plan::on(&store) };
+    let mut task = plan.checkpoints(|it| it.restore(edited)).start();
+    task.rig.run().clock.set(at(101));
+    assert_eq!(task.query(1, StateList::len), None);
+}
+
+#[test]
+fn the_elements_of_a_dump_live_from_the_restore() {
+    let (store, time_to_live) = (MemoryStore::new(), Some(ms(100)));
+    let mut task = Plan::<StateList<u8>> { time_to_live, ..Plan::on(&store) }.start();
+    task.edit([1], |state| state.or_default().push(0)).checkpoint();
+    task.rig.clock.set(at(1000));
+    let clock = task.rig.clock.clock();
+    drop(task);
+
+    let latest = Inspector::in_store(store.clone()).latest().unwrap().unwrap();
+    let saved = latest.operator("editor").unwrap().keyed_state().unwrap();
+    let dump =
+        saved.entries::<i32, StateList<u8>>().unwrap().map(|it| it.unwrap().into_key_and_value());
+    let dump = Vec::from_iter(dump.map(|(key, list)| (key, list.unwrap())));
+    let built = SavepointBuilder::new()
+        .clock(clock)
+        .keyed("editor", dump)
+        .save_in_store(store.clone(), "built");
+    let built = RestoreFrom::Named(built.unwrap().name().clone());
+    let plan = Plan::<StateList<u8>> { time_to_live, ..Plan::on(&store) };
+    let mut task = plan.checkpoints(|it| it.restore(built)).start();
+    assert_eq!(
+        task.edit([1], |state| state.or_default().push(1)).query(1, StateList::len),
+        Some(2)
+    );
 }

@@ -182,7 +182,8 @@ where
         let mut table = TableWriter::new(draft, encoder.describe(<()>::STATE_NAME, <()>::KIND));
         let failed = |problem| InspectError::unwritable(operator, <()>::STATE_NAME, problem);
         for entry in entries {
-            let (key, value) = entry.map_err(|cause| InspectError::refused(operator, cause))?;
+            let (key, mut value) = entry.map_err(|cause| InspectError::refused(operator, cause))?;
+            encoder.forget_expiries(&mut value);
             let key = encoder.key(&key).map_err(failed)?;
             let value = encoder.value(&value).map_err(failed)?;
             *key_bytes += key.len() as u64;

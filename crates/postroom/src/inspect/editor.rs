@@ -168,7 +168,9 @@ fn copy(
         let batch = first_batch(blocks.iter().copied());
         let read = source.data.blocks(&batch).map_err(|cause| failed(Problem::Read(cause)))?;
         for (block, bytes) in blocks.iter_mut().zip(read) {
+            let replaces = block.replaces;
             *block = draft.append(block.key_group, block.entries, &bytes)?;
+            block.replaces = replaces;
         }
         blocks = &mut blocks[batch.len()..];
     }

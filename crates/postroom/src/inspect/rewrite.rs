@@ -63,7 +63,12 @@ where
         decoder: &mut EntryDecoder<K, V>,
         expiry: Option<Timestamp>,
     ) -> Result<Option<Vec<u8>>, Fault> {
-        let mut value = self.apply(SavedEntry::decode(entry, decoder)?)?;
+        let mut entry = SavedEntry::decode(entry, decoder)?;
+        // The elements that a migration has made expire when their key would have.
+        if let Some((saved, value)) = entry.expiry().zip(entry.value_mut()) {
+            self.encoder.expire_new_elements(value, saved);
+        }
+        let mut value = self.apply(entry)?;
         if let Some((value, expiry)) = value.as_mut().zip(expiry) {
             self.encoder.expire_new_elements(value, expiry);
         }

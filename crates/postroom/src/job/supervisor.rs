@@ -172,6 +172,7 @@ impl Supervisor {
                 budget: self.job.budget.clone(),
                 checkpointed: self.publisher.is_some(),
                 restore: self.restore.clone(),
+                check_cancel: None,
                 spent: None,
                 share: spec.wiring.share,
                 checks_sharing: true,

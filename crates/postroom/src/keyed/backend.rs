@@ -339,7 +339,8 @@ impl<K: Key, N: Namespace, V: 'static> AnyBackend for KeyedBackend<K, N, V> {
         // The operator may have replaced its table while it was restored.
         self.attach(cx);
         self.clock = Some(cx.rt.settings.clock.clone());
-        self.table.adopt_ttl(self.ttl())?;
+        let go_on = || cx.rt.settings.check_cancel.iter().try_for_each(|check| check());
+        self.table.adopt_ttl(self.ttl(), &go_on)?;
         let (plan, settings) = (&cx.rt.plan, &cx.rt.settings);
         if settings.share.count() > 1 {
             if plan.follows_held_records(cx.stage) {

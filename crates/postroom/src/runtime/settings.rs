@@ -4,13 +4,15 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::task::Waker;
 
-use postroom_mailbox::{Clock, MailFlag, TimerService};
+use postroom_mailbox::{BoxError, Clock, MailFlag, TimerService};
 
 use super::Directory;
 use crate::checkpoint::{RestorePoint, Share};
 use crate::state::{Budget, KeyRouter};
 use crate::status::Timeline;
 use crate::threads::Threads;
+
+type CheckCancel = Box<dyn Fn() -> Result<(), BoxError> + Send + Sync>;
 
 /// What a task and a driver are both set up with.
 pub(crate) struct Settings {
@@ -22,6 +24,8 @@ pub(crate) struct Settings {
     pub(crate) has_base: Option<Arc<AtomicBool>>,
     pub(crate) budget: Option<Arc<Budget>>,
     pub(crate) restore: Option<RestorePoint>,
+    /// Fails once the restore has been cancelled.
+    pub(crate) check_cancel: Option<CheckCancel>,
     /// The operator that keeps the restored input from being read on. The restore sets it.
     pub(crate) spent: Option<String>,
     pub(crate) share: Share,
@@ -47,6 +51,7 @@ impl Default for Settings {
             has_base: None,
             budget: None,
             restore: None,
+            check_cancel: None,
             spent: None,
             share: Share::WHOLE,
             checks_sharing: false,

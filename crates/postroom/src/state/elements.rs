@@ -39,14 +39,15 @@ pub(crate) trait Elements<C>: Send + Sync {
     fn page_out(&self, collection: &mut C) -> Result<bool, Problem>;
 
     /// Tells `out` what a large one has changed. `serial` is its key's record of which collection it
-    /// last saved, since an operator can move one from key to key.
+    /// last saved, since an operator can move one from key to key. Returns the bytes of the saved
+    /// elements that those changes replace.
     fn save(
         &self,
         collection: &mut C,
         round: Round,
         serial: &mut u64,
         out: &mut dyn FnMut(Change<'_>),
-    ) -> Result<(), Problem>;
+    ) -> Result<u64, Problem>;
 
     /// Moves the elements of a `part` into it. Returns whether none of their keys was there.
     fn absorb(&self, collection: &mut C, part: C) -> bool;

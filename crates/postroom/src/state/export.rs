@@ -43,6 +43,11 @@ impl<K: Key, V: 'static> EntryEncoder<K, V> {
         }
     }
 
+    /// For a collection that was read from another checkpoint, whose time to live starts afresh.
+    pub(crate) fn forget_expiries(&self, value: &mut V) {
+        self.schema.elements.iter().for_each(|it| it.move_expiries(value, &|_| Timestamp::MAX));
+    }
+
     pub(crate) fn key(&self, key: &K) -> Result<Vec<u8>, Problem> {
         let mut bytes = Vec::new();
         write_key(key, &mut bytes)?;

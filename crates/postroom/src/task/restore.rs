@@ -53,6 +53,9 @@ impl Restore {
         let own = Arc::clone(&restore);
         let point = point.read_through(move |reader, blocks| own.read(reader, blocks));
         executor.rt.settings.restore = Some(point);
+        let own = Arc::clone(&restore);
+        let check = move || if own.is_cancelled() { own.give_up() } else { Ok(()) };
+        executor.rt.settings.check_cancel = Some(Box::new(check));
         Some(restore)
     }
 

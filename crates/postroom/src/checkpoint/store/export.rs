@@ -66,11 +66,7 @@ impl Storage {
         &mut self,
         name: &CheckpointName,
     ) -> Result<Vec<String>, CheckpointError> {
-        let (files, manifest) = (self.files()?, name.manifest_file());
-        if files.contains(&manifest) {
-            let file = self.location.of(Some(&manifest));
-            return Err(CheckpointError::SavepointExists { file });
-        }
-        Ok(files)
+        let files = self.files()?;
+        self.check_name_is_free(name, &files).map(|()| files)
     }
 }

@@ -120,7 +120,7 @@ impl Storage {
                 file: self.location.of(Some(&manifest)),
             });
         }
-        match self.owner.and_then(|owner| owner.others_claim(name, files)) {
+        match Owner::others_claim(self.owner, name, files) {
             Some(file) => {
                 Err(CheckpointError::SavepointBegun { file: self.location.of(Some(&file)) })
             }

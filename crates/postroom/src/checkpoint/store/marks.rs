@@ -43,13 +43,13 @@ impl Owner {
     }
 
     pub(super) fn others_claim(
-        self,
+        own: Option<Self>,
         savepoint: &CheckpointName,
         files: &[String],
     ) -> Option<String> {
         let prefix = claim_prefix(savepoint);
         let mut owners = files.iter().filter_map(|file| Self::parse(file.strip_prefix(&prefix)?));
-        owners.find(|owner| *owner != self).map(|owner| owner.claim(savepoint))
+        owners.find(|owner| Some(*owner) != own).map(|owner| owner.claim(savepoint))
     }
 }
 

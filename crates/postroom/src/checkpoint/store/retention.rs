@@ -54,6 +54,7 @@ impl Storage {
         for file in files {
             let id = CheckpointName::of_manifest_file(file).and_then(|name| name.id());
             if id.is_some_and(|id| Gap::voids(&gaps, id)) {
+                tracing::warn!(file, "deleting a manifest that came after a later run had started");
                 self.delete(file);
             }
         }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::element::Element;
 use crate::checkpoint::CheckpointId;
 use crate::state::elements::Round;
 
@@ -19,22 +20,25 @@ pub(super) struct ChangedKeys<K> {
     /// All of it has changed.
     whole: Option<CheckpointId>,
     pub(super) keys: BTreeMap<K, CheckpointId>,
+    /// The bytes of the saved elements that have changed since the last snapshot.
+    pub(super) replaced: u64,
 }
 
 impl<K> Default for ChangedKeys<K> {
     fn default() -> Self {
-        Self { serial: 0, whole: Some(UNSAVED), keys: BTreeMap::new() }
+        Self { serial: 0, whole: Some(UNSAVED), keys: BTreeMap::new(), replaced: 0 }
     }
 }
 
 impl<K: Ord + Clone> ChangedKeys<K> {
     /// Notes a change to a collection of `len` elements.
     #[inline]
-    pub(super) fn note(&mut self, key: &K, len: usize) {
+    pub(super) fn note<V>(&mut self, Element { key, size, .. }: &Element<K, V>, len: usize) {
         if self.keys.len() > len / 2 {
             *self = Self::default();
         } else if self.whole != Some(UNSAVED) {
-            self.keys.insert(key.clone(), UNSAVED);
+            let is_first = self.keys.insert(key.clone(), UNSAVED) != Some(UNSAVED);
+            self.replaced += if is_first { size.load(Relaxed).into() } else { 0 };
         }
     }
 
@@ -47,14 +51,19 @@ impl<K: Ord + Clone> ChangedKeys<K> {
     }
 
     pub(super) fn mark_saved(&mut self) -> u64 {
-        *self = Self { serial: SERIALS.fetch_add(1, Relaxed), whole: None, keys: BTreeMap::new() };
+        *self = Self {
+            serial: SERIALS.fetch_add(1, Relaxed),
+            whole: None,
+            keys: BTreeMap::new(),
+            replaced: 0,
+        };
         self.serial
     }
 
     /// Notes that all of it is saved, and returns its new serial.
     pub(super) fn save_whole(&mut self, round: Round) -> u64 {
         let (serial, whole) = (SERIALS.fetch_add(1, Relaxed), Some(round.id.unwrap_or(UNSAVED)));
-        *self = Self { serial, whole, keys: BTreeMap::new() };
+        *self = Self { serial, whole, keys: BTreeMap::new(), replaced: 0 };
         serial
     }
 }

@@ -2,6 +2,8 @@
 
 use std::borrow::Borrow;
 use std::ops::{Bound, Range, RangeBounds};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use postroom_mailbox::{BoxError, Timestamp};
 
@@ -16,6 +18,8 @@ pub(super) struct Element<K, V> {
     pub(super) value: V,
     /// Its last millisecond, which is the end of time if there is no time to live.
     pub(super) expiry: Timestamp,
+    /// Its bytes when it was last encoded or decoded. It is atomic only to stay `Sync`.
+    pub(super) size: AtomicU32,
 }
 
 /// An element's key and the rest of it, as bytes.
@@ -28,7 +32,7 @@ pub(super) struct Encoded {
 impl Encoded {
     pub(super) fn set<K: Key, V: 'static>(
         &mut self,
-        Element { key, value, expiry }: &Element<K, V>,
+        Element { key, value, expiry, size }: &Element<K, V>,
         codec: &dyn Codec<V>,
     ) -> Result<(), Problem> {
         self.key.clear();
@@ -41,7 +45,7 @@ impl Encoded {
         codec.encode(value, &mut self.rest).map_err(Problem::Encode)?;
         let length = u32::try_from(self.key.len() + self.rest.len());
         length
-            .map(drop)
+            .map(|length| size.store(length, Relaxed))
             .map_err(|_| Problem::Encode("an element is 4 GiB or more; split it up".into()))
     }
 }
@@ -69,6 +73,7 @@ pub(super) fn read_all<K: Key + Ord, V>(
     while !bytes.is_empty() {
         let (key, rest) = (take_bin(&mut bytes), take_bin(&mut bytes));
         let (key, mut rest) = key.zip(rest).ok_or(DAMAGED)?;
+        let size = AtomicU32::new(u32::try_from(key.len() + rest.len()).unwrap_or(u32::MAX));
         let expiry = match rest.split_first() {
             Some((&NIL, value)) => {
                 rest = value;
@@ -76,7 +81,7 @@ pub(super) fn read_all<K: Key + Ord, V>(
             }
             _ => Timestamp::from_millis(rmp::decode::read_int(&mut rest).or(Err(DAMAGED))?),
         };
-        elements.push(Element::<K, V> { key: read_key(key)?, value: read(rest)?, expiry });
+        elements.push(Element::<K, V> { key: read_key(key)?, value: read(rest)?, expiry, size });
     }
     elements.sort_by(|a, b| a.key.cmp(&b.key));
     match elements.is_sorted_by(|a, b| a.key < b.key) {

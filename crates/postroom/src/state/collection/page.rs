@@ -1,5 +1,6 @@
 //! Neighbouring elements of a large collection, which go to the disk and come back together.
 
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
@@ -10,19 +11,24 @@ use crate::state::disk::{Blob, Disk};
 use crate::state::{Codec, Key, Problem};
 
 /// Where a collection's pages go, once its table has a budget and has noticed it.
-pub(super) struct Link<V>(pub(super) Option<(Arc<Disk>, Arc<dyn Codec<V>>)>);
+pub(super) struct Link<V> {
+    pub(super) target: Option<(Arc<Disk>, Arc<dyn Codec<V>>)>,
+    /// How many of its elements are in memory, once it has a target.
+    pub(super) resident: AtomicUsize,
+}
 
 impl<V> Link<V> {
     /// Notes that the number of its elements in memory has changed.
     #[inline]
     pub(super) fn count(&self, before: usize, after: usize) {
-        if let Some((disk, _)) = &self.0 {
+        if let Some((disk, _)) = &self.target {
+            self.resident.fetch_add(after.wrapping_sub(before), Relaxed);
             disk.resident_elements.fetch_add(after.wrapping_sub(before), Relaxed);
         }
     }
 
     fn get(&self) -> (&Arc<Disk>, &dyn Codec<V>) {
-        let (disk, codec) = self.0.as_ref().expect("only a linked collection is paged out");
+        let (disk, codec) = self.target.as_ref().expect("only a linked collection is paged out");
         (disk, &**codec)
     }
 }

@@ -49,7 +49,7 @@ impl<K: Key + Ord, V: 'static> Paged<K, V> {
             let elements = Vec::from_iter(rest.by_ref().take(PAGE));
             Some((elements.first()?.key.clone(), Page::new(elements)))
         });
-        let (changes, link) = (ChangedKeys::default(), Link(None));
+        let (changes, link) = (ChangedKeys::default(), Link { target: None, resident: 0.into() });
         Self { pages: pages.collect(), len, first_expiry, changes, link, evicted: None }
     }
 
@@ -98,7 +98,7 @@ impl<K: Key + Ord, V: 'static> Paged<K, V> {
         page.first_expiry = page.first_expiry.min(expiry);
         self.first_expiry = self.first_expiry.min(expiry);
         let element = &mut page.write(&self.link)[place];
-        self.changes.note(&element.key, self.len);
+        self.changes.note(element, self.len);
         element.expiry = expiry;
         Some(&mut element.value)
     }
@@ -118,13 +118,13 @@ impl<K: Key + Ord, V: 'static> Paged<K, V> {
         let place = match search(elements, &element.key) {
             Ok(place) => {
                 let old = &mut elements[place];
-                self.changes.note(&old.key, self.len);
+                self.changes.note(old, self.len);
                 old.expiry = element.expiry;
                 return Some(std::mem::replace(&mut old.value, element.value));
             }
             Err(place) => place,
         };
-        self.changes.note(&element.key, self.len);
+        self.changes.note(&element, self.len);
         self.len += 1;
         self.link.count(0, 1);
         if elements.len() < PAGE {
@@ -155,7 +155,7 @@ impl<K: Key + Ord, V: 'static> Paged<K, V> {
         } else if elements.len() <= elements.capacity() / 4 {
             elements.shrink_to(2 * elements.len());
         }
-        self.changes.note(&element.key, self.len);
+        self.changes.note(&element, self.len);
         self.len -= 1;
         self.link.count(1, 0);
         Some(element)
@@ -167,7 +167,7 @@ impl<K: Key + Ord, V: 'static> Paged<K, V> {
             if page.first_expiry <= limit {
                 let elements = page.write(&self.link);
                 for element in elements.extract_if(.., |element| element.expiry <= limit) {
-                    self.changes.note(&element.key, self.len);
+                    self.changes.note(&element, self.len);
                     self.len -= 1;
                     self.link.count(1, 0);
                 }
@@ -193,6 +193,9 @@ impl<K: Key + Ord, V: 'static> Paged<K, V> {
 
     /// Returns whether any page was in memory.
     pub(super) fn page_out(&mut self) -> Result<bool, Problem> {
+        if *self.link.resident.get_mut() == 0 {
+            return Ok(false);
+        }
         let later =
             self.pages.range((self.evicted.as_ref().map_or(Unbounded, Excluded), Unbounded));
         let next = later.chain(&self.pages).find(|(_, page)| !page.resident().is_empty());
@@ -212,9 +215,9 @@ impl<K: Key + Ord, V: 'static> Paged<K, V> {
         round: Round,
         serial: &mut u64,
         out: &mut dyn FnMut(Change<'_>),
-    ) -> Result<(), Problem> {
+    ) -> Result<u64, Problem> {
         if self.changes.begin_save(round, *serial) && self.save_changes(codec, out)? {
-            return Ok(());
+            return Ok(std::mem::take(&mut self.changes.replaced));
         }
         *serial = self.changes.save_whole(round);
         out(Change::Clear);
@@ -226,7 +229,8 @@ impl<K: Key + Ord, V: 'static> Paged<K, V> {
         };
         self.pages
             .values()
-            .try_for_each(|page| page.peek(&self.link, |all| all.iter().try_for_each(&mut save)))
+            .try_for_each(|page| page.peek(&self.link, |all| all.iter().try_for_each(&mut save)))?;
+        Ok(0)
     }
 
     /// Gives up if a key was replaced by an equal one with other bytes, which would be saved beside it.

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use postroom_mailbox::{BoxError, Timestamp};
 
 use super::element::{Element, read_all, write_all};
-use super::page::Link;
 use super::tree::{Body, Tree};
 use crate::state::disk::Disk;
 use crate::state::elements::{Change, Elements, Round};
@@ -81,9 +80,9 @@ impl<C: Collection> Elements<C> for Values<C::Value> {
 
     fn link(&self, collection: &mut C, disk: &Arc<Disk>) {
         if let Body::Large(paged) = &mut collection.tree_mut().body
-            && paged.link.0.is_none()
+            && paged.link.target.is_none()
         {
-            paged.link = Link(Some((Arc::clone(disk), Arc::clone(self.0.codec()))));
+            paged.link.target = Some((Arc::clone(disk), Arc::clone(self.0.codec())));
             paged.link.count(0, paged.resident());
         }
     }
@@ -99,8 +98,8 @@ impl<C: Collection> Elements<C> for Values<C::Value> {
         round: Round,
         serial: &mut u64,
         out: &mut dyn FnMut(Change<'_>),
-    ) -> Result<(), Problem> {
-        let Body::Large(paged) = &mut collection.tree_mut().body else { return Ok(()) };
+    ) -> Result<u64, Problem> {
+        let Body::Large(paged) = &mut collection.tree_mut().body else { return Ok(0) };
         paged.save(&**self.0.codec(), round, serial, out)
     }
 

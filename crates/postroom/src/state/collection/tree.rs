@@ -110,7 +110,7 @@ impl<K: Key + Ord, V: 'static> Tree<K, V> {
 
     #[inline]
     pub(crate) fn insert(&mut self, key: K, value: V) -> Option<V> {
-        self.put(Element { key, value, expiry: self.renewal })
+        self.put(Element { key, value, expiry: self.renewal, size: 0.into() })
     }
 
     #[inline]

@@ -16,7 +16,8 @@ const TIMER_BYTES: usize = 32;
 const MOST_SAMPLES: usize = 16;
 /// The most slots that one step of the search for an entry to evict passes.
 const MOST_PASSED: usize = 64;
-/// About what a large collection takes with none of its elements in memory.
+/// About what a large collection takes anyway. A quarter of it is for elements, so that the search for
+/// a page to evict has enough of them to find.
 const COLLECTION_BYTES: usize = 1 << 10;
 
 impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
@@ -35,7 +36,8 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
             + samples.entry.get();
         let entries = self.len() * each + self.content.timers.len_of_all() * TIMER_BYTES;
         let entries = entries + self.content.large.len() * COLLECTION_BYTES;
-        (entries, disk.resident_elements.load(Relaxed) * samples.element.get())
+        let elements = disk.resident_elements.load(Relaxed) * samples.element.get();
+        (entries, elements.saturating_sub(self.content.large.len() * COLLECTION_BYTES / 4))
     }
 
     fn weight(&self) -> usize {
@@ -142,7 +144,7 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
 
     /// Large collections take turns to give up a page. Returns whether any had one.
     pub(super) fn page_out(&mut self) -> Result<bool, Problem> {
-        let resident = self.spill.as_ref().map_or(0, |it| it.disk.resident_elements.load(Relaxed));
+        let resident = self.spill.as_ref().map_or(0, |spill| self.weights(spill).1);
         for _ in 0..if resident > 0 { self.content.large.len() } else { 0 } {
             let (Some(spill), large) = (&mut self.spill, &self.content.large) else { break };
             let Some((&slot, _)) =

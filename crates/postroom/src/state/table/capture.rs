@@ -172,7 +172,7 @@ impl Capture {
         // The bytes of the elements that stay saved, and the number and bytes of those that are written.
         let (mut kept, mut count, mut written, mut added) = (size, 0, 0, Ok(()));
         let before = self.newer.bytes;
-        content.save_elements(slot, self.round, &mut |change| {
+        let replaced = content.save_elements(slot, self.round, &mut |change| {
             let mut entry = Entry::deletion(key, window);
             match change {
                 Change::Clear => (kept, len, count, written) = (0, 0, 0, 0),
@@ -188,10 +188,11 @@ impl Capture {
             }
         })?;
         added?;
-        // An element that was replaced is taken to have been as large as the mean, or as the new ones.
+        // Each element that has gone took the bytes of its key and window with it.
         let gone = (len + count).saturating_sub(content.large_len(slot));
-        let each = (kept / len.max(1)).max(written / count.max(1));
-        let live = kept.saturating_sub(gone * each) + written;
+        let live = kept
+            .saturating_sub(replaced + gone * u64::from(Entry::deletion(key, window).size() + 4))
+            + written;
         self.round
             .id
             .iter()

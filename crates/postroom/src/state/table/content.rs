@@ -170,10 +170,10 @@ impl<K: Key, N: Namespace, V: 'static> Content<K, N, V> {
         slot: Slot,
         round: Round,
         out: &mut dyn FnMut(Change<'_>),
-    ) -> Result<(), Problem> {
+    ) -> Result<u64, Problem> {
         let (large, value) =
             (self.large.entry(slot).or_default(), &mut entry_at(&mut self.entries, slot).value);
-        let (Some(elements), Some(value)) = (&self.schema.elements, value) else { return Ok(()) };
+        let (Some(elements), Some(value)) = (&self.schema.elements, value) else { return Ok(0) };
         elements.save(value, round, &mut large.serial, out)
     }
 }

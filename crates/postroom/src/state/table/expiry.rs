@@ -3,7 +3,7 @@
 use std::task::{Poll, ready};
 use std::time::Duration;
 
-use postroom_mailbox::Timestamp;
+use postroom_mailbox::{BoxError, Timestamp};
 
 use super::records::{ENTRIES, Header, read_record};
 use super::{Namespace, Table};
@@ -52,7 +52,12 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     }
 
     /// Fits restored state to a time to live that may have been added, raised, lowered or removed.
-    pub(crate) fn adopt_ttl(&mut self, ttl: Option<Ttl>) -> Result<(), StateError> {
+    /// That may be long, so it asks whether to `go_on`.
+    pub(crate) fn adopt_ttl(
+        &mut self,
+        ttl: Option<Ttl>,
+        go_on: &dyn Fn() -> Result<(), BoxError>,
+    ) -> Result<(), BoxError> {
         let millis = ttl.map(|it| it.time_to_live.as_millis().try_into().unwrap_or(u64::MAX));
         let before = std::mem::replace(&mut self.time_to_live, millis);
         let expiries =
@@ -70,7 +75,7 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         for slot in (0..self.content.entries.len()).map(Slot::new) {
             self.move_expiry(slot, ttl.is_some(), &moved);
         }
-        self.move_spilled_expiries(ttl.is_some(), &moved)
+        self.move_spilled_expiries(ttl.is_some(), &moved, go_on)
     }
 
     fn move_expiry(&mut self, slot: Slot, expires: bool, moved: &dyn Fn(Timestamp) -> Timestamp) {
@@ -91,9 +96,11 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         &mut self,
         expires: bool,
         moved: &dyn Fn(Timestamp) -> Timestamp,
-    ) -> Result<(), StateError> {
+        go_on: &dyn Fn() -> Result<(), BoxError>,
+    ) -> Result<(), BoxError> {
         let mut after = Vec::new();
         while let Some(spill) = self.spilled() {
+            go_on()?;
             let mut next = || -> Result<_, Problem> {
                 let Some((key, record)) = spill.disk.scan(ENTRIES, &after, 1)?.pop() else {
                     return Ok(None);
