@@ -34,9 +34,6 @@ use crate::runtime::{
 use crate::status::{RecordCalls, Whereabouts};
 
 const LONG_READ: Duration = Duration::from_millis(1);
-/// The most records in a turn during a sweep. An entry costs less to save in the sweep's order than
-/// before a record changes it, so the sweep should get to most of them first.
-const SWEEPING_RECORDS: u32 = 256;
 /// Records that take this long gain nothing from a run, whose first would wait a millisecond.
 const SLOW_RECORD: Duration = Duration::from_micros(16);
 
@@ -262,9 +259,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         let read = self.read_at_most(self.sweeping_budget, stopping);
         self.sweeping_budget = match self.monotonic().saturating_sub(start) {
             took if took > LONG_READ => self.sweeping_budget.div_ceil(2),
-            _ if matches!(read, Read::More) => {
-                self.rt.flow.budget().min(self.sweeping_budget * 2).min(SWEEPING_RECORDS)
-            }
+            _ if matches!(read, Read::More) => self.rt.flow.budget().min(self.sweeping_budget * 2),
             _ => self.sweeping_budget,
         };
         read

@@ -10,9 +10,16 @@ use crate::state::{Slot, cache};
 pub(super) struct Bits(Vec<AtomicU64>);
 
 impl Bits {
-    /// Has [room](Self::reserve) for that many slots.
-    pub(super) fn none_of(slots: usize) -> Self {
-        Self((0..slots.div_ceil(64)).map(|_| 0.into()).collect())
+    /// Empties it, with [room](Self::reserve) for that many slots. It keeps its memory, since the page
+    /// faults of new memory would lengthen a barrier.
+    pub(super) fn reset(&mut self, slots: usize) {
+        self.0.clear();
+        self.0.resize_with(slots.div_ceil(64), AtomicU64::default);
+        self.0.shrink_to(2 * self.0.len());
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.0.clear();
     }
 
     /// It may have a few more after those.

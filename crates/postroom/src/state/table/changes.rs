@@ -60,8 +60,8 @@ impl Changes {
         changed: &mut Bits,
         table: TableSize,
     ) -> ToSave {
-        let marked = if base == Base::Never { 0 } else { table.slots };
-        self.owed.extend(&std::mem::replace(changed, Bits::none_of(marked)));
+        self.owed.extend(changed);
+        changed.reset(if base == Base::Never { 0 } else { table.slots });
         let changes = self.owed.len() as u64 + self.log.len();
         // A full one leaves nothing to merge, but one of a table on the disk must read all of that.
         let is_worth_it = match table.is_spilled {
@@ -73,7 +73,8 @@ impl Changes {
             && is_worth_it
             && !matches!(self.unconfirmed, Some((_, true)));
         if !is_increment {
-            (self.owed, self.log, self.owed_replaces) = Default::default();
+            (self.log, self.owed_replaces) = Default::default();
+            self.owed.clear();
         }
         (self.is_tracking, self.unconfirmed) = (base != Base::Never, Some((id, !is_increment)));
         (self.owed_chunks, self.new) = (self.log.seal(), Bits::default());
@@ -90,7 +91,8 @@ impl Changes {
     pub(super) fn complete(&mut self, id: CheckpointId) {
         if self.unconfirmed.take_if(|(barrier, _)| *barrier == id).is_some() {
             self.log.drop_first(std::mem::take(&mut self.owed_chunks));
-            (self.base, self.owed, self.owed_replaces) = (Some(id), Bits::default(), 0);
+            (self.base, self.owed_replaces) = (Some(id), 0);
+            self.owed.clear();
         }
     }
 

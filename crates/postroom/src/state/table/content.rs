@@ -105,12 +105,16 @@ impl<K: Key, N: Namespace, V: 'static> Content<K, N, V> {
         encoder.entry::<K, N, V>((key, *namespace), None, |out| self.timers.save(slot, out))
     }
 
-    /// Returns the one before.
     #[inline]
-    pub(super) fn set_saved_size(&mut self, slot: Slot, size: u32) -> u32 {
-        if size > 0 && slot.index() >= self.saved_sizes.len() {
+    pub(super) fn reserve_saved_size(&mut self, slot: Slot) {
+        if slot.index() >= self.saved_sizes.len() {
             self.saved_sizes.resize(slot.index() + 1, 0);
         }
+    }
+
+    /// Returns the one before. A table that tracks no changes has no room for it.
+    #[inline]
+    pub(super) fn set_saved_size(&mut self, slot: Slot, size: u32) -> u32 {
         self.saved_sizes.get_mut(slot.index()).map_or(0, |saved| std::mem::replace(saved, size))
     }
 

@@ -221,6 +221,7 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
             .for_each(|capture| capture.before_change(vacant, &mut self.content));
         if self.changes.is_tracking {
             self.marks.changed.reserve(vacant);
+            self.content.reserve_saved_size(vacant);
         }
         if self.spill.is_some() {
             self.marks.touched.reserve(vacant);

@@ -28,6 +28,13 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         let (slots, items) = (self.content.entries.len(), self.items());
         let size = TableSize { slots, items, is_spilled: disk.is_some() };
         let to_save = self.changes.barrier(cx.id(), cx.base(), &mut self.marks.changed, size);
+        if self.changes.is_tracking
+            && self.content.saved_sizes.len() < slots
+            && to_save.round.base.is_none()
+        {
+            // Zeroed memory comes untouched, whereas growing the old array would be a pause.
+            self.content.saved_sizes = vec![0; slots];
+        }
         self.capture =
             Some(Box::new(Capture::new(state, to_save, disk, self.content.disk.clone(), cx)));
         self.update_access();
