@@ -227,8 +227,14 @@ impl KeyedOperator for Inactivity {
 /// The period of the sink's timer, which gives the lock and the mailbox something to keep apart.
 pub(crate) const TICK: Duration = Duration::from_millis(1);
 
-/// A variable that turns the timer off, for counting instructions: a slower machine has more ticks.
+/// A variable that stops time, for counting instructions. A slower machine would have more ticks, and
+/// might find records too slow for runs.
 const UNTIMED: &str = "PEERS_UNTIMED";
+
+pub(crate) fn clock() -> postroom::Clock {
+    std::env::var_os(UNTIMED)
+        .map_or_else(postroom::Clock::system, |_| postroom::ManualClock::new().clock())
+}
 
 /// Folds outputs into a checksum and counts [`TICK`]s, and sends both when the input has ended.
 pub(crate) struct Digest {

@@ -20,7 +20,7 @@ use crate::checksum::Checksum;
 use crate::events::Row;
 use crate::lateness::{self, Finished, Load, Probe, Samples};
 use crate::operators::{
-    Boxing, Digest, Events, Inactivity, Job, RunningSum, SlidingSum, SumByName, WindowSum,
+    Boxing, Digest, Events, Inactivity, Job, RunningSum, SlidingSum, SumByName, WindowSum, clock,
 };
 use crate::run::Run;
 use crate::shapes::{EvenWithOdd, FiveOperators, SessionSum, SkewedSum};
@@ -74,7 +74,7 @@ fn task<J: Job, const KEYS: u64>(n: u64) -> Result<Run> {
     Run::ticking(n, || {
         let (digest, result) = Digest::new();
         let events = Stream::from_source(Events::<KEYS>::new(n), EventTime::given());
-        J::apply(events).sink("checksum", digest).build()?.run()?;
+        J::apply(events).sink("checksum", digest).clock(clock()).build()?.run()?;
         Ok(result.try_recv()?)
     })
 }

@@ -11,7 +11,7 @@ use postroom::{
 };
 
 use crate::events::{Row, by_the_minute, crowd_then_few};
-use crate::operators::{Digest, TICK, sum_by_key};
+use crate::operators::{Digest, TICK, clock, sum_by_key};
 use crate::run::Run;
 
 const MINUTE: Duration = Duration::from_secs(60);
@@ -25,7 +25,7 @@ pub(super) fn sliding(n: u64, minutes: u32) -> Result<Run> {
         let (digest, result) = Digest::new();
         let events = Stream::from_source(IterSource::new(by_the_minute(n)), EventTime::of(time_of));
         let sums = sum_by_key(events, Sliding::of(minutes * MINUTE).every(MINUTE).into());
-        sums.sink("checksum", digest).build()?.run()?;
+        sums.sink("checksum", digest).clock(clock()).build()?.run()?;
         Ok(result.try_recv()?)
     })?;
     let each = run.ns_per_event * n as f64 / run.checksum.outputs as f64;
