@@ -94,6 +94,15 @@ impl Splits {
         self.backlog[input.index()] = waiting;
     }
 
+    pub(crate) fn resume(&mut self, watermarks: &mut Watermarks) {
+        // Those furthest behind first, or the watermark would rise to the first one's.
+        let mut inputs = Vec::from_iter(self.names.keys().copied().map(InputId::new));
+        inputs.sort_by_key(|input| watermarks.watermark_of(*input));
+        for input in inputs {
+            watermarks.before_record(input, |signal| self.signals.push(signal));
+        }
+    }
+
     pub(crate) fn has_backlog(&self, input: InputId) -> bool {
         self.backlog.get(input.index()) == Some(&true)
     }

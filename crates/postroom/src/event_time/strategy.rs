@@ -68,7 +68,7 @@ pub(crate) struct WatermarkStrategy {
     pub(crate) assumes_order: bool,
     pub(super) max_leap: Option<Duration>,
     pub(super) period: Option<Duration>,
-    pub(super) idle_after: Option<Duration>,
+    pub(crate) idle_after: Option<Duration>,
     pub(super) advance_after: Option<Duration>,
     pub(crate) max_ahead: Option<Duration>,
 }

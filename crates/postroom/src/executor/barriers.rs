@@ -70,6 +70,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         }
         self.barriers.pending = None;
         self.rt.flow.unstall();
+        self.rt.flow.end_barrier();
         self.tail.mark(Element::Barrier(barrier));
         self.stages()
             .for_each(|index| _ = self.run_stage(index, |it, rt| it.pass_barrier(barrier, rt)));
@@ -189,6 +190,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         for (index, _) in sweep.into_iter().flat_map(|sweep| sweep.stages) {
             self.run_stage(index, |stage, _| stage.table().map(|table| table.0.abort_snapshot()));
         }
+        self.rt.flow.end_barrier();
         self.tail.mark(Element::CancelBarrier(id));
         self.notify_all(&Notice::Aborted(CheckpointNotice::new(id)));
         self.notice_overfull();

@@ -109,7 +109,7 @@ impl Execution {
             TaskEvent::Drained(outcome) => task.drained = Some(outcome),
             TaskEvent::Prepared => task.prepared = true,
             // The supervisor gives these to the publisher.
-            TaskEvent::Captured(_) | TaskEvent::Changed => {}
+            TaskEvent::Captured(_) | TaskEvent::Changed | TaskEvent::Full => {}
             TaskEvent::Ended(Ok(report))
                 if report.outcome() == Outcome::Cancelled && !self.cancelled =>
             {

@@ -129,6 +129,7 @@ impl Supervisor {
     fn on_event(&mut self, event: Event) {
         match (event, &mut self.publisher) {
             (Event::Task(_, TaskEvent::Changed), Some(publisher)) => publisher.note_change(),
+            (Event::Task(_, TaskEvent::Full), Some(publisher)) => drop(publisher.checkpoint()),
             (Event::Task(position, TaskEvent::Captured(manifest)), Some(publisher)) => {
                 publisher.captured(position, manifest);
             }
@@ -175,6 +176,7 @@ impl Supervisor {
                 check_cancel: None,
                 spent: None,
                 share: spec.wiring.share,
+                key_guard: None,
                 checks_sharing: true,
                 alone: false,
                 commits_alone: false,

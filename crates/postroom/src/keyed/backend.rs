@@ -342,6 +342,9 @@ impl<K: Key, N: Namespace, V: 'static> AnyBackend for KeyedBackend<K, N, V> {
         let go_on = || cx.rt.settings.check_cancel.iter().try_for_each(|check| check());
         self.table.adopt_ttl(self.ttl(), &go_on)?;
         let (plan, settings) = (&cx.rt.plan, &cx.rt.settings);
+        if let Some(guard) = settings.key_guard.as_ref().filter(|_| plan.is_timed(cx.stage)) {
+            self.table.set_guard(guard);
+        }
         if settings.share.count() > 1 {
             if plan.follows_held_records(cx.stage) {
                 return Err(UsageError::KeyedAfterAsyncCall.into());

@@ -125,6 +125,16 @@ impl TaskContext<'_> {
         }
     }
 
+    /// For an operator that only a barrier empties. Asks for one, and returns whether to take no more
+    /// records: not if none would come, or if one is behind those records.
+    #[cold]
+    pub(crate) fn waits_for_checkpoint(&mut self) -> bool {
+        self.rt.settings.has_base.is_some()
+            && !self.has_finished()
+            && !self.rt.flow.overfill()
+            && self.rt.flow.ask_for_barrier()
+    }
+
     #[inline]
     pub(crate) fn record_id(&self) -> RecordId {
         self.rt.failure.record()

@@ -6,6 +6,15 @@ use postroom_mailbox::{Clock, MailFlag};
 
 const TURN_BUDGET: u32 = 2048;
 
+/// How it stands with the barrier that a [full](crate::TwoPhaseSink::is_full) sink needs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum NextBarrier {
+    NotWanted,
+    Wanted,
+    Requested,
+    InLanes,
+}
+
 pub(crate) struct Flow {
     /// How many reasons there are not to read: busy operators, a barrier, a slow store, a failure.
     stalls: u32,
@@ -29,6 +38,7 @@ pub(crate) struct Flow {
     is_passing_barrier: bool,
     /// An operator has taken more than its capacity to let a barrier pass, and may now be overfull.
     overfilled: bool,
+    next_barrier: NextBarrier,
     clock: Clock,
     stalled_since: Duration,
     stalled_for: Duration,
@@ -49,6 +59,7 @@ impl Flow {
             is_failing: false,
             is_passing_barrier: false,
             overfilled: false,
+            next_barrier: NextBarrier::NotWanted,
             clock,
             stalled_since: Duration::ZERO,
             stalled_for: Duration::ZERO,
@@ -189,6 +200,33 @@ impl Flow {
 
     pub(crate) fn take_overfilled(&mut self) -> bool {
         std::mem::take(&mut self.overfilled)
+    }
+
+    /// Returns whether to wait for it, which would be for ever if it is behind unread input.
+    pub(crate) fn ask_for_barrier(&mut self) -> bool {
+        if self.next_barrier == NextBarrier::NotWanted {
+            self.next_barrier = NextBarrier::Wanted;
+        }
+        self.next_barrier != NextBarrier::InLanes
+    }
+
+    /// Whether to ask for a checkpoint now. It says so once for each barrier.
+    pub(crate) fn take_wish_for_barrier(&mut self) -> bool {
+        let is_wanted = self.next_barrier == NextBarrier::Wanted;
+        if is_wanted {
+            self.next_barrier = NextBarrier::Requested;
+        }
+        is_wanted
+    }
+
+    /// The job has begun a checkpoint.
+    pub(crate) fn expect_barrier(&mut self) {
+        self.next_barrier = NextBarrier::InLanes;
+    }
+
+    /// A barrier has passed, or has been given up.
+    pub(crate) fn end_barrier(&mut self) {
+        self.next_barrier = NextBarrier::NotWanted;
     }
 
     /// Asks for another turn at once.

@@ -8,7 +8,7 @@ use postroom_mailbox::{BoxError, Clock, MailFlag, TimerService};
 
 use super::Directory;
 use crate::checkpoint::{RestorePoint, Share};
-use crate::state::{Budget, KeyRouter};
+use crate::state::{Budget, KeyGuard, KeyRouter};
 use crate::status::Timeline;
 use crate::threads::Threads;
 
@@ -29,6 +29,7 @@ pub(crate) struct Settings {
     /// The operator that keeps the restored input from being read on. The restore sets it.
     pub(crate) spent: Option<String>,
     pub(crate) share: Share,
+    pub(crate) key_guard: Option<KeyGuard>,
     /// The code that built the chain did not ask for its share, so each source must.
     pub(crate) checks_sharing: bool,
     /// No other chain is in its checkpoints.
@@ -54,6 +55,7 @@ impl Default for Settings {
             check_cancel: None,
             spent: None,
             share: Share::WHOLE,
+            key_guard: None,
             checks_sharing: false,
             alone: true,
             commits_alone: true,

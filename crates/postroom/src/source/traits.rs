@@ -1,6 +1,7 @@
 //! Sources: input that the task thread polls.
 
 use std::ops::{Deref, DerefMut};
+use std::time::Duration;
 
 use postroom_mailbox::{BoxError, Firing, Timestamp};
 
@@ -81,6 +82,12 @@ pub trait Source: 'static {
     /// before any record. Any other is read until it is first [pending](Next::Pending).
     fn has_end(&self) -> bool {
         false
+    }
+
+    /// The [`idle_after`](crate::EventTime::idle_after) to use if the program gives none. It suits a source
+    /// that can tell a split which is caught up from one with a [backlog](SourceContext::set_backlog).
+    fn idle_after(&self) -> Option<Duration> {
+        None
     }
 
     /// See [`Operator::open`].
@@ -214,6 +221,17 @@ impl SourceContext<'_> {
         self.splits.set_backlog(split.0, waiting);
     }
 
+    /// Makes every idle split hold back the watermark again, until it has been silent anew.
+    pub fn resume_splits(&mut self) {
+        self.assigner.begin_run();
+        self.splits.resume(&mut self.assigner.watermarks);
+    }
+
+    /// Whether every split is idle.
+    pub fn is_idle(&self) -> bool {
+        self.task.state().idle
+    }
+
     /// How far a split has come in event time. Reading the one that lags keeps state small.
     #[inline]
     pub fn watermark_of(&self, split: Split) -> Timestamp {
@@ -224,6 +242,12 @@ impl SourceContext<'_> {
     /// input can be read only once must then fail.
     pub fn is_replicated(&self) -> bool {
         self.task.rt.is_replicated(self.task.stage)
+    }
+
+    /// Whether it feeds only [broadcast](crate::KeyedStream::process_with_broadcast) sides, which need
+    /// the whole of an input that other sources read a part of.
+    pub fn is_broadcast(&self) -> bool {
+        self.task.rt.plan.is_broadcast_source(self.task.stage)
     }
 
     /// Whether the task is to [suspend at the end](crate::Pipeline::suspend_at_end) of what is there. A

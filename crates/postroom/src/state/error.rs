@@ -72,6 +72,8 @@ pub(crate) enum Problem {
          route records to this task by the same key that the operator uses"
     )]
     KeyMisrouted,
+    #[error("may not have the key {0}: {1}")]
+    KeyRefused(String, BoxError),
 }
 
 impl StateError {

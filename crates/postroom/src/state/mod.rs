@@ -48,7 +48,7 @@ pub(crate) use schema::Decoder;
 pub use schema::{Schema, State};
 pub(crate) use sessions::{Session, SessionList, Sessions, read_sessions};
 pub(crate) use slot::Slot;
-pub(crate) use table::{Counts, Cursor, Footprint, Miss, RUN, Runaway, Table, Upkeep};
+pub(crate) use table::{Counts, Cursor, Footprint, KeyGuard, Miss, RUN, Runaway, Table, Upkeep};
 pub(crate) use timers::Due;
 pub use timers::{TimeDomain, Timer};
 pub(crate) use ttl::Ttl;

@@ -72,8 +72,9 @@ impl<T: 'static> Stream<T> {
     /// Starts from a source that the task polls. Its [name](Self::named) is `source`.
     pub fn from_source(
         source: impl Source<Out = T>,
-        event_time: EventTime<impl TimeOf<T>>,
+        mut event_time: EventTime<impl TimeOf<T>>,
     ) -> Stream<T, impl Chain<T, In = Infallible>> {
+        event_time.strategy.idle_after = event_time.strategy.idle_after.or(source.idle_after());
         let mut plan = Plan::reading(Vec::new(), &event_time.strategy);
         plan.stages[0].has_end = source.has_end();
         Stream::new(Head::new(SourceReader::new(source, event_time)), plan)

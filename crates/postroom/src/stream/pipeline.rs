@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::num::NonZeroU16;
+use std::sync::Arc;
 
 use postroom_mailbox::{BoxError, Clock};
 
@@ -100,6 +101,17 @@ impl<C: Chain<Infallible, In = Infallible>> Pipeline<C> {
     /// goes to a scratch file, and the results stay the same. By default there is no limit.
     pub fn state_memory(mut self, memory: impl Into<StateMemory>) -> Self {
         self.settings.budget = Some(Budget::new(memory.into()));
+        self
+    }
+
+    /// For a task that has only some of a stream's keys: shows `check` each key that gains state, and
+    /// fails the task with its error. The key comes as the [MessagePack](crate::host::KeyRouter::last_key)
+    /// that a checkpoint holds. Operators on a broadcast side have all keys, and are not checked.
+    pub fn check_keys(
+        mut self,
+        check: impl Fn(&[u8]) -> Result<(), BoxError> + Send + Sync + 'static,
+    ) -> Self {
+        self.settings.key_guard = Some(Arc::new(check));
         self
     }
 

@@ -25,6 +25,8 @@ pub(crate) enum TaskEvent {
     Prepared,
     /// The task's state has changed since its last snapshot.
     Changed,
+    /// One of its sinks takes no more until the next checkpoint.
+    Full,
     Captured(Manifest),
     Ended(Exit),
 }

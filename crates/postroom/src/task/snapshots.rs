@@ -1,6 +1,6 @@
 //! Who starts a task's snapshots and where they go: nobody, the host, the task, or its job.
 
-use postroom_mailbox::{BoxError, Panicked, ReplyError};
+use postroom_mailbox::{BoxError, Panicked, ReplyError, reply};
 
 use super::{Member, Outcome, TaskEvent, TaskExecutor, Upload};
 use crate::checkpoint::{
@@ -101,8 +101,15 @@ impl Snapshots {
         }
     }
 
-    /// Tells whoever starts periodic checkpoints of a change. Returns whether there was one.
+    /// Tells whoever starts checkpoints of a change, or of a full sink. Returns whether there was one.
     pub(super) fn report_change(&mut self, executor: &mut TaskExecutor) -> bool {
+        if executor.rt.flow.take_wish_for_barrier() {
+            match self {
+                Self::InJob(member) => (member.report)(TaskEvent::Full),
+                _ => self.request(None, reply().0),
+            }
+            return true;
+        }
         let has_changed = self.upload().is_some() && executor.take_change();
         match self {
             Self::Own(publisher, _) if has_changed => publisher.note_change(),

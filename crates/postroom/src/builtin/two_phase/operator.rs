@@ -100,15 +100,23 @@ impl<S: TwoPhaseSink> TwoPhase<S> {
         Poll::Ready(Ok(()))
     }
 
+    #[inline]
+    fn poll_sink(&mut self, cx: &mut TaskContext<'_>) -> Poll<Result<(), BoxError>> {
+        if self.committed < self.covered || !self.recovered {
+            ready!(self.commit_covered(cx))?;
+        }
+        self.sink.poll_ready(cx)
+    }
+
     fn prepare(
         &mut self,
         barrier: Option<Barrier>,
         cx: &mut Context<'_, Infallible>,
     ) -> Poll<Result<(), BoxError>> {
-        ready!(self.poll_ready(cx))?;
-        let before = self.prepared();
-        let outcome =
-            self.sink.prepare(&mut Prepare { transactions: &mut self.uncommitted, barrier }, cx);
+        ready!(self.poll_sink(cx))?;
+        let (before, watermark, is_idle) = (self.prepared(), cx.watermark(), cx.is_idle());
+        let out = &mut Prepare { transactions: &mut self.uncommitted, barrier, watermark, is_idle };
+        let outcome = self.sink.prepare(out, cx);
         self.has_unprepared &= self.prepared() == before;
         outcome
     }
@@ -130,10 +138,15 @@ impl<S: TwoPhaseSink> Operator for TwoPhase<S> {
 
     #[inline]
     fn poll_ready(&mut self, cx: &mut Context<'_, Infallible>) -> Poll<Result<(), BoxError>> {
-        if self.committed < self.covered || !self.recovered {
-            ready!(self.commit_covered(cx))?;
-        }
-        self.sink.poll_ready(cx)
+        ready!(self.poll_sink(cx))?;
+        let waits = self.sink.is_full() && cx.waits_for_checkpoint();
+        if waits { Poll::Pending } else { Poll::Ready(Ok(())) }
+    }
+
+    /// A sink may write that down, and no count shows it.
+    fn on_idleness(&mut self, cx: &mut Context<'_, Infallible>) -> Result<(), BoxError> {
+        cx.note_change();
+        Ok(())
     }
 
     fn open(&mut self, cx: &mut Context<'_, Infallible>) -> Result<(), BoxError> {

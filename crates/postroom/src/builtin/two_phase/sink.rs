@@ -143,6 +143,14 @@ pub trait TwoPhaseSink: 'static {
         Poll::Ready(Ok(()))
     }
 
+    /// For a sink whose transactions hold the output itself: whether it has all that one checkpoint
+    /// should carry. The task then asks for a checkpoint, and reads only what its barrier waits behind.
+    /// A host that starts snapshots itself is not asked, and reads on.
+    #[inline]
+    fn is_full(&self) -> bool {
+        false
+    }
+
     /// See [`Operator::on_timer`](crate::Operator::on_timer).
     fn on_timer(&mut self, timer: &Firing<u64>, cx: &mut TaskContext<'_>) -> Result<(), BoxError> {
         Ok(())
@@ -177,6 +185,8 @@ pub trait TwoPhaseSink: 'static {
 pub struct Prepare<'a, T> {
     pub(super) transactions: &'a mut VecDeque<T>,
     pub(super) barrier: Option<Barrier>,
+    pub(super) watermark: Timestamp,
+    pub(super) is_idle: bool,
 }
 
 impl<T> Prepare<'_, T> {
@@ -193,5 +203,15 @@ impl<T> Prepare<'_, T> {
     /// The barrier being prepared for, or `None` at the end of the input.
     pub fn barrier(&self) -> Option<&Barrier> {
         self.barrier.as_ref()
+    }
+
+    /// The watermark that follows the records so far.
+    pub fn watermark(&self) -> Timestamp {
+        self.watermark
+    }
+
+    /// Whether the sink's input is idle.
+    pub fn is_idle(&self) -> bool {
+        self.is_idle
     }
 }

@@ -21,13 +21,21 @@ const UNFINISHED: &str = ".unfinished-";
 pub struct FolderStore {
     fs: Arc<dyn FileSystem>,
     dir: PathBuf,
+    takes_lock: bool,
     lock: Option<Box<dyn Any + Send>>,
 }
 
 impl FolderStore {
     /// A store in `dir`. Nothing is touched until it is used.
     pub fn new(dir: impl Into<PathBuf>) -> Self {
-        Self { fs: Arc::new(Disk), dir: dir.into(), lock: None }
+        Self { fs: Arc::new(Disk), dir: dir.into(), takes_lock: true, lock: None }
+    }
+
+    /// Takes no lock, and so always takes over. That suits a folder whose owner something else
+    /// chooses, since a process that has frozen would keep its lock.
+    #[must_use]
+    pub fn without_lock(self) -> Self {
+        Self { takes_lock: false, ..self }
     }
 
     /// Uses another file system than the [`Disk`].
@@ -52,7 +60,7 @@ impl CheckpointStore for FolderStore {
     fn lock(&mut self) -> io::Result<()> {
         self.fs.create_dir(&self.dir)?;
         if self.lock.is_none() {
-            let lock = self.fs.lock_dir(&self.dir)?;
+            let lock = if self.takes_lock { self.fs.lock_dir(&self.dir)? } else { Box::new(()) };
             // Not at a restart, when they could be a successor's.
             for name in self.fs.list(&self.dir)?.iter().filter(|it| it.starts_with(UNFINISHED)) {
                 self.remove(name)?;

@@ -1,14 +1,18 @@
 //! What a table must know because other tasks have, or had, a share of its keys.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use postroom_mailbox::Timestamp;
+use postroom_mailbox::{BoxError, Timestamp};
 
 use super::{Table, entry_at};
 use crate::checkpoint::format::StateInfo;
-use crate::state::encoding::{encode_key, key_group};
+use crate::state::encoding::{describe, encode_key, key_group};
 use crate::state::watch::Keys;
 use crate::state::{Key, KeySelector, Namespace, Problem, RestoreContext, Slot};
+
+/// See [`Pipeline::check_keys`](crate::Pipeline::check_keys).
+pub(crate) type KeyGuard = Arc<dyn Fn(&[u8]) -> Result<(), BoxError> + Send + Sync>;
 
 /// Checks each new key of a table that is one of several.
 #[derive(Default)]
@@ -18,6 +22,7 @@ pub(super) struct KeyCheck {
     /// The keys that all tasks saved. An exchange's watch starts empty, and so cannot tell that a
     /// key has state in another task already, under other bytes.
     saved: Option<Keys>,
+    guard: Option<KeyGuard>,
     scratch: Vec<u8>,
 }
 
@@ -25,7 +30,13 @@ impl KeyCheck {
     fn check(&mut self, key: &impl Key) -> Result<(), Problem> {
         self.scratch.clear();
         encode_key(key, &mut self.scratch).map_err(|error| Problem::Encode(error.into()))?;
+        self.check_scratch()
+    }
+
+    fn check_scratch(&self) -> Result<(), Problem> {
         self.saved.iter().try_for_each(|saved| saved.check(&self.scratch))?;
+        let refused = |cause| Problem::KeyRefused(describe(&self.scratch), cause);
+        self.guard.iter().try_for_each(|guard| guard(&self.scratch)).map_err(refused)?;
         match &self.owned {
             Some((groups, owned)) if !owned.contains(&key_group(&self.scratch, *groups)) => {
                 Err(Problem::KeyMisrouted)
@@ -39,6 +50,10 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
     /// Has it refuse the keys of other tasks from now on.
     pub(crate) fn set_owned(&mut self, groups: u16, owned: Range<u16>) {
         self.key_check.get_or_insert_default().owned = Some((groups, owned));
+    }
+
+    pub(crate) fn set_guard(&mut self, guard: &KeyGuard) {
+        self.key_check.get_or_insert_default().guard = Some(Arc::clone(guard));
     }
 
     /// Does nothing unless a key could be parted from its state.

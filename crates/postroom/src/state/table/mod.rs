@@ -42,6 +42,7 @@ use families::Families;
 use foldhash::quality::RandomState;
 use index::Index;
 use key_groups::KeyCheck;
+pub(crate) use key_groups::KeyGuard;
 pub(crate) use lookup::Miss;
 use marks::{Access, Marks};
 use postroom_mailbox::Timestamp;

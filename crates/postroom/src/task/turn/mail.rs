@@ -39,6 +39,11 @@ impl Loop {
     }
 
     fn run_command(&mut self, command: TaskCommand) {
+        if let TaskCommand::Expect(barrier) = &command
+            && self.executor.latest_checkpoint() < Some(barrier.id())
+        {
+            self.executor.rt.flow.expect_barrier();
+        }
         match (command, self.snapshots.member()) {
             (TaskCommand::Open(survey), Some(member)) => {
                 let report = Arc::clone(&member.report);
