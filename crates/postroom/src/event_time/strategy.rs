@@ -71,6 +71,7 @@ pub(crate) struct WatermarkStrategy {
     pub(super) idle_after: Option<Duration>,
     pub(super) advance_after: Option<Duration>,
     pub(crate) max_ahead: Option<Duration>,
+    pub(crate) max_drift: Option<Duration>,
 }
 
 impl WatermarkStrategy {
@@ -178,6 +179,22 @@ impl<F> EventTime<F> {
     #[must_use]
     pub fn max_ahead(mut self, limit: Duration) -> Self {
         self.strategy.max_ahead = Some(limit);
+        self
+    }
+
+    /// Aligns watermarks: pauses a split or input whose watermark is more than `drift` ahead of the least.
+    /// A replay then keeps open only the windows of that much time.
+    ///
+    /// The least is taken over all sources and inputs that set this, in one task, driver or
+    /// [job](crate::Job). Those that are idle or have no more in this run do not count, nor does a broadcast
+    /// side. One that is silent pauses the others, so live input needs [`idle_after`](Self::idle_after) too.
+    ///
+    /// A source is not polled while all its active splits are paused. To pause only some, it must ask
+    /// [`is_paused`](crate::SourceContext::is_paused). A paused [input](crate::input) fills up and then
+    /// blocks its sender, so feed each from a thread of its own.
+    #[must_use]
+    pub fn max_drift(mut self, drift: Duration) -> Self {
+        self.strategy.max_drift = Some(drift);
         self
     }
 

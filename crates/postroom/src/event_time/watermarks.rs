@@ -79,6 +79,8 @@ pub(crate) struct Watermarks {
     /// The pending leap of an input that has left. The next input to join inherits it, because
     /// inputs that bring one record each could otherwise never confirm a leap.
     orphaned_leap: Leap,
+    /// An active input whose watermark is above this is paused.
+    pub(crate) limit: Timestamp,
 }
 
 impl Watermarks {
@@ -90,6 +92,7 @@ impl Watermarks {
             waits_for_laggards: false,
             silence: None,
             orphaned_leap: Leap::default(),
+            limit: Timestamp::MAX,
         }
     }
 
@@ -118,6 +121,35 @@ impl Watermarks {
     /// The input's watermark and status, as the valve has them.
     pub(crate) fn state_of(&self, input: InputId) -> (Timestamp, Status) {
         (self.valve.watermark_of(input), self.valve.status_of(input))
+    }
+
+    fn is_active(&self, input: InputId) -> bool {
+        !self.is_gone(input) && self.valve.status_of(input) != Status::Idle
+    }
+
+    fn active(&self) -> impl Iterator<Item = InputId> {
+        self.inputs().filter(|input| self.is_active(*input))
+    }
+
+    /// An idle input is never paused: nothing would keep the records that it has got from turning late.
+    pub(crate) fn is_paused(&self, input: InputId) -> bool {
+        self.watermark_of(input) > self.limit && self.is_active(input)
+    }
+
+    pub(crate) fn is_wholly_paused(&self) -> bool {
+        self.active().map(|input| self.watermark_of(input)).min() > Some(self.limit)
+    }
+
+    /// The least watermark of the paused inputs.
+    pub(crate) fn least_paused(&self) -> Option<Timestamp> {
+        self.active().map(|input| self.watermark_of(input)).filter(|it| *it > self.limit).min()
+    }
+
+    /// How far the active inputs that `count` have come, or `MAX` if there is none. One that is behind the
+    /// output holds no more state back than the output does.
+    pub(crate) fn reached(&self, count: impl Fn(InputId) -> bool) -> Timestamp {
+        let least = self.active().filter(|it| count(*it)).map(|it| self.watermark_of(it)).min();
+        least.unwrap_or(Timestamp::MAX).max(self.valve.output())
     }
 
     /// Makes an idle input active before its record goes on, since the record could otherwise be late.
@@ -184,7 +216,7 @@ impl Watermarks {
     }
 
     #[inline]
-    fn behind(&self, greatest: Timestamp) -> Timestamp {
+    pub(crate) fn behind(&self, greatest: Timestamp) -> Timestamp {
         // The extra millisecond keeps a record that is exactly `disorder` behind on time.
         let behind = |disorder| greatest - disorder - Duration::from_millis(1);
         self.strategy.disorder.map_or(Timestamp::MIN, behind)
@@ -233,12 +265,17 @@ impl Watermarks {
         held: impl Fn(InputId) -> bool,
         mut emit: impl FnMut(TimeSignal),
     ) {
-        let mut all_silent = true;
+        let mut all_silent = !self.is_wholly_paused();
         for input in self.inputs() {
             self.generate(input, &mut emit);
             let is_over = |start| self.strategy.idle_after.is_some_and(|it| now - start > it);
+            let is_paused = self.is_paused(input);
             let activity = &mut self.generators[input.index()].activity;
             match *activity {
+                // It must not go idle, nor keep time from advancing for the silent input that pauses it.
+                _ if is_paused => {
+                    all_silent &= std::mem::replace(activity, Activity::Quiet) != Activity::Busy
+                }
                 Activity::Gone => {}
                 Activity::Idle => all_silent &= !held(input),
                 _ if *activity == Activity::Busy || held(input) => {
@@ -276,7 +313,12 @@ impl Watermarks {
         };
         let passed = now.saturating_sub(start);
         if passed >= least && output > Timestamp::MIN {
-            self.valve.force(output + passed).for_each(emit);
+            let paused = self.least_paused();
+            self.valve.force(paused.unwrap_or(Timestamp::MAX).min(output + passed)).for_each(emit);
+            // A paused input may have records, so it gets a whole silence in which to give them.
+            if paused.is_some() {
+                self.silence = Some((now, self.valve.output()));
+            }
         }
     }
 

@@ -13,6 +13,7 @@ use crate::address::{KeyedAddress, OperatorAddress};
 use crate::checkpoint::CheckpointId;
 use crate::operator::Element;
 use crate::runtime::{Call, CallRoute, RecordId};
+use crate::source::{Announcement, Urgent};
 use crate::threads::Readers;
 
 /// What travels in an input lane.
@@ -45,6 +46,15 @@ impl<T> Item<T> {
         matches!(self, Self::Record(..))
     }
 
+    /// Whether its sender has [announced](Urgent) it.
+    #[inline]
+    pub(super) fn is_urgent(&self) -> bool {
+        match self {
+            Self::Signal(signal) => is_barrier(signal),
+            item => matches!(item, Self::Call(_)),
+        }
+    }
+
     fn into_element(self) -> Element<T> {
         match self {
             Self::Record(record, timestamp, _) => Element::Record(record, timestamp),
@@ -64,6 +74,11 @@ impl<T> Item<T> {
         let (responder, receipt) = readers.reply();
         (Self::Tracked(record, responder), receipt)
     }
+}
+
+#[inline(always)]
+fn is_barrier<T>(element: &Element<T>) -> bool {
+    matches!(element, Element::Barrier(_) | Element::CancelBarrier(_))
 }
 
 /// Resolves when a durable checkpoint covers a record, to that checkpoint's id.
@@ -117,8 +132,15 @@ impl SharedClosing {
 pub fn input<T: Send + 'static>(capacity: usize) -> (InputSender<T>, Input<T>) {
     let (sender, receiver) = lane(capacity);
     let (closing, readers) = (SharedClosing::default(), Readers::default());
-    let input = Input { lane: receiver, closing: closing.clone(), readers: readers.clone() };
-    (InputSender { lane: sender, closing, readers }, input)
+    let sender = InputSender { lane: sender, closing, readers, urgent: Urgent::default() };
+    let InputSender { closing, readers, urgent, .. } = &sender;
+    let input = Input {
+        lane: receiver,
+        closing: closing.clone(),
+        readers: readers.clone(),
+        urgent: urgent.clone(),
+    };
+    (sender, input)
 }
 
 /// The task's end of an [`input`]. It can be sent to the thread that builds the task.
@@ -128,6 +150,7 @@ pub struct Input<T> {
     pub(crate) lane: Receiver<Item<T>>,
     pub(crate) closing: SharedClosing,
     pub(crate) readers: Readers,
+    pub(super) urgent: Urgent,
 }
 
 /// Pushes into one of a task's inputs, from any thread. A value that is refused is handed back.
@@ -141,6 +164,7 @@ pub struct InputSender<T> {
     pub(crate) lane: Sender<Item<T>>,
     pub(crate) closing: SharedClosing,
     readers: Readers,
+    urgent: Urgent,
 }
 
 impl<T: Send + 'static> InputSender<T> {
@@ -216,7 +240,10 @@ impl<T: Send + 'static> InputSender<T> {
     /// As [`send`](Self::send).
     #[inline]
     pub fn send_element(&self, element: Element<T>) -> Result<(), SendError<Element<T>>> {
-        self.lane.send_as(element, Item::element).map_err(|error| error.map(Item::into_element))
+        let announced = self.announce(&element);
+        self.lane.send_as(element, Item::element).map_err(|error| error.map(Item::into_element))?;
+        Announcement::keep(announced);
+        Ok(())
     }
 
     /// Like [`send_element`](Self::send_element), if there is room now.
@@ -225,7 +252,12 @@ impl<T: Send + 'static> InputSender<T> {
     /// As [`try_send`](Self::try_send).
     #[inline]
     pub fn try_send_element(&self, element: Element<T>) -> Result<(), TrySendError<Element<T>>> {
-        self.lane.try_send(Item::element(element)).map_err(|error| error.map(Item::into_element))
+        let announced = self.announce(&element);
+        self.lane
+            .try_send(Item::element(element))
+            .map_err(|error| error.map(Item::into_element))?;
+        Announcement::keep(announced);
+        Ok(())
     }
 
     /// Like [`send_element`](Self::send_element), waiting on any executor while the input is full.
@@ -236,8 +268,16 @@ impl<T: Send + 'static> InputSender<T> {
         &self,
         element: Element<T>,
     ) -> Result<(), SendError<Element<T>>> {
+        let announced = self.announce(&element);
         let sent = self.lane.send_async(Item::element(element)).await;
-        sent.map_err(|error| error.map(Item::into_element))
+        sent.map_err(|error| error.map(Item::into_element))?;
+        Announcement::keep(announced);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn announce(&self, element: &Element<T>) -> Option<Announcement<'_>> {
+        is_barrier(element).then(|| self.urgent.announce())
     }
 
     /// Ends the input for good, for every clone, after what has been sent.
@@ -261,12 +301,17 @@ impl<T: Send + 'static> InputSender<T> {
     }
 
     fn route(&self) -> CallRoute {
-        let lane = self.lane.clone();
+        let (lane, urgent) = (self.lane.clone(), self.urgent.clone());
         Arc::new(move |call| {
-            if let Err(SendError::OwnThread(Item::Call(call))) =
-                lane.send(Item::Call(Box::new(call)))
-            {
-                call.refuse("the input is full and this thread runs its task; step the task first");
+            let announced = urgent.announce();
+            match lane.send(Item::Call(Box::new(call))) {
+                Ok(()) => Announcement::keep(Some(announced)),
+                Err(SendError::OwnThread(Item::Call(call))) => {
+                    call.refuse(
+                        "the input is full and this thread runs its task; step the task first",
+                    );
+                }
+                Err(_) => {}
             }
         })
     }
@@ -278,6 +323,7 @@ impl<T> Clone for InputSender<T> {
             lane: self.lane.clone(),
             closing: self.closing.clone(),
             readers: self.readers.clone(),
+            urgent: self.urgent.clone(),
         }
     }
 }

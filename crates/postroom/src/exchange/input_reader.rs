@@ -106,6 +106,9 @@ impl<T: Send + 'static, F: TimeOf<T>> InputReader<T, F> {
         time_of: &F,
         out: &mut Outflow<'_, impl Downstream<T>>,
     ) -> Option<Read> {
+        if item.is_urgent() {
+            assigner.note_urgent_taken(id);
+        }
         let mut signal = |signal| assigner.signal(id, signal, &mut out.context());
         match item {
             Item::Signal(Element::Watermark(time)) => signal(TimeSignal::Watermark(time)),
@@ -242,7 +245,8 @@ impl<T: Send + 'static, F: TimeOf<T>> Operator for InputReader<T, F> {
         if self.is_exchange && cx.has_input_ended() {
             self.end_restored_lanes()?;
         }
-        self.assigner.open(cx)
+        let urgent = self.lanes.iter().map(|lane| lane.input.urgent.clone());
+        self.assigner.open(urgent.collect(), &mut cx.task)
     }
 
     fn on_timer(&mut self, timer: &Firing<u64>, cx: &mut Context<'_, T>) -> Result<(), BoxError> {

@@ -71,6 +71,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             let Self { chain, tail, rt, calls, .. } = self;
             let feeders = &rt.plan.stages[index].inputs;
             inputs.is_timed = feeders.is_empty() && rt.plan.is_timed(index);
+            inputs.is_aligned = rt.stages[index].is_aligned;
             let counts = |it: &OperatorStatus| (it.records, it.event_timers, it.processing_timers);
             let (before, mut is_busy) = (counts(figures), false);
             figures.records = calls[index].count() + rt.stages[index].read_in_this_run;

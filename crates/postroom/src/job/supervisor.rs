@@ -164,6 +164,7 @@ impl Supervisor {
             Ok(restore) => restore,
             Err(error) => return self.execution.fail(error),
         };
+        let floor = Arc::default();
         for (position, spec) in self.job.graph.wire().into_iter().enumerate() {
             let settings = Settings {
                 clock: self.job.clock.clone(),
@@ -180,6 +181,7 @@ impl Supervisor {
                 commits_alone: false,
                 position,
                 threads: self.handle.threads.clone(),
+                floor: Arc::clone(&floor),
                 timeline: self.job.timeline.clone(),
             };
             let poster = self.mailbox.poster();

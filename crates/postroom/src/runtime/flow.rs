@@ -9,7 +9,8 @@ const TURN_BUDGET: u32 = 2048;
 pub(crate) struct Flow {
     /// How many reasons there are not to read: busy operators, a barrier, a slow store, a failure.
     stalls: u32,
-    /// `stalls`, plus each union that wants its other input. Reading stops unless this is 0.
+    /// `stalls`, plus each union that wants its other input and each reader that is too far ahead.
+    /// Reading stops unless this is 0.
     stops: u32,
     /// How many more elements the current read may take after this one. A stop cuts it to 0, so that a reader
     /// tests one number for both.

@@ -5,6 +5,7 @@ mod directory;
 mod downstream;
 mod error;
 mod failure;
+mod floor;
 mod flow;
 mod gates;
 mod lifecycle;
@@ -28,7 +29,8 @@ pub(crate) use downstream::{Downstream, Nowhere, Push};
 pub use error::TaskError;
 use failure::Failure;
 pub(crate) use failure::PanicGuard;
-use flow::Flow;
+pub(crate) use floor::Floor;
+pub(crate) use flow::Flow;
 pub(crate) use gates::HeadGates;
 use lifecycle::Lifecycle;
 pub(crate) use lifecycle::{Hook, Milestone};
@@ -52,6 +54,8 @@ pub struct Runtime {
     pub(crate) failure: Failure,
     pub(crate) lifecycle: Lifecycle,
     pub(crate) stages: Vec<StageState>,
+    /// For each lane: whether it must be paused or must not be, however far ahead it is.
+    pub(crate) forced_lanes: Vec<Option<bool>>,
     pub(crate) receipts: Receipts,
     /// Wakes a pending hook. Unlike an operator's timers, it still works while the task stops.
     pub(crate) alarm: Alarm,
@@ -71,6 +75,7 @@ impl Runtime {
             failure: Failure::default(),
             lifecycle: Lifecycle::default(),
             stages: plan.stages.iter().map(|_| StageState::new(host.timers(clock))).collect(),
+            forced_lanes: vec![None; plan.lanes.len()],
             receipts: Receipts::default(),
             alarm: Alarm::new(host.timers(clock)),
             entered: Arc::new(AtomicUsize::new(Whereabouts::NOWHERE)),

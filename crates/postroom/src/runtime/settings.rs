@@ -6,7 +6,7 @@ use std::task::Waker;
 
 use postroom_mailbox::{BoxError, Clock, MailFlag, TimerService};
 
-use super::Directory;
+use super::{Directory, Floor};
 use crate::checkpoint::{RestorePoint, Share};
 use crate::state::{Budget, KeyRouter};
 use crate::status::Timeline;
@@ -40,6 +40,8 @@ pub(crate) struct Settings {
     pub(crate) position: usize,
     /// The threads that may not wait for this task: all those of its job, or else its own.
     pub(crate) threads: Threads,
+    /// Shared by the tasks of one run of a job.
+    pub(crate) floor: Arc<Floor>,
 }
 
 impl Default for Settings {
@@ -60,6 +62,7 @@ impl Default for Settings {
             timeline: None,
             position: 0,
             threads: Threads::default(),
+            floor: Arc::default(),
         }
     }
 }

@@ -44,6 +44,8 @@ pub(crate) struct StageState {
 
     // The rest is for a head.
     pub(crate) gates: HeadGates,
+    /// It has a [drift](crate::EventTime::max_drift), and may have more to read in this run.
+    pub(crate) is_aligned: bool,
     pub(crate) read_in_this_run: u64,
     /// Its source has answered [`Next::End`](crate::Next::End).
     pub(crate) has_run_out: bool,
@@ -65,6 +67,7 @@ impl StageState {
             forwarded_idle: false,
             holds_idleness: false,
             gates: HeadGates::default(),
+            is_aligned: false,
             read_in_this_run: 0,
             has_run_out: false,
             asked_for_share: AtomicBool::new(false),

@@ -34,9 +34,19 @@ impl<R: Reader> Head<R> {
         Self(Node::new(0, reader))
     }
 
-    /// Tells the gates that wait for this head if it has no more for now.
+    fn assigner(&mut self) -> &mut TimestampAssigner {
+        self.0.operator.assigner()
+    }
+
+    /// Tells the gates that wait for this head if it has no more for now, and the readers that it is
+    /// aligned with how far it has come.
     #[inline(never)]
-    fn catch_up(&mut self, read: &Read, mut out: Outflow<'_, impl Downstream<R::Out>>) {
+    fn end_read(
+        &mut self,
+        read: &mut Read,
+        is_loading: bool,
+        mut out: Outflow<'_, impl Downstream<R::Out>>,
+    ) {
         let (state, plan) = (&mut out.rt.stages[out.stage], &out.rt.plan.stages[out.stage]);
         let has_caught_up = match read {
             Read::CaughtUp => !plan.has_end,
@@ -44,11 +54,12 @@ impl<R: Reader> Head<R> {
             Read::More => !plan.has_end && state.read_in_this_run >= MOST_AWAITED,
             _ => false,
         };
-        if has_caught_up {
+        if is_loading && has_caught_up {
             state.gates.catch_up(matches!(read, Read::More));
             out.rt.flow.run_again();
             self.0.run(|reader| reader.assigner().go_idle(&mut out.context()));
         }
+        self.assigner().end_read(read, TaskContext { rt: out.rt, stage: out.stage });
     }
 
     #[inline(never)]
@@ -79,6 +90,7 @@ impl<R: Reader> Chain<R::Out> for Head<R> {
         let (state, is_source) = (&rt.stages[stage], rt.plan.stages[stage].lanes.is_empty());
         let is_loading = state.gates.is_loading() && !state.has_input_ended();
         request.stopping &= !(is_source && state.gates.must_load());
+        let is_aligned = state.is_aligned;
         let read = match state.input {
             InputPhase::Ended => return Read::Ended,
             InputPhase::Unconfirmed => {
@@ -89,8 +101,13 @@ impl<R: Reader> Chain<R::Out> for Head<R> {
                 return Read::CaughtUp;
             }
             InputPhase::Open | InputPhase::Dry => {
-                rt.enter(stage);
                 let records = state.progress.records_read;
+                if is_aligned
+                    && !self.assigner().begin_read(request.stopping, TaskContext { rt, stage })
+                {
+                    return Read::CaughtUp;
+                }
+                rt.enter(stage);
                 rt.failure.set_record(RecordId::new(rt.settings.position, stage, records));
                 let read = self.0.run(
                     #[inline(always)]
@@ -107,12 +124,12 @@ impl<R: Reader> Chain<R::Out> for Head<R> {
                 read
             }
         };
-        let read = read.unwrap_or_else(|cause| {
+        let mut read = read.unwrap_or_else(|cause| {
             rt.fail(Some(stage), cause);
             Read::More
         });
-        if is_loading {
-            self.catch_up(&read, Outflow { rt, stage, down });
+        if is_loading | is_aligned {
+            self.end_read(&mut read, is_loading, Outflow { rt, stage, down });
         }
         read
     }

@@ -1,5 +1,6 @@
 //! Sources, and how what they give gets its event time.
 
+mod drift;
 mod head;
 mod new_input;
 mod outflow;
@@ -7,6 +8,8 @@ mod reader;
 mod timestamps;
 mod traits;
 
+use drift::Drift;
+pub(crate) use drift::{Announcement, Urgent};
 pub(crate) use head::{Head, Reader};
 pub(crate) use new_input::NewInput;
 pub(crate) use outflow::Outflow;

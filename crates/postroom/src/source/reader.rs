@@ -64,6 +64,7 @@ impl<S, F> SourceReader<S, F> {
                 Some(Read::CaughtUp)
             }
             Next::Pending => Some(Read::CaughtUp),
+            Next::Fetching if self.assigner.has_only_paused(&self.splits) => Some(Read::CaughtUp),
             Next::Fetching => Some(Read::Fetching),
             // Its splits end with it, and not one by one, which would make it idle first.
             Next::End => {
@@ -217,7 +218,7 @@ impl<S: Source, F: TimeOf<S::Out>> Operator for SourceReader<S, F> {
         if self.source.may_block(Private) {
             cx.task.rt.flow.note_may_block();
         }
-        self.assigner.open(cx)?;
+        self.assigner.open(Vec::new(), &mut cx.task)?;
         let task = TaskContext { rt: cx.task.rt, stage: cx.task.stage };
         let (splits, assigner) = (&mut self.splits, &mut self.assigner);
         self.source.open(&mut SourceContext { task, splits, assigner })?;

@@ -2,8 +2,9 @@
 
 use postroom_mailbox::{BoxError, Firing, Schedule, TimerId, Timestamp};
 
-use super::Outflow;
-use crate::event_time::{InputId, Saved, Status, TimeOf, TimeSignal, Watermarks};
+use super::{Drift, Outflow, Urgent};
+use crate::chain::Read;
+use crate::event_time::{InputId, Saved, Splits, Status, TimeOf, TimeSignal, Watermarks};
 use crate::operator::{Context, TaskContext};
 use crate::runtime::{Downstream, Milestone};
 use crate::state::{RestoreContext, SnapshotContext};
@@ -17,13 +18,23 @@ pub(crate) struct TimestampAssigner {
     /// A record of the current input below this time moves no watermark, so most cost one comparison.
     fast_below: Timestamp,
     /// Timestamps up to this are not too far ahead. The clock is read only when one exceeds it.
+    clock_horizon: Timestamp,
+    /// The lesser of that and the limit of the drift, so that one comparison serves both.
     horizon: Timestamp,
+    drift: Option<Box<Drift>>,
 }
 
 impl TimestampAssigner {
     pub(crate) fn new(watermarks: Watermarks) -> Self {
         let horizon = watermarks.strategy().max_ahead.map_or(Timestamp::MAX, |_| Timestamp::MIN);
-        Self { watermarks, probe: None, fast_below: Timestamp::MIN, horizon }
+        Self {
+            watermarks,
+            probe: None,
+            fast_below: Timestamp::MIN,
+            clock_horizon: horizon,
+            horizon,
+            drift: None,
+        }
     }
 
     /// Passes on a record that says nothing new about time, or else hands it back with its time.
@@ -50,7 +61,14 @@ impl TimestampAssigner {
         (record, timestamp): (T, Option<Timestamp>),
         out: &mut Outflow<'_, impl Downstream<T>>,
     ) {
-        let ahead = timestamp.is_some_and(|time| self.is_ahead(time, &out.context().task));
+        let ahead = timestamp.is_some_and(|time| {
+            time > self.horizon
+                && self.is_ahead(
+                    input,
+                    (time, self.watermarks.behind(time)),
+                    &mut out.context().task,
+                )
+        });
         let believed = timestamp.filter(|_| !ahead);
         if ahead || believed.is_none() && self.watermarks.strategy().disorder.is_some() {
             // It cannot move its input's watermark, so it must not keep that input from going idle.
@@ -69,14 +87,77 @@ impl TimestampAssigner {
         self.fast_below = fast_below.min(self.horizon);
     }
 
-    #[inline]
-    fn is_ahead(&mut self, time: Timestamp, cx: &TaskContext<'_>) -> bool {
-        if time > self.horizon
+    /// Takes a time beyond the horizon, and the watermark that it would make. Returns whether it is too
+    /// far ahead of the clock to make any.
+    #[cold]
+    #[inline(never)]
+    fn is_ahead(
+        &mut self,
+        input: InputId,
+        (time, watermark): (Timestamp, Timestamp),
+        cx: &mut TaskContext<'_>,
+    ) -> bool {
+        if time > self.clock_horizon
             && let Some(limit) = self.watermarks.strategy().max_ahead
         {
-            self.horizon = cx.now() + limit;
+            self.clock_horizon = cx.now() + limit;
+            self.horizon = self.clock_horizon.min(self.watermarks.limit);
         }
-        time > self.horizon
+        let is_ahead = time > self.clock_horizon;
+        if let Some(drift) = &mut self.drift
+            && watermark > self.watermarks.limit
+            && !is_ahead
+        {
+            drift.note_past_limit(input, &mut cx.rt.flow);
+        }
+        is_ahead
+    }
+
+    /// For an aligned reader. Returns whether to read it. [`end_read`](Self::end_read) must follow if so.
+    #[inline(never)]
+    pub(super) fn begin_read(&mut self, stopping: bool, mut cx: TaskContext<'_>) -> bool {
+        let Self { drift: Some(drift), watermarks, .. } = self else { return true };
+        let may_read = drift.begin_read(watermarks, stopping, &mut cx);
+        self.horizon = self.clock_horizon.min(watermarks.limit);
+        may_read
+    }
+
+    #[inline(never)]
+    pub(super) fn end_read(&mut self, read: &mut Read, mut cx: TaskContext<'_>) {
+        if let Some(drift) = &mut self.drift {
+            drift.end_read(&mut self.watermarks, read, &mut cx);
+        }
+    }
+
+    /// Notes that a barrier or a call has been taken from a lane.
+    pub(crate) fn note_urgent_taken(&self, input: InputId) {
+        self.drift.iter().for_each(|drift| drift.note_urgent_taken(input));
+    }
+
+    /// Answers a source that asks whether a split is paused.
+    pub(super) fn tell_if_paused(&self, input: InputId) -> bool {
+        let drift = self.drift.as_ref().filter(|_| self.watermarks.is_paused(input));
+        drift.inspect(|drift| drift.tell_source()).is_some()
+    }
+
+    /// Whether the source may be leaving a split unread because it is paused.
+    fn is_left_unread(&self, input: InputId) -> bool {
+        self.drift.as_ref().is_some_and(|it| it.has_told_source())
+            && self.watermarks.is_paused(input)
+    }
+
+    /// Whether all that a source has may be paused. Then its fetching is a wait for the laggard, which
+    /// must be free to be read or to go idle.
+    pub(super) fn has_only_paused(&self, splits: &Splits) -> bool {
+        let mut inputs = self.watermarks.inputs();
+        let is_due = |input| {
+            splits.has_backlog(input)
+                && !self.watermarks.is_gone(input)
+                && !self.watermarks.is_paused(input)
+        };
+        self.drift.is_some()
+            && inputs.any(|it| self.is_left_unread(it))
+            && !self.watermarks.inputs().any(is_due)
     }
 
     /// Takes a signal that the input itself gave.
@@ -93,23 +174,30 @@ impl TimestampAssigner {
                     rt.lifecycle.reach(Milestone::GivenFinalWatermark);
                 }
             }
-            TimeSignal::Watermark(time) if self.is_ahead(time, &cx.task) => return,
+            TimeSignal::Watermark(time)
+                if time > self.horizon && self.is_ahead(input, (time, time), &mut cx.task) =>
+            {
+                return;
+            }
             TimeSignal::Idle => self.begin_run(),
             _ => {}
         }
         self.watermarks.signal(input, signal, |signal| cx.originate(signal));
     }
 
-    /// Makes every input idle until its next record or watermark.
+    /// Makes every input idle until its next record or watermark, but for those left unread.
     pub(super) fn go_idle<T>(&mut self, cx: &mut Context<'_, T>) {
         for input in self.watermarks.inputs() {
-            self.watermarks.time_out(input, |signal| cx.originate(signal));
+            if !self.is_left_unread(input) {
+                self.watermarks.time_out(input, |signal| cx.originate(signal));
+            }
         }
     }
 
     pub(crate) fn figures(&self, input: InputId) -> (InputState, Timestamp) {
         match self.watermarks.state_of(input) {
             _ if self.watermarks.is_gone(input) => (InputState::Ended, Timestamp::MAX),
+            (watermark, _) if self.watermarks.is_paused(input) => (InputState::Paused, watermark),
             (watermark, Status::Idle) => (InputState::Idle, watermark),
             (watermark, Status::Lagging) => (InputState::Lagging, watermark),
             (watermark, Status::Aligned) => (InputState::Active, watermark),
@@ -122,13 +210,18 @@ impl TimestampAssigner {
         self.fast_below = Timestamp::MIN;
     }
 
-    pub(crate) fn open<T>(&mut self, cx: &mut Context<'_, T>) -> Result<(), BoxError> {
+    pub(crate) fn open(
+        &mut self,
+        lanes: Vec<Urgent>,
+        cx: &mut TaskContext<'_>,
+    ) -> Result<(), BoxError> {
         if cx.has_input_ended() {
             return Ok(());
         }
-        if cx.task.rt.plan.resets_watermarks {
+        if cx.rt.plan.resets_watermarks {
             self.watermarks.reset();
         }
+        self.drift = Drift::join(&self.watermarks, lanes, cx);
         if let Some(interval) = self.watermarks.strategy().probe_interval() {
             self.probe = Some(cx.set_timer(Schedule::fixed_delay(interval, interval), 0)?);
         }
@@ -146,8 +239,16 @@ impl TimestampAssigner {
         if own {
             self.watermarks
                 .probe(cx.task.rt.flow.idleness_clock(), held, |signal| cx.originate(signal));
+            self.after_probe(&cx.task);
         }
         own
+    }
+
+    /// The laggard may have gone idle, or have been moved on.
+    fn after_probe(&mut self, cx: &TaskContext<'_>) {
+        if self.drift.as_ref().is_some_and(|drift| drift.report(&mut self.watermarks, cx)) {
+            cx.waker().wake_by_ref();
+        }
     }
 
     pub(crate) fn end_input<T>(&mut self, cx: &mut Context<'_, T>) {

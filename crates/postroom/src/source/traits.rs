@@ -220,6 +220,18 @@ impl SourceContext<'_> {
         self.assigner.watermarks.watermark_of(split.0)
     }
 
+    /// Whether a split is [too far ahead](crate::EventTime::max_drift), and should not be read for now.
+    /// An idle split never is, and a paused one does not go idle.
+    ///
+    /// A source that has nothing else answers [`Next::Pending`], and is polled again when a split may go on.
+    /// [`Next::Fetching`] then means the same, unless a split that is not paused has a
+    /// [backlog](Self::set_backlog). If the other splits will give no more in this run, as at the
+    /// [end of a scheduled run](Self::suspends_at_end), it must read the paused ones all the same.
+    #[inline]
+    pub fn is_paused(&self, split: Split) -> bool {
+        self.assigner.watermarks.limit < Timestamp::MAX && self.assigner.tell_if_paused(split.0)
+    }
+
     /// Whether other tasks read the whole of this input too, as on a broadcast side. A source whose
     /// input can be read only once must then fail.
     pub fn is_replicated(&self) -> bool {

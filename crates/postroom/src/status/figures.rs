@@ -92,6 +92,8 @@ pub enum InputState {
     Active,
     /// It was idle, and holds nothing back until it has caught up.
     Lagging,
+    /// It is active, but is not read while it is [too far ahead](crate::EventTime::max_drift).
+    Paused,
     /// It has declared itself idle, or has been silent for its timeout.
     Idle,
     /// It has ended for good.
@@ -118,6 +120,9 @@ pub struct InputStatus {
     pub owes_barrier: bool,
     #[serde(skip)]
     pub(crate) lane: Option<usize>,
+    /// Paused inputs may be waiting for it.
+    #[serde(skip)]
+    pub(crate) is_aligned: bool,
 }
 
 /// One source, operator or sink.

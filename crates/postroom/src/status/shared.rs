@@ -151,6 +151,7 @@ pub struct Inputs<'a> {
     scratch: &'a mut String,
     /// Of the stage whose inputs are being listed.
     pub(crate) is_timed: bool,
+    pub(crate) is_aligned: bool,
 }
 
 impl<'a> Inputs<'a> {
@@ -159,7 +160,7 @@ impl<'a> Inputs<'a> {
         scratch: &'a mut String,
         now: Duration,
     ) -> Self {
-        Self { all, listed: 0, now, scratch, is_timed: true }
+        Self { all, listed: 0, now, scratch, is_timed: true, is_aligned: false }
     }
 
     /// `lane` is its index among the task's, and how many elements it holds.
@@ -190,6 +191,7 @@ impl<'a> Inputs<'a> {
         input.state =
             if self.is_timed || state == InputState::Ended { state } else { InputState::Untimed };
         (input.lane, input.queued) = lane.unzip();
+        input.is_aligned = self.is_aligned;
         self.listed += 1;
     }
 }

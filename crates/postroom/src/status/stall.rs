@@ -24,9 +24,11 @@ impl Stall {
             barrier(status),
             watermark(status),
         ];
-        let (kind, culprit, lasted, explanation) =
-            findings.into_iter().flatten().find(|it| is_live && it.2 >= PATIENCE)?;
-        Some(Self {
+        findings.into_iter().flatten().filter(|_| is_live).find_map(|it| Self::of(status, it))
+    }
+
+    fn of(status: &TaskStatus, (kind, culprit, lasted, explanation): Finding<'_>) -> Option<Self> {
+        (lasted >= PATIENCE).then(|| Self {
             kind,
             task: status.name.clone(),
             culprit: culprit.map(str::to_owned),
@@ -38,10 +40,25 @@ impl Stall {
     /// The stall that is least likely to follow from another. `depth` says how many exchanges lie
     /// before a task.
     pub(crate) fn root_of(tasks: &[TaskStatus], depth: impl Fn(usize) -> usize) -> Option<Self> {
-        let stalls = tasks
-            .iter()
-            .enumerate()
-            .filter_map(|(index, it)| Some((depth(index), it.stall.as_ref()?)));
+        let inputs = || tasks.iter().flat_map(|task| task.inputs.iter().map(move |it| (task, it)));
+        let paused = inputs()
+            .filter(|(_, it)| it.state == InputState::Paused)
+            .map(|(_, it)| it.watermark)
+            .min();
+        // The laggard's own task may have nothing that waits for it.
+        let laggard = inputs()
+            .filter(|(_, it)| paused.is_some() && it.is_aligned && it.state == InputState::Active)
+            .min_by_key(|(_, it)| lag(it))
+            .and_then(|(task, it)| Self::of(task, held_by(it)));
+        // What follows a paused input stands still because of the laggard.
+        let is_cause = |task: &TaskStatus, stall: &Self| {
+            let is_ahead = |it: &InputStatus| paused.is_some_and(|paused| it.watermark >= paused);
+            stall.kind != StallKind::Watermark || !holder(task).is_some_and(is_ahead)
+        };
+        let stalls = tasks.iter().enumerate().filter_map(|(index, task)| {
+            Some((depth(index), task.stall.as_ref().filter(|it| is_cause(task, it))?))
+        });
+        let stalls = laggard.iter().map(|it| (0, it)).chain(stalls);
         // Backpressure spreads upstream, so its root is the deepest task. Other stalls spread down.
         let rank = |(depth, stall): &(usize, &Self)| {
             (stall.kind, if stall.kind == StallKind::Full { usize::MAX - depth } else { *depth })
@@ -99,13 +116,22 @@ fn barrier(status: &TaskStatus) -> Option<Finding<'_>> {
     Some((StallKind::Barrier, Some(culprit), lasted, text))
 }
 
+/// The least is the input that is furthest behind, and has been so for longest.
+fn lag(input: &InputStatus) -> impl Ord + use<> {
+    (input.watermark, Duration::MAX - input.unchanged_for)
+}
+
+fn holding(status: &TaskStatus) -> impl Iterator<Item = &InputStatus> {
+    status.inputs.iter().filter(|it| matches!(it.state, InputState::Active | InputState::Paused))
+}
+
+fn holder(status: &TaskStatus) -> Option<&InputStatus> {
+    holding(status).min_by_key(|it| lag(it))
+}
+
 fn watermark(status: &TaskStatus) -> Option<Finding<'_>> {
     let timers: usize = status.operators.iter().map(|operator| operator.event_timers).sum();
-    let having =
-        |state| status.inputs.iter().filter(move |input: &&InputStatus| input.state == state);
-    let Some(holder) = having(InputState::Active)
-        .min_by_key(|it| (it.watermark, Duration::MAX - it.unchanged_for))
-    else {
+    let Some(holder) = holder(status) else {
         let lasted =
             status.inputs.iter().map(|input| input.unchanged_for).min().filter(|_| timers > 0)?;
         let text = format!(
@@ -113,7 +139,12 @@ fn watermark(status: &TaskStatus) -> Option<Finding<'_>> {
         );
         return Some((StallKind::Watermark, None, lasted, text));
     };
-    let is_behind = having(InputState::Active).any(|other| other.watermark > holder.watermark);
+    let is_behind = holding(status).any(|other| other.watermark > holder.watermark);
+    // A paused input waits for a laggard in another task, which the job names.
+    (holder.state != InputState::Paused && (is_behind || timers > 0)).then(|| held_by(holder))
+}
+
+fn held_by(holder: &InputStatus) -> Finding<'_> {
     let (name, lasted) = (quoted(&holder.name), holder.unchanged_for);
     let text = match holder.watermark {
         Some(time) => {
@@ -123,5 +154,5 @@ fn watermark(status: &TaskStatus) -> Option<Finding<'_>> {
             format!("input {name} has held the watermark back for {lasted:.1?}, having given none")
         }
     };
-    (is_behind || timers > 0).then_some((StallKind::Watermark, Some(&*holder.name), lasted, text))
+    (StallKind::Watermark, Some(&*holder.name), lasted, text)
 }

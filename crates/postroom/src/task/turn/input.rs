@@ -73,11 +73,15 @@ impl Loop {
         self.pause_lanes();
     }
 
-    pub(super) fn pause_lanes(&self) {
-        for (index, lane) in self.executor.plan().lanes.iter().enumerate() {
-            lane.set_paused(
-                self.aligner.is_blocked(InputId::new(index)) || self.executor.holds_lane(index),
-            );
+    pub(super) fn pause_lanes(&mut self) {
+        for index in 0..self.executor.plan().lanes.len() {
+            let input = InputId::new(index);
+            let is_held = self.aligner.is_blocked(input) || self.executor.holds_lane(index);
+            // A lane that owes a barrier is read even if it is ahead, since the laggard may be blocked.
+            let forced = (is_held || self.aligner.awaits(input)).then_some(is_held);
+            if std::mem::replace(&mut self.executor.rt.forced_lanes[index], forced) != forced {
+                self.executor.plan().lanes[index].set_paused(is_held);
+            }
         }
     }
 
