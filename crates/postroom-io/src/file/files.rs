@@ -91,6 +91,7 @@ impl<F: Format> Files<F> {
         let all = self.origins.drain(..).zip(self.states.drain(..)).zip(own);
         (self.origins, self.states) = all.filter(|(_, own)| *own).map(|(file, _)| file).unzip();
 
+        self.turns.ignores_pauses = self.ends_when_caught_up(cx);
         let settings = &self.settings;
         for (origin, state) in self.origins.iter_mut().zip(&mut self.states) {
             let State::Closed(saved) = state else { continue };
@@ -219,12 +220,16 @@ impl<F: Format> Files<F> {
         let is_stale = self.turns.is_mid_round();
         self.turns.begin_round();
         if self.settings.follows {
-            if !is_stale && cx.suspends_at_end() && self.origins.iter().all(Origin::is_file) {
+            if !is_stale && self.ends_when_caught_up(cx) {
                 return Some(Next::End);
             }
             cx.wake_after(FOLLOW_INTERVAL);
         }
         (!is_stale).then_some(Next::Pending)
+    }
+
+    fn ends_when_caught_up(&self, cx: &SourceContext<'_>) -> bool {
+        cx.suspends_at_end() && self.origins.iter().all(Origin::is_file)
     }
 
     pub(super) fn last_position(&self) -> Option<String> {

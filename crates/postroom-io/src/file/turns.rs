@@ -2,7 +2,7 @@
 //!
 //! The one that lags in event time goes first, which keeps small the state that waits for it. Among
 //! files that are not live the choice depends only on what has been read, so every run has the same
-//! order, restored or not.
+//! order, restored or not. So a file is only ever passed over as paused while a live one lags and waits.
 
 use postroom::{SourceContext, Split, Timestamp};
 
@@ -36,6 +36,8 @@ pub(super) struct Turns {
     last: Option<usize>,
     /// The best of the others, which do not move while they are not read.
     rival: Option<Priority>,
+    /// A file that has nothing will have no more in this run, so no other may wait for it.
+    pub(super) ignores_pauses: bool,
     rows: u32,
     ranks: usize,
 }
@@ -48,10 +50,12 @@ impl Turns {
         self.ranks += 1;
     }
 
-    /// Selects the file to read, unless each has ended or had nothing in this round.
+    /// Selects the file to read, unless each has ended, is paused or had nothing in this round.
     #[inline]
     pub(super) fn select(&mut self, cx: &mut SourceContext<'_>) -> Option<usize> {
-        let leads = |&index: &usize| self.rival.is_none_or(|it| self.priority(index, cx) < it);
+        let leads = |&index: &usize| {
+            self.rival.is_none_or(|it| self.priority(index, cx) < it && !self.is_paused(index, cx))
+        };
         self.current.filter(leads).or_else(|| self.select_anew(cx))
     }
 
@@ -61,14 +65,20 @@ impl Turns {
 
     fn select_anew(&mut self, cx: &mut SourceContext<'_>) -> Option<usize> {
         let (mut best, mut rival) = (None::<(Priority, usize)>, None::<Priority>);
-        for index in (0..self.entries.len()).filter(|&it| self.entries[it].status == Status::Ready)
-        {
-            let entry = (self.priority(index, cx), index);
-            if let Some(other) = best {
-                let (loser, _) = other.max(entry);
-                rival = Some(rival.map_or(loser, |rival| rival.min(loser)));
-            }
-            best = Some(best.map_or(entry, |best| best.min(entry)));
+        for index in 0..self.entries.len() {
+            let loser = match self.entries[index].status {
+                Status::Ended => continue,
+                // It is no rival for the turn, but may come to pause the file that has it.
+                Status::Waiting => (Timestamp::MAX, usize::MAX),
+                Status::Ready if self.is_paused(index, cx) => self.priority(index, cx),
+                Status::Ready => {
+                    let entry = (self.priority(index, cx), index);
+                    let other = best.replace(best.map_or(entry, |best| best.min(entry)));
+                    let Some(other) = other else { continue };
+                    other.max(entry).0
+                }
+            };
+            rival = Some(rival.map_or(loser, |rival| rival.min(loser)));
         }
         (self.current, self.rival) = (best.map(|(_, index)| index), rival);
         let split = self.entries[self.current?].split;
@@ -76,6 +86,11 @@ impl Turns {
         cx.select(split);
         cx.set_backlog(split, true);
         self.current
+    }
+
+    #[inline]
+    fn is_paused(&self, index: usize, cx: &SourceContext<'_>) -> bool {
+        cx.is_paused(self.entries[index].split) && !self.ignores_pauses
     }
 
     #[inline]

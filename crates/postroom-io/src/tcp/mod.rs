@@ -24,7 +24,8 @@ use crate::limits::MAX_NESTING;
 ///
 /// Each connection is a [split](postroom::Split) with its own watermark, so set
 /// [`idle_after`](postroom::EventTime::idle_after), or one quiet client holds back event time. While
-/// the task is held up it reads nothing, and its clients' writes wait. Blank lines are skipped.
+/// the task is held up it reads nothing, and its clients' writes wait. So do those of a client that is
+/// [too far ahead](postroom::EventTime::max_drift). Blank lines are skipped.
 ///
 /// ```
 /// use std::io::Write;

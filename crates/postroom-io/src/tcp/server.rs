@@ -48,6 +48,8 @@ pub(super) struct Server {
     connections: HashMap<Token, Connection>,
     /// The connections that may have more to read. The first is being read.
     line: VecDeque<Token>,
+    /// Those that keep out of the line while they are too far ahead in event time.
+    paused: Vec<(Token, Split)>,
     woken: (Sender<Token>, Receiver<Token>),
 }
 
@@ -61,8 +63,16 @@ impl Server {
         let woken = channel();
         let listener =
             Watched::new(TcpListener::from_std(listener), woken.0.clone(), cx.waker().clone())?;
-        let (connections, line) = (HashMap::new(), VecDeque::new());
-        Ok(Self { listener: Some(listener), may_accept: true, limits, connections, line, woken })
+        let (connections, line, paused) = (HashMap::new(), VecDeque::new(), Vec::new());
+        Ok(Self {
+            listener: Some(listener),
+            may_accept: true,
+            limits,
+            connections,
+            line,
+            paused,
+            woken,
+        })
     }
 
     pub(super) fn poll<T>(
@@ -73,6 +83,10 @@ impl Server {
         for _ in 0..STEPS {
             if let Some(connection) = self.line.front().and_then(|it| self.connections.get_mut(it))
             {
+                if cx.is_paused(connection.split) {
+                    self.paused.extend(self.line.pop_front().map(|it| (it, connection.split)));
+                    continue;
+                }
                 let limit = self.limits.row_bytes;
                 if let Some((number, line)) = connection.lines.next(limit, connection.ended) {
                     cx.select(connection.split);
@@ -93,6 +107,9 @@ impl Server {
             if let Some(cut_off) = self.read_first(cx) {
                 return Next::Record(Err(cut_off));
             }
+            // Only now, since one that resumes has lines to give before more of it is read.
+            let resumed = self.paused.extract_if(.., |(_, split)| !cx.is_paused(*split));
+            self.line.extend(resumed.map(|(token, _)| token));
             if self.line.is_empty() && !self.accept(cx) {
                 return match (self.connections.is_empty(), &self.listener) {
                     (false, _) => Next::Pending,
