@@ -46,15 +46,6 @@ impl<T> Item<T> {
         matches!(self, Self::Record(..))
     }
 
-    /// Whether its sender has [announced](Urgent) it.
-    #[inline]
-    pub(super) fn is_urgent(&self) -> bool {
-        match self {
-            Self::Signal(signal) => is_barrier(signal),
-            item => matches!(item, Self::Call(_)),
-        }
-    }
-
     fn into_element(self) -> Element<T> {
         match self {
             Self::Record(record, timestamp, _) => Element::Record(record, timestamp),
@@ -74,11 +65,6 @@ impl<T> Item<T> {
         let (responder, receipt) = readers.reply();
         (Self::Tracked(record, responder), receipt)
     }
-}
-
-#[inline(always)]
-fn is_barrier<T>(element: &Element<T>) -> bool {
-    matches!(element, Element::Barrier(_) | Element::CancelBarrier(_))
 }
 
 /// Resolves when a durable checkpoint covers a record, to that checkpoint's id.
@@ -277,7 +263,8 @@ impl<T: Send + 'static> InputSender<T> {
 
     #[inline(always)]
     fn announce(&self, element: &Element<T>) -> Option<Announcement<'_>> {
-        is_barrier(element).then(|| self.urgent.announce())
+        matches!(element, Element::Barrier(_) | Element::CancelBarrier(_))
+            .then(|| self.urgent.announce())
     }
 
     /// Ends the input for good, for every clone, after what has been sent.

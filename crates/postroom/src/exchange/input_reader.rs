@@ -106,17 +106,22 @@ impl<T: Send + 'static, F: TimeOf<T>> InputReader<T, F> {
         time_of: &F,
         out: &mut Outflow<'_, impl Downstream<T>>,
     ) -> Option<Read> {
-        if item.is_urgent() {
+        let urgent = |read, assigner: &TimestampAssigner| {
             assigner.note_urgent_taken(id);
-        }
+            Some(read)
+        };
         let mut signal = |signal| assigner.signal(id, signal, &mut out.context());
         match item {
             Item::Signal(Element::Watermark(time)) => signal(TimeSignal::Watermark(time)),
             Item::Signal(Element::Idle) => signal(TimeSignal::Idle),
             Item::Signal(Element::Active) => signal(TimeSignal::Active),
-            Item::Signal(Element::Barrier(barrier)) => return Some(Read::Barrier(id, barrier)),
-            Item::Signal(Element::CancelBarrier(id)) => return Some(Read::CancelBarrier(id)),
-            Item::Call(call) => return Some(Read::Call(*call)),
+            Item::Signal(Element::Barrier(barrier)) => {
+                return urgent(Read::Barrier(id, barrier), assigner);
+            }
+            Item::Signal(Element::CancelBarrier(id)) => {
+                return urgent(Read::CancelBarrier(id), assigner);
+            }
+            Item::Call(call) => return urgent(Read::Call(*call), assigner),
             Item::Tracked(record, receipt) => {
                 let time = time_of.time_of(&record);
                 out.rt.failure.next_record();
