@@ -1,5 +1,6 @@
 //! Jobs: tasks on threads, with one coordinator.
 
+mod alignment;
 mod exchanges;
 mod failures;
 mod files;

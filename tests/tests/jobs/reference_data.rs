@@ -18,7 +18,7 @@ const ITEMS: i64 = 70_000;
 
 /// Emits the sales whose item it knows.
 #[derive(Default)]
-struct LookUp(BTreeSet<i64>);
+pub(crate) struct LookUp(BTreeSet<i64>);
 
 impl KeyedOperator for LookUp {
     type Key = i64;
