@@ -1,0 +1,59 @@
+//! The job, which is the same alone and in a group.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use postroom::{Chain, EventTime, Pipeline, Stream, Timestamp, Tumbling, Windowed};
+use postroom_io::timestamp;
+use postroom_kafka::{Kafka, Outgoing};
+use serde::{Deserialize, Serialize};
+
+use crate::pace::Pace;
+
+const HOUR: Duration = Duration::from_secs(3600);
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Flight {
+    #[serde(with = "timestamp")]
+    scheduled: Timestamp,
+    pub(crate) dest: String,
+    delay_min: i32,
+}
+
+/// A destination, a count of flights, and their delay.
+type Totals = (String, u64, i64);
+
+#[derive(Serialize)]
+struct Row<'a>(#[serde(with = "timestamp")] Timestamp, &'a str, u64, i64);
+
+pub(crate) struct Hourly {
+    pub(crate) from: String,
+    pub(crate) to: String,
+    pub(crate) until_end: bool,
+    pub(crate) pace: Pace,
+}
+
+impl Hourly {
+    pub(crate) fn chain(
+        &self,
+        kafka: &Kafka,
+    ) -> Pipeline<impl Chain<Infallible, In = Infallible> + use<>> {
+        let flights = kafka.source([&self.from]).json_values::<Flight>();
+        let flights = if self.until_end { flights.until_end() } else { flights };
+        let hours = kafka.sink(&self.to, |hour: Windowed<String, Totals>| {
+            let (dest, flights, delay) = hour.value;
+            let mut line = csv::WriterBuilder::new().has_headers(false).from_writer(Vec::new());
+            line.serialize(Row(hour.window.start, &dest, flights, delay))?;
+            Ok(Outgoing::new(line.into_inner()?.trim_ascii_end()).key(dest))
+        });
+        // The flights are in order of departure, and none left a day late.
+        let time = EventTime::of(|flight: &Flight| flight.scheduled).disorder(24 * HOUR);
+        Stream::from_source(flights, time)
+            .map(|flight| (flight.dest, 1, flight.delay_min.into()))
+            .process("pace", self.pace.operator())
+            .key_by_ref(|(dest, ..): &Totals| dest.as_str())
+            .window(Tumbling::of(HOUR))
+            .reduce("totals", |a, b| (a.0, a.1 + b.1, a.2 + b.2))
+            .sink("hours", hours)
+    }
+}

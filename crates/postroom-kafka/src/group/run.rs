@@ -1,0 +1,150 @@
+//! The thread of one copy of a group: it stays a member, and keeps a task running for each partition.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::{Duration, Instant};
+
+use postroom::{BoxError, CheckpointError, Checkpoints, Handle, RestoreFrom, Task};
+use rdkafka::Offset;
+use rdkafka::consumer::{CommitMode, Consumer as _};
+
+use super::membership::{self, Membership, Note};
+use super::units::Units;
+use crate::client::Place;
+use crate::error::{Attempt, Error, Failure};
+use crate::kafka::Kafka;
+use crate::reader::{self, TIMEOUT};
+use crate::scope::Unit;
+use crate::topics;
+
+const POLL: Duration = Duration::from_millis(50);
+/// How often a copy that has ended asks whether the others have.
+const END_POLL: Duration = Duration::from_millis(250);
+
+/// Builds one partition's task, on that task's thread.
+pub(super) type Build = dyn Fn(&Kafka, Checkpoints) -> Result<Task, BoxError> + Send + Sync;
+/// Makes a partition's checkpoints, given the name of their folder.
+pub(super) type Store = dyn Fn(&str) -> Result<Checkpoints, BoxError> + Send + Sync;
+
+pub(super) struct Run {
+    pub(super) kafka: Kafka,
+    pub(super) topic: String,
+    pub(super) store: Arc<Store>,
+    pub(super) build: Arc<Build>,
+    pub(super) units: Arc<Units>,
+    pub(super) is_stopping: Arc<AtomicBool>,
+}
+
+impl Run {
+    pub(super) fn run(&self) -> Result<(), Error> {
+        let membership = Membership::new(&self.kafka.cluster, Arc::clone(&self.units))?;
+        let served = self.serve(&membership);
+        let failure = self.units.revoke(&self.units.assigned(), false);
+        // Closing waits for this commit, and leaves the group.
+        membership::commit(&membership.consumer, CommitMode::Async);
+        crate::client::drop_within(membership, TIMEOUT);
+        served.and(failure.map_or(Ok(()), Err))
+    }
+
+    fn serve(&self, membership: &Membership) -> Result<(), Error> {
+        let began = Instant::now();
+        let go_on = |failure| self.kafka.cluster.allow_retry(membership.explain(failure), began);
+        let (mut ends, mut asked_at) = (Vec::new(), began);
+        let readers = Arc::default();
+        while !self.is_stopping.load(SeqCst) {
+            membership.poll(POLL)?;
+            if ends.is_empty() {
+                ends =
+                    self.join(membership).or_else(|failure| go_on(failure).map(|()| Vec::new()))?;
+                continue;
+            }
+            let (partitions, commits) = (ends.len() as i32, self.units.commits.clone());
+            let unit = Unit {
+                partition: 0,
+                partitions,
+                topics: Arc::default(),
+                commits,
+                readers: Arc::clone(&readers),
+            };
+            self.start_waiting(membership, &unit).or_else(go_on)?;
+            self.units.supervise()?;
+            membership::commit(&membership.consumer, CommitMode::Async);
+            if asked_at.elapsed() >= END_POLL && self.units.have_ended(&self.topic)? {
+                // It stays until then, to take over from a copy that dies.
+                match self.have_all_ended(membership, &ends) {
+                    Ok(true) => break,
+                    Ok(false) => {}
+                    Err(failure) => go_on(failure)?,
+                }
+                asked_at = Instant::now();
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns where each partition ends.
+    fn join(&self, Membership { consumer }: &Membership) -> Result<Vec<i64>, Failure> {
+        let shape = topics::wait_for(consumer, &self.topic, TIMEOUT)?;
+        self.kafka.cluster.note_answer();
+        let partitions =
+            shape.ok_or_else(|| Error::NoTopic { topic: self.topic.clone() })?.partitions;
+        let places =
+            (0..partitions).map(|partition| Place { topic: self.topic.as_str().into(), partition });
+        let ends = reader::known(reader::offsets(consumer, &Vec::from_iter(places), Offset::End)?)?;
+        self.units.set_partitions(partitions);
+        consumer.subscribe(&[&self.topic]).to("join the group")?;
+        Ok(ends)
+    }
+
+    fn start_waiting(&self, membership: &Membership, template: &Unit) -> Result<(), Failure> {
+        let waiting = self.units.waiting();
+        let Some(last) = waiting.last() else { return Ok(()) };
+        let changed =
+            |found, expected| Error::Partitions { topic: self.topic.clone(), found, expected };
+        if *last >= template.partitions {
+            return Err(changed(last + 1, template.partitions).into());
+        }
+        let committed = membership.committed(&self.topic, template.partitions)?;
+        if let Some((_, note)) =
+            committed.iter().flatten().find(|it| it.1.partitions != template.partitions)
+        {
+            return Err(changed(template.partitions, note.partitions).into());
+        }
+        for partition in waiting {
+            let has_state = committed[partition.unsigned_abs() as usize].is_some();
+            self.units.start(
+                partition,
+                self.spawn(
+                    Unit { partition, topics: Arc::default(), ..template.clone() },
+                    has_state,
+                ),
+            );
+        }
+        Ok(())
+    }
+
+    fn spawn(&self, unit: Unit, has_state: bool) -> Result<Handle, Error> {
+        let (partition, name) = (unit.partition, format!("partition-{}", unit.partition));
+        let kafka = Kafka { cluster: self.kafka.cluster.clone(), unit: Some(unit) };
+        let (store, build, folder) =
+            (Arc::clone(&self.store), Arc::clone(&self.build), name.clone());
+        let task = postroom::spawn(&name, move || match store(&folder)? {
+            checkpoints if has_state => build(&kafka, checkpoints.restore(RestoreFrom::Latest)),
+            checkpoints => build(&kafka, checkpoints),
+        });
+        task.map_err(|cause| match cause.cause().downcast_ref() {
+            Some(CheckpointError::NotFound { .. }) if has_state => {
+                Error::StateMissing { partition, cause }
+            }
+            _ => cause.into(),
+        })
+    }
+
+    fn have_all_ended(&self, membership: &Membership, ends: &[i64]) -> Result<bool, Failure> {
+        let committed = membership.committed(&self.topic, ends.len() as i32)?;
+        let has_ended = |(committed, end): (&Option<(i64, Note)>, &i64)| {
+            committed.is_some_and(|(next, note)| note.has_ended && next >= *end)
+        };
+        Ok(committed.iter().zip(ends).all(has_ended))
+    }
+}
