@@ -139,9 +139,9 @@ impl Kafka {
         loop {
             match attempt() {
                 Ok(shape) => {
-client::drop_within(consumer, Duration::ZERO);
-return Ok(shape.partitions);
-}
+                    client::drop_within(consumer, Duration::ZERO);
+                    return Ok(shape.partitions);
+                }
                 Err(failure) => {
                     client::hear(&consumer);
                     // Brokers that answer and never make the topic end the wait too.

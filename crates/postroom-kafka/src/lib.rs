@@ -56,3 +56,8 @@ pub use kafka::Kafka;
 pub use record::{BadRecord, Message, Record};
 pub use sink::{AtLeastOnce, KafkaSink, Outgoing};
 pub use source::{KafkaSource, Start, Topics};
+
+/// Compiles the code in the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/kafka.md")]
+struct Manual;
