@@ -1,5 +1,6 @@
 //! Makes librdkafka's clients, and keeps what they report beside their results.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
@@ -19,6 +20,20 @@ use crate::error::{Error, Failure};
 use crate::settings::{Layer, Settings};
 
 pub(crate) type Consumer = BaseConsumer<Events>;
+
+thread_local! {
+    static END: Cell<Option<i64>> = const { Cell::new(None) };
+}
+
+/// The offset of the end of a partition that this thread has just polled. The binding leaves it out of
+/// the result, and only librdkafka's message has it.
+pub(crate) fn take_end() -> Option<i64> {
+    END.take()
+}
+
+fn end_in(reason: &str) -> Option<i64> {
+    reason.split_once("end of partition at offset ")?.1.split(' ').next()?.parse().ok()
+}
 
 /// The brokers, as all the clients of one [`Kafka`](crate::Kafka) know them.
 #[derive(Debug, Clone)]
@@ -67,7 +82,10 @@ impl Cluster {
         fixed: Layer<'_>,
     ) -> Result<P, Error> {
         let common = [("partitioner", "murmur2_random"), ("compression.codec", "lz4")];
-        let fixed = [&[("enable.idempotence", "true")], fixed].concat();
+        let queue = self.settings.queue_kbytes().to_string();
+        let fixed =
+            [&[("enable.idempotence", "true"), ("queue.buffering.max.kbytes", &queue)], fixed]
+                .concat();
         self.create(Events::new(self, waker), &[&common, defaults].concat(), &fixed)
     }
 
@@ -105,6 +123,8 @@ pub(crate) struct Events {
     cluster: Cluster,
     /// How many reports it has had that a poll does not return.
     heard: AtomicUsize,
+    /// How many errors it has had, such as a connection that failed.
+    pub(crate) errors: AtomicUsize,
     /// The first and the latest id of each topic.
     topic_ids: Mutex<HashMap<String, (String, String)>>,
     /// Why the brokers will not talk to this client, if no retry can mend that.
@@ -124,6 +144,7 @@ impl Events {
         Self {
             cluster: cluster.clone(),
             heard: AtomicUsize::new(0),
+            errors: AtomicUsize::new(0),
             topic_ids: Mutex::default(),
             refusal: Mutex::default(),
             trouble: Mutex::default(),
@@ -195,12 +216,16 @@ impl ClientContext for Events {
     }
 
     fn error(&self, error: KafkaError, reason: &str) {
+        if error.rdkafka_error_code() == Some(Code::PartitionEOF) {
+            return END.set(end_in(reason));
+        }
+        self.errors.fetch_add(1, SeqCst);
         let cause = self.cluster.settings.scrub(reason);
         // A broker that goes away in the middle of a handshake is reported as refusing it.
         let was_cut_off =
             ["transport failure", "imed out", "isconnected"].iter().any(|it| cause.contains(it));
         let remedy = match error.rdkafka_error_code() {
-            Some(Code::PartitionEOF | Code::AllBrokersDown) => return,
+            Some(Code::AllBrokersDown) => return,
             Some(Code::Authentication) if !was_cut_off => "check the `sasl.*` settings",
             Some(Code::SSL) if cause.contains("certificate") => "check the `ssl.*` settings",
             _ => return *self.trouble.lock() = Some(cause),
@@ -210,14 +235,7 @@ impl ClientContext for Events {
     }
 }
 
-impl ConsumerContext for Events {
-    fn commit_callback(&self, result: Result<(), KafkaError>, _: &TopicPartitionList) {
-        self.heard.fetch_add(1, SeqCst);
-        if let Err(error) = result {
-            tracing::warn!(%error, "the group's offsets are not up to date");
-        }
-    }
-}
+impl ConsumerContext for Events {}
 
 impl ProducerContext for Events {
     type DeliveryOpaque = ();

@@ -59,7 +59,8 @@ pub enum Error {
 
     #[error(
         "`{writer}` has committed {committed} transactions, but the restored state knows of {known}, so \
-         output would be written twice; start from the latest checkpoint, or use a new application id"
+         output would be written twice; restore the checkpoint that the last run left, by its name if you have \
+         gone back from it, or use a new application id"
     )]
     OutputAhead { writer: String, committed: u64, known: u64 },
 
@@ -181,8 +182,12 @@ fn remedy(code: Code) -> Option<&'static str> {
         Code::InconsistentGroupProtocol => {
             "use an application id that names no other consumer group"
         }
-        Code::InvalidReplicationFactor | Code::InvalidPartitions | Code::PolicyViolation => {
-            "create the topic with Kafka's own tools"
+        Code::InvalidReplicationFactor
+        | Code::InvalidPartitions
+        | Code::InvalidConfig
+        | Code::PolicyViolation => {
+            "create the topic with Kafka's own tools; one that ends in `-postroom-commits` needs one partition and \
+             `cleanup.policy=compact`"
         }
         Code::InvalidTopic => "check the topic's name",
         Code::UnsupportedFeature | Code::UnsupportedVersion => "use brokers of Kafka 2.8 or later",

@@ -98,28 +98,21 @@ impl Reader {
         answers(places, Offset::Invalid, ask).to("read the group's offsets")
     }
 
-    /// How far each partition has been taken from its queue, transaction markers included.
-    pub(crate) fn positions(&self, places: &[Place]) -> Result<Vec<Option<i64>>, Failure> {
-        answers(places, Offset::Invalid, |_| self.consumer.position()).to("find a position")
-    }
-
-    /// Whether a source that has ended still holds one of these.
-    pub(crate) fn has_any(&self, places: &[Place]) -> bool {
-        let assigned = self.assigned.lock();
-        places.iter().any(|place| assigned.contains(place))
-    }
-
     pub(crate) fn assign(
         &self,
         starts: &[(Place, i64)],
         waker: &Waker,
     ) -> Result<Vec<Feed>, Failure> {
+        let mut assigned = self.assigned.lock();
+        if starts.iter().any(|(place, _)| assigned.contains(place)) {
+            return Err(Failure::Passing("the partition's last source has not closed".to_owned()));
+        }
         // Before they are assigned, or their first records could go to the consumer's own queue.
         let feeds = starts.iter().map(|(place, _)| Feed::new(&self.consumer, place, waker));
         let feeds = feeds.collect::<Option<_>>().ok_or(Failure::Passing("no queue".to_owned()))?;
         let list = client::list(starts.iter().map(|(place, next)| (place, Offset::Offset(*next))));
         list.and_then(|list| self.consumer.incremental_assign(&list)).to("read a partition")?;
-        self.assigned.lock().extend(starts.iter().map(|(place, _)| place.clone()));
+        assigned.extend(starts.iter().map(|(place, _)| place.clone()));
         Ok(feeds)
     }
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use postroom::Timestamp;
+use postroom::{Panicked, Timestamp};
 use rdkafka::Message as _;
 use rdkafka::message::{BorrowedMessage, Headers as _};
 use serde::{Deserialize, Serialize};
@@ -46,9 +46,15 @@ impl<'a> Message<'a> {
         self.raw.payload()
     }
 
-    /// Its headers' names and values, in order.
+    /// Its headers' names and values, in order. One whose name is not UTF-8, as Kafka requires, is
+    /// given as U+FFFD with no value.
     pub fn headers(&self) -> impl Iterator<Item = (&'a str, Option<&'a [u8]>)> + use<'a> {
-        self.raw.headers().into_iter().flat_map(|all| all.iter().map(|it| (it.key, it.value)))
+        self.raw.headers().into_iter().flat_map(|all| {
+            // The binding panics at such a name.
+            let header = move |index| Panicked::catch(|| all.get(index));
+            (0..all.count())
+                .map(move |index| header(index).map_or(("\u{fffd}", None), |it| (it.key, it.value)))
+        })
     }
 
     /// A copy of all of it, with the value that `decode` makes of its bytes.

@@ -35,6 +35,14 @@ const FIXED: &[(&str, &[&str], &str)] = &[
     ("log_level", &[], "logs go to `tracing`; filter them there"),
 ];
 
+/// Other names for settings that postroom has a default for. Given both, librdkafka takes either.
+const ALIASES: &[(&str, &str)] = &[
+    ("compression.type", "compression.codec"),
+    ("delivery.timeout.ms", "message.timeout.ms"),
+    ("fetch.message.max.bytes", "max.partition.fetch.bytes"),
+    ("metadata.broker.list", "bootstrap.servers"),
+];
+
 /// Defaults that the user's settings replace, or settings that replace the user's.
 pub(crate) type Layer<'a> = &'a [(&'a str, &'a str)];
 
@@ -70,13 +78,15 @@ impl Settings {
             return Err(refused("give its name and its value apart".to_owned()));
         }
         // librdkafka takes a topic's settings with this prefix too.
-        let plain = name.strip_prefix("topic.").unwrap_or(name);
+        let is_prefixed = |rest: &&str| !rest.starts_with("metadata.") && *rest != "blacklist";
+        let plain = name.strip_prefix("topic.").filter(is_prefixed).unwrap_or(name);
+        let plain = ALIASES.iter().find(|(alias, _)| *alias == plain).map_or(plain, |it| it.1);
         if let Some((_, agreeing, reason)) = FIXED.iter().find(|(fixed, ..)| *fixed == plain) {
             let agrees = agreeing.iter().any(|it| it.eq_ignore_ascii_case(value));
             return if agrees { Ok(()) } else { Err(refused((*reason).to_owned())) };
         }
         match ClientConfig::new().set(name, value).create_native_config() {
-            Ok(_) => Ok(drop(self.given.insert(name.to_owned(), value.to_owned()))),
+            Ok(_) => Ok(drop(self.given.insert(plain.to_owned(), value.to_owned()))),
             Err(KafkaError::ClientConfig(_, reason, ..)) if reason.contains("OpenSSL") => {
                 Err(refused("it needs TLS; turn on the feature `tls` of postroom-kafka".to_owned()))
             }
@@ -87,6 +97,21 @@ impl Settings {
 
     pub(crate) fn get(&self, name: &str) -> Option<&str> {
         self.given.get(name).map(String::as_str)
+    }
+
+    /// The most bytes that a producer queues, in KiB. A record that is larger would wait for ever.
+    pub(crate) fn queue_kbytes(&self) -> usize {
+        let least = self.size_limit().div_ceil(1024);
+        self.number("queue.buffering.max.kbytes").unwrap_or(8192).max(least)
+    }
+
+    /// The most bytes in a record that a producer takes.
+    pub(crate) fn size_limit(&self) -> usize {
+        self.number("message.max.bytes").unwrap_or(1_000_000)
+    }
+
+    fn number(&self, name: &str) -> Option<usize> {
+        self.get(name)?.parse().ok()
     }
 
     pub(crate) fn config(&self, defaults: Layer<'_>, fixed: Layer<'_>) -> ClientConfig {
@@ -116,8 +141,11 @@ impl Settings {
 
 fn hide(text: String, name: &str, value: &str) -> String {
     let marks = ["password", "passphrase", "secret", "key.pem", "jaas", "oauthbearer.config"];
-    let is_secret = !value.is_empty() && marks.iter().any(|mark| name.contains(mark));
-    if is_secret { text.replace(value, "[secret]") } else { text }
+    let is_secret = marks.iter().any(|mark| name.contains(mark));
+    // A value of several parts may be quoted from the middle.
+    let words = value.split([' ', '\n']).filter(|word| word.len() > 3);
+    let secrets = [value].into_iter().chain(words).filter(|it| is_secret && !it.is_empty());
+    secrets.fold(text, |text, secret| text.replace(secret, "[secret]"))
 }
 
 /// Kafka allows 249 characters, and postroom adds to an application id.
@@ -150,9 +178,9 @@ mod tests {
         }
         let mut settings = settings();
         settings.set("acks", "ALL").unwrap();
-        settings.set("linger.ms", "20").unwrap();
-        let config = settings.config(&[("linger.ms", "5")], &[]);
-        assert_eq!((config.get("linger.ms"), config.get("acks")), (Some("20"), None));
+        settings.set("topic.compression.type", "gzip").unwrap();
+        let config = settings.config(&[("compression.codec", "lz4")], &[]);
+        assert_eq!((config.get("compression.codec"), config.get("acks")), (Some("gzip"), None));
     }
 
     #[test]

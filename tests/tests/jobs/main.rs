@@ -5,6 +5,7 @@ mod exchanges;
 mod failures;
 mod files;
 mod finished;
+mod full_sinks;
 mod reference_data;
 mod rescaling;
 mod sharing;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer as _, ConsumerContext, Rebalance};
-use rdkafka::error::{KafkaError, KafkaResult};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::{ClientContext, Offset, TopicPartitionList};
 
 use super::units::Units;
@@ -55,10 +55,6 @@ impl ConsumerContext for Member {
             _ = consumer.pause(list);
             self.units.assign(&partitions_in(list));
         }
-    }
-
-    fn commit_callback(&self, result: KafkaResult<()>, offsets: &TopicPartitionList) {
-        self.events.commit_callback(result, offsets);
     }
 }
 
@@ -137,6 +133,11 @@ impl Membership {
             Failure::Final(error) => Err(error),
             Failure::Passing(_) => Ok(()),
         }
+    }
+
+    /// Under the newer protocol, a static member is refused until its last session has run out.
+    pub(super) fn is_unreleased(&self) -> bool {
+        matches!(self.consumer.client().fatal_error(), Some((Code::UnreleasedInstanceId, _)))
     }
 
     pub(super) fn explain(&self, failure: Failure) -> Failure {

@@ -20,6 +20,8 @@ use crate::topics;
 const POLL: Duration = Duration::from_millis(50);
 /// How often a copy that has ended asks whether the others have.
 const END_POLL: Duration = Duration::from_millis(250);
+/// A little over the most that brokers allow by default under the newer protocol.
+const LONGEST_SESSION: Duration = Duration::from_secs(70);
 
 /// Builds one partition's task, on that task's thread.
 pub(super) type Build = dyn Fn(&Kafka, Checkpoints) -> Result<Task, BoxError> + Send + Sync;
@@ -37,8 +39,16 @@ pub(super) struct Run {
 
 impl Run {
     pub(super) fn run(&self) -> Result<(), Error> {
-        let membership = Membership::new(&self.kafka.cluster, Arc::clone(&self.units))?;
-        let served = self.serve(&membership);
+        let began = Instant::now();
+        let (membership, served) = loop {
+            let membership = Membership::new(&self.kafka.cluster, Arc::clone(&self.units))?;
+            let served = self.serve(&membership);
+            if !membership.is_unreleased() || began.elapsed() > LONGEST_SESSION {
+                break (membership, served);
+            }
+            crate::client::drop_within(membership, Duration::ZERO);
+            std::thread::sleep(Duration::from_secs(1));
+        };
         let failure = self.units.revoke(&self.units.assigned(), false);
         // Closing waits for this commit, and leaves the group.
         membership::commit(&membership.consumer, CommitMode::Async);

@@ -15,7 +15,6 @@ use crate::client::{self, Events};
 use crate::error::{Attempt, Error, Failure};
 
 const DEFAULTS: &[(&str, &str)] = &[
-    ("queue.buffering.max.kbytes", "8192"),
     // An absent broker is backpressure, however long it lasts.
     ("message.timeout.ms", "0"),
     ("topic.metadata.propagation.max.ms", "5000"),

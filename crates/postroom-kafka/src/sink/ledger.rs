@@ -1,11 +1,7 @@
 //! A compacted topic that says how many transactions each writer has committed, and which run owns it.
 //!
 //! A group's offsets could say the first too, but they expire after a week in which nothing runs.
-//!
-//! | Key | Value | Written |
-//! |---|---|---|
-//! | `WRITER` | The count | With the output that it counts |
-//! | `WRITER owner` | The run's random number, a space, and the count that it knew of | When a run connects |
+//! `docs/checkpoint-format.md` has its records.
 
 use std::time::{Duration, Instant};
 
@@ -21,8 +17,14 @@ use crate::topics::{self, LEDGER_SUFFIX, Shape};
 
 /// How long one call may wait for the brokers.
 pub(super) const TIMEOUT: Duration = Duration::from_secs(10);
-/// Only closed segments are compacted, and every start reads the whole topic.
-const CONFIG: &[(&str, &str)] = &[("cleanup.policy", "compact"), ("segment.bytes", "1048576")];
+/// Every start reads the whole topic. Only closed segments are compacted, and by default each
+/// transaction's marker stays for a day.
+const CONFIG: &[(&str, &str)] = &[
+    ("cleanup.policy", "compact"),
+    ("segment.bytes", "1048576"),
+    ("delete.retention.ms", "600000"),
+    ("unclean.leader.election.enable", "false"),
+];
 
 /// One task's sink, across its runs.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -94,7 +96,13 @@ impl Ledger {
         replicas: i32,
     ) -> Result<(), Failure> {
         if topics::look_up(&self.consumer, topic, TIMEOUT)?.is_none() {
-            topics::create(cluster, topic, Shape { partitions: 1, replicas }, CONFIG)?;
+            let in_sync = [("min.insync.replicas", if replicas > 2 { "2" } else { "1" })];
+            topics::create(
+                cluster,
+                topic,
+                Shape { partitions: 1, replicas },
+                &[CONFIG, &in_sync].concat(),
+            )?;
             topics::wait_for(&self.consumer, topic, TIMEOUT)?;
         }
         let place = Place { topic: topic.into(), partition: 0 };

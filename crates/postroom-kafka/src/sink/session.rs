@@ -23,7 +23,6 @@ use crate::watermarks::{MARK, Mark};
 
 /// The binding's own wait for deliveries sleeps 100 ms at a time.
 const POLL: Duration = Duration::from_millis(2);
-const DEFAULTS: &[(&str, &str)] = &[("queue.buffering.max.kbytes", "8192")];
 
 /// The output of one checkpoint interval, as a checkpoint holds it.
 #[derive(derive_more::Debug, Clone, Serialize, Deserialize)]
@@ -100,7 +99,7 @@ impl<'a> Session<'a> {
 
         let id = self.writer.id();
         let producer: BaseProducer<Events> =
-            self.cluster.producer(None, DEFAULTS, &[("transactional.id", &id)])?;
+            self.cluster.producer(None, &[], &[("transactional.id", &id)])?;
         producer.init_transactions(TIMEOUT).to("begin to write")?;
         self.claim.number += 1;
         self.transact(&producer, self.writer.claim(self.claim, self.committed), |_| Ok(()))?;
@@ -121,11 +120,13 @@ impl<'a> Session<'a> {
                 Err(Error::OutputAhead { writer, committed, known: self.prepared })
             }
             // Every run claims before it prepares anything, so only a loss explains this.
-            None if self.committed < self.prepared => Err(Error::CommitUnknown {
-                topic: self.writer.ledger(),
-                writer,
-                committed: self.committed,
-            }),
+            found if found < Some(self.committed) && self.committed < self.prepared => {
+                Err(Error::CommitUnknown {
+                    topic: self.writer.ledger(),
+                    writer,
+                    committed: self.committed,
+                })
+            }
             _ => Ok(self.committed = self.committed.max(committed.unwrap_or(0))),
         }
     }
@@ -166,12 +167,12 @@ impl<'a> Session<'a> {
         output: impl FnOnce(&dyn Fn(&Parts, Option<i32>) -> Result<(), Failure>) -> Result<(), Failure>,
     ) -> Result<(), Failure> {
         producer.begin_transaction().to("begin a transaction")?;
-        let written = self
-            .send(producer, &entry, (&self.writer.ledger(), Some(0)))
-            .and_then(|()| {
-                output(&|record, partition| self.send(producer, record, (self.topic, partition)))
-            })
-            .and_then(|()| self.flush(producer));
+        // The entry goes last, so that it is never there without all of the output.
+        let written =
+            output(&|record, partition| self.send(producer, record, (self.topic, partition)))
+                .and_then(|()| self.flush(producer))
+                .and_then(|()| self.send(producer, &entry, (&self.writer.ledger(), Some(0))))
+                .and_then(|()| self.flush(producer));
         if let Err(failure) = written {
             // Readers would otherwise wait behind it until it timed out.
             producer.poll(Duration::ZERO);
@@ -181,7 +182,14 @@ impl<'a> Session<'a> {
                 .and_then(|()| producer.abort_transaction(Duration::from_secs(1)));
             return Err(failure);
         }
-        producer.commit_transaction(TIMEOUT).to("commit a transaction")
+        let errors = || producer.context().errors.load(SeqCst);
+        let before = errors();
+        producer.commit_transaction(TIMEOUT).to("commit a transaction")?;
+        producer.poll(POLL);
+        // A request to commit that was sent twice could still arrive, and end the next transaction
+        // half-way. A new producer has a new epoch.
+        let cut = || Failure::Passing("a connection failed during a commit".to_owned());
+        if errors() == before { Ok(()) } else { Err(cut()) }
     }
 
     fn send(
@@ -212,7 +220,13 @@ impl<'a> Session<'a> {
     /// A record that cannot be delivered fails within `transaction.timeout.ms`.
     fn wait(&self, producer: &BaseProducer<Events>) -> Result<(), Failure> {
         producer.poll(POLL);
-        producer.context().check().and_then(|()| (self.go_on)())
+        match producer.context().check() {
+            // One broker may be out of date. The next connection looks with more patience.
+            Err(Failure::Final(error @ Error::NoTopic { .. })) => {
+                Err(Failure::Passing(error.to_string()))
+            }
+            checked => checked.and_then(|()| (self.go_on)()),
+        }
     }
 
     /// Runs the producer's reports, which would otherwise pile up while there is no output.

@@ -21,14 +21,9 @@ impl<T> Target<T> {
         topic: &str,
         encode: impl FnMut(T) -> Result<Outgoing, BoxError> + 'static,
     ) -> Self {
-        let size_limit = cluster.settings.get("message.max.bytes").and_then(|it| it.parse().ok());
+        let size_limit = cluster.settings.size_limit();
         let (cluster, topic) = (cluster.clone(), topic.to_owned());
-        Self {
-            cluster,
-            topic,
-            encode: Box::new(encode),
-            size_limit: size_limit.unwrap_or(1_000_000),
-        }
+        Self { cluster, topic, encode: Box::new(encode), size_limit }
     }
 
     pub(super) fn check(&self) -> Result<(), Error> {

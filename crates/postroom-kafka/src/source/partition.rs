@@ -8,7 +8,7 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use serde::{Deserialize, Serialize};
 
 use super::watcher::Sighting;
-use crate::client::{Events, Place};
+use crate::client::{self, Events, Place};
 use crate::error::{Error, Failure};
 use crate::reader::Feed;
 use crate::watermarks::Writers;
@@ -28,6 +28,15 @@ pub(super) struct Position {
 }
 
 impl Position {
+    #[cold]
+    pub(super) fn gone(&self) -> Error {
+        Error::OffsetGone {
+            topic: self.topic.clone(),
+            partition: self.partition,
+            offset: self.next,
+        }
+    }
+
     pub(super) fn place(&self) -> Place {
         Place { topic: self.topic.as_str().into(), partition: self.partition }
     }
@@ -77,17 +86,13 @@ impl Partition {
     /// Takes a survey's news of it, or else that its topic was deleted after it had been read.
     pub(super) fn take(&mut self, sighting: Option<Sighting>, cx: &mut SourceContext<'_>) {
         let Some(split) = self.split else { return };
-        let Some(Sighting { end, is_whole, position, arrival, .. }) = sighting else {
+        let Some(Sighting { end, is_whole, arrival, .. }) = sighting else {
             self.first_end = self.first_end.min(self.position.next);
             return cx.set_backlog(split, false);
         };
         if let Some(arrival) = arrival {
             (self.feed, self.at_end, self.first_end) = (Some(arrival.feed), arrival.at_end, end);
             self.set_at_end(false);
-        }
-        if let Some(position) = position.filter(|it| *it > self.position.next) {
-            self.position.next = position;
-            cx.note_change();
         }
         self.end = end;
         let are_writers_idle = self.position.writers.as_ref().is_none_or(Writers::are_idle);
@@ -97,19 +102,15 @@ impl Partition {
     /// Takes what its queue gave instead of a record.
     #[cold]
     pub(super) fn take_error(&mut self, error: &KafkaError) -> Result<(), Error> {
-        let Position { topic, partition, next, .. } = &self.position;
+        let next = self.position.next;
         match error.rdkafka_error_code() {
             _ if matches!(error, KafkaError::PartitionEOF(_)) => {
                 // Markers and compaction leave gaps, so the last record may be short of the end.
-                self.position.next = self.first_end.max(*next);
+                self.position.next = client::take_end().unwrap_or(next).max(next);
                 self.set_at_end(true);
                 Ok(())
             }
-            Some(Code::AutoOffsetReset | Code::LogTruncation) => Err(Error::OffsetGone {
-                topic: topic.clone(),
-                partition: *partition,
-                offset: *next,
-            }),
+            Some(Code::AutoOffsetReset | Code::LogTruncation) => Err(self.position.gone()),
             // librdkafka fetches again, and a topic that stays missing is the watcher's concern.
             Some(
                 Code::UnknownTopic

@@ -165,6 +165,10 @@ impl<T> KafkaSource<T> {
                 (partition.position.next, self.turn) = (partition.first_end, 0);
                 Ok(None)
             }
+            // Where it may skip, librdkafka also goes back in a log that was cut short.
+            Some(Ok(raw)) if raw.offset() < partition.position.next => {
+                Err(partition.position.gone())
+            }
             Some(Ok(raw)) => {
                 if !partition.has_given || partition.position.at_end || cx.is_idle() {
                     resume(partition, reader, cx)?;

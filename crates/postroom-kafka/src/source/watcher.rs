@@ -29,8 +29,6 @@ pub(super) struct Sighting {
     pub(super) end: i64,
     /// It is known to have nothing after `end`, not even in an open transaction.
     pub(super) is_whole: bool,
-    /// How far it has been read, which may be past its last record.
-    pub(super) position: Option<i64>,
     /// In its first sighting.
     pub(super) arrival: Option<Arrival>,
 }
@@ -151,24 +149,17 @@ impl Thread {
         let ends = known(reader.offsets(&places, Offset::End)?)?;
         let sighting = |(place, end): (&Place, &i64)| {
             let (place, end) = (place.clone(), *end);
-            (place.clone(), Sighting { place, end, is_whole: false, position: None, arrival: None })
+            (place.clone(), Sighting { place, end, is_whole: false, arrival: None })
         };
         let mut sightings: HashMap<_, _> = places.iter().zip(&ends).map(sighting).collect();
 
-        // A position is this source's own only once it has read the partition.
         let at_end = self
             .assigned
             .iter()
             .filter(|(it, at_end)| at_end.load(SeqCst) && sightings.contains_key(it));
         let at_end = Vec::from_iter(at_end.map(|(place, _)| place.clone()));
-        let found = reader
-            .ends_with_open_transactions(&at_end)?
-            .into_iter()
-            .zip(reader.positions(&at_end)?);
-        for (place, (true_end, position)) in at_end.iter().zip(found) {
-            sightings.entry(place.clone()).and_modify(|it| {
-                (it.is_whole, it.position) = (true_end == Some(it.end), position);
-            });
+        for (place, true_end) in at_end.iter().zip(reader.ends_with_open_transactions(&at_end)?) {
+            sightings.entry(place.clone()).and_modify(|it| it.is_whole = true_end == Some(it.end));
         }
 
         let assigned: HashSet<_> = self.assigned.iter().map(|it| &it.0).collect();
@@ -228,8 +219,6 @@ impl Thread {
         let Watch { reader, start, restored, waker, .. } = &mut self.watch;
         if places.is_empty() {
             return Ok(Vec::new());
-        } else if reader.has_any(places) {
-            return Err(Failure::Passing("the partition's last source has not closed".to_owned()));
         }
         let start = if self.has_begun { Start::Earliest } else { *start };
         let fresh = match places.iter().all(|place| restored.contains_key(place)) {

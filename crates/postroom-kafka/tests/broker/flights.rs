@@ -132,7 +132,7 @@ impl Job {
 #[ignore = "needs a broker"]
 fn one_process_writes_each_row_once_through_200_kills() {
     let (job, mut random) = (Job::load(Space::new()), fastrand::Rng::with_seed(16));
-    let (options, mut kills) = (format!("--application {} --interval 20", job.space.id), 0);
+    let (options, mut kills) = (format!("--application {} --interval 20", job.space.id), 0_u64);
     // However slow the machine is, many of the kills come while output is being written.
     while kills < 200 || job.commits(&job.space.id) < 100 {
         let mut copy = job.run(&format!("{options} --rate 3000"));
@@ -180,7 +180,7 @@ fn copies_write_each_row_once_as_they_join_leave_die_and_freeze() {
 #[ignore = "needs a broker"]
 fn the_broker_may_be_killed_meanwhile() {
     let job = Job::load(Space::alone());
-    let copies = [job.join("--rate 4000"), job.join("--rate 4000")];
+    let copies = [job.join("--rate 1000"), job.join("--rate 1000")];
     job.wait_for_progress();
     script(&["restart", "2"]);
     job.wait_for_progress();

@@ -14,5 +14,6 @@ mod flights;
 mod groups;
 mod sinks;
 mod sources;
+mod stored;
 mod support;
 mod time;

@@ -91,7 +91,7 @@ fn keys_go_where_the_java_client_puts_them() {
 fn a_run_that_would_write_output_again_is_refused_and_harms_nothing() {
     let space = Space::new();
     let (topic, kafka, store) = (space.topic("out", 2), space.kafka(), MemoryStore::new());
-    let keep = || Checkpoints::in_store(store.clone()).retain(9);
+    let keep = || often(&store).every(Duration::MAX).retain(2);
     write_to(3, &kafka, &topic, keep()).unwrap();
     write_to(6, &kafka, &topic, keep()).unwrap();
 
@@ -117,7 +117,7 @@ fn a_run_that_would_write_output_again_is_refused_and_harms_nothing() {
 fn a_lost_ledger_is_an_error_whose_remedy_works() {
     let space = Space::new();
     let (topic, kafka, store) = (space.topic("out", 1), space.kafka(), MemoryStore::new());
-    write_to(3, &kafka, &topic, Checkpoints::in_store(store.clone())).unwrap();
+    write_to(3, &kafka, &topic, often(&store).every(Duration::MAX)).unwrap();
     let ledger = format!("{}-postroom-commits", space.id);
     space.delete_topic(&ledger);
     for _ in 0..2 {
@@ -156,6 +156,18 @@ fn output_that_a_topic_refuses_is_kept_until_it_can_be_written() {
         &into(&kafka, &wide, numbers(0..1)).build().unwrap().run().unwrap_err(),
         "needs checkpoints",
     );
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn a_record_may_be_larger_than_the_producers_queue() {
+    let space = Space::new();
+    let (topic, text) =
+        (space.topic_with("out", ("max.message.bytes", "30000000")), "x".repeat(9 << 20));
+    let kafka = space.kafka().set("message.max.bytes", "30000000").unwrap();
+    let large = into(&kafka, &topic, listed(vec![text.clone()]));
+    large.checkpoints(often(&MemoryStore::new())).build().unwrap().run().unwrap();
+    space.assert_has(&topic, [text]);
 }
 
 #[test]
