@@ -65,6 +65,12 @@ pub enum Error {
     OutputAhead { writer: String, committed: u64, known: u64 },
 
     #[error(
+        "`{application}` has written output in a group and now runs in none, or the other way round; the \
+         two share no state, so run it as before, or use a new application id to write everything again"
+    )]
+    ModeChanged { application: String },
+
+    #[error(
         "the topic `{topic}` has lost its record of `{writer}`, so it is not known whether the output in \
          the checkpoint was written; write a record there with that key, and as its value {next} if the \
          output topic has that output, or {committed} if not",
@@ -95,7 +101,8 @@ pub enum Error {
         "it has come in partition {found}, but is a key of partition {expected}, so each would have only \
          part of its result; key by the topic's key or by something that begins with it, or re-key through \
          `Kafka::repartition_sink`. If the topic's producers choose partitions in another way than \
-         Kafka's Java client, say how with `Group::partitioner`"
+         Kafka's Java client, say how with `Group::partitioner`; if parts are what you want, use \
+         `Group::allow_partial_results`"
     )]
     ForeignKey { found: i32, expected: i32 },
 

@@ -4,8 +4,8 @@
 //! reading it, and nothing that was fetched is thrown away.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, OnceLock};
 use std::task::Waker;
 use std::time::Duration;
 
@@ -36,8 +36,8 @@ const DEFAULTS: &[(&str, &str)] = &[
 pub(crate) struct Reader {
     pub(crate) cluster: Cluster,
     pub(crate) consumer: Arc<Consumer>,
-    /// Sees past open transactions. It is made when first needed.
-    uncommitted: OnceLock<Result<Consumer, Error>>,
+    /// Sees past open transactions.
+    uncommitted: Consumer,
     /// Held while reports are run, so that whoever has run them knows that all are done.
     hearing: Mutex<()>,
     assigned: Mutex<HashSet<Place>>,
@@ -54,7 +54,7 @@ impl Reader {
         Ok(Self {
             cluster: cluster.clone(),
             consumer: Arc::new(consumer),
-            uncommitted: OnceLock::new(),
+            uncommitted: cluster.consumer(&[], &[("isolation.level", "read_uncommitted")])?,
             hearing: Mutex::default(),
             assigned: Mutex::default(),
         })
@@ -64,7 +64,7 @@ impl Reader {
     pub(crate) fn events(&self) -> &Events {
         let _turn = self.hearing.lock();
         client::hear(&self.consumer);
-        self.uncommitted.get().into_iter().flatten().for_each(client::hear);
+        client::hear(&self.uncommitted);
         self.consumer.context()
     }
 
@@ -82,15 +82,13 @@ impl Reader {
         &self,
         places: &[Place],
     ) -> Result<Vec<Option<i64>>, Failure> {
-        let make = || self.cluster.consumer(&[], &[("isolation.level", "read_uncommitted")]);
-        match places {
-            [] => Ok(Vec::new()),
-            _ => offsets(
-                self.uncommitted.get_or_init(make).as_ref().map_err(Error::clone)?,
-                places,
-                Offset::End,
-            ),
-        }
+        offsets(&self.uncommitted, places, Offset::End).or_else(|_| {
+            // It would not hear of a new partition for minutes.
+            for topic in HashSet::<&str>::from_iter(places.iter().map(|it| &*it.topic)) {
+                self.uncommitted.fetch_metadata(Some(topic), TIMEOUT).to("look up a topic")?;
+            }
+            offsets(&self.uncommitted, places, Offset::End)
+        })
     }
 
     pub(crate) fn committed(&self, places: &[Place]) -> Result<Vec<Option<i64>>, Failure> {

@@ -19,6 +19,8 @@ pub(crate) type Offsets = Vec<(Place, i64)>;
 pub(crate) struct Unit {
     pub(crate) partition: i32,
     pub(crate) partitions: i32,
+    /// Every partition had come to its end before this copy started, so that end is an earlier run's.
+    pub(crate) had_ended: bool,
     /// The topics that the chain's sources name, or `None` for a pattern.
     pub(crate) topics: Arc<Mutex<Vec<Option<String>>>>,
     /// Only a member may commit offsets to a group that has members.

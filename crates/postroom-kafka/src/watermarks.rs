@@ -4,6 +4,8 @@
 //! may be weeks apart. So each writer follows its records with its watermark, in every partition,
 //! and a reader takes the least. Times are in headers, since retention goes by a record's own time.
 
+use std::time::Duration;
+
 use postroom::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +15,10 @@ use crate::record::Message;
 pub(crate) const TIME: &str = "postroom.time";
 /// A [`Mark`], as JSON, on a record that has nothing else.
 pub(crate) const MARK: &str = "postroom.watermark";
+/// How often a writer repeats its mark.
+pub(crate) const REPEAT: Duration = Duration::from_secs(5);
+/// A writer that has died while idle may have input waiting. So its word lasts only this long.
+const IDLE_LASTS: Duration = Duration::from_secs(15);
 const MOST_WRITERS: u32 = 1 << 16;
 
 /// How far one writer has come.
@@ -23,6 +29,8 @@ pub(crate) struct Mark {
     pub(crate) writers: u32,
     pub(crate) millis: i64,
     pub(crate) idle: bool,
+    /// The writer's processing time.
+    pub(crate) at: Timestamp,
 }
 
 pub(crate) enum Carried {
@@ -49,34 +57,51 @@ impl Carried {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Writers {
     application: String,
-    /// Each writer's watermark, and whether it is idle.
-    marks: Vec<(Timestamp, bool)>,
+    /// Each writer's watermark, and when it last said that it is idle, if it still is.
+    marks: Vec<(Timestamp, Option<Timestamp>)>,
+    /// The processing time of the writer that was heard last.
+    now: Option<Timestamp>,
 }
 
 impl Writers {
-    /// Returns the partition's watermark, or `None` if the mark is another application's.
-    pub(crate) fn take(&mut self, mark: Mark) -> Option<Timestamp> {
+    /// Returns `None` if the mark is another application's.
+    pub(crate) fn take(&mut self, mark: Mark) -> Option<()> {
         let is_foreign = !self.marks.is_empty() && self.application != mark.application;
         if is_foreign || mark.writers > MOST_WRITERS {
             return None;
         }
         // After a rescaling each writer has other input, and must be heard from again.
         if self.marks.len() != mark.writers as usize {
-            self.marks = vec![(Timestamp::MIN, false); mark.writers as usize];
+            self.marks = vec![(Timestamp::MIN, None); mark.writers as usize];
         }
-        self.application = mark.application;
-        let (time, is_idle) = self.marks.get_mut(mark.writer as usize)?;
-        (*time, *is_idle) = (Timestamp::from_millis(mark.millis), mark.idle);
+        *self.marks.get_mut(mark.writer as usize)? =
+            (Timestamp::from_millis(mark.millis), mark.idle.then_some(mark.at));
+        (self.application, self.now) = (mark.application, Some(mark.at));
+        Some(())
+    }
 
-        let unfinished = || self.marks.iter().filter(|(time, _)| *time < Timestamp::MAX);
-        let least = unfinished().filter(|(_, is_idle)| !is_idle).map(|(time, _)| *time).min();
-        let furthest = unfinished().map(|(time, _)| *time).max();
-        Some(least.or(furthest).unwrap_or(Timestamp::MAX))
+    /// The watermark of each writer that has not finished, and whether it holds the others back.
+    fn unfinished(&self) -> impl Iterator<Item = (Timestamp, bool)> {
+        let holds =
+            |idle_at: Option<Timestamp>| idle_at.is_none_or(|at| Some(at + IDLE_LASTS) < self.now);
+        self.marks
+            .iter()
+            .filter(|it| it.0 < Timestamp::MAX)
+            .map(move |(time, idle_at)| (*time, holds(*idle_at)))
+    }
+
+    pub(crate) fn watermark(&self) -> Timestamp {
+        let least = self.unfinished().filter(|(_, holds)| *holds).map(|it| it.0).min();
+        let furthest = || self.unfinished().map(|it| it.0).max();
+        least.or_else(furthest).unwrap_or(if self.marks.is_empty() {
+            Timestamp::MIN
+        } else {
+            Timestamp::MAX
+        })
     }
 
     pub(crate) fn are_idle(&self) -> bool {
-        let is_done = |(time, is_idle): &(Timestamp, bool)| *is_idle || *time == Timestamp::MAX;
-        !self.marks.is_empty() && self.marks.iter().all(is_done)
+        !self.marks.is_empty() && self.unfinished().all(|(_, holds)| !holds)
     }
 }
 
@@ -85,18 +110,21 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_watermark_is_the_least_of_the_writers_that_are_neither_idle_nor_finished() {
+    fn the_watermark_is_the_least_of_the_writers_that_are_neither_freshly_idle_nor_finished() {
         let mut writers = Writers::default();
-        let mut take = |application: &str, writer, millis, idle| {
-            let mark =
-                Mark { application: application.to_owned(), writer, writers: 2, millis, idle };
-            writers.take(mark).map(Timestamp::as_millis)
+        let mut take = |application: &str, writer, millis, idle, second: i64| {
+            let (application, at) = (application.to_owned(), Timestamp::from_millis(second * 1000));
+            writers.take(Mark { application, writer, writers: 2, millis, idle, at })?;
+            Some(writers.watermark().as_millis())
         };
-        assert_eq!(take("a", 0, 50, false), Some(i64::MIN));
-        assert_eq!(take("a", 1, 10, false), Some(10));
-        assert_eq!(take("a", 1, 10, true), Some(50));
-        assert_eq!(take("a", 0, i64::MAX, false), Some(10));
-        assert_eq!(take("b", 1, 99, false), None);
-        assert_eq!(take("a", 1, i64::MAX, false), Some(i64::MAX));
+        assert_eq!(take("a", 0, 50, false, 0), Some(i64::MIN));
+        assert_eq!(take("a", 1, 10, false, 0), Some(10));
+        assert_eq!(take("a", 1, 10, true, 0), Some(50));
+        assert_eq!(take("a", 0, 60, false, 15), Some(60));
+        assert_eq!(take("a", 0, 70, false, 16), Some(10));
+        assert_eq!(take("a", 1, 10, true, 16), Some(70));
+        assert_eq!(take("a", 0, i64::MAX, false, 16), Some(10));
+        assert_eq!(take("b", 1, 99, false, 16), None);
+        assert_eq!(take("a", 1, i64::MAX, false, 16), Some(i64::MAX));
     }
 }

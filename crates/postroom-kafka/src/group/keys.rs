@@ -36,20 +36,27 @@ pub(super) fn check(
     partitioner: &Partitioner,
 ) -> Result<(), Error> {
     let key = rmpv::decode::read_value_ref(&mut key).unwrap_or(ValueRef::Nil);
-    let expected = partitioner(&text_of(&key), partitions);
-    if expected == found { Ok(()) } else { Err(Error::ForeignKey { found, expected }) }
+    let (text, bytes) = readings(&key);
+    let expected = partitioner(&text, partitions);
+    let is_own = expected == found || bytes.is_some_and(|it| partitioner(&it, partitions) == found);
+    if is_own { Ok(()) } else { Err(Error::ForeignKey { found, expected }) }
 }
 
-/// A string's bytes, an integer's digits, and of a tuple or struct those of its first field.
-fn text_of(key: &ValueRef<'_>) -> Vec<u8> {
+/// A string's bytes, an integer's digits, and of a tuple or struct those of its first field. A `Vec<u8>`
+/// cannot be told from a tuple of small numbers, so such a key has a second reading.
+fn readings(key: &ValueRef<'_>) -> (Vec<u8>, Option<Vec<u8>>) {
     match key {
-        ValueRef::String(text) => text.as_bytes().to_vec(),
-        ValueRef::Binary(bytes) => bytes.to_vec(),
-        ValueRef::Array(fields) => fields.first().map(text_of).unwrap_or_default(),
-        ValueRef::Map(fields) => {
-            fields.first().map(|(_, field)| text_of(field)).unwrap_or_default()
+        ValueRef::String(text) => (text.as_bytes().to_vec(), None),
+        ValueRef::Binary(bytes) => (bytes.to_vec(), None),
+        ValueRef::Array(fields) => {
+            let (text, inner) = fields.first().map(readings).unwrap_or_default();
+            let byte = |field: &ValueRef<'_>| u8::try_from(field.as_u64()?).ok();
+            (text, inner.or_else(|| fields.iter().map(byte).collect()))
         }
-        other => other.to_string().into_bytes(),
+        ValueRef::Map(fields) => {
+            fields.first().map(|(_, field)| readings(field)).unwrap_or_default()
+        }
+        other => (other.to_string().into_bytes(), None),
     }
 }
 
@@ -75,5 +82,6 @@ mod tests {
         );
         assert_eq!(owner(-42), [murmur2(b"-42", 100)]);
         assert_eq!(owner(()).len(), 1);
+        assert!(owner((Some(b"ATL".to_vec()), 7)).contains(&atlanta[0]));
     }
 }

@@ -9,6 +9,7 @@ use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer as _, ConsumerContext
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::{ClientContext, Offset, TopicPartitionList};
 
+use super::note::Note;
 use super::units::Units;
 use crate::client::{Cluster, Events, Place};
 use crate::error::{Attempt, Error, Failure};
@@ -60,27 +61,6 @@ impl ConsumerContext for Member {
 
 fn partitions_in(list: &TopicPartitionList) -> Vec<i32> {
     list.elements().iter().map(|it| it.partition()).collect()
-}
-
-/// What the group's offset of a partition says beside the offset.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Note {
-    /// How many partitions the group's state is in.
-    pub(super) partitions: i32,
-    /// The partition's task has come to the end of its input.
-    pub(super) has_ended: bool,
-}
-
-impl Note {
-    fn text(self) -> String {
-        format!("postroom {}{}", self.partitions, if self.has_ended { " ended" } else { "" })
-    }
-
-    fn parse(text: &str) -> Option<Self> {
-        let rest = text.strip_prefix("postroom ")?;
-        let count = rest.strip_suffix(" ended");
-        Some(Self { partitions: count.unwrap_or(rest).parse().ok()?, has_ended: count.is_some() })
-    }
 }
 
 /// Commits the offsets that tasks have reported. They are not what a restore starts from, so a

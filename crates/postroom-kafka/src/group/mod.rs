@@ -6,6 +6,7 @@
 
 mod keys;
 mod membership;
+mod note;
 mod run;
 mod units;
 
@@ -95,7 +96,7 @@ impl Group {
     /// [`murmur2`]; producers that are built on librdkafka use [`crc32`].
     ///
     /// A task fails at the first key of its state that is another partition's. The key is given as the
-    /// bytes of a string, the decimal digits of an integer, or those of a tuple's or struct's first field.
+    /// bytes of a string or a `Vec<u8>`, the decimal digits of an integer, or those of a tuple's or struct's first field.
     pub fn partitioner(
         self,
         partitioner: impl Fn(&[u8], i32) -> i32 + Send + Sync + 'static,

@@ -8,7 +8,8 @@ use postroom::{BoxError, CheckpointError, Checkpoints, Handle, RestoreFrom, Task
 use rdkafka::Offset;
 use rdkafka::consumer::{CommitMode, Consumer as _};
 
-use super::membership::{self, Membership, Note};
+use super::membership::{self, Membership};
+use super::note::Note;
 use super::units::Units;
 use crate::client::Place;
 use crate::error::{Attempt, Error, Failure};
@@ -59,24 +60,19 @@ impl Run {
     fn serve(&self, membership: &Membership) -> Result<(), Error> {
         let began = Instant::now();
         let go_on = |failure| self.kafka.cluster.allow_retry(membership.explain(failure), began);
-        let (mut ends, mut asked_at) = (Vec::new(), began);
-        let readers = Arc::default();
+        let (template, ends) = loop {
+            membership.poll(Duration::ZERO)?;
+            match self.join(membership) {
+                _ if self.is_stopping.load(SeqCst) => return Ok(()),
+                Ok(joined) => break joined,
+                Err(failure) => go_on(failure)?,
+            }
+            std::thread::sleep(POLL);
+        };
+        let mut asked_at = began;
         while !self.is_stopping.load(SeqCst) {
             membership.poll(POLL)?;
-            if ends.is_empty() {
-                ends =
-                    self.join(membership).or_else(|failure| go_on(failure).map(|()| Vec::new()))?;
-                continue;
-            }
-            let (partitions, commits) = (ends.len() as i32, self.units.commits.clone());
-            let unit = Unit {
-                partition: 0,
-                partitions,
-                topics: Arc::default(),
-                commits,
-                readers: Arc::clone(&readers),
-            };
-            self.start_waiting(membership, &unit).or_else(go_on)?;
+            self.start_waiting(membership, &template).or_else(go_on)?;
             self.units.supervise()?;
             membership::commit(&membership.consumer, CommitMode::Async);
             if asked_at.elapsed() >= END_POLL && self.units.have_ended(&self.topic)? {
@@ -92,8 +88,10 @@ impl Run {
         Ok(())
     }
 
-    /// Returns where each partition ends.
-    fn join(&self, Membership { consumer }: &Membership) -> Result<Vec<i64>, Failure> {
+    /// Returns what this copy's partitions have in common, and the offset that each must have reached for
+    /// its end to count.
+    fn join(&self, membership: &Membership) -> Result<(Unit, Vec<i64>), Failure> {
+        let consumer = &membership.consumer;
         let shape = topics::wait_for(consumer, &self.topic, TIMEOUT)?;
         self.kafka.cluster.note_answer();
         let partitions =
@@ -101,9 +99,14 @@ impl Run {
         let places =
             (0..partitions).map(|partition| Place { topic: self.topic.as_str().into(), partition });
         let ends = reader::known(reader::offsets(consumer, &Vec::from_iter(places), Offset::End)?)?;
+        // If not, other copies are under way, and have seen earlier ends.
+        let had_ended = self.have_all_ended(membership, &vec![0; ends.len()])?;
+        let ends = if had_ended { ends } else { vec![0; ends.len()] };
         self.units.set_partitions(partitions);
         consumer.subscribe(&[&self.topic]).to("join the group")?;
-        Ok(ends)
+        let (topics, readers, commits) =
+            (Arc::default(), Arc::default(), self.units.commits.clone());
+        Ok((Unit { partition: 0, partitions, had_ended, topics, commits, readers }, ends))
     }
 
     fn start_waiting(&self, membership: &Membership, template: &Unit) -> Result<(), Failure> {

@@ -7,7 +7,7 @@ use crossbeam_channel::{Receiver, Sender};
 use parking_lot::Mutex;
 use postroom::{CheckpointError, Handle, Report, TaskError};
 
-use super::membership::Note;
+use super::note::Note;
 use crate::client::Place;
 use crate::error::Error;
 use crate::scope::Offsets;

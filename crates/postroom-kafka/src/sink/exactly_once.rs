@@ -1,10 +1,11 @@
 //! The sink that commits with checkpoints, as its task sees it.
 
 use std::task::{Poll, ready};
+use std::time::Duration;
 
 use postroom::{
-    BoxError, Commit, Prepare, RestoreContext, SnapshotContext, TaskContext, Timestamp,
-    TwoPhaseSink,
+    BoxError, Commit, Firing, Prepare, RestoreContext, Schedule, SnapshotContext, TaskContext,
+    Timestamp, TwoPhaseSink,
 };
 use serde_bytes::ByteBuf;
 
@@ -14,7 +15,7 @@ use super::ledger::Writer;
 use super::session::Transaction;
 use super::target::Target;
 use crate::error::Error;
-use crate::watermarks::{Mark, TIME};
+use crate::watermarks::{Mark, REPEAT, TIME};
 
 const STATE: &str = "transactions";
 /// With this many bytes of output, a task takes a checkpoint before it reads more.
@@ -42,8 +43,8 @@ pub struct KafkaSink<T> {
     is_connected: bool,
     is_committing: bool,
     records: Vec<u8>,
-    /// For a repartition topic, the last mark of this run.
-    mark: Option<Mark>,
+    /// For a repartition topic, the watermark and idleness that were last written, unless it is time to repeat them.
+    marked: Option<(Timestamp, bool)>,
 }
 
 impl<T> KafkaSink<T> {
@@ -58,7 +59,7 @@ impl<T> KafkaSink<T> {
             is_connected: false,
             is_committing: false,
             records: Vec::new(),
-            mark: None,
+            marked: None,
         }
     }
 
@@ -103,13 +104,21 @@ impl<T: 'static> TwoPhaseSink for KafkaSink<T> {
             return Err(Error::NoCheckpoints.into());
         }
         let application = self.target.cluster.settings.application.clone();
-        let own = Writer { application, sink: cx.name().to_owned(), index: self.place(cx).0 };
+        let own = Writer {
+            application,
+            sink: cx.name().to_owned(),
+            index: self.place(cx).0,
+            in_group: self.unit.is_some(),
+        };
         let count = self.prepared.iter().find(|(writer, _)| *writer == own).map_or(0, |it| it.1);
         let is_kept = |it: &Writer| {
             (&it.application, &it.sink) == (&own.application, &own.sink) && *it != own
         };
         self.prepared.retain(|(writer, _)| is_kept(writer));
         self.prepared.insert(0, (own, count));
+        if self.is_repartition {
+            cx.set_timer(Schedule::fixed_delay(Duration::ZERO, REPEAT), 0)?;
+        }
         Ok(())
     }
 
@@ -160,15 +169,16 @@ impl<T: 'static> TwoPhaseSink for KafkaSink<T> {
     ) -> Poll<Result<(), BoxError>> {
         let (index, count) = self.place(cx);
         let (writer, prepared) = &mut self.prepared[0];
-        let mark = self.is_repartition.then(|| Mark {
+        let state = Some((out.watermark(), out.is_idle())).filter(|_| self.is_repartition);
+        let mark = state.map(|(watermark, idle)| Mark {
             application: writer.application.clone(),
             writer: index,
             writers: count,
-            millis: out.watermark().as_millis(),
-            idle: out.is_idle(),
+            millis: watermark.as_millis(),
+            idle,
+            at: cx.now(),
         });
-        if !self.records.is_empty() || mark != self.mark {
-            self.mark.clone_from(&mark);
+        if std::mem::replace(&mut self.marked, state) != state || !self.records.is_empty() {
             *prepared += 1;
             let records = ByteBuf::from(std::mem::take(&mut self.records));
             out.add(Transaction { writer: writer.clone(), number: *prepared, records, mark });
@@ -189,6 +199,11 @@ impl<T: 'static> TwoPhaseSink for KafkaSink<T> {
         }
         self.is_committing = committer.poll()?.is_pending();
         Ok(if self.is_committing { Commit::Pending } else { Commit::Done })
+    }
+
+    fn on_timer(&mut self, _: &Firing<u64>, _: &mut TaskContext<'_>) -> Result<(), BoxError> {
+        self.marked = None;
+        Ok(())
     }
 
     fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::outgoing::{Outgoing, Parts};
 use crate::client::{self, Cluster, Consumer, Place};
 use crate::error::{Attempt, Error, Failure};
+use crate::reader;
 use crate::topics::{self, LEDGER_SUFFIX, Shape};
 
 /// How long one call may wait for the brokers.
@@ -31,13 +32,20 @@ const CONFIG: &[(&str, &str)] = &[
 pub(super) struct Writer {
     pub(super) application: String,
     pub(super) sink: String,
+    /// That of its task, or in a group that of its partition.
     pub(super) index: u32,
+    pub(super) in_group: bool,
 }
 
 impl Writer {
     /// Its transactional id, and its key. An application id has no colon.
     pub(super) fn id(&self) -> String {
-        format!("{}:{}:{}", self.application, self.sink.escape_default(), self.index)
+        format!("{}{}", self.prefix(self.in_group), self.index)
+    }
+
+    fn prefix(&self, in_group: bool) -> String {
+        let kind = if in_group { "partition" } else { "task" };
+        format!("{}:{}:{kind}-", self.application, self.sink.escape_default())
     }
 
     pub(super) fn ledger(&self) -> String {
@@ -64,6 +72,10 @@ pub(super) struct Claim {
 pub(super) struct Ledger {
     pub(super) consumer: Consumer,
     keys: [String; 2],
+    /// How the same sink's keys would begin in a group if the writer is in none, or the other way round.
+    rival: String,
+    /// Such a writer has committed something.
+    pub(super) has_rival: bool,
     /// `None` until the writer has been seen.
     pub(super) committed: Option<u64>,
     /// The latest that has been read.
@@ -83,6 +95,8 @@ impl Ledger {
         Ok(Self {
             consumer,
             keys: [writer.id(), writer.id() + " owner"],
+            rival: writer.prefix(!writer.in_group),
+            has_rival: false,
             committed: None,
             claim: None,
         })
@@ -106,9 +120,15 @@ impl Ledger {
             topics::wait_for(&self.consumer, topic, TIMEOUT)?;
         }
         let place = Place { topic: topic.into(), partition: 0 };
+        let end = reader::known(reader::offsets(
+            &self.consumer,
+            std::slice::from_ref(&place),
+            Offset::End,
+        )?)?[0];
         let start = client::list([(&place, Offset::Offset(0))]);
         start.and_then(|start| self.consumer.assign(&start)).to("read what was committed")?;
-        while self.next()? {}
+        // While many writers are busy, no fetch finds the end.
+        while self.next()?.is_some_and(|offset| offset < end) {}
         Ok(())
     }
 
@@ -130,12 +150,12 @@ impl Ledger {
         }
     }
 
-    /// Takes one record. Returns `false` at the end.
-    fn next(&mut self) -> Result<bool, Failure> {
+    /// Takes one record. Returns its offset, or `None` at the end.
+    fn next(&mut self) -> Result<Option<i64>, Failure> {
         let deadline = Instant::now() + TIMEOUT;
         let message = loop {
             match self.consumer.poll(deadline.saturating_duration_since(Instant::now())) {
-                Some(Err(KafkaError::PartitionEOF(_))) => return Ok(false),
+                Some(Err(KafkaError::PartitionEOF(_))) => return Ok(None),
                 Some(Ok(message)) => break message,
                 Some(Err(error)) => {
                     if let failure @ Failure::Final(_) =
@@ -150,8 +170,11 @@ impl Ledger {
                 return Err(Failure::Passing("cannot read what was committed".to_owned()));
             }
         };
+        let is_rival =
+            |key: &[u8]| key.starts_with(self.rival.as_bytes()) && !key.ends_with(b" owner");
+        self.has_rival |= message.key().is_some_and(is_rival);
         let Some(key) = self.keys.iter().find(|key| message.key() == Some(key.as_bytes())) else {
-            return Ok(true);
+            return Ok(Some(message.offset()));
         };
         let value = String::from_utf8_lossy(message.payload().unwrap_or_default());
         let Some((claim, committed)) = parse(value.trim()) else {
@@ -161,7 +184,7 @@ impl Ledger {
             return Err(Error::Refused { action: "read what was committed", cause, remedy }.into());
         };
         (self.claim, self.committed) = (claim.or(self.claim), self.committed.max(Some(committed)));
-        Ok(true)
+        Ok(Some(message.offset()))
     }
 }
 

@@ -92,6 +92,9 @@ impl<'a> Session<'a> {
         let shape = shape.ok_or_else(|| Error::NoTopic { topic: self.topic.to_owned() })?;
         // Before fencing too, so that a run which must not write does not disturb one that may.
         ledger.open(self.cluster, &self.writer.ledger(), shape.replicas)?;
+        if ledger.has_rival {
+            return Err(Error::ModeChanged { application: self.writer.application.clone() }.into());
+        }
         self.take(ledger.committed, ledger.claim)?;
         if self.committed >= wanted {
             return Ok(());

@@ -1,5 +1,6 @@
 //! Reads topics.
 
+mod decoder;
 mod partition;
 mod partitions;
 mod reading;
@@ -9,6 +10,7 @@ mod watcher;
 use postroom::{BoxError, Either};
 use serde::de::DeserializeOwned;
 
+use self::decoder::Decoder;
 pub use self::reading::KafkaSource;
 use self::reading::Options;
 pub use self::selection::Start;
@@ -56,7 +58,7 @@ impl Topics {
         self,
         decode: impl FnMut(&Message<'_>) -> Result<Option<T>, BoxError> + 'static,
     ) -> KafkaSource<T> {
-        KafkaSource::new(self.0, Box::new(decode), None)
+        KafkaSource::new(self.0, Decoder::new(Box::new(decode)))
     }
 }
 
@@ -84,8 +86,6 @@ impl<T: 'static> KafkaSource<T> {
     /// and counts it in [`Report::bad_records`](postroom::Report::bad_records). By default the first
     /// one fails the task.
     pub fn with_bad_records(self) -> KafkaSource<Either<T, BadRecord>> {
-        let Self { options, mut decode, .. } = self;
-        let decode = move |message: &Message<'_>| Ok(decode(message)?.map(Either::Left));
-        KafkaSource::new(options, Box::new(decode), Some(Either::Right))
+        KafkaSource::new(self.options, self.decoder.with_bad_records())
     }
 }

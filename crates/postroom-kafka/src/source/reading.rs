@@ -8,26 +8,23 @@ use postroom::{
     BoxError, CheckpointId, CheckpointNotice, Next, RestoreContext, Share, SnapshotContext, Source,
     SourceContext, TaskContext,
 };
-use rdkafka::Message as _;
 use serde::{Deserialize, Serialize};
 
-use super::partition::{Partition, Position};
+use super::decoder::Decoder;
+use super::partition::{Partition, Polled, Position};
 use super::partitions::{Partitions, Turn};
 use super::selection::{Portion, Start, Subscription};
 use super::watcher::{Watch, Watcher};
 use crate::client::Cluster;
 use crate::error::Error;
 use crate::reader::Reader;
-use crate::record::{self, BadRecord, Message};
+use crate::record;
 use crate::scope::{Offsets, Unit};
-use crate::watermarks::Carried;
 
 const STATE: &str = "offsets";
 /// How many records of one partition are read before another may have a turn.
 const TURN: u32 = 256;
 const IDLE_AFTER: Duration = Duration::from_secs(5);
-
-type Decode<T> = Box<dyn FnMut(&Message<'_>) -> Result<Option<T>, BoxError>>;
 
 #[derive(Debug)]
 pub(super) struct Options {
@@ -91,8 +88,7 @@ struct Saved {
 #[must_use]
 pub struct KafkaSource<T> {
     pub(super) options: Options,
-    pub(super) decode: Decode<T>,
-    set_aside: Option<fn(BadRecord) -> T>,
+    pub(super) decoder: Decoder<T>,
     /// What each task saved, and this task's place, until the source opens.
     restored: (Vec<Saved>, Share),
     has_started: bool,
@@ -106,15 +102,10 @@ pub struct KafkaSource<T> {
 }
 
 impl<T> KafkaSource<T> {
-    pub(super) fn new(
-        options: Options,
-        decode: Decode<T>,
-        set_aside: Option<fn(BadRecord) -> T>,
-    ) -> Self {
+    pub(super) fn new(options: Options, decoder: Decoder<T>) -> Self {
         Self {
             options,
-            decode,
-            set_aside,
+            decoder,
             restored: (Vec::new(), Share::WHOLE),
             has_started: false,
             partitions: None,
@@ -150,109 +141,6 @@ impl<T> KafkaSource<T> {
         }
         Ok(own)
     }
-
-    /// Takes one thing from the current partition's queue. Returns `None` if that gives the task nothing.
-    #[inline]
-    fn read(&mut self, cx: &mut SourceContext<'_>) -> Result<Option<Next<T>>, BoxError> {
-        let Some(Partitions { all, current, until_end, reader, .. }) = &mut self.partitions else {
-            return Ok(None);
-        };
-        let partition = &mut all[*current];
-        // Taken out, so that its records can be borrowed while the partition changes.
-        let Some(feed) = partition.feed.take() else { return Ok(None) };
-        let next = match feed.poll() {
-            Some(Ok(raw)) if *until_end && raw.offset() >= partition.first_end => {
-                (partition.position.next, self.turn) = (partition.first_end, 0);
-                Ok(None)
-            }
-            // Where it may skip, librdkafka also goes back in a log that was cut short.
-            Some(Ok(raw)) if raw.offset() < partition.position.next => {
-                Err(partition.position.gone())
-            }
-            Some(Ok(raw)) => {
-                if !partition.has_given || partition.position.at_end || cx.is_idle() {
-                    resume(partition, reader, cx)?;
-                }
-                partition.position.next = raw.offset() + 1;
-                let Position { topic, writers, .. } = &mut partition.position;
-                let message = Message { topic, raw: &raw };
-                let carried = match writers {
-                    Some(_) => Carried::by(&message),
-                    None => Some(Carried::Time(message.time())),
-                };
-                let foreign = || Error::NotRepartitioned { topic: topic.clone() };
-                match carried.ok_or_else(foreign)? {
-                    Carried::Mark(mark) => {
-                        cx.note_change();
-                        let watermark = writers.as_mut().and_then(|it| it.take(mark));
-                        Ok(Some(Next::Watermark(watermark.ok_or_else(foreign)?)))
-                    }
-                    Carried::Time(time) => match ((self.decode)(&message), time) {
-                        (Ok(Some(record)), Some(time)) => Ok(Some(Next::RecordAt(record, time))),
-                        (Ok(Some(record)), None) => Ok(Some(Next::Record(record))),
-                        (Ok(None), _) => {
-                            cx.note_change();
-                            Ok(None)
-                        }
-                        (Err(reason), _) => {
-                            set_aside(self.set_aside, &message, &reason, cx).map(Some)
-                        }
-                    },
-                }
-            }
-            Some(Err(error)) => {
-                let was = (partition.position.next, partition.position.at_end);
-                // A new topic of the same name is the better explanation of a lost offset.
-                let taken = partition
-                    .take_error(&error)
-                    .or_else(|error| partition.check_topic(reader.events()).and(Err(error)));
-                if was != (partition.position.next, partition.position.at_end) {
-                    cx.note_change();
-                }
-                self.turn = 0;
-                taken.map(|()| None)
-            }
-            None => {
-                self.turn = 0;
-                Ok(None)
-            }
-        };
-        partition.feed = Some(feed);
-        Ok(next?)
-    }
-}
-
-/// Comes before the first record of a partition, and the first after a pause.
-#[cold]
-fn resume(
-    partition: &mut Partition,
-    reader: &Reader,
-    cx: &mut SourceContext<'_>,
-) -> Result<(), Error> {
-    if !std::mem::replace(&mut partition.has_given, true) {
-        partition.check_topic(reader.events())?;
-    }
-    partition.set_at_end(false);
-    // After a silence on all partitions, the others' records are likely just behind this one.
-    if cx.is_idle() {
-        cx.resume_splits();
-    }
-    Ok(())
-}
-
-#[cold]
-fn set_aside<T>(
-    wrap: Option<fn(BadRecord) -> T>,
-    message: &Message<'_>,
-    reason: &BoxError,
-    cx: &mut SourceContext<'_>,
-) -> Result<Next<T>, Error> {
-    let reason = reason.to_string();
-    let Some(wrap) = wrap else {
-        return Err(Error::BadRecord { place: message.to_string(), reason });
-    };
-    cx.count_bad_record();
-    Ok(Next::Record(wrap(BadRecord::new(message, reason))))
 }
 
 impl<T: 'static> Source for KafkaSource<T> {
@@ -268,19 +156,32 @@ impl<T: 'static> Source for KafkaSource<T> {
                 partitions.current = match turn {
                     Turn::Of(index) => index,
                     Turn::Fetching => return Ok(Next::Fetching),
+                    Turn::Again => break,
                     Turn::CaughtUp => return Ok(Next::Pending),
                     Turn::Ended => return Ok(Next::End),
                 };
-                partitions.all[partitions.current].split.into_iter().for_each(|it| cx.select(it));
+                partitions.select(cx);
                 self.turn = TURN;
             }
             self.turn -= 1;
-            if let Some(next) = self.read(cx)? {
-                return Ok(next);
+            match partitions.all[partitions.current].poll(
+                &partitions.reader,
+                &mut self.decoder,
+                cx,
+            )? {
+                Polled::Next(next) => {
+                    if cx.is_idle() {
+                        partitions.wake(cx);
+                    }
+                    return Ok(next);
+                }
+                Polled::PassedOver => {}
+                Polled::Dry => self.turn = 0,
             }
         }
         cx.waker().wake_by_ref();
-        Ok(Next::Fetching)
+        // What is passed over is silence, but a broadcast side has not caught up by that.
+        Ok(if cx.is_broadcast() { Next::Fetching } else { Next::Pending })
     }
 
     fn has_end(&self) -> bool {
@@ -304,7 +205,7 @@ impl<T: 'static> Source for KafkaSource<T> {
             }
             None => Portion::Share(cx.share()),
         };
-        let positions = self.take_restored(&subscription, portion, cx.is_broadcast())?;
+        let mut positions = self.take_restored(&subscription, portion, cx.is_broadcast())?;
         let (reader, until_end) =
             (self.options.reader(cx.name())?, self.options.until_end || cx.suspends_at_end());
         let watcher = Watcher::spawn(Watch {
@@ -316,15 +217,32 @@ impl<T: 'static> Source for KafkaSource<T> {
             restored: positions.iter().map(|it| (it.place(), (it.next, it.at_end))).collect(),
             waker: cx.waker().clone(),
         })?;
-        self.partitions = Some(Partitions {
-            all: positions.into_iter().map(|position| Partition::open(position, cx)).collect(),
+        // A task that has finished could not read on, so it must stop where its last owner did.
+        let unit = self.options.unit.as_ref().filter(|_| !cx.suspends_at_end());
+        if unit.is_none_or(|unit| unit.had_ended) {
+            positions.iter_mut().for_each(|it| it.last_end = None);
+        }
+        let was_idle = cx.is_idle() && !positions.is_empty();
+        let partitions = self.partitions.insert(Partitions {
+            all: positions
+                .into_iter()
+                .map(|position| Partition::open(position, until_end, cx))
+                .collect(),
             reader,
             watcher,
             is_surveyed: false,
             until_end,
+            keeps_stops: unit.is_some(),
             is_repartitioned: self.options.is_repartitioned,
+            pause: None,
             current: 0,
         });
+        // A partition that was idle may have gained records since.
+        if was_idle {
+            partitions.wake(cx)
+        } else {
+            cx.resume_splits()
+        }
         Ok(())
     }
 

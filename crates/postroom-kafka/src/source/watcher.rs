@@ -26,9 +26,8 @@ const LAST_COMMIT: Duration = Duration::from_secs(2);
 /// What the brokers say of one partition.
 pub(super) struct Sighting {
     pub(super) place: Place,
-    pub(super) end: i64,
-    /// It is known to have nothing after `end`, not even in an open transaction.
-    pub(super) is_whole: bool,
+    /// Where it ends, without and with its open transactions.
+    pub(super) ends: (i64, i64),
     /// In its first sighting.
     pub(super) arrival: Option<Arrival>,
 }
@@ -147,20 +146,11 @@ impl Thread {
         let places = self.find_places()?;
         let reader = Arc::clone(&self.watch.reader);
         let ends = known(reader.offsets(&places, Offset::End)?)?;
-        let sighting = |(place, end): (&Place, &i64)| {
-            let (place, end) = (place.clone(), *end);
-            (place.clone(), Sighting { place, end, is_whole: false, arrival: None })
+        let both = ends.iter().copied().zip(known(reader.ends_with_open_transactions(&places)?)?);
+        let sighting = |(place, ends): (&Place, _)| {
+            (place.clone(), Sighting { place: place.clone(), ends, arrival: None })
         };
-        let mut sightings: HashMap<_, _> = places.iter().zip(&ends).map(sighting).collect();
-
-        let at_end = self
-            .assigned
-            .iter()
-            .filter(|(it, at_end)| at_end.load(SeqCst) && sightings.contains_key(it));
-        let at_end = Vec::from_iter(at_end.map(|(place, _)| place.clone()));
-        for (place, true_end) in at_end.iter().zip(reader.ends_with_open_transactions(&at_end)?) {
-            sightings.entry(place.clone()).and_modify(|it| it.is_whole = true_end == Some(it.end));
-        }
+        let mut sightings: HashMap<_, _> = places.iter().zip(both).map(sighting).collect();
 
         let assigned: HashSet<_> = self.assigned.iter().map(|it| &it.0).collect();
         let (new, ends): (Vec<_>, Vec<_>) =

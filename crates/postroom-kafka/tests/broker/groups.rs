@@ -1,6 +1,7 @@
 //! Copies of a group in one process. Those that are killed and frozen are in `flights`.
 
 use std::path::Path;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use postroom::{EventTime, Offset, Pipeline, Stream, Timestamp, Tumbling};
@@ -180,6 +181,52 @@ fn a_copy_with_another_store_or_a_topic_that_has_grown_is_refused() {
         count(kafka, timed(outer.source([&topic]).json_values()), &to)
     });
     assert_says(&wrong.join().unwrap_err(), "from the `Kafka` that the chain is passed");
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn a_partition_that_has_ended_stays_ended_when_it_moves_although_its_topic_goes_on() {
+    let space = Space::new();
+    let (from, to, dir) =
+        (space.topic("in", 4), space.topic("out", 1), tempfile::tempdir().unwrap());
+    let write = |time| write_events(&space, &from, |key| murmur2(key, 4), events(20, [time]));
+    let may_end = Arc::new(OnceLock::new());
+    let join = || {
+        let (topic, to, may_end) = (from.clone(), to.clone(), Arc::clone(&may_end));
+        start(Group::in_dir(&space.kafka(), &from, dir.path()), move |kafka| {
+            let source = kafka.source([&topic]).json_values();
+            let ends = kafka.partition() != Some(0) || may_end.get() == Some(&());
+            count(kafka, timed(if ends { source.until_end() } else { source }), &to)
+        })
+    };
+    let is_ended = |key: &u32| murmur2(format!("k{key}").as_bytes(), 4) != 0;
+    write(1);
+    let first = join();
+    space.assert_has(&to, (0..20).filter(is_ended).map(|key| format!("k{key} 0: 1")));
+    write(2);
+    may_end.set(()).unwrap();
+    first.leave();
+    first.join().unwrap();
+    join().join().unwrap();
+    space.assert_has(
+        &to,
+        (0..20).map(|key| format!("k{key} 0: {}", if is_ended(&key) { 1 } else { 2 })),
+    );
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn a_group_writes_nothing_again_that_one_task_has() {
+    let space = Space::new();
+    let (from, to, dir) =
+        (space.topic("in", 3), space.topic("out", 1), tempfile::tempdir().unwrap());
+    write_events(&space, &from, |key| murmur2(key, 3), events(20, [1]));
+    let alone =
+        count(&space.kafka(), timed(space.kafka().source([&from]).json_values().until_end()), &to);
+    alone.checkpoints(often(&postroom::MemoryStore::new())).build().unwrap().run().unwrap();
+    let group = counting(Group::in_dir(&space.kafka(), &from, dir.path()), &from, &to, true);
+    assert_says(&group.join().unwrap_err(), "the two share no state");
+    space.assert_has(&to, (0..20).map(|key| format!("k{key} 0: 1")));
 }
 
 #[test]

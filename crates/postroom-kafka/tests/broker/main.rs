@@ -12,6 +12,7 @@
 mod connecting;
 mod flights;
 mod groups;
+mod idleness;
 mod sinks;
 mod sources;
 mod stored;

@@ -126,7 +126,7 @@ fn a_lost_ledger_is_an_error_whose_remedy_works() {
             "as its value 1 if the output topic has",
         );
     }
-    let key = format!("{}:out:0", space.id);
+    let key = format!("{}:out:task-0", space.id);
     let mend = kafka.sink(&ledger, move |value: String| Ok(Outgoing::new(value).key(key.clone())));
     numbers(1..2).sink("mend", mend.at_least_once()).build().unwrap().run().unwrap();
     write_to(6, &kafka, &topic, often(&store)).unwrap();

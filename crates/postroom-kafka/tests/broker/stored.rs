@@ -30,7 +30,11 @@ fn its_output_is_committed_and_its_offsets_are_known_for_another_topics() {
     }
     let producer: BaseProducer = space.config().create().unwrap();
     producer
-        .send(BaseRecord::to("stored-postroom-commits").key("stored:out:0 owner").payload("7.1 0"))
+        .send(
+            BaseRecord::to("stored-postroom-commits")
+                .key("stored:out:task-0 owner")
+                .payload("7.1 0"),
+        )
         .unwrap();
     producer.flush(PATIENCE).unwrap();
 

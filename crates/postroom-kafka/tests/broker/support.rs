@@ -116,6 +116,7 @@ impl Space {
         self.config()
             .set("group.id", &self.id)
             .set("enable.partition.eof", "true")
+            .set("fetch.wait.max.ms", "1")
             .create()
             .unwrap()
     }

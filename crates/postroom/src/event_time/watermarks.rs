@@ -72,8 +72,10 @@ pub(crate) struct Watermarks {
     strategy: WatermarkStrategy,
     generators: Vec<Generator>,
     valve: Valve,
-    /// Whether an input that resumes behind the output holds it back. Splits do, and lanes do not.
+    /// Whether an input that resumes behind the output holds it back. Splits and the lanes of an exchange
+    /// do, so that it is the same with any number of tasks. Pushed inputs do not.
     waits_for_laggards: bool,
+    has_splits: bool,
     /// When every input fell silent on the idleness clock, and the output then.
     silence: Option<(Duration, Timestamp)>,
     /// The pending leap of an input that has left. The next input to join inherits it, because
@@ -90,6 +92,7 @@ impl Watermarks {
             generators: vec![Generator::new(Activity::Quiet); lanes],
             valve: Valve::new(lanes),
             waits_for_laggards: false,
+            has_splits: false,
             silence: None,
             orphaned_leap: Leap::default(),
             limit: Timestamp::MAX,
@@ -98,7 +101,11 @@ impl Watermarks {
 
     /// The watermarks of a source, which starts with one split.
     pub(crate) fn of_splits(strategy: WatermarkStrategy) -> Self {
-        Self { waits_for_laggards: true, ..Self::of_lanes(strategy, 1) }
+        Self { has_splits: true, ..Self::of_exchange(strategy, 1) }
+    }
+
+    pub(crate) fn of_exchange(strategy: WatermarkStrategy, lanes: usize) -> Self {
+        Self { waits_for_laggards: true, ..Self::of_lanes(strategy, lanes) }
     }
 
     pub(crate) fn strategy(&self) -> &WatermarkStrategy {
@@ -402,11 +409,8 @@ impl Watermarks {
     }
 
     pub(crate) fn restore(&mut self, saved: Saved) -> Result<(), InputCountChanged> {
-        let found = if self.waits_for_laggards {
-            saved.generators.len().max(1)
-        } else {
-            self.generators.len()
-        };
+        let found =
+            if self.has_splits { saved.generators.len().max(1) } else { self.generators.len() };
         if saved.valve.inputs() != found || saved.generators.len() != found {
             return Err(InputCountChanged { saved: saved.valve.inputs(), found });
         }

@@ -44,7 +44,8 @@ impl<T: Send + 'static, F: TimeOf<T>> InputReader<T, F> {
     ) -> Self {
         let lane = |input: Input<T>| Lane { control: input.lane.control(), input, open: true };
         let lanes: Vec<_> = inputs.into_iter().map(lane).collect();
-        let assigner = TimestampAssigner::new(Watermarks::of_lanes(strategy, lanes.len()));
+        let watermarks = if is_exchange { Watermarks::of_exchange } else { Watermarks::of_lanes };
+        let assigner = TimestampAssigner::new(watermarks(strategy, lanes.len()));
         Self { time_of, assigner, lanes, next: 0, interrupted: false, is_exchange }
     }
 

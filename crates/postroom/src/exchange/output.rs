@@ -42,6 +42,8 @@ pub(crate) struct RecordWriter<T> {
     is_full: bool,
     /// A record has been kept back since the last flush.
     is_keeping: bool,
+    /// It was restored as idle, and says so only once its source has opened, which may end that.
+    was_idle: bool,
 }
 
 impl<T: Send + 'static> RecordWriter<T> {
@@ -59,6 +61,7 @@ impl<T: Send + 'static> RecordWriter<T> {
             pace: Pace::default(),
             is_full: false,
             is_keeping: false,
+            was_idle: false,
         }
     }
 
@@ -119,7 +122,8 @@ impl<T: Send + 'static> Operator for RecordWriter<T> {
         if cx.watermark() > Timestamp::MIN {
             self.on_watermark(cx)?;
         }
-        if cx.is_idle() { self.on_idleness(cx) } else { Ok(()) }
+        self.was_idle = cx.is_idle();
+        Ok(())
     }
 
     fn on_watermark(&mut self, cx: &mut Context<'_, Infallible>) -> Result<(), BoxError> {
@@ -128,6 +132,7 @@ impl<T: Send + 'static> Operator for RecordWriter<T> {
     }
 
     fn on_idleness(&mut self, cx: &mut Context<'_, Infallible>) -> Result<(), BoxError> {
+        self.was_idle = false;
         self.tell_all(|| if cx.is_idle() { Element::Idle } else { Element::Active });
         Ok(())
     }
@@ -137,6 +142,9 @@ impl<T: Send + 'static> Operator for RecordWriter<T> {
         // Only a read that goes on may keep records back. Outside one, a record is named only
         // during a stall.
         if self.is_full || cx.record_id() == RecordId::NONE || !cx.task.rt.flow.reads_on() {
+            if self.was_idle && cx.is_chain_open() {
+                self.on_idleness(&mut cx.at(None))?;
+            }
             return self.flush(&cx.at(None));
         }
         if !mem::replace(&mut self.is_keeping, true) {
