@@ -60,7 +60,7 @@ fn counts(
         .sink("rows", rows)
 }
 
-/// One queue, with the fetch sizes that cost it least, and the same check of checksums.
+/// One queue, with the best of five pairs of queue and fetch sizes, and the same check of checksums.
 fn bare(brokers: &str, group: &str, topic: &str, records: u64) -> Result<(), BoxError> {
     let consumer: BaseConsumer = ClientConfig::new()
         .set("bootstrap.servers", brokers)

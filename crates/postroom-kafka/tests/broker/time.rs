@@ -85,6 +85,24 @@ fn after_a_silence_the_first_partition_to_speak_does_not_make_the_others_late() 
 
 #[test]
 #[ignore = "needs a broker"]
+fn a_scheduled_run_with_a_drift_ends_although_its_partitions_end_far_apart() {
+    let space = Space::new();
+    let (topic, seen) = (space.topic("in", 3), Seen::default());
+    space.write(&topic, (0..2000).map(|n| (0, n)).chain((0..10).map(|n| (1, n))));
+    let (kafka, sink) = (space.kafka(), seen.clone());
+    let task = spawn(move || {
+        let time = EventTime::of(|millis: &i64| Timestamp::from_millis(*millis)).max_drift(QUICK);
+        let times = Stream::from_source(kafka.source([topic]).json_values(), time);
+        let checkpoints = often(&postroom::MemoryStore::new());
+        sink.of(times.map(|millis| millis.to_string()).boxed())
+            .checkpoints(checkpoints)
+            .suspend_at_end()
+    });
+    assert_eq!(task.exit().wait_timeout(PATIENCE).unwrap().unwrap().records(), 2010);
+}
+
+#[test]
+#[ignore = "needs a broker"]
 fn a_replay_reads_partitions_side_by_side_in_event_time() {
     let space = Space::new();
     let (topic, seen) = (space.topic("in", 2), Seen::default());
