@@ -86,7 +86,10 @@ impl Settings {
             return if agrees { Ok(()) } else { Err(refused((*reason).to_owned())) };
         }
         match ClientConfig::new().set(name, value).create_native_config() {
-            Ok(_) => Ok(drop(self.given.insert(plain.to_owned(), value.to_owned()))),
+            Ok(_) => {
+                self.given.insert(plain.to_owned(), value.to_owned());
+                Ok(())
+            }
             Err(KafkaError::ClientConfig(_, reason, ..)) if reason.contains("OpenSSL") => {
                 Err(refused("it needs TLS; turn on the feature `tls` of postroom-kafka".to_owned()))
             }

@@ -25,7 +25,8 @@ impl TwoPhaseSink for Holder {
     type Transaction = usize;
 
     fn write(&mut self, _: u32, _: Option<Timestamp>, _: &mut TaskContext) -> Result<(), BoxError> {
-        Ok(self.held += 1)
+        self.held += 1;
+        Ok(())
     }
 
     fn is_full(&self) -> bool {
@@ -37,7 +38,8 @@ impl TwoPhaseSink for Holder {
         out: &mut Prepare<usize>,
         _: &mut TaskContext,
     ) -> Poll<Result<(), BoxError>> {
-        Poll::Ready(Ok(out.add(std::mem::take(&mut self.held))))
+        out.add(std::mem::take(&mut self.held));
+        Poll::Ready(Ok(()))
     }
 
     fn commit(&mut self, size: &usize, _: &mut TaskContext) -> Result<Commit, BoxError> {

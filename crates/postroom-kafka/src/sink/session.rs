@@ -130,7 +130,10 @@ impl<'a> Session<'a> {
                     committed: self.committed,
                 })
             }
-            _ => Ok(self.committed = self.committed.max(committed.unwrap_or(0))),
+            _ => {
+                self.committed = self.committed.max(committed.unwrap_or(0));
+                Ok(())
+            }
         }
     }
 

@@ -194,6 +194,11 @@ impl<T: 'static> Source for KafkaSource<T> {
 
     fn open(&mut self, cx: &mut SourceContext<'_>) -> Result<(), BoxError> {
         let subscription = self.options.subscription.clone()?;
+        if cx.skips_by_number() {
+            let cause = "partitions interleave differently in each run".to_owned();
+            let remedy = "have `Topics::decode` pass over the record's offset instead";
+            return Err(Error::Refused { action: "skip records by number", cause, remedy }.into());
+        }
         if cx.is_broadcast() {
             self.options.unit = None;
         } else {

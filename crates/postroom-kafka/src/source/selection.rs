@@ -55,6 +55,9 @@ impl Start {
     }
 }
 
+/// A topic, and how many partitions it has if it exists.
+type Counted = (Arc<str>, Option<i32>);
+
 #[derive(Debug, Clone)]
 pub(super) enum Subscription {
     Named(Vec<Arc<str>>),
@@ -92,8 +95,7 @@ impl Subscription {
         }
     }
 
-    /// Each topic, and how many partitions it has if it exists.
-    pub(super) fn look_up(&self, reader: &Reader) -> Result<Vec<(Arc<str>, Option<i32>)>, Failure> {
+    pub(super) fn look_up(&self, reader: &Reader) -> Result<Vec<Counted>, Failure> {
         let count = |shape: Option<Shape>| shape.map(|it| it.partitions);
         match self {
             Self::Named(topics) => {

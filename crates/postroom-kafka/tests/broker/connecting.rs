@@ -9,7 +9,7 @@ use postroom_tests::assert_says;
 use crate::support::*;
 
 #[test]
-fn brokers_that_never_answer_are_an_error() {
+fn brokers_that_never_answer_and_mistakes_in_a_source_are_errors() {
     // It is bound, so nothing else can be there, and it never accepts.
     let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let kafka = Kafka::new(&silent.local_addr().unwrap().to_string(), "app")
@@ -22,6 +22,13 @@ fn brokers_that_never_answer_are_an_error() {
     assert_says(
         &catch_up(texts(kafka.source(["a b"])), &MemoryStore::new()).unwrap_err(),
         "`a b` cannot name a topic",
+    );
+    let skipping =
+        postroom::Stream::from_source(texts(kafka.source(["in"])), postroom::EventTime::given())
+            .skipping([7]);
+    assert_says(
+        &Seen::default().of(skipping.boxed()).build().unwrap().run().unwrap_err(),
+        "cannot skip records by number",
     );
 }
 

@@ -214,7 +214,12 @@ pub(crate) struct Seen(Arc<Mutex<Vec<String>>>);
 impl Seen {
     pub(crate) fn of(&self, stream: Stream<String>) -> Pipeline {
         let seen = self.clone();
-        stream.for_each("seen", move |text| Ok(seen.0.lock().unwrap().push(text))).boxed()
+        stream
+            .for_each("seen", move |text| {
+                seen.0.lock().unwrap().push(text);
+                Ok(())
+            })
+            .boxed()
     }
 
     pub(crate) fn in_order(&self) -> Vec<String> {

@@ -268,6 +268,12 @@ impl SourceContext<'_> {
         self.task.rt.plan.suspends_at_end
     }
 
+    /// Whether the program is [skipping](crate::Stream::skipping) records by their numbers. A source that
+    /// replays in another order must then fail, or other records would be lost.
+    pub fn skips_by_number(&self) -> bool {
+        !self.task.rt.plan.stages[self.task.stage].skips.is_empty()
+    }
+
     /// Counts a record that could not be read, for [`Report`](crate::Report::bad_records).
     pub fn count_bad_record(&mut self) {
         self.task.state_mut().progress.bad_records += 1;
