@@ -10,6 +10,7 @@
 //! | Write an operator, source or sink | [`Operator`], [`KeyedOperator`], [`Aggregate`], [`Source`] |
 //! | Say what time it is in a stream | [`EventTime`] |
 //! | Group records into windows | [`WindowedStream`] |
+//! | Count, sum or rank them | [`aggregates`] |
 //! | Push records from other threads, and ask about them | [`input`], [`Handle`], [`KeyedAddress`] |
 //! | Read and write files | The crate `postroom-io` |
 //! | Run it | [`Task`], [`spawn`], or [`host`] inside an engine of your own |
@@ -79,7 +80,7 @@ mod task;
 pub mod testing;
 mod threads;
 
-pub use builtin::{Aggregate, IterSource, Session, Sliding, Tumbling, Windowed};
+pub use builtin::{Aggregate, IterSource, Session, Sliding, Tumbling, Windowed, aggregates};
 pub use checkpoint::Checkpoints;
 pub use event_time::EventTime;
 pub use exchange::{Input, InputSender, input};

@@ -1,5 +1,7 @@
 //! Windows and the interval join. The conformance scenarios compare both with Flink.
 
+mod aggregates;
+mod duplicates;
 mod ending;
 mod join;
 mod join_model;

@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
+use postroom::aggregates::{count, sum};
 use postroom::{Chain, EventTime, Pipeline, Stream, Timestamp, Tumbling, Windowed};
 use postroom_io::timestamp;
 use postroom_kafka::{Kafka, Outgoing};
@@ -20,11 +21,8 @@ pub(crate) struct Flight {
     delay_min: i32,
 }
 
-/// A destination, a count of flights, and their delay.
-type Totals = (String, u64, i64);
-
 #[derive(Serialize)]
-struct Row<'a>(#[serde(with = "timestamp")] Timestamp, &'a str, u64, i64);
+struct Row<'a>(#[serde(with = "timestamp")] Timestamp, &'a str, u64, i128);
 
 pub(crate) struct Hourly {
     pub(crate) from: String,
@@ -40,8 +38,8 @@ impl Hourly {
     ) -> Pipeline<impl Chain<Infallible, In = Infallible> + use<>> {
         let flights = kafka.source([&self.from]).json_values::<Flight>();
         let flights = if self.until_end { flights.until_end() } else { flights };
-        let hours = kafka.sink(&self.to, |hour: Windowed<String, Totals>| {
-            let (dest, flights, delay) = hour.value;
+        let hours = kafka.sink(&self.to, |hour: Windowed<String, (u64, i128)>| {
+            let (dest, (flights, delay)) = (hour.key, hour.value);
             let mut line = csv::WriterBuilder::new().has_headers(false).from_writer(Vec::new());
             line.serialize(Row(hour.window.start, &dest, flights, delay))?;
             Ok(Outgoing::new(line.into_inner()?.trim_ascii_end()).key(dest))
@@ -49,11 +47,10 @@ impl Hourly {
         // The flights are in order of departure, and none left a day late.
         let time = EventTime::of(|flight: &Flight| flight.scheduled).disorder(24 * HOUR);
         Stream::from_source(flights, time)
-            .map(|flight| (flight.dest, 1, flight.delay_min.into()))
             .process("pace", self.pace.operator())
-            .key_by_ref(|(dest, ..): &Totals| dest.as_str())
+            .key_by_ref(|flight| flight.dest.as_str())
             .window(Tumbling::of(HOUR))
-            .reduce("totals", |a, b| (a.0, a.1 + b.1, a.2 + b.2))
+            .aggregate("totals", (count(), sum(|flight: &Flight| flight.delay_min)))
             .sink("hours", hours)
     }
 }

@@ -1,11 +1,15 @@
 //! The operators and sources that come with postroom.
 
+pub mod aggregates;
 mod calls;
+mod deduplicate;
 mod flat_map;
 mod iter_source;
 mod join;
+mod keyed_closure;
 mod late;
 mod offset;
+mod running;
 mod simple;
 mod sink;
 mod two_phase;
@@ -13,11 +17,14 @@ mod window;
 
 pub(crate) use calls::AsyncOperator;
 pub use calls::{AsyncCalls, Completer, CompleterDropped, Completion, FailedCall, completer};
+pub(crate) use deduplicate::Deduplicate;
 pub(crate) use flat_map::FlatMap;
 pub use iter_source::IterSource;
 pub(crate) use join::{Bounds, IntervalJoin};
+pub(crate) use keyed_closure::KeyedClosure;
 pub(crate) use late::{DropLate, EmitLate, Lateness, check_may_drop};
 pub use offset::Offset;
+pub(crate) use running::Running;
 pub(crate) use simple::{Filter, ForEach, Inspect, Map};
 pub use sink::IntoSink;
 pub use two_phase::{Commit, Prepare, TwoPhaseSink};

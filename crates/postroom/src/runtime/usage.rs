@@ -42,6 +42,10 @@ usage_errors! {
         `EventTime::of`",
     NoTimestampForJoin = "a record has no timestamp, so it can join no other; give its source \
         `EventTime::of`",
+    NoTimestampForDuplicates = "a record has no timestamp, so it is not known which others it is close \
+        to; give its source `EventTime::of`",
+    LateForDuplicates = "a record came so late that it may repeat one which has been forgotten; \
+        deduplicate within a longer time, or give its `EventTime` a `disorder`",
     BarrierWithOwnCheckpoints = "it takes its own checkpoints, but was given a barrier or notice; use \
         `Handle::checkpoint`, or `on_snapshot` instead of `checkpoints`",
     BarrierInJob = "it is in a job, but was sent a barrier; use `JobHandle::checkpoint`",

@@ -6,7 +6,7 @@ use postroom_mailbox::Timestamp;
 
 use super::slot::Slot;
 use super::timers::Timers;
-use super::{Schema, Timer, Ttl};
+use super::{Schema, TimeDomain, Timer, Ttl};
 
 /// The state and timers of the current key.
 ///
@@ -79,6 +79,10 @@ impl<K, V> KeyState<'_, K, V> {
     #[inline]
     pub fn cancel_timer(&mut self, timer: Timer) {
         self.timers.delete(self.slot, timer);
+    }
+
+    pub(crate) fn has_timer(&self, domain: TimeDomain) -> bool {
+        self.timers.any(self.slot, domain).is_some()
     }
 
     pub(crate) fn slot(&self) -> Slot {

@@ -5,6 +5,7 @@ mod calls;
 mod join;
 mod keyed;
 mod pipeline;
+mod steps;
 mod windowed;
 
 use std::convert::Infallible;

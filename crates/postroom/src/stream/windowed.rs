@@ -16,6 +16,17 @@ use crate::operator::Either;
 use crate::runtime::StagePlan;
 use crate::state::KeySelector;
 
+impl<T: 'static, C: Chain<T>> Stream<T, C> {
+    /// Groups all records into windows, whose results have the key `()`. It needs them all in one task: in a
+    /// [job](crate::Job), put it in a group of one.
+    pub fn window_all(
+        self,
+        windows: impl Into<Windows>,
+    ) -> WindowedStream<T, C, impl KeySelector<T, Key = ()>> {
+        self.key_by(|_| ()).window(windows)
+    }
+}
+
 impl<T: 'static, C: Chain<T>, S: KeySelector<T>> KeyedStream<T, C, S> {
     /// Groups each key's records into [tumbling](crate::Tumbling), [sliding](crate::Sliding) or
     /// [session](crate::Session) windows.
@@ -88,7 +99,7 @@ impl<T: 'static, C: Chain<T>, S: KeySelector<T>> WindowedStream<T, C, S> {
         WindowedStream { keyed: self.keyed, windows: self.windows, lateness: self.lateness }
     }
 
-    /// Folds each window's records as they come, and emits its result when it fires.
+    /// Folds each window's records as they come, and emits its result when it fires. See [`aggregates`](crate::aggregates).
     pub fn aggregate<A: Aggregate<In = T>>(
         self,
         name: &str,

@@ -1,0 +1,37 @@
+//! An aggregate of all of a key's records so far.
+
+use std::marker::PhantomData;
+
+use postroom_mailbox::BoxError;
+
+use super::window::Aggregate;
+use crate::keyed::KeyedOperator;
+use crate::operator::Context;
+use crate::state::{Key, KeyState, Schema};
+
+pub(crate) struct Running<K, A>(pub(crate) A, pub(crate) PhantomData<fn(K)>);
+
+impl<K: Key, A: Aggregate> KeyedOperator for Running<K, A> {
+    type Key = K;
+    type In = A::In;
+    type Out = (K, A::Out);
+    type State = A::Accumulator;
+
+    #[inline]
+    fn on_record(
+        &mut self,
+        record: A::In,
+        state: &mut KeyState<'_, K, A::Accumulator>,
+        cx: &mut Context<'_, Self::Out>,
+    ) -> Result<(), BoxError> {
+        let accumulator = state.or_insert_with(|| self.0.create());
+        self.0.add(accumulator, record);
+        let result = self.0.result(accumulator);
+        cx.emit((state.key().clone(), result));
+        Ok(())
+    }
+
+    fn schema(&self) -> Schema<A::Accumulator> {
+        self.0.schema()
+    }
+}
