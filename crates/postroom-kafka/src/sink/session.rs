@@ -95,7 +95,7 @@ impl<'a> Session<'a> {
         if ledger.has_rival {
             return Err(Error::ModeChanged { application: self.writer.application.clone() }.into());
         }
-        self.take(ledger.committed, ledger.claim)?;
+        self.take(ledger.committed, ledger.claim, false)?;
         if self.committed >= wanted {
             return Ok(());
         }
@@ -105,15 +105,24 @@ impl<'a> Session<'a> {
             self.cluster.producer(None, &[], &[("transactional.id", &id)])?;
         producer.init_transactions(TIMEOUT).to("begin to write")?;
         self.claim.number += 1;
-        self.transact(&producer, self.writer.claim(self.claim, self.committed), |_| Ok(()))?;
+        // While output is in doubt, the claim must not hide that the ledger has lost something.
+        let is_in_doubt = self.committed < self.prepared;
+        let count = ledger.committed.filter(|_| is_in_doubt).unwrap_or(self.committed);
+        self.transact(&producer, self.writer.claim(self.claim, count), |_| Ok(()))?;
         let before = ledger.read_to(self.claim, self.go_on)?;
-        self.take(ledger.committed, before)?;
+        self.take(ledger.committed, before, true)?;
         (self.is_owner, self.producer) = (true, Some((producer, shape.partitions)));
         Ok(())
     }
 
-    /// Takes what the ledger says.
-    fn take(&mut self, committed: Option<u64>, claim: Option<Claim>) -> Result<(), Error> {
+    /// Takes what the ledger says. Unless it `is_whole`, another writer's open transaction may hide its
+    /// latest records, though never a claim that a run has read back.
+    fn take(
+        &mut self,
+        committed: Option<u64>,
+        claim: Option<Claim>,
+        is_whole: bool,
+    ) -> Result<(), Error> {
         let writer = self.writer.id();
         match committed {
             _ if self.is_owner && claim.is_some_and(|it| it.run != self.claim.run) => {
@@ -123,7 +132,10 @@ impl<'a> Session<'a> {
                 Err(Error::OutputAhead { writer, committed, known: self.prepared })
             }
             // Every run claims before it prepares anything, so only a loss explains this.
-            found if found < Some(self.committed) && self.committed < self.prepared => {
+            found
+                if found.is_none_or(|it| is_whole && it < self.committed)
+                    && self.committed < self.prepared =>
+            {
                 Err(Error::CommitUnknown {
                     topic: self.writer.ledger(),
                     writer,

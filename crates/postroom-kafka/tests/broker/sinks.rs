@@ -11,6 +11,8 @@ use postroom::{
 };
 use postroom_kafka::{Kafka, Outgoing, murmur2};
 use postroom_tests::assert_says;
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 
 use crate::support::*;
 
@@ -131,6 +133,45 @@ fn a_lost_ledger_is_an_error_whose_remedy_works() {
     numbers(1..2).sink("mend", mend.at_least_once()).build().unwrap().run().unwrap();
     write_to(6, &kafka, &topic, often(&store)).unwrap();
     space.assert_has(&topic, 0..6);
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn another_writers_open_transaction_makes_a_restart_wait_and_not_fail() {
+    let space = Space::new();
+    let (topic, store, ledger) =
+        (space.topic("out", 1), MemoryStore::new(), format!("{}-postroom-commits", space.id));
+    let start = || {
+        let (kafka, topic, checkpoints) =
+            (space.kafka(), topic.clone(), often(&store).every(Duration::MAX));
+        pushed(move |texts| into(&kafka, &topic, texts).checkpoints(checkpoints))
+    };
+    let (sender, task) = start();
+    task.checkpoint().wait().unwrap();
+    let other: BaseProducer = space.config().set("transactional.id", &space.id).create().unwrap();
+    other.init_transactions(PATIENCE).unwrap();
+    other.begin_transaction().unwrap();
+    other.send(BaseRecord::to(&ledger).key("other").payload("1")).unwrap();
+    other.flush(PATIENCE).unwrap();
+    for (count, text) in (1..).zip(["a", "b"]) {
+        sender.send(text.to_owned()).unwrap();
+        wait_until("it is read", || task.status().records_in == count);
+        task.checkpoint().wait().unwrap();
+    }
+    sender.send("c".to_owned()).unwrap();
+    task.suspend();
+    task.join().unwrap();
+
+    let consumer: BaseConsumer =
+        space.config().set("isolation.level", "read_uncommitted").create().unwrap();
+    let end = || consumer.fetch_watermarks(&ledger, 0, PATIENCE).unwrap().1;
+    let (before, (sender, task)) = (end(), start());
+    wait_until("it has claimed, or failed", || end() > before + 1 || task.exit().is_ready());
+    other.abort_transaction(PATIENCE).unwrap();
+    sender.send("d".to_owned()).unwrap();
+    task.suspend();
+    task.join().unwrap();
+    space.assert_has(&topic, ["a", "b", "c", "d"]);
 }
 
 #[test]
