@@ -3,9 +3,9 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
+use postroom::aggregates::count;
 use postroom::{
-    Aggregate, BoxError, Chain, Checkpoints, EventTime, Pipeline, Stream, Timestamp, Tumbling,
-    Windowed,
+    BoxError, Chain, Checkpoints, EventTime, Pipeline, Stream, Timestamp, Tumbling, Windowed,
 };
 use postroom_kafka::{Group, Kafka, Outgoing};
 use rdkafka::consumer::{BaseConsumer, Consumer};
@@ -17,30 +17,6 @@ struct Click {
     user: String,
     at: i64,
     amount: u64,
-}
-
-struct Count;
-
-impl Aggregate for Count {
-    type In = Click;
-    type Accumulator = u64;
-    type Out = u64;
-
-    fn create(&self) -> u64 {
-        0
-    }
-
-    fn add(&self, count: &mut u64, _: Click) {
-        *count += 1;
-    }
-
-    fn merge(&self, count: &mut u64, other: &u64) {
-        *count += other;
-    }
-
-    fn result(&self, count: &u64) -> u64 {
-        *count
-    }
 }
 
 fn counts(
@@ -56,7 +32,7 @@ fn counts(
     Stream::from_source(kafka.source([from]).json_values(), time)
         .key_by_ref(|click| click.user.as_str())
         .window(Tumbling::of(Duration::from_secs(60)))
-        .aggregate("counts", Count)
+        .aggregate("counts", count())
         .sink("rows", rows)
 }
 

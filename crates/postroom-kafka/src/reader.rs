@@ -119,7 +119,8 @@ impl Reader {
         if let Err(error) = list.and_then(|list| self.consumer.incremental_unassign(&list)) {
             tracing::warn!(%error, "cannot stop fetching");
         }
-        self.assigned.lock().retain(|place| !places.contains(place));
+        let mut assigned = self.assigned.lock();
+        places.iter().for_each(|place| _ = assigned.remove(place));
     }
 }
 

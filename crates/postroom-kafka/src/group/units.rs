@@ -28,7 +28,7 @@ enum Life {
     Ended,
 }
 
-struct Unit {
+struct Assignment {
     life: Life,
     takeovers: u32,
     offsets: HashMap<Place, i64>,
@@ -38,7 +38,7 @@ struct Unit {
 
 #[derive(Default)]
 struct State {
-    units: BTreeMap<i32, Unit>,
+    units: BTreeMap<i32, Assignment>,
     /// The offsets of partitions that have just been given up.
     last_offsets: Vec<(Place, i64, Note)>,
     partitions: i32,
@@ -65,8 +65,12 @@ impl Units {
     pub(super) fn assign(&self, partitions: &[i32]) {
         tracing::info!(?partitions, "partitions are assigned");
         let mut state = self.state.lock();
-        let new =
-            || Unit { life: Life::Waiting, takeovers: 0, offsets: HashMap::new(), has_news: false };
+        let new = || Assignment {
+            life: Life::Waiting,
+            takeovers: 0,
+            offsets: HashMap::new(),
+            has_news: false,
+        };
         partitions
             .iter()
             .for_each(|partition| _ = state.units.entry(*partition).or_insert_with(new));
@@ -119,7 +123,7 @@ impl Units {
     }
 
     pub(super) fn tasks(&self) -> Vec<(i32, Handle)> {
-        let running = |(partition, unit): (&i32, &Unit)| match &unit.life {
+        let running = |(partition, unit): (&i32, &Assignment)| match &unit.life {
             Life::Running(task) => Some((*partition, task.clone())),
             _ => None,
         };

@@ -140,9 +140,11 @@ impl Partitions {
             .for_each(|index: usize| self.all[index].take(None, self.keeps_stops, cx));
         if !std::mem::replace(&mut self.is_surveyed, true) && self.all.is_empty() {
             // A source whose splits are all closed is idle, and one that never had any is not.
-            self.pause = Some(cx.open_split("no partitions"));
-            if !self.until_end {
-                self.pause.take().into_iter().for_each(|split| cx.close_split(split));
+            let split = cx.open_split("no partitions");
+            if self.until_end {
+                self.pause = Some(split);
+            } else {
+                cx.close_split(split);
             }
             cx.note_change();
         }

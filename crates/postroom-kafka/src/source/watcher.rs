@@ -143,30 +143,31 @@ impl Thread {
     }
 
     fn survey(&mut self) -> Result<Vec<Sighting>, Failure> {
-        let places = self.find_places()?;
-        let reader = Arc::clone(&self.watch.reader);
-        let ends = known(reader.offsets(&places, Offset::End)?)?;
-        let both = ends.iter().copied().zip(known(reader.ends_with_open_transactions(&places)?)?);
-        let sighting = |(place, ends): (&Place, _)| {
-            (place.clone(), Sighting { place: place.clone(), ends, arrival: None })
-        };
-        let mut sightings: HashMap<_, _> = places.iter().zip(both).map(sighting).collect();
-
+        let mut places = self.find_places()?;
+        places.sort_by_key(|it| (Arc::clone(&it.topic), it.partition));
         let assigned: HashSet<_> = self.assigned.iter().map(|it| &it.0).collect();
-        let (new, ends): (Vec<_>, Vec<_>) =
-            places.into_iter().zip(ends).filter(|(place, _)| !assigned.contains(place)).unzip();
-        for (place, arrival) in new.iter().zip(self.assign(&new, &ends)?) {
-            sightings.entry(place.clone()).and_modify(|it| it.arrival = Some(arrival));
+        if self.has_begun && !self.watch.discovers {
+            places.retain(|place| assigned.contains(place));
+        }
+        let reader = &self.watch.reader;
+        let ends = known(reader.offsets(&places, Offset::End)?)?;
+        let ends = ends.into_iter().zip(known(reader.ends_with_open_transactions(&places)?)?);
+        let sighting = |(place, ends)| Sighting { place, ends, arrival: None };
+        let mut sightings = Vec::from_iter(places.into_iter().zip(ends).map(sighting));
+
+        let new = Vec::from_iter(sightings.iter_mut().filter(|it| !assigned.contains(&it.place)));
+        let (places, ends): (Vec<_>, Vec<_>) =
+            new.iter().map(|it| (it.place.clone(), it.ends.0)).unzip();
+        for (sighting, arrival) in new.into_iter().zip(self.assign(&places, &ends)?) {
+            sighting.arrival = Some(arrival);
         }
         self.has_begun = true;
-        let mut sightings = Vec::from_iter(sightings.into_values());
-        sightings.sort_by_key(|it| (Arc::clone(&it.place.topic), it.place.partition));
         Ok(sightings)
     }
 
-    /// The partitions to read that exist.
+    /// The task's partitions that exist.
     fn find_places(&mut self) -> Result<Vec<Place>, Failure> {
-        let Watch { reader, subscription, portion, discovers, restored, .. } = &self.watch;
+        let Watch { reader, subscription, portion, restored, .. } = &self.watch;
         let topics = subscription.look_up(reader)?;
         reader.cluster.note_answer();
         let (mut places, mut missing) = (Vec::new(), None);
@@ -198,9 +199,6 @@ impl Thread {
             Some((error, since)) if since.elapsed() >= SPREAD => return Err(error.into()),
             Some((error, _)) => return Err(Failure::Passing(error.to_string())),
             None => {}
-        }
-        if self.has_begun && !discovers {
-            places.retain(|place| self.assigned.iter().any(|it| it.0 == *place));
         }
         Ok(places)
     }
