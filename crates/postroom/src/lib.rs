@@ -14,7 +14,7 @@
 //! | Push records from other threads, and ask about them | [`input`], [`Handle`], [`KeyedAddress`] |
 //! | Read and write files | The crate `postroom-io` |
 //! | Run it | [`Task`], [`spawn`], or [`host`] inside an engine of your own |
-//! | Use every core | [`Job`] |
+//! | Use every core | [`Job::parallel`], or a [`Job`] wired by hand |
 //! | Survive a crash | [`Checkpoints`], [`TwoPhaseSink`] |
 //! | Keep more state than fits in memory | [`StateMemory`], [`StateMap`], [`StateList`] |
 //! | See why nothing comes out | [`status`] |
@@ -142,6 +142,7 @@ pub mod errors {
 pub mod jobs {
     pub use crate::exchange::{Exchange, Output, Route};
     pub use crate::job::{JobHandle, JobKeyedAddress, Restarts, Wiring};
+    pub use crate::stream::Worker;
 }
 
 /// For operators that a [`KeyedOperator`] cannot express.
@@ -158,9 +159,10 @@ pub mod schemas {
 /// The types in a stream's signatures, which the compiler mostly infers, and those of a task's steps.
 pub mod streams {
     pub use crate::builtin::IntoSink;
-    pub use crate::chain::{Boxed, Chain, Divert, Pushed};
+    pub use crate::chain::{Applied, Boxed, Chain, Divert, Pushed};
     pub use crate::event_time::{Given, TimeOf};
     pub use crate::state::KeySelector;
+    pub use crate::stream::{Local, Mode, Parallel, ParallelStream};
     pub use crate::task::{Outcome, Step, TaskFuture};
 }
 

@@ -146,6 +146,10 @@ impl<T> KafkaSource<T> {
 impl<T: 'static> Source for KafkaSource<T> {
     type Out = T;
 
+    fn reads_its_share(&self) -> bool {
+        true
+    }
+
     fn poll_next(&mut self, cx: &mut SourceContext<'_>) -> Result<Next<T>, BoxError> {
         // Records that give nothing must not keep the task from its mail.
         for _ in 0..TURN {

@@ -25,7 +25,7 @@ pub(crate) use keyed_closure::KeyedClosure;
 pub(crate) use late::{DropLate, EmitLate, Lateness, check_may_drop};
 pub use offset::Offset;
 pub(crate) use running::Running;
-pub(crate) use simple::{Filter, ForEach, Inspect, Map};
+pub(crate) use simple::{Filter, ForEach, Inspect, Map, Tee};
 pub use sink::IntoSink;
 pub use two_phase::{Commit, Prepare, TwoPhaseSink};
 pub use window::{Aggregate, Session, Sliding, Tumbling, Window, Windowed, Windows};

@@ -8,7 +8,7 @@ use std::marker::PhantomData;
 
 use postroom_mailbox::BoxError;
 
-use crate::operator::{Context, Operator};
+use crate::operator::{Context, Either, Operator};
 
 pub(crate) struct Map<T, F>(pub(crate) F, pub(crate) PhantomData<fn(T)>);
 
@@ -48,6 +48,22 @@ impl<T: 'static, F: FnMut(&T) + 'static> Operator for Inspect<T, F> {
     fn on_record(&mut self, record: T, cx: &mut Context<'_, T>) -> Result<(), BoxError> {
         self.0(&record);
         cx.emit(record);
+        Ok(())
+    }
+}
+
+/// Emits each record to both sides of a [`Divert`](crate::Divert).
+#[expect(missing_debug_implementations, reason = "users cannot name it")]
+pub struct Tee<T>(pub(crate) PhantomData<fn(T)>);
+
+impl<T: Clone + 'static> Operator for Tee<T> {
+    type In = T;
+    type Out = Either<T, T>;
+
+    #[inline(always)]
+    fn on_record(&mut self, record: T, cx: &mut Context<'_, Either<T, T>>) -> Result<(), BoxError> {
+        cx.emit(Either::Right(record.clone()));
+        cx.emit(Either::Left(record));
         Ok(())
     }
 }

@@ -3,6 +3,7 @@
 //! Records take a statically typed path, which the compiler inlines into one loop. Lifecycle, timers
 //! and barriers go through the type-erased [`Stage`], so the executor that decides them is written once.
 
+mod applied;
 mod boxed;
 mod divert;
 mod hooks;
@@ -13,6 +14,8 @@ mod run;
 mod stage;
 mod traits;
 
+pub use applied::Applied;
+pub(crate) use applied::inlet;
 pub(crate) use boxed::Terminal;
 pub use boxed::{Boxed, SendBoxed};
 pub use divert::Divert;

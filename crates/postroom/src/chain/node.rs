@@ -275,7 +275,8 @@ impl<O: Operator, D: Downstream<O::Out>> Downstream<O::In> for Link<'_, O, D> {
 }
 
 /// A chain, then one more operator.
-pub(crate) struct Then<C, O: Operator> {
+#[expect(missing_debug_implementations, reason = "users cannot name it")]
+pub struct Then<C, O: Operator> {
     up: C,
     node: Node<O>,
 }

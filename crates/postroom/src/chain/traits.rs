@@ -11,7 +11,7 @@ pub(crate) type Visit<'a> = &'a mut dyn FnMut(&mut dyn Stage);
 
 /// The operators behind a [`Stream`](crate::Stream) of `T`. Only postroom implements it.
 ///
-/// Name it to write a function over any stream:
+/// A function can leave it out, with [`apply`](crate::Stream::apply). One that names it costs no virtual call:
 ///
 /// ```
 /// use postroom::{Chain, Stream};

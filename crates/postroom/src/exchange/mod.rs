@@ -2,6 +2,7 @@
 
 mod input;
 mod input_reader;
+mod mesh;
 mod outbox;
 mod output;
 mod pace;
@@ -10,10 +11,11 @@ mod route;
 use input::{Closing, Item};
 pub use input::{Input, InputSender, Receipt, input};
 pub(crate) use input_reader::InputReader;
+pub(crate) use mesh::{Ends, Mesh};
 pub(crate) use outbox::Outbox;
 use outbox::{RecordAfterEnd, Refusal};
 pub use output::Output;
 pub(crate) use output::RecordWriter;
 use pace::Pace;
-pub(crate) use route::Partitioner;
 pub use route::{Exchange, Route};
+pub(crate) use route::{FindTask, Partitioner, watched};

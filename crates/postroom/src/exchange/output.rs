@@ -14,7 +14,8 @@ use std::time::Duration;
 
 use postroom_mailbox::{BoxError, Timestamp};
 
-use super::{Outbox, Pace, Partitioner, RecordAfterEnd, Refusal};
+use super::route::AnyFindTask;
+use super::{FindTask, Outbox, Pace, Partitioner, RecordAfterEnd, Refusal};
 use crate::checkpoint::Barrier;
 use crate::operator::{Context, Element, Introspect, Operator, Private, TaskContext};
 use crate::runtime::RecordId;
@@ -32,9 +33,9 @@ pub struct Output<T> {
     pub(crate) writer: RecordWriter<T>,
 }
 
-pub(crate) struct RecordWriter<T> {
+pub(crate) struct RecordWriter<T, F: ?Sized = AnyFindTask<T>> {
     lanes: Vec<Outbox<T>>,
-    partitioner: Partitioner<T>,
+    partitioner: Partitioner<T, F>,
     router: KeyRouter,
     turn: usize,
     pace: Pace,
@@ -46,10 +47,10 @@ pub(crate) struct RecordWriter<T> {
     was_idle: bool,
 }
 
-impl<T: Send + 'static> RecordWriter<T> {
+impl<T: Send + 'static, F: ?Sized> RecordWriter<T, F> {
     pub(crate) fn new(
         lanes: Vec<Outbox<T>>,
-        partitioner: Partitioner<T>,
+        partitioner: Partitioner<T, F>,
         router: KeyRouter,
         turn: usize,
     ) -> Self {
@@ -92,7 +93,7 @@ impl<T: Send + 'static> RecordWriter<T> {
     }
 }
 
-impl<T: Send + 'static> Operator for RecordWriter<T> {
+impl<T: Send + 'static, F: FindTask<T> + ?Sized> Operator for RecordWriter<T, F> {
     type In = T;
     type Out = Infallible;
 
@@ -178,7 +179,7 @@ impl<T: Send + 'static> Operator for RecordWriter<T> {
     }
 }
 
-impl<T> Introspect for RecordWriter<T> {
+impl<T, F: ?Sized> Introspect for RecordWriter<T, F> {
     fn unsent(&self) -> usize {
         self.lanes
             .iter()

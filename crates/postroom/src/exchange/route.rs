@@ -7,12 +7,32 @@ use serde::Serialize;
 
 use crate::state::{Key, KeyRouter, KeyWatch, StateError};
 
-type FindTask<T> = dyn Fn(&T, &mut KeyRouter, usize) -> Result<usize, StateError> + Send + Sync;
+pub(super) const CAPACITY: usize = 1024;
 
-pub(crate) enum Partitioner<T> {
+/// Gives the index of the task that a record goes to, out of so many.
+pub(crate) trait FindTask<T>:
+    Fn(&T, &mut KeyRouter, usize) -> Result<usize, StateError> + 'static
+{
+}
+
+impl<T, F: Fn(&T, &mut KeyRouter, usize) -> Result<usize, StateError> + 'static> FindTask<T> for F {}
+
+pub(super) type AnyFindTask<T> = dyn FindTask<T> + Send + Sync;
+
+/// Passes on the task that the router has just found, unless an equal key has had other bytes.
+#[inline]
+pub(crate) fn watched(
+    task: usize,
+    router: &KeyRouter,
+    watch: Option<&KeyWatch>,
+) -> Result<usize, StateError> {
+    watch.map_or(Ok(task), |watch| watch.check(router.last_key()).map(|_| task))
+}
+
+pub(crate) enum Partitioner<T, F: ?Sized = AnyFindTask<T>> {
     Forward,
     RoundRobin,
-    ByKey(Arc<FindTask<T>>),
+    ByKey(Arc<F>),
     Broadcast(fn(&T) -> T),
 }
 
@@ -39,7 +59,7 @@ pub struct Route<T> {
 
 impl<T> Route<T> {
     fn new(partitioner: Partitioner<T>) -> Self {
-        Self { partitioner, capacity: 1024 }
+        Self { partitioner, capacity: CAPACITY }
     }
 
     /// Each task sends to the one with its own index, so both groups must be of one size.
@@ -71,9 +91,8 @@ impl<T> Route<T> {
     ) -> Self {
         Self::new(Partitioner::ByKey(match KeyWatch::of::<K>() {
             None => Arc::new(find),
-            Some(watch) => Arc::new(move |it, router, tasks| {
-                let task = find(it, router, tasks)?;
-                watch.check(router.last_key()).map(|_| task)
+            Some(watch) => Arc::new(move |it: &T, router: &mut KeyRouter, tasks| {
+                watched(find(it, router, tasks)?, router, Some(&watch))
             }),
         }))
     }

@@ -52,7 +52,7 @@ pub struct Job {
 }
 
 impl Job {
-    /// A job with no tasks yet.
+    /// A job with no tasks yet, to be wired by hand. For one chain on several threads, see [`parallel`](Self::parallel).
     pub fn new(name: impl Into<String>) -> Self {
         let (name, graph) = (name.into(), JobGraph::default());
         Self {
@@ -87,7 +87,11 @@ impl Job {
         count: usize,
         build: impl Fn(&mut Wiring) -> Result<Pipeline<C>, BoxError> + Send + Sync + 'static,
     ) -> &mut Self {
-        let build = Arc::new(move |wiring: &mut Wiring| build(wiring).map(Pipeline::boxed));
+        let build = Arc::new(move |wiring: &mut Wiring| {
+            let pipeline = build(wiring)?.boxed();
+            wiring.check(&pipeline.plan.names())?;
+            Ok(vec![(wiring.seat.clone(), pipeline)])
+        });
         self.graph.groups.push(Group { name: name.to_owned(), count, build });
         self
     }

@@ -8,6 +8,11 @@ pub enum JobError {
     /// The job has no group of tasks.
     #[error("it has no tasks; add some with `Job::tasks`")]
     NoTasks,
+    /// Tasks were added to a [parallel](crate::Job::parallel) chain.
+    #[error(
+        "a parallel chain is wired for you, and takes no other tasks; start from `Job::new` to wire by hand"
+    )]
+    ParallelAndWired,
     /// Two groups have this name.
     #[error("two groups of tasks are named `{0}`; give each its own name")]
     DuplicateGroup(String),

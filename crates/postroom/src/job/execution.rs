@@ -1,20 +1,14 @@
 //! The tasks of one run of a job, as its supervisor knows them.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use postroom_mailbox::{BoxError, Panicked};
+use postroom_mailbox::BoxError;
 
 use super::JobError;
-use super::graph::{JobGraph, TaskSpec};
+use super::wiring::Seat;
 use crate::checkpoint::Directive;
-use crate::runtime::{RecordPlace, Settings, StagePlan, Survey, TaskError};
-use crate::task::{
-    Handle, Mail, Member, Outcome, Report, Reporter, Task, TaskCommand, TaskEvent, Upload,
-};
-
-/// Builds a task on the thread that will run it, and tells the job how that went.
-pub(crate) type Launch = Box<dyn FnOnce() -> Option<Task> + Send>;
+use crate::runtime::{RecordPlace, StagePlan, Survey, TaskError};
+use crate::task::{Handle, Mail, Outcome, Report, TaskCommand, TaskEvent};
 
 /// What one task has reported so far. See [`TaskEvent`].
 #[derive(Default)]
@@ -48,7 +42,10 @@ impl TaskExecution {
 #[derive(Default)]
 pub(super) struct Execution {
     job: String,
+    /// By position. One that its thread has not announced counts as ended.
     tasks: Vec<TaskExecution>,
+    /// The threads that have yet to say which tasks they have.
+    pub(super) building: usize,
     /// Whether the latest barrier is the last of the run.
     is_last: bool,
     /// In a simulation, a task that does not hear of the next checkpoint to complete.
@@ -63,39 +60,16 @@ impl Execution {
         Self { job: job.to_owned(), ..Self::default() }
     }
 
-    /// Adds a task, whose position in [`on_event`](Self::on_event) is the number of those before it.
-    pub(super) fn deploy(
-        &mut self,
-        TaskSpec { group, name, depth, mut wiring }: TaskSpec,
-        graph: &JobGraph,
-        mut settings: Settings,
-        (report, upload): (Reporter, Option<Upload>),
-    ) -> Launch {
-        self.tasks.push(TaskExecution { group, name: name.clone(), depth, ..Default::default() });
-        let (build, suspends_at_end) =
-            (Arc::clone(&graph.groups[group].build), graph.suspends_at_end);
-        Box::new(move || {
-            // Registering the thread first turns a wait for the job inside `build` into an error.
-            settings.threads.add_current();
-            let failed = |cause: BoxError| TaskError::new(&name, None, cause);
-            let make = || {
-                let pipeline = build(&mut wiring).map_err(failed)?;
-                settings.checks_sharing = !wiring.knows_share.get();
-                wiring.check(&pipeline.stage_names()).map_err(|it| failed(it.into()))?;
-                let member = Member::new(Arc::clone(&report), upload);
-                pipeline.join_job(&name, settings, member, suspends_at_end)
-            };
-            match Panicked::catch(make).unwrap_or_else(|panic| Err(failed(panic.into()))) {
-                Ok((task, stages)) => {
-                    report(TaskEvent::Built(task.handle(), stages));
-                    Some(task)
-                }
-                Err(error) => {
-                    report(TaskEvent::Ended(Err(error)));
-                    None
-                }
-            }
-        })
+    /// Takes what a thread has made of its chain.
+    pub(super) fn seat(&mut self, seats: Result<Vec<Seat>, TaskError>) {
+        self.building -= 1;
+        for Seat { name, group, position, depth, .. } in
+            seats.map_err(|it| self.fail_with(it)).unwrap_or_default()
+        {
+            let vacant = || TaskExecution { ended: true, ..Default::default() };
+            self.tasks.resize_with(self.tasks.len().max(position + 1), vacant);
+            self.tasks[position] = TaskExecution { group, name, depth, ..Default::default() };
+        }
     }
 
     pub(super) fn on_event(&mut self, position: usize, event: TaskEvent) {
@@ -174,7 +148,7 @@ impl Execution {
     }
 
     pub(super) fn is_built(&self) -> bool {
-        self.tasks.iter().all(|task| task.built.is_some())
+        self.building == 0 && self.tasks.iter().all(|task| task.built.is_some())
     }
 
     /// State is matched by name alone, so that an operator can move from one group to another.
@@ -227,7 +201,7 @@ impl Execution {
     }
 
     pub(super) fn has_ended(&self) -> bool {
-        self.tasks.iter().all(|task| task.ended)
+        self.building == 0 && self.tasks.iter().all(|task| task.ended)
     }
 
     pub(super) fn reports(&self) -> impl Iterator<Item = Report> {

@@ -4,14 +4,16 @@ use std::sync::Arc;
 
 use postroom_mailbox::BoxError;
 
-use super::wiring::End;
+use super::wiring::{End, Seat};
 use super::{JobError, Wiring};
 use crate::checkpoint::Share;
-use crate::exchange::{Input, Outbox, Partitioner, RecordWriter, Route, input};
+use crate::exchange::{Ends, Mesh, Partitioner, RecordWriter, Route};
 use crate::state::KeyRouter;
 use crate::stream::Pipeline;
 
-pub(super) type Build = Arc<dyn Fn(&mut Wiring) -> Result<Pipeline, BoxError> + Send + Sync>;
+/// Builds the tasks of one thread.
+pub(super) type Build =
+    Arc<dyn Fn(&mut Wiring) -> Result<Vec<(Seat, Pipeline)>, BoxError> + Send + Sync>;
 
 pub(super) struct Group {
     pub(super) name: String,
@@ -20,7 +22,7 @@ pub(super) struct Group {
 }
 
 /// Given the numbers of sending and receiving tasks, makes an end of the exchange for each.
-type Connect = Box<dyn Fn([usize; 2], &JobGraph) -> [Vec<End>; 2] + Send>;
+type Connect = Box<dyn Fn([usize; 2], &Mesh) -> [Vec<End>; 2] + Send>;
 
 struct Edge {
     /// The names of the groups that send and receive.
@@ -31,36 +33,14 @@ struct Edge {
     connect: Connect,
 }
 
-fn connect<T: Send + 'static>(
-    route: &Route<T>,
-    [senders, receivers]: [usize; 2],
-    job: &JobGraph,
-) -> [Vec<End>; 2] {
-    let mut inputs: Vec<Vec<Input<T>>> = (0..receivers).map(|_| Vec::new()).collect();
-    let mut writer = |sender: usize| {
-        let reached = if let Partitioner::Forward = route.partitioner {
-            sender..sender + 1
-        } else {
-            0..receivers
-        };
-        let lanes = inputs[reached].iter_mut().map(|inputs| {
-            let (sender, lane) = input(route.capacity.min(job.longest_lane.unwrap_or(usize::MAX)));
-            inputs.push(lane);
-            Outbox::new(sender)
-        });
-        RecordWriter::new(lanes.collect(), route.partitioner.clone(), job.router.clone(), sender)
-    };
-    let outputs = (0..senders).map(|sender| Box::new(writer(sender)) as End).collect();
-    [outputs, inputs.into_iter().map(|inputs| Box::new(inputs) as End).collect()]
-}
-
-/// One task, before it is built.
-pub(super) struct TaskSpec {
-    pub(super) group: usize,
-    pub(super) name: String,
-    /// The most exchanges that a record crosses to reach this task.
-    pub(super) depth: usize,
-    pub(super) wiring: Wiring,
+fn connect<T: Send + 'static>(route: &Route<T>, tasks: [usize; 2], mesh: &Mesh) -> [Vec<End>; 2] {
+    let Route { partitioner, capacity } = route;
+    let ends = mesh.connect(tasks, matches!(partitioner, Partitioner::Forward), *capacity);
+    let ends = ends.into_iter().enumerate().map(|(index, Ends { outboxes, inputs, .. })| {
+        let writer = RecordWriter::new(outboxes, partitioner.clone(), mesh.router.clone(), index);
+        (Box::new(writer) as End, Box::new(inputs) as End)
+    });
+    <(_, _)>::from_iter(ends).into()
 }
 
 #[derive(Default)]
@@ -68,6 +48,8 @@ pub(super) struct JobGraph {
     pub(super) groups: Vec<Group>,
     edges: Vec<Edge>,
     pub(super) router: KeyRouter,
+    /// Its one group is the threads of a parallel chain.
+    pub(super) is_parallel: bool,
     pub(super) suspends_at_end: bool,
     pub(super) longest_lane: Option<usize>,
 }
@@ -87,7 +69,7 @@ impl JobGraph {
             name,
             groups: groups.map(str::to_owned),
             is_forward: matches!(route.partitioner, Partitioner::Forward),
-            connect: Box::new(move |counts, job| connect(&route, counts, job)),
+            connect: Box::new(move |tasks, mesh| connect(&route, tasks, mesh)),
         });
         self.edges.len() - 1
     }
@@ -103,6 +85,8 @@ impl JobGraph {
     pub(super) fn check(&self) -> Result<(), JobError> {
         if self.groups.is_empty() {
             return Err(JobError::NoTasks);
+        } else if self.is_parallel && self.groups.len() > 1 {
+            return Err(JobError::ParallelAndWired);
         }
         let key_groups = usize::from(self.router.groups());
         for (index, Group { name, count, .. }) in self.groups.iter().enumerate() {
@@ -136,27 +120,25 @@ impl JobGraph {
         before.map(|edge| self.depth_of(&edge.groups[0]) + 1).max().unwrap_or(0)
     }
 
-    /// Makes new lanes between all the tasks. It must have been [checked](Self::check).
-    pub(super) fn wire(&self) -> Vec<TaskSpec> {
-        let mut specs = Vec::new();
+    /// Makes new lanes between all the threads. It must have been [checked](Self::check).
+    pub(super) fn wire(&self) -> Vec<Wiring> {
+        let mesh = Arc::new(Mesh::new(self.router.clone(), self.longest_lane));
+        let mut threads = Vec::new();
         for (group, Group { name, count, .. }) in self.groups.iter().enumerate() {
             let depth = self.depth_of(name);
-            specs.extend((0..*count).filter_map(|index| Share::new(index, *count)).map(|share| {
-                let name =
-                    if *count > 1 { format!("{name}[{}]", share.index()) } else { name.clone() };
-                TaskSpec { group, name, depth, wiring: Wiring::new(share) }
-            }));
+            for share in (0..*count).filter_map(|index| Share::new(index, *count)) {
+                let seat = Seat::new(name, group, share, threads.len(), depth);
+                threads.push(Wiring::new(seat, Arc::clone(&mesh)));
+            }
         }
         for (index, edge) in self.edges.iter().enumerate() {
             let groups = self.ends_of(edge).expect("the job was checked");
-            let ends = (edge.connect)(groups.map(|group| self.groups[group].count), self);
+            let ends = (edge.connect)(groups.map(|group| self.groups[group].count), &mesh);
             for (group, ends) in groups.into_iter().zip(ends) {
-                let tasks = specs.iter_mut().filter(|spec| spec.group == group);
-                tasks
-                    .zip(ends)
-                    .for_each(|(spec, end)| spec.wiring.add(index, edge.name.clone(), end));
+                let tasks = threads.iter_mut().filter(|it| it.seat.group == group);
+                tasks.zip(ends).for_each(|(it, end)| it.add(index, edge.name.clone(), end));
             }
         }
-        specs
+        threads
     }
 }

@@ -1,12 +1,13 @@
 //! Starts a job's threads: its supervisor's, and through that its tasks'.
 
+use std::convert::Infallible;
 use std::{io, thread};
 
-use postroom_mailbox::{Responder, reply};
+use postroom_mailbox::{Mailbox, Responder, reply};
 
 use super::{Job, JobHandle, Launch, Supervisor};
 use crate::runtime::TaskError;
-use crate::task::Report;
+use crate::task::{Report, Step, Task};
 
 impl Job {
     /// Starts the job, and returns once all its tasks are built, restored and open.
@@ -52,10 +53,8 @@ impl Job {
 
 /// The supervisor's thread.
 fn supervise(job: Job, made: Responder<Result<JobHandle, TaskError>>, on_running: Responder<()>) {
-    let launcher = |name: &str, launch: Launch| {
-        // The task reports its outcome to the supervisor itself, so it is dropped here.
-        start_thread(name, move || drop(launch().map(|task| task.run())))
-    };
+    let launcher =
+        |name: &str, launch: Launch| start_thread(name, || run_in_turn(launch.build_tasks()));
     let (mut supervisor, handle, on_exit) =
         match Supervisor::new(job, Box::new(launcher), true, on_running) {
             Ok(parts) => parts,
@@ -71,6 +70,28 @@ fn supervise(job: Job, made: Responder<Result<JobHandle, TaskError>>, on_running
     // Whoever joins must find the store unlocked.
     drop(supervisor);
     on_exit.send(exit);
+}
+
+/// Runs the tasks of one thread. They report their outcomes to the supervisor themselves.
+fn run_in_turn(tasks: Vec<Task>) {
+    let mut tasks = match <[Task; 1]>::try_from(tasks) {
+        Ok([only]) => return drop(only.run()),
+        Err(tasks) => tasks,
+    };
+    let mut bell = Mailbox::<Infallible>::new();
+    let waker = bell.waker();
+    while !tasks.is_empty() {
+        bell.begin_turn();
+        let mut are_idle = true;
+        tasks.retain_mut(|task| {
+            let step = task.step(&waker);
+            are_idle &= step.as_ref().is_ok_and(Step::is_idle);
+            step.is_ok_and(|step| step.report().is_none())
+        });
+        if are_idle {
+            bell.wait();
+        }
+    }
 }
 
 fn start_thread(name: &str, run: impl FnOnce() + Send + 'static) -> io::Result<()> {

@@ -9,13 +9,14 @@ use std::time::Duration;
 
 use postroom_mailbox::{Mailbox, ReplyError, Responder, TimerService};
 
-use super::execution::{Execution, Launch};
+use super::execution::Execution;
+use super::launch::{Launch, Run};
 use super::{Event, Job, JobError, JobHandle};
 use crate::checkpoint::{Publisher, RestorePoint, StoreClient};
-use crate::runtime::{Alarm, Settings, TaskError};
-use crate::task::{Exit, Mail, Outcome, Report, TaskCommand, TaskEvent, Upload};
+use crate::runtime::{Alarm, TaskError};
+use crate::task::{Exit, Mail, Outcome, Report, TaskCommand, TaskEvent};
 
-/// Builds and runs the task of this name: on a new thread, or in a simulation step by step.
+/// Builds and runs the tasks of the thread with this name: on a new one, or in a simulation step by step.
 pub(crate) type Launcher = Box<dyn FnMut(&str, Launch) -> io::Result<()>>;
 
 enum Phase {
@@ -133,6 +134,7 @@ impl Supervisor {
             (Event::Task(position, TaskEvent::Captured(manifest)), Some(publisher)) => {
                 publisher.captured(position, manifest);
             }
+            (Event::Seated(seats), _) => self.execution.seat(seats),
             (Event::Task(position, event), _) => self.execution.on_event(position, event),
             (Event::Checkpoint(savepoint, requester), Some(publisher))
                 if matches!(self.phase, Phase::Running(_)) =>
@@ -165,37 +167,30 @@ impl Supervisor {
             Ok(restore) => restore,
             Err(error) => return self.execution.fail(error),
         };
-        let floor = Arc::default();
-        for (position, spec) in self.job.graph.wire().into_iter().enumerate() {
-            let settings = Settings {
-                clock: self.job.clock.clone(),
-                key_groups: self.job.graph.router.groups(),
-                has_base: None,
-                budget: self.job.budget.clone(),
-                checkpointed: self.publisher.is_some(),
-                restore: self.restore.clone(),
-                check_cancel: None,
-                spent: None,
-                share: spec.wiring.share,
-                key_guard: None,
-                checks_sharing: true,
-                alone: false,
-                commits_alone: false,
-                position,
-                threads: self.handle.threads.clone(),
-                floor: Arc::clone(&floor),
-                timeline: self.job.timeline.clone(),
-            };
-            let poster = self.mailbox.poster();
-            let report = Arc::new(move |event| drop(poster.post(Event::Task(position, event))));
-            let upload = self.publisher.as_ref().map(|it| Upload::new(it, position));
-            let name = spec.name.clone();
-            let launch = self.execution.deploy(spec, &self.job.graph, settings, (report, upload));
-            if let Err(error) = (self.launcher)(&name, launch) {
-                let error = TaskError::new(&name, None, JobError::NoThread(error));
-                self.execution.on_event(position, TaskEvent::Ended(Err(error)));
-                break;
+        let graph = &self.job.graph;
+        let run = Run {
+            supervisor: self.mailbox.poster(),
+            store: self.store_client().cloned(),
+            restore: self.restore.clone(),
+            clock: self.job.clock.clone(),
+            key_groups: graph.router.groups(),
+            budget: self.job.budget.clone(),
+            timeline: self.job.timeline.clone(),
+            suspends_at_end: graph.suspends_at_end,
+            threads: self.handle.threads.clone(),
+            floor: Arc::default(),
+        };
+        for wiring in graph.wire() {
+            let (name, build) =
+                (wiring.seat.name.clone(), Arc::clone(&graph.groups[wiring.seat.group].build));
+            if let Err(error) = (self.launcher)(&name, Launch { run: run.clone(), wiring, build }) {
+                return self.execution.fail_with(TaskError::new(
+                    &name,
+                    None,
+                    JobError::NoThread(error),
+                ));
             }
+            self.execution.building += 1;
         }
     }
 

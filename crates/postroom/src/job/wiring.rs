@@ -3,23 +3,51 @@
 use std::any::Any;
 use std::cell::Cell;
 use std::convert::Infallible;
+use std::sync::Arc;
 
 use super::JobError;
 use crate::chain::Chain;
 use crate::checkpoint::Share;
-use crate::exchange::{Exchange, Input, Output, Partitioner, RecordWriter};
+use crate::exchange::{Exchange, Input, Mesh, Output, Partitioner, RecordWriter};
 use crate::state::KeyRouter;
 use crate::stream::Stream;
 
 /// One end of an exchange: a `Vec<Input<T>>` or a `RecordWriter<T>`.
 pub(super) type End = Box<dyn Any + Send>;
 
+/// Where a task is in its job.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Seat {
+    pub(super) name: String,
+    pub(super) group: usize,
+    pub(super) share: Share,
+    /// Its index among all the job's tasks, in which a group's follow each other.
+    pub(super) position: usize,
+    /// The most exchanges that a record crosses to reach it.
+    pub(super) depth: usize,
+}
+
+impl Seat {
+    pub(super) fn new(
+        name: &str,
+        group: usize,
+        share: Share,
+        position: usize,
+        depth: usize,
+    ) -> Self {
+        let name =
+            if share.is_whole() { name.to_owned() } else { format!("{name}[{}]", share.index()) };
+        Self { name, group, share, position, depth }
+    }
+}
+
 /// One task's place in its [`Job`](crate::Job), and its ends of the job's exchanges. It must use
 /// each of those once.
 #[derive(derive_more::Debug)]
-#[debug("Wiring({:?})", self.share)]
+#[debug("Wiring({:?})", self.seat.share)]
 pub struct Wiring {
-    pub(super) share: Share,
+    pub(super) seat: Seat,
+    pub(super) mesh: Arc<Mesh>,
     pub(super) knows_share: Cell<bool>,
     /// The index and name of each exchange, and its end until that is taken.
     ends: Vec<(usize, String, Option<End>)>,
@@ -27,8 +55,8 @@ pub struct Wiring {
 }
 
 impl Wiring {
-    pub(super) fn new(share: Share) -> Self {
-        Self { share, knows_share: Cell::new(false), ends: Vec::new(), took_wrong_end: false }
+    pub(super) fn new(seat: Seat, mesh: Arc<Mesh>) -> Self {
+        Self { seat, mesh, knows_share: Cell::new(false), ends: Vec::new(), took_wrong_end: false }
     }
 
     pub(super) fn add(&mut self, index: usize, name: String, end: End) {
@@ -38,7 +66,7 @@ impl Wiring {
     /// Which task of its group this is.
     pub fn share(&self) -> Share {
         self.knows_share.set(true);
-        self.share
+        self.seat.share
     }
 
     /// The records that an exchange brings to this task. Its watermark is the least of the senders'.

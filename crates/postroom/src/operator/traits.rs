@@ -59,6 +59,10 @@ use crate::status::Inputs;
 /// # Ok::<(), BoxError>(())
 /// ```
 #[allow(unused_variables, clippy::missing_errors_doc)]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an `Operator`",
+    note = "if it is a `KeyedOperator`, add `.key_by(|record| ...)` before it"
+)]
 pub trait Operator: Sized + 'static {
     /// The records that it takes.
     type In: 'static;

@@ -35,7 +35,7 @@ pub(crate) use gates::HeadGates;
 use lifecycle::Lifecycle;
 pub(crate) use lifecycle::{Hook, Milestone};
 pub use plan::TimersAtEnd;
-pub(crate) use plan::{Plan, StagePlan};
+pub(crate) use plan::{Piece, Plan, StagePlan};
 use postroom_mailbox::{BoxError, Timestamp};
 pub(crate) use record_id::RecordId;
 pub use record_id::RecordPlace;

@@ -121,8 +121,20 @@ impl StagePlan {
     }
 }
 
+/// Where a chain stands in a parallel one that was cut into several.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Piece {
+    pub(crate) is_parallel: bool,
+    /// Only the first thread runs it.
+    pub(crate) is_alone: bool,
+    /// The most exchanges that a record crosses to reach it.
+    pub(crate) depth: usize,
+}
+
+/// Public only so that [`Mode`](crate::Mode) can mention it.
 #[derive(Debug)]
-pub(crate) struct Plan {
+pub struct Plan {
+    pub(crate) piece: Piece,
     pub(crate) task: String,
     /// Each comes after those that emit to it.
     pub(crate) stages: Vec<StagePlan>,
@@ -146,6 +158,7 @@ pub(crate) struct Plan {
 impl Plan {
     pub(crate) fn new() -> Self {
         Self {
+            piece: Piece::default(),
             task: "task".to_owned(),
             stages: Vec::new(),
             tail: None,
@@ -183,6 +196,8 @@ impl Plan {
     /// Takes in the stages of another plan, and returns where they now are. The tail stays, and
     /// feeds them unless they read input of their own.
     pub(crate) fn append(&mut self, other: Self) -> Range<usize> {
+        self.adopt_settings(&other);
+        self.piece.depth = self.piece.depth.max(other.piece.depth);
         let (first, lanes) = (self.stages.len(), self.lanes.len());
         for mut stage in other.stages {
             stage.inputs.iter_mut().for_each(|input| *input += first);
@@ -195,14 +210,19 @@ impl Plan {
         self.lanes.extend(other.lanes);
         self.readers.extend(other.readers);
         self.removed.extend(other.removed);
+        self.mistake = self.mistake.or(other.mistake.map(|(stage, it)| (stage + first, it)));
+        first..self.stages.len()
+    }
+
+    /// Takes the settings for a whole chain that another part of it was given, unless it has its own.
+    pub(crate) fn adopt_settings(&mut self, other: &Self) {
         if self.overflow_limit == OVERFLOW_LIMIT {
             self.overflow_limit = other.overflow_limit;
         }
         if self.timers_at_end == TimersAtEnd::default() {
             self.timers_at_end = other.timers_at_end;
         }
-        self.mistake = self.mistake.or(other.mistake.map(|(stage, it)| (stage + first, it)));
-        first..self.stages.len()
+        self.resets_watermarks |= other.resets_watermarks;
     }
 
     /// Whether a lane comes from another task of the job.

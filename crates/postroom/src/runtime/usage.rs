@@ -29,6 +29,10 @@ usage_errors! {
     SourceNotShared(usize) = "each of its {0} tasks would give every record, since nothing has asked \
         for its share of the input; read it in a group of one task, or give each task its own part by \
         `Wiring::share`",
+    NotReadByWorker = "its chain does not start from the worker, so each thread would run all of it; \
+        start it with `Worker::read`",
+    StreamLeftLoose = "a stream was keyed or branched, but leads to no sink; end it in one, or remove it",
+    UnlikeWorkers = "its threads have built different chains; build the same one on each",
     KeyedAfterAsyncCall = "it follows an async call in a parallel task, whose saved records a \
         rescaling could not send to their keys; put an exchange between the two",
     OverflowFull(usize) = "{0} records were emitted to it while it could take none; have the operators \

@@ -84,6 +84,12 @@ pub trait Source: 'static {
         false
     }
 
+    /// Whether each of several tasks can read its own [share](TaskContext::share) of the input, and take over
+    /// another share after a restore. If not, only one thread of a [parallel](crate::Job::parallel) chain reads it.
+    fn reads_its_share(&self) -> bool {
+        false
+    }
+
     /// The [`idle_after`](crate::EventTime::idle_after) to use if the program gives none. It suits a source
     /// that can tell a split which is caught up from one with a [backlog](SourceContext::set_backlog).
     fn idle_after(&self) -> Option<Duration> {

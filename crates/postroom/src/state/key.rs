@@ -3,6 +3,7 @@
 use std::borrow::{Borrow, Cow};
 use std::hash::Hash;
 use std::marker::PhantomData;
+use std::rc::Rc;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -12,8 +13,14 @@ use serde::de::DeserializeOwned;
 /// A key must always give the same bytes, so one that holds a float or a map fails the snapshot.
 /// Its bytes also choose its task, so a parallel job fails on two keys that are equal but encode
 /// differently, such as the decimals 1.5 and 1.50. Normalise those first.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a key",
+    note = "a key is owned: for a part of the record, use `key_by_ref` instead of `key_by`",
+    note = "for a type of your own, add `#[derive(Clone, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]`"
+)]
 pub trait Key: Clone + Eq + Hash + Serialize + DeserializeOwned + 'static {}
 
+#[diagnostic::do_not_recommend]
 impl<K: Clone + Eq + Hash + Serialize + DeserializeOwned + 'static> Key for K {}
 
 /// Finds a record's key. Made by [`Stream::key_by`](crate::Stream::key_by) and
@@ -77,6 +84,19 @@ where
     #[inline]
     fn key<'a>(&self, record: &'a T) -> Cow<'a, Q> {
         Cow::Borrowed(self.0(record))
+    }
+}
+
+impl<S> Sealed for Rc<S> {}
+
+impl<T, S: KeySelector<T>> KeySelector<T> for Rc<S> {
+    type Key = S::Key;
+    type Borrowed = S::Borrowed;
+    const IS_CHEAP: bool = S::IS_CHEAP;
+
+    #[inline]
+    fn key<'a>(&self, record: &'a T) -> Cow<'a, S::Borrowed> {
+        S::key(self, record)
     }
 }
 

@@ -17,11 +17,16 @@ use crate::checkpoint::format::{StateInfo, StateKind};
 ///
 /// Every type that serde can write and read is one. Any other can implement this with a
 /// [`Codec`] of its own.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is kept in state, so a checkpoint must be able to save it",
+    note = "add `#[derive(serde::Serialize, serde::Deserialize)]` to it, and have it own what it holds"
+)]
 pub trait State: Sized + 'static {
     /// How it is stored unless its operator says otherwise.
     fn schema() -> Schema<Self>;
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: Serialize + DeserializeOwned + 'static> State for T {
     fn schema() -> Schema<Self> {
         let write =

@@ -3,13 +3,13 @@
 use std::convert::{Infallible, identity};
 use std::marker::PhantomData;
 
-use super::{Pipeline, Stream};
-use crate::builtin::Map;
-use crate::chain::{Chain, Divert, Merge, Precedence, Pushed};
+use super::{Mode, Pipeline, Stream};
+use crate::builtin::{Map, Tee};
+use crate::chain::{Chain, Divert, Merge, Precedence, Pushed, Then};
 use crate::operator::Either;
-use crate::runtime::{Plan, StagePlan};
+use crate::runtime::StagePlan;
 
-impl<T: 'static, C: Chain<T, In = Infallible>> Stream<T, C> {
+impl<T: 'static, C: Chain<T, In = Infallible>, M> Stream<T, C, M> {
     /// Merges two streams of one type. Their sources need different [names](Self::named).
     ///
     /// The watermark is the lesser of theirs, leaving out a stream that is idle or has ended. Each
@@ -31,30 +31,38 @@ impl<T: 'static, C: Chain<T, In = Infallible>> Stream<T, C> {
     /// ```
     pub fn union(
         self,
-        other: Stream<T, impl Chain<T, In = Infallible>>,
-    ) -> Stream<T, impl Chain<T, In = Infallible>> {
-        self.merge(other, true)
+        other: Stream<T, impl Chain<T, In = Infallible>, M>,
+    ) -> Stream<T, impl Chain<T, In = Infallible>, M>
+    where
+        M: Mode<T>,
+    {
+        let spread = self.plan.piece.is_alone != other.plan.piece.is_alone;
+        M::spread(self, spread).merge(M::spread(other, spread), true)
     }
 
     /// Like [`union`](Self::union) for two streams of any types, with this one as the left.
     pub fn connect<U: 'static>(
         self,
-        other: Stream<U, impl Chain<U, In = Infallible>>,
-    ) -> Stream<Either<T, U>, impl Chain<Either<T, U>, In = Infallible>> {
+        other: Stream<U, impl Chain<U, In = Infallible>, M>,
+    ) -> Stream<Either<T, U>, impl Chain<Either<T, U>, In = Infallible>, M>
+    where
+        M: Mode<Either<T, U>>,
+    {
         self.map(Either::Left).union(other.map(Either::Right))
     }
 
     /// Unless `is_timed`, the other stream has no say in event time.
-    pub(super) fn merge(
+    pub(super) fn merge<N>(
         self,
-        mut other: Stream<T, impl Chain<T, In = Infallible>>,
+        mut other: Stream<T, impl Chain<T, In = Infallible>, N>,
         is_timed: bool,
-    ) -> Stream<T, impl Chain<T, In = Infallible>> {
-        let Self { chain, mut plan, .. } = self;
+    ) -> Stream<T, impl Chain<T, In = Infallible>, M> {
+        let Self { chain, mut plan, mode, .. } = self;
         let (left_lanes, tail) = (plan.lanes.len(), other.plan.tail);
+        let both_read = plan.reads && other.plan.reads;
         let right = plan.append(other.plan);
         other.chain.renumber(right.start);
-        let tail = right.start + tail.expect("a chain that reads its input has a stage");
+        let tail = right.start + tail.unwrap_or(0);
         let stage = StagePlan::merging(format!("union #{}", right.end), tail, is_timed);
         let precedence = match is_timed {
             false => Precedence::Right,
@@ -63,11 +71,42 @@ impl<T: 'static, C: Chain<T, In = Infallible>> Stream<T, C> {
         };
         let merge =
             Merge::new((chain, other.chain), [0..right.start, right], left_lanes, precedence);
-        Stream::new(merge, plan).then(stage, Ok(()), Map(identity, PhantomData))
+        // Only `apply` can hide from the compiler that a stream is pushed into.
+        let mistake = "a stream that is pushed into cannot be merged; start it from a source";
+        let check = both_read.then_some(()).ok_or(mistake);
+        Stream::new(merge, plan, mode).then(stage, check, Map(identity, PhantomData))
     }
 }
 
-impl<T: 'static, S: 'static, C: Chain<Either<T, S>>> Stream<Either<T, S>, C> {
+impl<T: Clone + 'static, C: Chain<T>, M> Stream<T, C, M> {
+    /// Sends a copy of each record through the operators that `side` adds, which end in a sink, and goes on with
+    /// the original. Call it again for each further branch. When any of them has no room, all wait.
+    ///
+    /// ```
+    /// use postroom::aggregates::count;
+    /// use postroom::{EventTime, IterSource, Stream};
+    ///
+    /// Stream::from_source(IterSource::new("aba".chars()), EventTime::given())
+    ///     .branch(|copies| copies.for_each("log", |letter| Ok(eprintln!("{letter}"))))
+    ///     .key_by(|letter| *letter)
+    ///     .aggregate("counts", count())
+    ///     .for_each("print", |count| Ok(println!("{count:?}")))
+    ///     .build()?
+    ///     .run()?;
+    /// # Ok::<(), postroom::TaskError>(())
+    /// ```
+    pub fn branch<Side: Chain<Infallible, In = T>>(
+        self,
+        side: impl FnOnce(Stream<T, M::Chain<Pushed<T>>, M>) -> Pipeline<Side>,
+    ) -> Stream<T, Divert<Then<C, Tee<T>>, M::Side<Side>>, M>
+    where
+        M: Mode<T>,
+    {
+        self.stateless("branch", Tee(PhantomData)).divert(side)
+    }
+}
+
+impl<T: 'static, S: 'static, C: Chain<Either<T, S>>, M> Stream<Either<T, S>, C, M> {
     /// Goes on with the left records, and sends the right ones through the operators that `side`
     /// adds, which end in a sink. Both ways get every watermark and barrier, and when either has no
     /// room, both wait.
@@ -85,11 +124,14 @@ impl<T: 'static, S: 'static, C: Chain<Either<T, S>>> Stream<Either<T, S>, C> {
     /// ```
     pub fn divert<Side: Chain<Infallible, In = S>>(
         mut self,
-        side: impl FnOnce(Stream<S, Pushed<S>>) -> Pipeline<Side>,
-    ) -> Stream<T, Divert<C, Side>> {
-        let (mut side, plan) = side(Stream::new(Pushed(PhantomData), Plan::new())).into_parts();
+        side: impl FnOnce(Stream<S, M::Chain<Pushed<S>>, M>) -> Pipeline<Side>,
+    ) -> Stream<T, Divert<C, M::Side<Side>>, M>
+    where
+        M: Mode<S>,
+    {
+        let (mut side, plan) = self.mode.part(&self.plan, side).into_parts();
         let stages = self.plan.append(plan);
         side.renumber(stages.start);
-        Stream::new(Divert::new(self.chain, side, stages), self.plan)
+        Stream::new(Divert::new(self.chain, side, stages), self.plan, self.mode)
     }
 }

@@ -10,7 +10,7 @@ use crate::chain::Chain;
 use crate::operator::Either;
 use crate::runtime::StagePlan;
 
-impl<T: Serialize + DeserializeOwned + 'static, C: Chain<T>> Stream<T, C> {
+impl<T: Serialize + DeserializeOwned + 'static, C: Chain<T>, M> Stream<T, C, M> {
     /// Turns each record into the result of a future, with the same timestamp, and goes on with
     /// other records meanwhile. A call that fails for good fails the task.
     ///
@@ -39,14 +39,14 @@ impl<T: Serialize + DeserializeOwned + 'static, C: Chain<T>> Stream<T, C> {
     ///     .run()?;
     /// # Ok::<(), postroom::TaskError>(())
     /// ```
-    pub fn map_async<M, F, U, E>(
+    pub fn map_async<Call, F, U, E>(
         self,
         name: &str,
         calls: AsyncCalls,
-        call: M,
-    ) -> Stream<U, impl Chain<U, In = C::In> + use<T, C, M, F, U, E>>
+        call: Call,
+    ) -> Stream<U, impl Chain<U, In = C::In> + use<T, C, M, Call, F, U, E>, M>
     where
-        M: FnMut(&T) -> F + 'static,
+        Call: FnMut(&T) -> F + 'static,
         F: Future<Output = Result<U, E>> + 'static,
         U: 'static,
         E: Into<BoxError>,
@@ -58,17 +58,18 @@ impl<T: Serialize + DeserializeOwned + 'static, C: Chain<T>> Stream<T, C> {
     /// Like [`map_async`](Self::map_async), but a call that fails for good is emitted in the place
     /// of its result: [`divert`](Stream::divert) it, or map it to a fallback.
     #[allow(clippy::type_complexity)]
-    pub fn try_map_async<M, F, U, E>(
+    pub fn try_map_async<Call, F, U, E>(
         self,
         name: &str,
         calls: AsyncCalls,
-        call: M,
+        call: Call,
     ) -> Stream<
         Either<U, FailedCall<T>>,
-        impl Chain<Either<U, FailedCall<T>>, In = C::In> + use<T, C, M, F, U, E>,
+        impl Chain<Either<U, FailedCall<T>>, In = C::In> + use<T, C, M, Call, F, U, E>,
+        M,
     >
     where
-        M: FnMut(&T) -> F + 'static,
+        Call: FnMut(&T) -> F + 'static,
         F: Future<Output = Result<U, E>> + 'static,
         U: 'static,
         E: Into<BoxError>,

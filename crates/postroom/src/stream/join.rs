@@ -14,7 +14,7 @@ use crate::operator::Either;
 use crate::runtime::StagePlan;
 use crate::state::KeySelector;
 
-impl<L, R, C, S> KeyedStream<Either<L, R>, C, S>
+impl<L, R, C, S, M> KeyedStream<Either<L, R>, C, S, M>
 where
     L: Serialize + DeserializeOwned + 'static,
     R: Serialize + DeserializeOwned + 'static,
@@ -51,7 +51,7 @@ where
         name: &str,
         bounds: B,
         pair: F,
-    ) -> Stream<U, impl Chain<U, In = C::In> + use<L, R, C, S, U, B, F>> {
+    ) -> Stream<U, impl Chain<U, In = C::In> + use<L, R, C, M, S, U, B, F>, M> {
         self.join::<U, F, DropLate>(name, bounds, pair)
     }
 
@@ -68,7 +68,8 @@ where
         pair: F,
     ) -> Stream<
         Either<U, Either<L, R>>,
-        impl Chain<Either<U, Either<L, R>>, In = C::In> + use<L, R, C, S, U, B, F>,
+        impl Chain<Either<U, Either<L, R>>, In = C::In> + use<L, R, C, M, S, U, B, F>,
+        M,
     > {
         self.join::<U, F, EmitLate>(name, bounds, pair)
     }
@@ -78,7 +79,7 @@ where
         name: &str,
         bounds: impl RangeBounds<Offset>,
         pair: F,
-    ) -> Stream<Late::Out, Then<C, IntervalJoin<L, R, S, F, Late>>> {
+    ) -> Stream<Late::Out, Then<C, IntervalJoin<L, R, S, F, Late>>, M> {
         let (bounds, schema) = (Bounds::new(bounds), self.take_record_schema());
         let check = match schema.has_default_codec() {
             true => bounds.map(drop),

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::hash::Hash;
 use std::marker::PhantomData;
 
-use super::Stream;
+use super::{Local, Mode, Stream};
 use crate::chain::Chain;
 use crate::keyed::{
     BroadcastOperator, Keyed, KeyedCore, KeyedOperator, RecordsOnly, WithBroadcast,
@@ -17,34 +17,48 @@ use crate::state::{ByRef, ByValue, Key, KeySelector, Schema, State};
 #[derive(derive_more::Debug)]
 #[debug("KeyedStream({:?})", self.stream)]
 #[must_use = "a stream does nothing until it ends in a sink and is built"]
-pub struct KeyedStream<T, C, S> {
-    pub(super) stream: Stream<T, C>,
+pub struct KeyedStream<T, C, S, M = Local> {
+    pub(super) stream: Stream<T, C, M>,
     pub(super) selector: S,
     pub(super) records: Option<Schema<T>>,
 }
 
-impl<T: 'static, C: Chain<T>> Stream<T, C> {
-    /// Keys the stream by a value computed from each record. `key` may be called twice for one.
+impl<T: 'static, C: Chain<T>, M> Stream<T, C, M> {
+    /// Keys the stream by a value computed from each record. `key` may be called more than once for one.
+    ///
+    /// In a [parallel](crate::Job::parallel) chain, the record also goes to the thread that owns its key.
     pub fn key_by<K: Key>(
         self,
         key: impl Fn(&T) -> K + 'static,
-    ) -> KeyedStream<T, C, impl KeySelector<T, Key = K>> {
-        KeyedStream { stream: self, selector: ByValue(key), records: None }
+    ) -> KeyedStream<T, M::Chain<C>, impl KeySelector<T, Key = K>, M>
+    where
+        M: Mode<T>,
+    {
+        self.keyed(ByValue(key))
     }
 
     /// Keys the stream by a part of each record, which is copied only when the key is new.
     pub fn key_by_ref<Q>(
         self,
         key: impl Fn(&T) -> &Q + 'static,
-    ) -> KeyedStream<T, C, impl KeySelector<T, Key = Q::Owned>>
+    ) -> KeyedStream<T, M::Chain<C>, impl KeySelector<T, Key = Q::Owned>, M>
     where
+        M: Mode<T>,
         Q: ?Sized + Eq + Hash + ToOwned<Owned: Key> + 'static,
     {
-        KeyedStream { stream: self, selector: ByRef(key, PhantomData), records: None }
+        self.keyed(ByRef(key, PhantomData))
+    }
+
+    fn keyed<S: KeySelector<T>>(self, selector: S) -> KeyedStream<T, M::Chain<C>, M::Selector<S>, M>
+    where
+        M: Mode<T>,
+    {
+        let (stream, selector) = M::partition(self, selector);
+        KeyedStream { stream, selector, records: None }
     }
 }
 
-impl<T: 'static, C: Chain<T>, S: KeySelector<T>> KeyedStream<T, C, S> {
+impl<T: 'static, C: Chain<T>, S: KeySelector<T>, M> KeyedStream<T, C, S, M> {
     /// Gives a version and migrations to the records that the next operator keeps, which must be a
     /// window's [`reduce`](crate::WindowedStream::reduce) or a join.
     ///
@@ -89,7 +103,7 @@ impl<T: 'static, C: Chain<T>, S: KeySelector<T>> KeyedStream<T, C, S> {
         self,
         name: &str,
         operator: O,
-    ) -> Stream<O::Out, impl Chain<O::Out, In = C::In> + use<T, C, S, O>> {
+    ) -> Stream<O::Out, impl Chain<O::Out, In = C::In> + use<T, C, M, S, O>, M> {
         let stage = StagePlan::of_user::<O, KeyedCore<O>>(name);
         let check = self.check_no_record_schema();
         self.stream.then(stage, check, Keyed::new(operator, self.selector, RecordsOnly))
@@ -106,7 +120,7 @@ impl<T: 'static, C: Chain<T>, S: KeySelector<T>> KeyedStream<T, C, S> {
         name: &str,
         operator: O,
         updates: Stream<O::Update, U>,
-    ) -> Stream<O::Out, impl Chain<O::Out, In = Infallible> + use<T, C, S, O, U>>
+    ) -> Stream<O::Out, impl Chain<O::Out, In = Infallible> + use<T, C, M, S, O, U>, M>
     where
         C: Chain<T, In = Infallible>,
         O: BroadcastOperator<In = T, Key = S::Key>,

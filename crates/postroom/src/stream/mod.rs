@@ -4,6 +4,9 @@ mod branches;
 mod calls;
 mod join;
 mod keyed;
+mod mistakes;
+mod mode;
+mod parallel;
 mod pipeline;
 mod steps;
 mod windowed;
@@ -12,15 +15,17 @@ use std::convert::Infallible;
 use std::marker::PhantomData;
 
 pub use keyed::KeyedStream;
+pub use mode::{Local, Mode};
+pub use parallel::{Parallel, ParallelStream, Worker};
 pub use pipeline::Pipeline;
 use postroom_mailbox::BoxError;
 pub use windowed::WindowedStream;
 
 use crate::builtin::{Filter, FlatMap, ForEach, Inspect, IntoSink, Map};
-use crate::chain::{Boxed, Chain, Pushed, SendBoxed, Terminal, Then};
+use crate::chain::{Applied, Boxed, Chain, Pushed, SendBoxed, Terminal, Then, inlet};
 use crate::driver::DriverBuilder;
 use crate::event_time::{EventTime, TimeOf};
-use crate::exchange::{Input, InputReader, Output};
+use crate::exchange::{FindTask, Input, InputReader, Output, RecordWriter};
 use crate::operator::Operator;
 use crate::runtime::{Plan, Settings, StagePlan, TimersAtEnd};
 use crate::source::{Head, Source, SourceReader};
@@ -37,10 +42,11 @@ use crate::source::{Head, Source, SourceReader};
 /// | Start | [`from_source`](Self::from_source), [`from_inputs`](Self::from_inputs), [`pushed`](Self::pushed) |
 /// | Change each record | [`map`](Self::map), [`filter`](Self::filter), [`flat_map`](Self::flat_map), [`map_async`](Self::map_async), [`process`](Self::process) |
 /// | Keep state for each key, window or join | [`key_by`](Self::key_by), [`key_by_ref`](Self::key_by_ref), then see [`KeyedStream`] |
-/// | Merge or split | [`union`](Self::union), [`connect`](Self::connect), [`divert`](Self::divert) |
+/// | Merge or split | [`union`](Self::union), [`connect`](Self::connect), [`branch`](Self::branch), [`divert`](Self::divert) |
 /// | End | [`sink`](Self::sink), [`for_each`](Self::for_each), [`send_to`](Self::send_to), then see [`Pipeline`] |
 /// | Restore after a change | [`formerly`](Self::formerly), [`without_state_of`](Self::without_state_of) |
-/// | Choose operators at run time | [`boxed`](Self::boxed) |
+/// | Put steps in a function, or choose them at run time | [`apply`](Self::apply), [`boxed`](Self::boxed) |
+/// | Run on several threads | [`Job::parallel`](crate::Job::parallel) |
 ///
 /// ```
 /// use std::time::Duration;
@@ -63,9 +69,10 @@ use crate::source::{Head, Source, SourceReader};
 #[derive(derive_more::Debug)]
 #[debug("Stream({:?})", self.plan.names())]
 #[must_use = "a stream does nothing until it ends in a sink and is built"]
-pub struct Stream<T, C = Boxed<T>> {
+pub struct Stream<T, C = Boxed<T>, M = Local> {
     chain: C,
     plan: Plan,
+    mode: M,
     output: PhantomData<fn() -> T>,
 }
 
@@ -78,7 +85,7 @@ impl<T: 'static> Stream<T> {
         event_time.strategy.idle_after = event_time.strategy.idle_after.or(source.idle_after());
         let mut plan = Plan::reading(Vec::new(), &event_time.strategy);
         plan.stages[0].has_end = source.has_end();
-        Stream::new(Head::new(SourceReader::new(source, event_time)), plan)
+        Stream::new(Head::new(SourceReader::new(source, event_time)), plan, Local)
     }
 
     /// Starts from [inputs](crate::input) that other threads push into. Its [name](Self::named)
@@ -98,7 +105,7 @@ impl<T: 'static> Stream<T> {
         if plan.lanes.is_empty() {
             plan.refuse("it has no input; give it at least one");
         }
-        Stream::new(Head::new(reader), plan)
+        Stream::new(Head::new(reader), plan, Local)
     }
 
     /// Starts from what other tasks of a job send.
@@ -113,18 +120,18 @@ impl<T: 'static> Stream<T> {
         let mut plan = reader.plan();
         plan.rename_tail(name);
         plan.stages[0].stateful = false;
-        Stream::new(Head::new(reader), plan)
+        Stream::new(Head::new(reader), plan, Local)
     }
 
     /// Starts from what a host pushes into a [`Driver`](crate::host::Driver).
     pub fn pushed() -> Stream<T, Pushed<T>> {
-        Stream::new(Pushed(PhantomData), Plan::new())
+        Stream::new(Pushed(PhantomData), Plan::new(), Local)
     }
 }
 
-impl<T: 'static, C: Chain<T>> Stream<T, C> {
-    fn new(chain: C, plan: Plan) -> Self {
-        Self { chain, plan, output: PhantomData }
+impl<T: 'static, C: Chain<T>, M> Stream<T, C, M> {
+    fn new(chain: C, plan: Plan, mode: M) -> Self {
+        Self { chain, plan, mode, output: PhantomData }
     }
 
     fn then<O: Operator<In = T>>(
@@ -132,12 +139,16 @@ impl<T: 'static, C: Chain<T>> Stream<T, C> {
         stage: StagePlan,
         check: Result<(), &'static str>,
         operator: O,
-    ) -> Stream<O::Out, Then<C, O>> {
+    ) -> Stream<O::Out, Then<C, O>, M> {
         let index = self.plan.add(stage, check);
-        Stream::new(Then::new(self.chain, index, operator), self.plan)
+        Stream::new(Then::new(self.chain, index, operator), self.plan, self.mode)
     }
 
-    fn stateless<O: Operator<In = T>>(self, kind: &str, operator: O) -> Stream<O::Out, Then<C, O>> {
+    fn stateless<O: Operator<In = T>>(
+        self,
+        kind: &str,
+        operator: O,
+    ) -> Stream<O::Out, Then<C, O>, M> {
         let name = format!("{kind} #{}", self.plan.stages.len());
         self.then(StagePlan::stateless(name), Ok(()), operator)
     }
@@ -146,7 +157,7 @@ impl<T: 'static, C: Chain<T>> Stream<T, C> {
     pub fn map<U: 'static>(
         self,
         convert: impl FnMut(T) -> U + 'static,
-    ) -> Stream<U, impl Chain<U, In = C::In>> {
+    ) -> Stream<U, impl Chain<U, In = C::In>, M> {
         self.stateless("map", Map(convert, PhantomData))
     }
 
@@ -154,7 +165,7 @@ impl<T: 'static, C: Chain<T>> Stream<T, C> {
     pub fn filter(
         self,
         keep: impl FnMut(&T) -> bool + 'static,
-    ) -> Stream<T, impl Chain<T, In = C::In>> {
+    ) -> Stream<T, impl Chain<T, In = C::In>, M> {
         self.stateless("filter", Filter(keep, PhantomData))
     }
 
@@ -163,12 +174,15 @@ impl<T: 'static, C: Chain<T>> Stream<T, C> {
     pub fn flat_map<I: IntoIterator + 'static>(
         self,
         expand: impl FnMut(T) -> I + 'static,
-    ) -> Stream<I::Item, impl Chain<I::Item, In = C::In>> {
+    ) -> Stream<I::Item, impl Chain<I::Item, In = C::In>, M> {
         self.stateless("flat_map", FlatMap::new(expand))
     }
 
     /// Shows each record to `look`, and passes it on.
-    pub fn inspect(self, look: impl FnMut(&T) + 'static) -> Stream<T, impl Chain<T, In = C::In>> {
+    pub fn inspect(
+        self,
+        look: impl FnMut(&T) + 'static,
+    ) -> Stream<T, impl Chain<T, In = C::In>, M> {
         self.stateless("inspect", Inspect(look, PhantomData))
     }
 
@@ -177,7 +191,7 @@ impl<T: 'static, C: Chain<T>> Stream<T, C> {
         self,
         name: &str,
         operator: O,
-    ) -> Stream<O::Out, impl Chain<O::Out, In = C::In> + use<T, C, O>> {
+    ) -> Stream<O::Out, impl Chain<O::Out, In = C::In> + use<T, C, M, O>, M> {
         self.then(StagePlan::of_user::<O, O>(name), Ok(()), operator)
     }
 
@@ -187,21 +201,30 @@ impl<T: 'static, C: Chain<T>> Stream<T, C> {
         self,
         name: &str,
         sink: S,
-    ) -> Pipeline<impl Chain<Infallible, In = C::In> + use<T, C, Kind, S>> {
+    ) -> Pipeline<impl Chain<Infallible, In = C::In> + use<T, C, M, Kind, S>> {
         let stage = StagePlan::of_user::<S::Operator, S::Operator>(name).of_sink();
         let Stream { chain, plan, .. } = self.then(stage, Ok(()), sink.into_operator());
         Pipeline::new(Terminal(chain), plan)
     }
 
-    /// Ends the stream in a sink that saves nothing, and so needs no name of the user's.
     /// Ends the stream in an exchange of a [`Job`](crate::Job). While a task that it sends to has no
     /// room, this one reads no input.
     pub fn send_to(self, output: Output<T>) -> Pipeline<impl Chain<Infallible, In = C::In>>
     where
         T: Send,
     {
-        let Output { name, writer } = output;
-        let mut stage = StagePlan::stateless(name);
+        self.write_to(output.name, output.writer)
+    }
+
+    fn write_to<F: FindTask<T> + ?Sized>(
+        self,
+        exchange: String,
+        writer: RecordWriter<T, F>,
+    ) -> Pipeline<impl Chain<Infallible, In = C::In> + use<T, C, M, F>>
+    where
+        T: Send,
+    {
+        let mut stage = StagePlan::stateless(exchange);
         stage.sends_to_all = writer.is_broadcast();
         let Stream { chain, plan, .. } = self.then(stage, Ok(()), writer);
         Pipeline::new(Terminal(chain), plan)
@@ -212,7 +235,7 @@ impl<T: 'static, C: Chain<T>> Stream<T, C> {
         self,
         name: &str,
         consume: F,
-    ) -> Pipeline<impl Chain<Infallible, In = C::In> + use<T, C, F>> {
+    ) -> Pipeline<impl Chain<Infallible, In = C::In> + use<T, C, M, F>> {
         self.sink(name, ForEach(consume, PhantomData))
     }
 
@@ -260,10 +283,34 @@ impl<T: 'static, C: Chain<T>> Stream<T, C> {
         self
     }
 
+    /// Adds the steps of a function, whose signature need not name a chain. Each record makes a virtual call on
+    /// its way in and out. For a [parallel](crate::Job::parallel) chain, it takes and returns a [`ParallelStream`].
+    ///
+    /// ```
+    /// use postroom::Stream;
+    /// use postroom::testing::Harness;
+    ///
+    /// fn lengths(words: Stream<&'static str>) -> Stream<usize> {
+    ///     words.map(str::len).boxed()
+    /// }
+    ///
+    /// let mut harness = Harness::new(|words| words.apply(lengths))?;
+    /// assert_eq!(harness.record("four")?.take_records(), [4]);
+    /// # Ok::<(), postroom::TaskError>(())
+    /// ```
+    pub fn apply<U: 'static>(
+        self,
+        steps: impl FnOnce(Stream<T, Boxed<T>, M>) -> Stream<U, Boxed<U>, M>,
+    ) -> Stream<U, Applied<U, C::In>, M> {
+        let (chain, outlet) = inlet(self.chain);
+        let Stream { chain, plan, mode, .. } = steps(Stream::new(chain, self.plan, self.mode));
+        Stream::new(outlet.of(chain), plan, mode)
+    }
+
     /// Hides the chain's type, so that it can be assembled at run time. Each record then makes one
     /// virtual call here, and a driver of the chain is not `Send`.
-    pub fn boxed(self) -> Stream<T, Boxed<T, C::In>> {
-        Stream::new(Boxed::new(self.chain), self.plan)
+    pub fn boxed(self) -> Stream<T, Boxed<T, C::In>, M> {
+        Stream::new(Boxed::new(self.chain), self.plan, self.mode)
     }
 
     /// Like [`boxed`](Self::boxed), for a [`Driver`](crate::host::Driver) that moves between threads.
@@ -281,13 +328,15 @@ impl<T: 'static, C: Chain<T>> Stream<T, C> {
     /// assert_eq!(output, Some(Element::Record(42, None)));
     /// # Ok::<(), postroom::TaskError>(())
     /// ```
-    pub fn boxed_send(self) -> Stream<T, SendBoxed<T, C::In>>
+    pub fn boxed_send(self) -> Stream<T, SendBoxed<T, C::In>, M>
     where
         C: Send,
     {
-        Stream::new(SendBoxed::new(self.chain), self.plan)
+        Stream::new(SendBoxed::new(self.chain), self.plan, self.mode)
     }
+}
 
+impl<T: 'static, C: Chain<T>> Stream<T, C> {
     /// Sets up a [`Driver`](crate::host::Driver) whose outputs are this stream, which must have started
     /// from sources or as [`pushed`](Stream::pushed).
     pub fn driver(self) -> DriverBuilder<T, C> {

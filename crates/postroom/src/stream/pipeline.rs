@@ -20,7 +20,7 @@ use crate::task::{Member, OnSnapshot, Snapshots, Task, Upload};
 #[must_use = "a pipeline does nothing until it is built and run"]
 pub struct Pipeline<C = Boxed<Infallible>> {
     chain: C,
-    plan: Plan,
+    pub(crate) plan: Plan,
     settings: Settings,
     snapshot: Option<Vec<u8>>,
     on_snapshot: Option<OnSnapshot>,
@@ -39,10 +39,6 @@ impl<C: Chain<Infallible>> Pipeline<C> {
         }
     }
 
-    pub(crate) fn stage_names(&self) -> Vec<&str> {
-        self.plan.names()
-    }
-
     pub(super) fn into_parts(self) -> (C, Plan) {
         (self.chain, self.plan)
     }
@@ -56,8 +52,12 @@ impl<C: Chain<Infallible>> Pipeline<C> {
     /// Hides the chain's type, so that one of several pipelines can be chosen at run time. It costs
     /// nothing for each record.
     pub fn boxed(self) -> Pipeline<Boxed<Infallible, C::In>> {
+        self.map_chain(Boxed::new)
+    }
+
+    pub(super) fn map_chain<D>(self, change: impl FnOnce(C) -> D) -> Pipeline<D> {
         let Self { chain, plan, settings, snapshot, on_snapshot, checkpoints } = self;
-        Pipeline { chain: Boxed::new(chain), plan, settings, snapshot, on_snapshot, checkpoints }
+        Pipeline { chain: change(chain), plan, settings, snapshot, on_snapshot, checkpoints }
     }
 
     /// Sets up a [`Driver`](crate::host::Driver) for a chain that started from sources or as
@@ -177,7 +177,7 @@ impl<C: Chain<Infallible, In = Infallible>> Pipeline<C> {
                     Publisher::new(checkpoints, settings.clock.clone(), true).map_err(failed)?,
                 );
                 let restore = publisher.begin_run().map_err(failed)?;
-                let upload = Upload::new(&publisher, 0);
+                let upload = Upload::new(publisher.client().clone(), 0);
                 (Snapshots::Own(publisher, upload), restore)
             }
             (Some(_), ..) => {

@@ -11,7 +11,7 @@ use crate::chain::Chain;
 use crate::operator::Context;
 use crate::state::{KeySelector, KeyState, State};
 
-impl<T: 'static, C: Chain<T>, S: KeySelector<T>> KeyedStream<T, C, S> {
+impl<T: 'static, C: Chain<T>, S: KeySelector<T>, M> KeyedStream<T, C, S, M> {
     /// After each record, gives its key and the [aggregate](crate::aggregates) of all the key's records so far.
     /// No key is ever forgotten, and each result is made anew, which for `collect` copies the whole list.
     ///
@@ -29,7 +29,8 @@ impl<T: 'static, C: Chain<T>, S: KeySelector<T>> KeyedStream<T, C, S> {
         self,
         name: &str,
         aggregate: A,
-    ) -> Stream<(S::Key, A::Out), impl Chain<(S::Key, A::Out), In = C::In> + use<T, C, S, A>> {
+    ) -> Stream<(S::Key, A::Out), impl Chain<(S::Key, A::Out), In = C::In> + use<T, C, M, S, A>, M>
+    {
         self.process(name, Running(aggregate, PhantomData))
     }
 
@@ -56,7 +57,7 @@ impl<T: 'static, C: Chain<T>, S: KeySelector<T>> KeyedStream<T, C, S> {
         self,
         name: &str,
         on_record: F,
-    ) -> Stream<U, impl Chain<U, In = C::In> + use<T, C, S, V, U, F>>
+    ) -> Stream<U, impl Chain<U, In = C::In> + use<T, C, M, S, V, U, F>, M>
     where
         F: FnMut(T, &mut KeyState<'_, S::Key, V>, &mut Context<'_, U>) -> Result<(), BoxError>
             + 'static,
@@ -87,7 +88,7 @@ impl<T: 'static, C: Chain<T>, S: KeySelector<T>> KeyedStream<T, C, S> {
         self,
         name: &str,
         within: Duration,
-    ) -> Stream<T, impl Chain<T, In = C::In> + use<T, C, S>> {
+    ) -> Stream<T, impl Chain<T, In = C::In> + use<T, C, M, S>, M> {
         self.process(name, Deduplicate { within, types: PhantomData })
     }
 }

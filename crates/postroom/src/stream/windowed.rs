@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{KeyedStream, Stream};
+use super::{KeyedStream, Local, Mode, Stream};
 use crate::builtin::{
     Aggregate, DropLate, EmitLate, Lateness, Reduce, WindowOperator, WindowSpec, Windowed, Windows,
 };
@@ -16,21 +16,24 @@ use crate::operator::Either;
 use crate::runtime::StagePlan;
 use crate::state::KeySelector;
 
-impl<T: 'static, C: Chain<T>> Stream<T, C> {
-    /// Groups all records into windows, whose results have the key `()`. It needs them all in one task: in a
-    /// [job](crate::Job), put it in a group of one.
+impl<T: 'static, C: Chain<T>, M> Stream<T, C, M> {
+    /// Groups all records into windows, whose results have the key `()`. One thread gets them all, so in a
+    /// [job](crate::Job) that is wired by hand, put it in a group of one.
     pub fn window_all(
         self,
         windows: impl Into<Windows>,
-    ) -> WindowedStream<T, C, impl KeySelector<T, Key = ()>> {
+    ) -> WindowedStream<T, M::Chain<C>, impl KeySelector<T, Key = ()>, false, M>
+    where
+        M: Mode<T>,
+    {
         self.key_by(|_| ()).window(windows)
     }
 }
 
-impl<T: 'static, C: Chain<T>, S: KeySelector<T>> KeyedStream<T, C, S> {
+impl<T: 'static, C: Chain<T>, S: KeySelector<T>, M> KeyedStream<T, C, S, M> {
     /// Groups each key's records into [tumbling](crate::Tumbling), [sliding](crate::Sliding) or
     /// [session](crate::Session) windows.
-    pub fn window(self, windows: impl Into<Windows>) -> WindowedStream<T, C, S> {
+    pub fn window(self, windows: impl Into<Windows>) -> WindowedStream<T, C, S, false, M> {
         WindowedStream { keyed: self, windows: windows.into(), lateness: Duration::ZERO }
     }
 }
@@ -67,13 +70,15 @@ impl<T: 'static, C: Chain<T>, S: KeySelector<T>> KeyedStream<T, C, S> {
 #[must_use = "a stream does nothing until it ends in a sink and is built"]
 #[derive(derive_more::Debug)]
 #[debug("WindowedStream({:?}, {windows:?})", self.keyed.stream)]
-pub struct WindowedStream<T, C, S, const LATE: bool = false> {
-    keyed: KeyedStream<T, C, S>,
+pub struct WindowedStream<T, C, S, const LATE: bool = false, M = Local> {
+    keyed: KeyedStream<T, C, S, M>,
     windows: Windows,
     lateness: Duration,
 }
 
-impl<T: 'static, C: Chain<T>, S: KeySelector<T>, const LATE: bool> WindowedStream<T, C, S, LATE> {
+impl<T: 'static, C: Chain<T>, S: KeySelector<T>, const LATE: bool, M>
+    WindowedStream<T, C, S, LATE, M>
+{
     /// Keeps a window for this much event time after it has fired. Each record that joins it
     /// meanwhile fires it again at once, with all that it holds.
     pub fn allowed_lateness(self, lateness: Duration) -> Self {
@@ -84,7 +89,7 @@ impl<T: 'static, C: Chain<T>, S: KeySelector<T>, const LATE: bool> WindowedStrea
         self,
         name: &str,
         aggregate: A,
-    ) -> Stream<L::Out, Then<C, WindowOperator<S, A, L>>> {
+    ) -> Stream<L::Out, Then<C, WindowOperator<S, A, L>>, M> {
         let check = self.keyed.check_no_record_schema();
         let Self { keyed: KeyedStream { stream, selector, .. }, windows, lateness } = self;
         let spec = WindowSpec::new(windows, lateness);
@@ -93,9 +98,9 @@ impl<T: 'static, C: Chain<T>, S: KeySelector<T>, const LATE: bool> WindowedStrea
     }
 }
 
-impl<T: 'static, C: Chain<T>, S: KeySelector<T>> WindowedStream<T, C, S> {
+impl<T: 'static, C: Chain<T>, S: KeySelector<T>, M> WindowedStream<T, C, S, false, M> {
     /// Emits late records too, as [`Either::Right`] with their own timestamps.
-    pub fn with_late_records(self) -> WindowedStream<T, C, S, true> {
+    pub fn with_late_records(self) -> WindowedStream<T, C, S, true, M> {
         WindowedStream { keyed: self.keyed, windows: self.windows, lateness: self.lateness }
     }
 
@@ -106,7 +111,8 @@ impl<T: 'static, C: Chain<T>, S: KeySelector<T>> WindowedStream<T, C, S> {
         aggregate: A,
     ) -> Stream<
         Windowed<S::Key, A::Out>,
-        impl Chain<Windowed<S::Key, A::Out>, In = C::In> + use<T, C, S, A>,
+        impl Chain<Windowed<S::Key, A::Out>, In = C::In> + use<T, C, M, S, A>,
+        M,
     > {
         self.fold::<A, DropLate>(name, aggregate)
     }
@@ -119,7 +125,11 @@ impl<T: 'static, C: Chain<T>, S: KeySelector<T>> WindowedStream<T, C, S> {
         mut self,
         name: &str,
         combine: F,
-    ) -> Stream<Windowed<S::Key, T>, impl Chain<Windowed<S::Key, T>, In = C::In> + use<T, C, S, F>>
+    ) -> Stream<
+        Windowed<S::Key, T>,
+        impl Chain<Windowed<S::Key, T>, In = C::In> + use<T, C, M, S, F>,
+        M,
+    >
     where
         T: Clone + Serialize + DeserializeOwned,
     {
@@ -128,7 +138,7 @@ impl<T: 'static, C: Chain<T>, S: KeySelector<T>> WindowedStream<T, C, S> {
     }
 }
 
-impl<T: 'static, C: Chain<T>, S: KeySelector<T>> WindowedStream<T, C, S, true> {
+impl<T: 'static, C: Chain<T>, S: KeySelector<T>, M> WindowedStream<T, C, S, true, M> {
     /// Folds each window's records as they come. Results are on the left, and late records on the
     /// right.
     pub fn aggregate<A: Aggregate<In = T>>(
@@ -137,7 +147,8 @@ impl<T: 'static, C: Chain<T>, S: KeySelector<T>> WindowedStream<T, C, S, true> {
         aggregate: A,
     ) -> Stream<
         Either<Windowed<S::Key, A::Out>, T>,
-        impl Chain<Either<Windowed<S::Key, A::Out>, T>, In = C::In> + use<T, C, S, A>,
+        impl Chain<Either<Windowed<S::Key, A::Out>, T>, In = C::In> + use<T, C, M, S, A>,
+        M,
     > {
         self.fold::<A, EmitLate>(name, aggregate)
     }
@@ -150,7 +161,8 @@ impl<T: 'static, C: Chain<T>, S: KeySelector<T>> WindowedStream<T, C, S, true> {
         combine: F,
     ) -> Stream<
         Either<Windowed<S::Key, T>, T>,
-        impl Chain<Either<Windowed<S::Key, T>, T>, In = C::In> + use<T, C, S, F>,
+        impl Chain<Either<Windowed<S::Key, T>, T>, In = C::In> + use<T, C, M, S, F>,
+        M,
     >
     where
         T: Clone + Serialize + DeserializeOwned,

@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use super::TaskExecutor;
+use crate::checkpoint::StoreClient;
 use crate::checkpoint::format::Manifest;
-use crate::checkpoint::{Publisher, StoreClient};
 
 /// Data goes to the store's thread in pieces of at least this size.
 const PIECE: usize = 256 << 10;
@@ -22,8 +22,8 @@ pub(crate) struct Upload {
 }
 
 impl Upload {
-    pub(crate) fn new(publisher: &Publisher, part: usize) -> Self {
-        Self { client: publisher.client().clone(), part: part as u64, queued_bytes: Arc::default() }
+    pub(crate) fn new(client: StoreClient, part: usize) -> Self {
+        Self { client, part: part as u64, queued_bytes: Arc::default() }
     }
 
     pub(super) fn has_base(&self) -> Arc<AtomicBool> {

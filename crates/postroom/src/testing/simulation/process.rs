@@ -94,7 +94,14 @@ impl Process {
     fn step_task(&mut self, index: usize, budget: u32) {
         self.threads[index] = match std::mem::replace(&mut self.threads[index], Thread::Ended) {
             Thread::Unbuilt(launch) => {
-                launch().map_or(Thread::Ended, |it| Thread::Running(it, Woken::already()))
+                // Those of one thread can take their turns in any order too.
+                let mut tasks = launch
+                    .build_tasks()
+                    .into_iter()
+                    .map(|it| Thread::Running(it, Woken::already()));
+                let first = tasks.next().unwrap_or(Thread::Ended);
+                self.threads.extend(tasks);
+                first
             }
             Thread::Running(mut task, woken) => {
                 woken.take();
