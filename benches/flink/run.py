@@ -53,6 +53,8 @@ WORKLOADS = {
     "timer-lateness": Workload(2_000, 1, 1, 2_000, "3a2887000d637691"),
     "startup": Workload(1, 10_000, 1, 1, "e34a799b477af587"),
 }
+# Their events come from the benchmark, which also checks their answers.
+NEXMARK = [f"nexmark-q{number}" for number in (3, 4, 5, 7, 8, 11)]
 COLLECTORS = {
     "parallel": ["-XX:+UseParallelGC"],
     "g1": ["-XX:+UseG1GC", "-XX:MaxGCPauseMillis=10"],
@@ -74,6 +76,7 @@ class Options:
     gc: str
     gap_gc: str
     interval: int
+    events: Path | None
     jvm: list[str]
 
 
@@ -160,6 +163,7 @@ def jvm(options: Options, workload: str, flags: list[str]) -> JvmRun:
         "keyGroups": options.key_groups,
         "runs": options.runs,
         "interval": options.interval,
+        "events": options.events and options.events.resolve(),
     }
     with tempfile.TemporaryDirectory(dir=CACHE) as tmp, Path(tmp, "log").open("w+") as log:
         command = ["java", "-XX:-UsePerfData", *flags, *options.jvm, f"-Djava.io.tmpdir={tmp}"]
@@ -235,7 +239,8 @@ def parse_options() -> Options:
     """Reads the command line."""
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     option = parser.add_argument
-    option("workload", choices=WORKLOADS)
+    option("workload", choices=[*WORKLOADS, *NEXMARK])
+    option("--events", type=Path, metavar="FILE", help="for Nexmark: the events (see README.md)")
     option("--n", type=at_least(1), help="events, mails or timers (default: see README.md)")
     option("--keys", type=at_least(1), help="KEYS (default: see README.md)")
     option("--runs", type=at_least(1), default=1, help="runs to take the median of (default: 1)")
@@ -264,7 +269,9 @@ def parse_options() -> Options:
     args = parser.parse_args()
     if args.workload == "timer-lateness" and args.runs > 1:
         parser.error("timer-lateness is one run; take more samples with --n")
-    default = WORKLOADS[args.workload]
+    if args.workload in NEXMARK and not (args.events and args.n):
+        parser.error("a Nexmark query needs --events and --n")
+    default = WORKLOADS.get(args.workload, Workload(args.n, 1, 1, 0, ""))
     args.n = args.n or default.n
     args.keys = args.keys or default.keys
     args.key_groups = args.key_groups or default.key_groups
@@ -287,8 +294,8 @@ def main() -> None:
     else:
         figures = {"gc": options.gc, **tuned(options, options.workload, options.gc)}
 
-    default, ok = WORKLOADS[options.workload], None
-    if (options.n, options.keys) == (default.n, default.keys):
+    default, ok = WORKLOADS.get(options.workload), None
+    if default and (options.n, options.keys) == (default.n, default.keys):
         ok = (figures["outputs"], figures["checksum"]) == (default.outputs, default.checksum)
     line = {
         "engine": f"flink-{VERSION}",

@@ -43,7 +43,7 @@ impl Job {
         let build = Arc::new(move |Wiring { seat, mesh, .. }: &mut Wiring| {
             let worker = Worker::new(seat.share, Arc::clone(mesh));
             let last = build(&worker)?.boxed();
-            Ok(seat_pieces(worker.finish(last)?, seat.share))
+            Ok(seat_pieces(worker.finish(last)?, seat))
         });
         let mut job = Self::new(name);
         job.graph.groups.push(Group { name: name.to_owned(), count: threads, build });
@@ -53,8 +53,11 @@ impl Job {
 }
 
 /// Makes each piece a group, named after its first operator with a name, and keeps those that `thread` has a task of.
-fn seat_pieces(pieces: Vec<Pipeline>, thread: Share) -> Vec<(Seat, Pipeline)> {
-    let (mut seated, mut first) = (Vec::new(), 0);
+fn seat_pieces(pieces: Vec<Pipeline>, thread: &Seat) -> Vec<(Seat, Pipeline)> {
+    if thread.share.is_whole() && pieces.len() == 1 {
+        return pieces.into_iter().map(|only| (thread.clone(), only)).collect();
+    }
+    let (mut seated, mut first, thread) = (Vec::new(), 0, thread.share);
     for (group, pipeline) in pieces.into_iter().enumerate() {
         let (stages, piece) = (&pipeline.plan.stages, pipeline.plan.piece);
         let name = &stages.iter().find(|it| it.stateful).unwrap_or(&stages[0]).name;
