@@ -11,6 +11,7 @@
 //! | Say what time it is in a stream | [`EventTime`] |
 //! | Group records into windows | [`WindowedStream`] |
 //! | Count, sum or rank them | [`aggregates`] |
+//! | Join two streams, find a pattern, or sort by time | [`KeyedStream`], [`joins`] |
 //! | Push records from other threads, and ask about them | [`input`], [`Handle`], [`KeyedAddress`] |
 //! | Read and write files | The crate `postroom-io` |
 //! | Run it | [`Task`], [`spawn`], or [`host`] inside an engine of your own |
@@ -96,8 +97,8 @@ pub use task::{Handle, Report, Task, spawn};
 // The reference lists these by topic, but a program imports them all from the root.
 #[doc(no_inline)]
 pub use self::{
-    calls::*, checkpoints::*, connectors::*, errors::*, jobs::*, operators::*, schemas::*,
-    streams::*, time::*,
+    calls::*, checkpoints::*, connectors::*, errors::*, jobs::*, joins::*, operators::*,
+    schemas::*, streams::*, time::*,
 };
 
 /// Calls from an operator to other services, and from other threads to an operator.
@@ -143,6 +144,11 @@ pub mod jobs {
     pub use crate::exchange::{Exchange, Output, Route};
     pub use crate::job::{JobHandle, JobKeyedAddress, Restarts, Wiring};
     pub use crate::stream::Worker;
+}
+
+/// What joins take. The joins themselves are methods of a [`KeyedStream`].
+pub mod joins {
+    pub use crate::builtin::{CoGroup, Updates};
 }
 
 /// For operators that a [`KeyedOperator`] cannot express.

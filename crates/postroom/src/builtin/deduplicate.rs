@@ -38,7 +38,7 @@ impl<K: Key, T: 'static> KeyedOperator for Deduplicate<K, T> {
         state: &mut KeyState<'_, K, VecDeque<Timestamp>>,
         cx: &mut Context<'_, T>,
     ) -> Result<(), BoxError> {
-        let time = cx.timestamp().ok_or(UsageError::NoTimestampForDuplicates)?;
+        let time = cx.timestamp().ok_or(UsageError::NoTimestamp)?;
         let place =
             state.get().map_or(0, |passed| passed.partition_point(|it| *it < time - self.within));
         if state

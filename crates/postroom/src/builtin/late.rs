@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use postroom_mailbox::{BoxError, Timestamp};
 
-use crate::operator::{Either, TaskContext};
+use crate::operator::{Context, Either, TaskContext};
 
 #[derive(Debug, thiserror::Error)]
 enum Late {
@@ -18,6 +18,12 @@ enum Late {
          timer can, or take late records with `with_late_records`"
     )]
     AfterEnd(Timestamp),
+}
+
+/// Whether `watermark` has said that no record of this time will come. The initial one says nothing.
+#[inline]
+pub(super) fn is_late(time: Timestamp, watermark: Timestamp) -> bool {
+    time <= watermark && watermark > Timestamp::MIN
 }
 
 /// Fails for a late record that nobody has said may be left out.
@@ -46,6 +52,22 @@ pub(crate) trait Lateness<R, T>: 'static {
 
     fn result(result: R) -> Self::Out;
     fn late(record: T) -> Option<Self::Out>;
+
+    /// Counts a late record and emits or drops it, or else fails.
+    #[inline(always)]
+    fn refuse(
+        record: T,
+        time: Timestamp,
+        watermark: Timestamp,
+        cx: &mut Context<'_, Self::Out>,
+    ) -> Result<(), BoxError> {
+        if Self::DROPS {
+            check_may_drop(time, watermark, &cx.at(None))?;
+        }
+        cx.count_late_record();
+        Self::late(record).into_iter().for_each(|late| cx.emit(late));
+        Ok(())
+    }
 }
 
 pub(crate) struct DropLate;

@@ -44,10 +44,8 @@ usage_errors! {
         `KeyedTable::fire_timers` from `poll_ready`",
     NoTimestampForWindow = "a record has no timestamp, so it belongs to no window; give its source \
         `EventTime::of`",
-    NoTimestampForJoin = "a record has no timestamp, so it can join no other; give its source \
+    NoTimestamp = "a record has no timestamp, but this step goes by event time; give its source \
         `EventTime::of`",
-    NoTimestampForDuplicates = "a record has no timestamp, so it is not known which others it is close \
-        to; give its source `EventTime::of`",
     LateForDuplicates = "a record came so late that it may repeat one which has been forgotten; \
         deduplicate within a longer time, or give its `EventTime` a `disorder`",
     BarrierWithOwnCheckpoints = "it takes its own checkpoints, but was given a barrier or notice; use \

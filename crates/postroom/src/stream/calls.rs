@@ -10,7 +10,7 @@ use crate::chain::Chain;
 use crate::operator::Either;
 use crate::runtime::StagePlan;
 
-impl<T: Serialize + DeserializeOwned + 'static, C: Chain<T>, M> Stream<T, C, M> {
+impl<T: 'static, C: Chain<T>, M> Stream<T, C, M> {
     /// Turns each record into the result of a future, with the same timestamp, and goes on with
     /// other records meanwhile. A call that fails for good fails the task.
     ///
@@ -46,6 +46,7 @@ impl<T: Serialize + DeserializeOwned + 'static, C: Chain<T>, M> Stream<T, C, M> 
         call: Call,
     ) -> Stream<U, impl Chain<U, In = C::In> + use<T, C, M, Call, F, U, E>, M>
     where
+        T: Serialize + DeserializeOwned,
         Call: FnMut(&T) -> F + 'static,
         F: Future<Output = Result<U, E>> + 'static,
         U: 'static,
@@ -69,6 +70,7 @@ impl<T: Serialize + DeserializeOwned + 'static, C: Chain<T>, M> Stream<T, C, M> 
         M,
     >
     where
+        T: Serialize + DeserializeOwned,
         Call: FnMut(&T) -> F + 'static,
         F: Future<Output = Result<U, E>> + 'static,
         U: 'static,

@@ -28,5 +28,12 @@ needs_a_key! {
     aggregate(A, B);
     deduplicate(A, B);
     process_with(A, B);
+    sort_by_time(A);
     interval_join(A, B, D);
+    left_interval_join(A, B, D);
+    right_interval_join(A, B, D);
+    full_interval_join(A, B, D);
+    window_join(A, B, D);
+    table_join(A, B, D);
+    followed_by(A, B, D);
 }

@@ -2,6 +2,7 @@
 
 mod branches;
 mod calls;
+mod in_order;
 mod join;
 mod keyed;
 mod mistakes;
@@ -9,6 +10,7 @@ mod mode;
 mod parallel;
 mod pipeline;
 mod steps;
+mod window_join;
 mod windowed;
 
 use std::convert::Infallible;

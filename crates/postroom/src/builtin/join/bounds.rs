@@ -5,6 +5,7 @@ use std::ops::{Bound, RangeBounds, RangeInclusive};
 use postroom_mailbox::{BoxError, Timestamp};
 
 use crate::builtin::Offset;
+use crate::builtin::by_time::Side;
 use crate::checkpoint::format::StateKind;
 use crate::state::{Namespace, RestoreContext, SnapshotContext, StateError};
 
@@ -13,12 +14,6 @@ const BOUNDS: &str = "postroom.join-bounds";
 /// The buckets that the span is cut into. More make a probe look up more entries, and fewer make
 /// each entry larger. Stored state depends on it.
 pub(super) const BUCKETS: i64 = 4;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Side {
-    Left,
-    Right,
-}
 
 /// A bucket's last millisecond.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -3,6 +3,7 @@
 mod bounds;
 mod bucket;
 mod operator;
+mod outer;
 
 pub(crate) use bounds::Bounds;
 pub(crate) use operator::IntervalJoin;

@@ -90,6 +90,16 @@ impl<K: Key + Ord, V: 'static> Tree<K, V> {
         small.iter().chain(large.into_iter().flatten()).map(|it| (&it.key, &it.value))
     }
 
+    /// The first element in `range`. It is quicker than to start an iterator.
+    #[inline]
+    pub(crate) fn first_in(&self, range: impl RangeBounds<K>) -> Option<(&K, &V)> {
+        let first = match &self.body {
+            Body::Small(elements) => elements[within(elements, &range)].first(),
+            Body::Large(paged) => paged.range(range).next(),
+        };
+        first.map(|it| (&it.key, &it.value))
+    }
+
     /// Visits the elements in `range` until `visit` breaks. It is quicker to start than an iterator.
     #[inline(always)]
     pub(crate) fn try_range<B>(
@@ -134,7 +144,7 @@ impl<K: Key + Ord, V: 'static> Tree<K, V> {
         None
     }
 
-    pub(super) fn remove<Q: Ord + ?Sized>(&mut self, key: &Q) -> Option<(K, V)>
+    pub(crate) fn remove<Q: Ord + ?Sized>(&mut self, key: &Q) -> Option<(K, V)>
     where
         K: Borrow<Q>,
     {

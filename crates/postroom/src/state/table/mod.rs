@@ -190,6 +190,17 @@ impl<K: Key, N: Namespace, V: 'static> Table<K, N, V> {
         self.visit(slot, |state| visit(timer, namespace, state))
     }
 
+    /// Like [`fire`](Self::fire) for the entry of a timer that is due, but the timer stays set.
+    #[inline]
+    pub(crate) fn change<R>(
+        &mut self,
+        slot: Slot,
+        visit: impl FnOnce(&mut KeyState<'_, K, V>) -> R,
+    ) -> R {
+        self.save_before_change(slot);
+        self.visit(slot, visit)
+    }
+
     #[inline(always)]
     fn save_before_change(&mut self, slot: Slot) {
         if let Some(capture) = &mut self.capture {
