@@ -71,5 +71,6 @@ pub fn assert_says(error: &impl std::fmt::Display, text: &str) {
 #[doc = include_str!("../../docs/embedding.md")]
 #[doc = include_str!("../../docs/extending.md")]
 #[doc = include_str!("../../docs/windows.md")]
+#[doc = include_str!("../../docs/joins.md")]
 #[doc = include_str!("../../docs/jobs.md")]
 struct Docs;

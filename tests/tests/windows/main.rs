@@ -1,10 +1,8 @@
-//! Windows and the interval join. The conformance scenarios compare both with Flink.
+//! Windows. The conformance scenarios compare them with Flink.
 
 mod aggregates;
 mod duplicates;
 mod ending;
-mod join;
-mod join_model;
 mod late;
 mod long;
 mod play;

@@ -49,20 +49,24 @@ pub(super) fn release_due<K: Key, N: Namespace, R: Release, Out>(
         let Some(kept) = state.get_mut() else { return Poll::Ready(None) };
         // The timer was given room for one. To ask again could starve it while mail keeps coming.
         let mut is_first = true;
-        while let Some((time, place)) = rule.next(kept) {
-            if time > now {
-                return Poll::Ready(Some(time));
-            } else if !std::mem::take(&mut is_first) && !cx.has_room() {
+        let next = loop {
+            let place = match rule.next(kept) {
+                Some((time, place)) if time <= now => place,
+                next => break next.map(|(time, _)| time),
+            };
+            if !std::mem::take(&mut is_first) && !cx.has_room() {
                 return Poll::Pending;
             }
             if let Some(result) = rule.release(kept.take(place), place, kept) {
                 cx.emit_at(wrap(result), now);
             }
+        };
+        match kept.0.len() {
+            0 => drop(state.clear()),
+            // A table's row outlives the burst of records that waited for it.
+            _ => kept.0.trim(),
         }
-        if kept.0.len() == 0 {
-            state.clear();
-        }
-        Poll::Ready(None)
+        Poll::Ready(next)
     }));
     table
         .fire(due, |_, _, state| next.into_iter().for_each(|it| state.set_timer(Timer::event(it))));

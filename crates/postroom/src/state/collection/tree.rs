@@ -168,6 +168,15 @@ impl<K: Key + Ord, V: 'static> Tree<K, V> {
         }
     }
 
+    /// Gives back the memory of a small one that has been much larger. A large one does so by itself.
+    pub(crate) fn trim(&mut self) {
+        if let Body::Small(elements) = &mut self.body
+            && elements.capacity() > 8 * elements.len()
+        {
+            elements.shrink_to(4 * elements.len());
+        }
+    }
+
     fn shrink(&mut self) {
         if let Body::Large(paged) = &mut self.body
             && paged.len <= SMALL_AGAIN
