@@ -25,6 +25,7 @@ mod lateness;
 mod memory;
 #[cfg(test)]
 mod model;
+mod nexmark;
 mod operators;
 mod scale;
 mod shapes;

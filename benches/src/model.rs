@@ -155,6 +155,10 @@ pub(crate) fn model(workload: Workload, n: u64) -> Checksum {
             accounts(events_without_watermarks(workload, n), emit);
         }
         Workload::FewChanges => accounts(one_key_in_a_hundred(n), emit),
+        Workload::NexmarkQ3 | Workload::NexmarkQ4 | Workload::NexmarkQ5 | Workload::NexmarkQ7 | Workload::NexmarkQ8 | Workload::NexmarkQ11 => {
+            let rows = crate::nexmark::model::rows(workload.nexmark_query().unwrap(), n);
+            rows.for_each(|Row { key, time, value }| emit(key, time, value));
+        }
         Workload::Mailbox => emit(0, 0, n),
         Workload::TimerLateness => (0..n).for_each(|timer| emit(timer, 0, 0)),
     }

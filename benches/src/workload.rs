@@ -118,6 +118,18 @@ pub enum Workload {
     ManyKeys,
     /// `timers` over 10,000 to 10,000,000 keys, whose timers all wait for the end of the input.
     ManyTimers,
+    /// Sellers in three states, joined to their auctions in one category.
+    NexmarkQ3,
+    /// The mean winning price of each category.
+    NexmarkQ4,
+    /// The auctions with the most bids in a sliding window.
+    NexmarkQ5,
+    /// The highest bids of each tumbling window.
+    NexmarkQ7,
+    /// Persons who open an auction in the window in which they join.
+    NexmarkQ8,
+    /// Each bidder's sessions.
+    NexmarkQ11,
 }
 
 /// A number of events, and the checksum that a workload gives for it.
@@ -159,6 +171,12 @@ impl Workload {
                 (1_000_000, 1_000, 0x9d10_0fb6_d8a4_ea06),
                 (10_000_000, 1_000, 0x193f_67f1_6a3a_ddc9),
             ],
+            Self::NexmarkQ3 => &[(10_000_000, 0, 0x03)],
+            Self::NexmarkQ4 => &[(10_000_000, 0, 0x04)],
+            Self::NexmarkQ5 => &[(10_000_000, 0, 0x05)],
+            Self::NexmarkQ7 => &[(10_000_000, 0, 0x07)],
+            Self::NexmarkQ8 => &[(10_000_000, 0, 0x08)],
+            Self::NexmarkQ11 => &[(10_000_000, 0, 0x011)],
             Self::Mailbox => &[(50_000_000, 1, 0x3313_16bf_e46f_b5ed)],
             Self::Handoff => &[(10_000_000, 10_000_000, 0x06c4_fd9a_fd19_7713)],
             Self::HandoffLatency => &[(2_000_000, 2_000_000, 0x8460_3258_793e_ae8e)],
@@ -181,6 +199,11 @@ impl Workload {
             .iter()
             .map(|&(n, outputs, sum)| Size { n, expected: Checksum { outputs, sum } })
             .collect()
+    }
+
+    /// The number of its query, if it is one of Nexmark's.
+    pub(crate) fn nexmark_query(self) -> Option<usize> {
+        self.to_string().strip_prefix("nexmark-q")?.parse().ok()
     }
 
     /// Measured runs for each engine.

@@ -4,14 +4,17 @@
 //! JVM, because a fresh JVM for each would throw away what the JIT has compiled.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::Value;
+use tempfile::NamedTempFile;
 
 use super::{Engine, Runner};
 use crate::checksum::Checksum;
+use crate::nexmark;
 use crate::run::Run;
 use crate::workload::Workload;
 
@@ -49,8 +52,13 @@ struct Report {
 }
 
 fn launch(workload: Workload, n: u64, runs: usize) -> Result<Run> {
-    let output = Command::new("python3")
-        .arg(LAUNCHER)
+    let (mut command, events) = (Command::new("python3"), NamedTempFile::new()?);
+    command.arg(LAUNCHER);
+    if workload.nexmark_query().is_some() {
+        fs::write(&events, &*nexmark::encoded(n))?;
+        command.arg("--events").arg(events.path());
+    }
+    let output = command
         .args([workload.to_string(), format!("--n={n}"), format!("--runs={runs}")])
         .stderr(Stdio::inherit())
         .output()

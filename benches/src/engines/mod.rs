@@ -87,6 +87,7 @@ mod tests {
                 Workload::Sessions | Workload::IntervalJoin => effort(40_500, 300_500),
                 // The larger laps the timer wheel. All end between two watermarks.
                 Workload::Timers | Workload::Checkpoint => effort(10_500, 300_500),
+                _ if workload.nexmark_query().is_some() => 10_500,
                 _ => effort(10_500, 30_500),
             };
             engines_match_the_model(workload, n);

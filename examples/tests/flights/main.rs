@@ -2,6 +2,7 @@
 //! `flights_cluster` and `weather_join` too, which read the same flights, and the hosts `payments`
 //! and `embed`.
 
+mod cargo;
 mod cluster;
 mod embed;
 #[cfg(unix)]

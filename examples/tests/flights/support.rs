@@ -7,40 +7,14 @@ use std::process::{Command, Output};
 use std::sync::LazyLock;
 
 use flate2::read::GzDecoder;
-use serde_json::Value;
+
+pub(crate) use crate::cargo::build;
 
 pub(crate) const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
 pub(crate) const HEADER: &str = "window_start,origin,flights,total_delay_min\n";
 pub(crate) const SESSIONS_HEADER: &str = "start,end,carrier,flights\n";
 
 static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| build("flights"));
-
-/// Cargo neither builds examples for a single test nor tells tests where they are.
-pub(crate) fn build(example: &str) -> PathBuf {
-    let mut cargo = Command::new(env!("CARGO"));
-    // Cargo has set these for the test. `ring` watches them, and would be built again each time.
-    for (name, _) in std::env::vars_os() {
-        let is_of_test =
-            |it: &str| it.starts_with("CARGO_PKG_") || it.starts_with("CARGO_MANIFEST_");
-        if name.to_str().is_some_and(is_of_test) {
-            cargo.env_remove(name);
-        }
-    }
-    // With `--workspace` the features match those of a full test run, whose build is then reused.
-    let build = cargo
-        .args(["build", "--workspace", "--example", example, "--message-format=json"])
-        .args((!cfg!(debug_assertions)).then_some("--release"))
-        .arg("--target-dir")
-        .arg(Path::new(SCRATCH).parent().unwrap())
-        .output()
-        .unwrap();
-    assert!(build.status.success(), "{}", text(&build.stderr));
-    text(&build.stdout)
-        .lines()
-        .map(|line| serde_json::from_str::<Value>(line).unwrap())
-        .find_map(|message| message["executable"].as_str().map(PathBuf::from))
-        .expect("cargo names the executable")
-}
 
 /// The program, started away from the repository's root.
 pub(crate) fn flights() -> Command {

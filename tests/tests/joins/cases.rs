@@ -131,3 +131,24 @@ fn a_co_group_merges_sessions_and_lists_a_side_that_has_no_partner() {
     let groups = harness.finish().unwrap().take_records();
     assert_eq!(groups, [(vec![(0, 1), (0, 2)], vec![(0, 3)]), (vec![], vec![(0, 4)])]);
 }
+
+#[test]
+fn a_late_update_applies_from_then_on_unless_it_may_undo_a_delete() {
+    use Either::{Left, Right};
+    // The price 0 deletes the row.
+    let prices = |input: Vec<(Either<(), u32>, i64)>| {
+        let (tell, prices) = std::sync::mpsc::channel();
+        let time = EventTime::of(|it: &(_, i64)| at(it.1)).disorder(ms(0));
+        let sides = Stream::from_source(IterSource::new(input), time).map(|it| it.0).key_by(|_| ());
+        let updates = postroom::Updates::upserts().or_deletes(|price| *price == 0);
+        let priced = sides.table_join("priced", updates, |(), price| price.copied());
+        let report = priced.for_each("out", move |it| Ok(tell.send(it)?)).build()?.run()?;
+        Ok::<_, postroom::TaskError>((Vec::from_iter(prices), report.late_records()))
+    };
+    let (first, then) = ([(Right(5), 10), (Left(()), 20), (Left(()), 30)], (Left(()), 40));
+    for (late, price) in [((Right(6), 15), Some(6)), ((Right(4), 5), Some(5)), ((Right(0), 15), None)] {
+        assert_eq!(prices([&first[..], &[late, then]].concat()).unwrap(), (vec![Some(5), price, price], 1));
+    }
+    let undone = [&first[..], &[(Right(0), 16), (Right(6), 15), then]].concat();
+    assert_says(&prices(undone).unwrap_err(), "may have been deleted since");
+}

@@ -25,7 +25,7 @@ use crate::operators::{
 use crate::run::Run;
 use crate::shapes::{EvenWithOdd, FiveOperators, SessionSum, SkewedSum};
 use crate::workload::{KEYED_SUM_KEYS, TIMERS_KEYS, WINDOW_KEYS, Workload};
-use crate::{child, fan_in, handoff, memory, scale};
+use crate::{child, fan_in, handoff, memory, nexmark, scale};
 
 pub(super) const ENGINE: Engine = Engine { name: "postroom", by_default: true, runner };
 pub(super) const BOXED: Engine = Engine { name: "boxed", by_default: true, runner: boxed };
@@ -47,6 +47,12 @@ fn runner(workload: Workload) -> Option<Runner> {
         Workload::FanIn => fan_in::run::<input::Spawned>,
         Workload::Exchange => exchange::run,
         Workload::Mailbox => actor,
+        Workload::NexmarkQ3 => |n| nexmark::run(n, nexmark::Q3),
+        Workload::NexmarkQ4 => |n| nexmark::run(n, nexmark::Q4),
+        Workload::NexmarkQ5 => |n| nexmark::run(n, nexmark::Q5),
+        Workload::NexmarkQ7 => |n| nexmark::run(n, nexmark::Q7),
+        Workload::NexmarkQ8 => |n| nexmark::run(n, nexmark::Q8),
+        Workload::NexmarkQ11 => |n| nexmark::run(n, nexmark::Q11),
         Workload::Handoff | Workload::HandoffLatency => {
             return handoff::runner::<input::Spawned>(workload);
         }

@@ -36,7 +36,7 @@ pub(crate) use late::{DropLate, EmitLate, Lateness, check_may_drop};
 pub use offset::Offset;
 pub(crate) use release::Release;
 pub(crate) use running::Running;
-pub(crate) use simple::{Filter, ForEach, Inspect, Map, Tee};
+pub(crate) use simple::{Filter, FilterMap, ForEach, Inspect, Map, Tee};
 pub use sink::IntoSink;
 pub use two_phase::{Commit, Prepare, TwoPhaseSink};
 pub use window::{Aggregate, Session, Sliding, Tumbling, Window, Windowed, Windows};

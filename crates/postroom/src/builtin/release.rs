@@ -21,6 +21,14 @@ pub(crate) trait Release {
     /// The step, as a snapshot names it.
     const KIND: &'static str;
 
+    /// Whether a late record that nobody takes is kept all the same, since later results depend on it.
+    ///
+    /// # Errors
+    /// If they would be wrong either way.
+    fn keeps_late(&self, _: &Record<Self>, _: Option<&ByTime<Self::Sides>>, _watermark: Timestamp) -> Result<bool, BoxError> {
+        Ok(false)
+    }
+
     /// When the next record is due if no other comes, and its place.
     fn next(&self, kept: &ByTime<Self::Sides>) -> Option<(Timestamp, Place)>;
 

@@ -38,6 +38,21 @@ impl<T: 'static, F: FnMut(&T) -> bool + 'static> Operator for Filter<T, F> {
     }
 }
 
+pub(crate) struct FilterMap<T, F>(pub(crate) F, pub(crate) PhantomData<fn(T)>);
+
+impl<T: 'static, U: 'static, F: FnMut(T) -> Option<U> + 'static> Operator for FilterMap<T, F> {
+    type In = T;
+    type Out = U;
+
+    #[inline(always)]
+    fn on_record(&mut self, record: T, cx: &mut Context<'_, U>) -> Result<(), BoxError> {
+        if let Some(converted) = self.0(record) {
+            cx.emit(converted);
+        }
+        Ok(())
+    }
+}
+
 pub(crate) struct Inspect<T, F>(pub(crate) F, pub(crate) PhantomData<fn(T)>);
 
 impl<T: 'static, F: FnMut(&T) + 'static> Operator for Inspect<T, F> {

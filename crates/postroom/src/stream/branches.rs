@@ -95,6 +95,7 @@ impl<T: Clone + 'static, C: Chain<T>, M> Stream<T, C, M> {
     ///     .run()?;
     /// # Ok::<(), postroom::TaskError>(())
     /// ```
+    #[allow(clippy::type_complexity)]
     pub fn branch<Side: Chain<Infallible, In = T>>(
         self,
         side: impl FnOnce(Stream<T, M::Chain<Pushed<T>>, M>) -> Pipeline<Side>,

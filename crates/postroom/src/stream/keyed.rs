@@ -60,7 +60,7 @@ impl<T: 'static, C: Chain<T>, M> Stream<T, C, M> {
 
 impl<T: 'static, C: Chain<T>, S: KeySelector<T>, M> KeyedStream<T, C, S, M> {
     /// Gives a version and migrations to the records that the next operator keeps, which must be a
-    /// window's [`reduce`](crate::WindowedStream::reduce) or a join.
+    /// window's [`reduce`](crate::WindowedStream::reduce), a join, a pattern or a sort.
     ///
     /// A join's records are [`Either`]s, so one version stands for both sides. It takes no codec.
     ///
@@ -92,7 +92,7 @@ impl<T: 'static, C: Chain<T>, S: KeySelector<T>, M> KeyedStream<T, C, S, M> {
         match self.records {
             None => Ok(()),
             Some(_) => {
-                Err("only `reduce` and joins take a `record_schema`; override the `schema` of \
+                Err("only `reduce`, joins, patterns and sorts take a `record_schema`; override the `schema` of \
                  this operator or aggregate instead")
             }
         }

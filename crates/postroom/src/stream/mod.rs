@@ -23,7 +23,7 @@ pub use pipeline::Pipeline;
 use postroom_mailbox::BoxError;
 pub use windowed::WindowedStream;
 
-use crate::builtin::{Filter, FlatMap, ForEach, Inspect, IntoSink, Map};
+use crate::builtin::{Filter, FilterMap, FlatMap, ForEach, Inspect, IntoSink, Map};
 use crate::chain::{Applied, Boxed, Chain, Pushed, SendBoxed, Terminal, Then, inlet};
 use crate::driver::DriverBuilder;
 use crate::event_time::{EventTime, TimeOf};
@@ -42,7 +42,7 @@ use crate::source::{Head, Source, SourceReader};
 /// | To | Call |
 /// |---|---|
 /// | Start | [`from_source`](Self::from_source), [`from_inputs`](Self::from_inputs), [`pushed`](Self::pushed) |
-/// | Change each record | [`map`](Self::map), [`filter`](Self::filter), [`flat_map`](Self::flat_map), [`map_async`](Self::map_async), [`process`](Self::process) |
+/// | Change each record | [`map`](Self::map), [`filter`](Self::filter), [`filter_map`](Self::filter_map), [`flat_map`](Self::flat_map), [`map_async`](Self::map_async), [`process`](Self::process) |
 /// | Keep state for each key, window or join | [`key_by`](Self::key_by), [`key_by_ref`](Self::key_by_ref), then see [`KeyedStream`] |
 /// | Merge or split | [`union`](Self::union), [`connect`](Self::connect), [`branch`](Self::branch), [`divert`](Self::divert) |
 /// | End | [`sink`](Self::sink), [`for_each`](Self::for_each), [`send_to`](Self::send_to), then see [`Pipeline`] |
@@ -169,6 +169,14 @@ impl<T: 'static, C: Chain<T>, M> Stream<T, C, M> {
         keep: impl FnMut(&T) -> bool + 'static,
     ) -> Stream<T, impl Chain<T, In = C::In>, M> {
         self.stateless("filter", Filter(keep, PhantomData))
+    }
+
+    /// Turns each record into another with the same timestamp, or drops it.
+    pub fn filter_map<U: 'static>(
+        self,
+        convert: impl FnMut(T) -> Option<U> + 'static,
+    ) -> Stream<U, impl Chain<U, In = C::In>, M> {
+        self.stateless("filter_map", FilterMap(convert, PhantomData))
     }
 
     /// Turns each record into any number, with its timestamp. The iterator is read only as there

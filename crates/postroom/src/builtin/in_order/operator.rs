@@ -3,11 +3,11 @@
 use std::marker::PhantomData;
 use std::task::Poll;
 
-use postroom_mailbox::BoxError;
+use postroom_mailbox::{BoxError, Timestamp};
 
 use crate::builtin::by_time::ByTime;
 use crate::builtin::kind::{check_kind, save_kind};
-use crate::builtin::late::{Lateness, is_late};
+use crate::builtin::late::{Lateness, check_may_drop, is_late};
 use crate::builtin::release::{Record, Release, release_due};
 use crate::checkpoint::Barrier;
 use crate::keyed::KeyedBackend;
@@ -26,6 +26,31 @@ impl<R: Release, S: KeySelector<Record<R>>, Late: Lateness<R::Out, Record<R>>> I
     pub(crate) fn new(rule: R, selector: S, records: &Schema<Record<R>>) -> Self {
         let backend = KeyedBackend::new(map_schema(records));
         Self { rule, selector, backend, lateness: PhantomData }
+    }
+
+    #[inline]
+    fn keep(&mut self, record: Record<R>, time: Timestamp, guess: Option<Slot>) {
+        let slot = self.backend.table.slot_for(guess, &record, &self.selector, ());
+        self.backend.table.visit(slot, |state| {
+            state.or_insert_with(ByTime::new).insert(record, time);
+            // A record makes nothing due before its own time.
+            state.keep_earlier_timer(Timer::event(time));
+        });
+    }
+
+    #[cold]
+    fn on_late_record(&mut self, record: Record<R>, time: Timestamp, watermark: Timestamp, cx: &mut Context<'_, Late::Out>) -> Result<(), BoxError> {
+        if Late::DROPS {
+            check_may_drop(time, watermark, cx)?;
+            let kept = self.backend.table.fetch::<_, S>(&self.selector.key(&record), ());
+            if self.rule.keeps_late(&record, kept, watermark)? {
+                cx.count_late_record();
+                self.keep(record, time, None);
+                self.backend.look_for_due();
+                return Ok(());
+            }
+        }
+        Late::refuse(record, time, watermark, cx)
     }
 
     #[inline(never)]
@@ -64,14 +89,9 @@ where
             (&mut self.backend.table, cx.timestamp().ok_or(UsageError::NoTimestamp)?);
         let watermark = table.watermark_of(&record, &self.selector, cx.watermark());
         if is_late(time, watermark) {
-            return Late::refuse(record, time, watermark, cx);
+            return self.on_late_record(record, time, watermark, cx);
         }
-        let slot = table.slot_for(guess, &record, &self.selector, ());
-        table.visit(slot, |state| {
-            state.or_insert_with(ByTime::new).insert(record, time);
-            // A record makes nothing due before its own time.
-            state.keep_earlier_timer(Timer::event(time));
-        });
+        self.keep(record, time, guess);
         Ok(())
     }
 

@@ -5,12 +5,15 @@
 use std::marker::PhantomData;
 use std::time::Duration;
 
-use postroom_mailbox::Timestamp;
+use postroom_mailbox::{BoxError, Timestamp};
 
 use crate::builtin::Offset;
 use crate::builtin::by_time::{ByTime, Place, Side};
 use crate::builtin::release::Release;
 use crate::operator::Either;
+
+const MAY_BE_DELETED: &str = "an update came late for a row that is not in the table, and may have been deleted since; \
+    give its `EventTime` a greater `disorder`, or take it with `table_join_with_late_records`";
 
 type IsDelete<R> = Box<dyn Fn(&R) -> bool + Send>;
 
@@ -69,6 +72,17 @@ impl<L: 'static, R: 'static, U, F: FnMut(L, Option<&R>) -> U> Release for TableJ
     type Out = U;
 
     const KIND: &'static str = "table_join";
+
+    /// To drop an update would leave its row wrong for good.
+    fn keeps_late(&self, record: &Either<L, R>, kept: Option<&ByTime<Either<L, R>>>, watermark: Timestamp) -> Result<bool, BoxError> {
+        let Either::Right(update) = record else { return Ok(false) };
+        let is_in_force = |(place, _): (Place, _)| place.1 <= watermark;
+        let has_row = kept.and_then(|it| it.first(Side::Right)).is_some_and(is_in_force);
+        match &self.updates.is_delete {
+            Some(is_delete) if !has_row && !is_delete(update) => Err(MAY_BE_DELETED.into()),
+            _ => Ok(true),
+        }
+    }
 
     fn next(&self, kept: &ByTime<Either<L, R>>) -> Option<(Timestamp, Place)> {
         let version = kept.first(Side::Right).and_then(|(place, update)| {
