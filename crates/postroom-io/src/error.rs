@@ -131,8 +131,28 @@ pub enum ReadErrorKind {
     #[error("{0}")]
     Io(io::Error),
     /// The path is a directory.
-    #[error("this is a directory; give the paths of the files in it")]
+    #[error("this is a directory; read it with `folder`, or give the paths of the files in it")]
     NotAFile,
+    /// A glob is not well formed.
+    #[error("this is no folder, and no valid glob: {reason}; write a literal `[` as `[[]`")]
+    #[non_exhaustive]
+    BadGlob {
+        /// What the parser said.
+        reason: &'static str,
+    },
+    /// A file in a folder begins with the row that it began with, but differs later in what was read.
+    #[error(
+        "the file begins as it did when it was read, but rows that were read have changed; \
+         remove it and add any new rows under another name, or set `tolerate_changes` to read it \
+         all again"
+    )]
+    Rewritten,
+    /// The program skips records by their numbers, which in a folder differ from run to run.
+    #[error(
+        "a folder's records come in another order after a restore, so `skipping` would drop the \
+         wrong ones; filter the record out instead"
+    )]
+    Unnumbered,
     /// The same file was given twice, by one path or by two.
     #[error("this input is given twice, so its rows would count twice; give it once")]
     GivenTwice,
@@ -270,7 +290,7 @@ pub enum ReadErrorKind {
          not beside it, or set `tolerate_changes`"
     )]
     Overwritten,
-    /// A rotation has put rows of a followed file out of reach.
+    /// A rotation or a deletion has put rows out of reach.
     #[error("rows were missed, because {cause}; set `tolerate_changes` to go on without them")]
     #[non_exhaustive]
     RowsMissed {

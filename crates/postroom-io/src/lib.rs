@@ -1,10 +1,11 @@
 //! File and TCP sources, and a file sink, for [`postroom`].
 //!
-//! [`CsvSource`] and [`JsonLinesSource`] stream the rows of files or pipes into a task. Each file's
-//! position is part of every snapshot, so a restored task goes on with the next row.
+//! [`CsvSource`] and [`JsonLinesSource`] stream the rows of files, folders or pipes into a task. Each
+//! file's position is part of every snapshot, so a restored task goes on with the next row.
 //!
-//! [`FileSink`] writes CSV or JSON Lines files that show only when a checkpoint covers them. So
-//! from one to the other, each result is written once however often the process is killed.
+//! [`FileSink`] writes CSV, JSON Lines or, with the feature `parquet`, Parquet files that show only
+//! when a checkpoint covers them. So from one to the other, each result is written once however often
+//! the process is killed.
 //!
 //! [`TcpSource`] gives the lines that clients send, and cannot replay them. [`timestamp`] reads
 //! times as people write them.
@@ -25,6 +26,8 @@ mod limits;
 mod sink;
 mod tcp;
 pub mod timestamp;
+#[cfg(feature = "parquet")]
+mod typed;
 mod variants;
 
 pub use self::bad_row::BadRow;

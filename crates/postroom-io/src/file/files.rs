@@ -43,7 +43,7 @@ impl<F: Format> State<F> {
 
 pub(super) struct Files<F> {
     pub(super) origins: Vec<Origin>,
-    pub(super) settings: Settings,
+    settings: Settings,
     /// One for each origin.
     states: Vec<State<F>>,
     /// The task that each file was with at a snapshot.
@@ -73,8 +73,10 @@ impl<F> Files<F> {
 impl<F: Format> Files<F> {
     pub(super) fn open<T: DeserializeOwned>(
         &mut self,
+        settings: &Settings,
         cx: &mut SourceContext<'_>,
     ) -> Result<(), BoxError> {
+        self.settings = settings.clone();
         if let Some(pipe) = self.origins.iter().find(|it| cx.is_replicated() && !it.is_file()) {
             return Err(ReadError::new(&pipe.path, ReadErrorKind::ReadableOnce).into());
         }
@@ -92,7 +94,6 @@ impl<F: Format> Files<F> {
         (self.origins, self.states) = all.filter(|(_, own)| *own).map(|(file, _)| file).unzip();
 
         self.turns.ignores_pauses = self.ends_when_caught_up(cx);
-        let settings = &self.settings;
         for (origin, state) in self.origins.iter_mut().zip(&mut self.states) {
             let State::Closed(saved) = state else { continue };
             origin.settings = settings.clone();

@@ -64,6 +64,11 @@ pub(crate) trait Format: Default + 'static {
         settings: &Settings,
     ) -> Option<T>;
 
+    /// Whether a last row is plainly complete, although it has no line break.
+    fn is_whole(_row: &[u8]) -> bool {
+        false
+    }
+
     /// What is wrong with the whole file, if its bad `first` row and the bytes after it show that.
     fn blame_file(_first: &str, _after: &[u8]) -> Option<ReadErrorKind> {
         None

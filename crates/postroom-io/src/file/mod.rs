@@ -2,6 +2,7 @@
 
 mod feed;
 mod files;
+mod folder;
 mod format;
 mod generation;
 mod order;
@@ -23,6 +24,7 @@ use postroom::{BoxError, Either, Next, RestoreContext, SnapshotContext, Source, 
 use serde::de::DeserializeOwned;
 
 use self::files::Files;
+use self::folder::Folder;
 #[cfg(test)]
 pub(crate) use self::format::check_tries;
 pub(crate) use self::format::{Format, Settings};
@@ -35,7 +37,7 @@ use crate::input::{Access, Progress};
 /// How many files are kept open between reads, unless they are followed.
 const MAX_OPEN: usize = 64;
 
-/// Streams the rows of files or pipes as records of type `T`. Use it as a
+/// Streams the rows of files, folders or pipes as records of type `T`. Use it as a
 /// [`CsvSource`](crate::CsvSource) or a [`JsonLinesSource`](crate::JsonLinesSource).
 ///
 /// Each input may be gzip, and UTF-8, UTF-16 or Windows-1252, with a byte-order mark, any line
@@ -65,8 +67,25 @@ const MAX_OPEN: usize = 64;
 /// input, header and all. Rows taken from it after the snapshot are lost unless they are sent
 /// again, and rows from before the snapshot count twice if they are.
 pub struct FileSource<T, F, const BAD_ROWS: bool = false> {
-    files: Files<F>,
+    inputs: Inputs<F>,
+    settings: Settings,
     record: PhantomData<fn() -> T>,
+}
+
+#[expect(clippy::large_enum_variant, reason = "a box would cost each record a load")]
+enum Inputs<F> {
+    Files(Files<F>),
+    Folder(Box<Folder<F>>),
+}
+
+/// Calls a method that both kinds of [`Inputs`] have.
+macro_rules! either {
+    ($inputs:expr, $($call:tt)+) => {
+        match $inputs {
+            Inputs::Files(files) => files.$($call)+,
+            Inputs::Folder(folder) => folder.$($call)+,
+        }
+    };
 }
 
 impl<T, F> FileSource<T, F> {
@@ -99,12 +118,39 @@ impl<T, F> FileSource<T, F> {
             }
             Ok(origin)
         });
-        origins.collect::<Result<_, _>>().map(Self::new)
+        Ok(Self::new(Inputs::Files(Files::new(origins.collect::<Result<_, _>>()?))))
+    }
+
+    /// Reads each file in a folder and its subfolders once, across restores too. A glob such as
+    /// `inbox/*.csv` or `logs/**/*.gz` reads only the files that match.
+    ///
+    /// ```no_run
+    /// # use postroom_io::JsonLinesSource;
+    /// # type Order = (String, u64);
+    /// let orders = JsonLinesSource::<Order>::folder("inbox")?.follow();
+    /// # Ok::<(), postroom::BoxError>(())
+    /// ```
+    ///
+    /// It ends when it has read what is there, unless it [follows](Self::follow) the folder. Names
+    /// that begin with `.` or `_`, or end in `.tmp`, `.part` or the like, are passed over. A file that
+    /// grows or is renamed goes on at its next row, and other content under an old name is a new file.
+    /// Snapshots forget a file once it has gone.
+    ///
+    /// The watermark passes no file that has been found and not yet read, whatever its name. To know
+    /// where each begins in event time, the source gives the first few rows of all before the rest of any.
+    ///
+    /// In a [group](postroom::Job::tasks) the first task reads every file, and the others hold nothing
+    /// back. A task that was idle for lack of files would find the rows of its next one late.
+    ///
+    /// # Errors
+    /// If there is no such folder, or the glob is not valid.
+    pub fn folder(path: impl AsRef<Path>) -> Result<Self, ReadError> {
+        Ok(Self::new(Inputs::Folder(Box::new(Folder::new(path.as_ref())?))))
     }
 
     /// Reads standard input.
     pub fn stdin() -> Self {
-        Self::new(vec![Origin::stdin()])
+        Self::new(Inputs::Files(Files::new(vec![Origin::stdin()])))
     }
 
     /// Gives each bad row as a [`BadRow`] on the right, for [`divert`](postroom::Stream::divert), and
@@ -133,17 +179,17 @@ impl<T, F> FileSource<T, F> {
     /// # Ok::<(), postroom::BoxError>(())
     /// ```
     pub fn with_bad_rows(self) -> FileSource<T, F, true> {
-        FileSource { files: self.files, record: PhantomData }
+        FileSource { inputs: self.inputs, settings: self.settings, record: PhantomData }
     }
 
-    fn new(origins: Vec<Origin>) -> Self {
-        Self { files: Files::new(origins), record: PhantomData }
+    fn new(inputs: Inputs<F>) -> Self {
+        Self { inputs, settings: Settings::default(), record: PhantomData }
     }
 }
 
 impl<T, F, const BAD_ROWS: bool> FileSource<T, F, BAD_ROWS> {
     pub(crate) fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {
-        change(&mut self.files.settings);
+        change(&mut self.settings);
         self
     }
 
@@ -154,6 +200,10 @@ impl<T, F, const BAD_ROWS: bool> FileSource<T, F, BAD_ROWS> {
     /// and into gzip. That works across a restore too, while the rotated files are beside it, one
     /// folder down, or [where you say](Self::rotated_into). A file that is replaced by a longer copy
     /// of itself goes on at the same row. Any other change may have cost rows, and fails the task.
+    ///
+    /// A [folder](Self::folder) is instead listed again and again, for files that are new or have grown.
+    /// There a last row needs no line break once its file has not changed for a minute, or if it is
+    /// a whole JSON value.
     #[must_use]
     pub fn follow(self) -> Self {
         self.with(|it| it.follows = true)
@@ -189,11 +239,13 @@ impl<T, F, const BAD_ROWS: bool> FileSource<T, F, BAD_ROWS> {
 
     /// A handle by which any thread can see how much has been read.
     pub fn progress(&self) -> Progress {
-        let origins = &self.files.origins;
-        Progress::new(
-            origins.iter().map(|it| it.meter.clone()),
-            origins.iter().all(Origin::is_file),
-        )
+        match &self.inputs {
+            Inputs::Files(Files { origins, .. }) => Progress::new(
+                origins.iter().map(|it| it.meter.clone()),
+                origins.iter().all(Origin::is_file),
+            ),
+            Inputs::Folder(folder) => Progress::new([folder.meter.clone()].into_iter(), false),
+        }
     }
 }
 
@@ -205,27 +257,30 @@ macro_rules! source {
 
             #[inline]
             fn poll_next(&mut self, cx: &mut SourceContext<'_>) -> Result<Next<$out>, BoxError> {
-                self.files.poll(cx, $good, $bad)
+                either!(&mut self.inputs, poll(cx, $good, $bad))
             }
 
             fn open(&mut self, cx: &mut SourceContext<'_>) -> Result<(), BoxError> {
-                self.files.open::<T>(cx)
+                match &mut self.inputs {
+                    Inputs::Files(files) => files.open::<T>(&self.settings, cx),
+                    Inputs::Folder(folder) => folder.open(&self.settings, cx),
+                }
             }
 
             fn has_end(&self) -> bool {
-                !self.files.settings.follows
+                !self.settings.follows
             }
 
             fn last_position(&self) -> Option<String> {
-                self.files.last_position()
+                either!(&self.inputs, last_position())
             }
 
             fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
-                self.files.snapshot(cx)
+                either!(&self.inputs, snapshot(cx))
             }
 
             fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
-                self.files.restore(cx)
+                either!(&mut self.inputs, restore(cx))
             }
         }
     };
@@ -236,7 +291,10 @@ source!(true, Either<T, BadRow>, Either::Left, |error| Ok(Either::Right(BadRow::
 
 impl<T, F, const BAD_ROWS: bool> fmt::Debug for FileSource<T, F, BAD_ROWS> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let paths: Vec<_> = self.files.origins.iter().map(|origin| &origin.path).collect();
+        let paths = match &self.inputs {
+            Inputs::Files(files) => files.origins.iter().map(|origin| &*origin.path).collect(),
+            Inputs::Folder(folder) => vec![folder.path()],
+        };
         f.debug_struct("FileSource").field("paths", &paths).finish_non_exhaustive()
     }
 }

@@ -219,6 +219,10 @@ impl<F: Format> Reader<F> {
         (self.rows.input.offset(), self.rows.input.unread())
     }
 
+    pub(super) fn is_gzip(&self) -> bool {
+        self.rows.input.is_gzip()
+    }
+
     pub(super) fn last_line(&self) -> u64 {
         self.rows.last_line
     }

@@ -22,6 +22,8 @@ pub(crate) enum Access {
     /// Opened again for each read, to spare descriptors.
     Closed,
     /// Open, and with no end until it is said to be [complete](Disk::complete).
+    Growing,
+    /// Growing, and a log: its last row is torn unless it has a line break.
     Followed,
 }
 
@@ -49,7 +51,7 @@ impl Disk {
             file: (access != Access::Closed).then(|| Arc::new(file)),
             access,
             stat,
-            is_complete: Arc::new((access != Access::Followed).into()),
+            is_complete: Arc::new(matches!(access, Access::Open | Access::Closed).into()),
             offset: 0,
             watched: Vec::new(),
             meter,

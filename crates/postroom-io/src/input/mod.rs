@@ -129,6 +129,10 @@ impl Input {
         self.disk.as_ref()
     }
 
+    pub(crate) fn is_gzip(&self) -> bool {
+        self.is_gzip
+    }
+
     /// How many bytes have been consumed, counted after decompression, and UTF-16 as UTF-8.
     #[inline]
     pub(crate) fn offset(&self) -> u64 {

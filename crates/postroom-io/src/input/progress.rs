@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 /// How much of its files a source has read. Any thread may keep a clone and ask at any time.
 ///
 /// Bytes are counted as they are on disk, so compressed for gzip. The count moves a buffer at a
-/// time, a little ahead of the records. A followed file counts from zero when it is rotated.
+/// time, a little ahead of the records. A followed file counts from zero when it is rotated. A
+/// folder counts the files that this run has read to their end, and has no total.
 #[derive(Debug, Clone)]
 pub struct Progress {
     meters: Arc<[Meter]>,

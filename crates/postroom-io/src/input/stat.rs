@@ -4,11 +4,15 @@ use std::fs::{self, Metadata};
 use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use serde::{Deserialize, Serialize};
+
 /// How far the clock of a file server may be from ours.
 const SKEW: Duration = Duration::from_secs(600);
 
 /// Times are in nanoseconds since 1970.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+///
+/// Snapshots hold this by field name: never change a field, and give new ones a default.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Stat {
     /// What stays the same when a file is renamed, and differs for the one that takes its name.
     pub(crate) identity: u64,

@@ -90,6 +90,12 @@ impl Format for JsonLines {
         record.inspect(|_| rows.advance()).map_err(|fault| rows.refuse(fault))
     }
 
+    fn is_whole(row: &[u8]) -> bool {
+        // Only a number can be valid and yet go on.
+        !row.last().is_some_and(u8::is_ascii_digit)
+            && serde_json::from_slice::<IgnoredAny>(row).is_ok()
+    }
+
     fn blame_file(first: &str, after: &[u8]) -> Option<ReadErrorKind> {
         if serde_json::from_str::<IgnoredAny>(first).is_ok() && !after.trim_ascii().is_empty() {
             return None;

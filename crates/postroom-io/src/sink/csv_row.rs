@@ -7,7 +7,7 @@ use std::fmt::{Display, Write};
 use std::mem;
 
 use serde::de::value::Error;
-use serde::ser::Error as _;
+use serde::ser::{self, Error as _};
 
 use crate::block::has_any;
 use crate::formula;
@@ -19,9 +19,9 @@ pub(super) type Column = Option<&'static str>;
 
 /// The error for a value that is `what`.
 #[cold]
-pub(super) fn refusal(column: Column, what: impl Display) -> Error {
+pub(super) fn refusal<E: ser::Error>(column: Column, what: impl Display) -> E {
     let place = column.map_or("it".to_owned(), |column| format!("its field `{column}`"));
-    Error::custom(format!("{place} is {what}"))
+    E::custom(format!("{place} is {what}"))
 }
 
 /// What a column has held, of two things that are written alike.

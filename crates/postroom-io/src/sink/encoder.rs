@@ -6,6 +6,8 @@ use serde::Serialize;
 use super::csv_cells::flatten;
 use super::csv_row::{Column, CsvRow};
 use super::json_nulls;
+#[cfg(feature = "parquet")]
+use super::parquet::{Row, Table};
 use super::saved::Layout;
 
 pub(super) enum Encoder {
@@ -19,6 +21,8 @@ pub(super) enum Encoder {
         line: Vec<u8>,
         layout: Layout,
     },
+    #[cfg(feature = "parquet")]
+    Parquet(Row),
 }
 
 impl Encoder {
@@ -41,13 +45,25 @@ impl Encoder {
         match self {
             Self::Csv { .. } => "csv",
             Self::JsonLines { .. } => "jsonl",
+            #[cfg(feature = "parquet")]
+            Self::Parquet(_) => "parquet",
         }
     }
 
     /// The layout of the records so far.
     pub(super) fn layout(&self) -> &Layout {
-        let (Self::Csv { layout, .. } | Self::JsonLines { layout, .. }) = self;
-        layout
+        match self {
+            Self::Csv { layout, .. } | Self::JsonLines { layout, .. } => layout,
+            #[cfg(feature = "parquet")]
+            Self::Parquet(row) => &row.layout,
+        }
+    }
+
+    /// What turns the records so far into a file's bytes, unless they are written as they are.
+    #[cfg(feature = "parquet")]
+    pub(super) fn table(&self) -> Option<Box<Table>> {
+        let Self::Parquet(row) = self else { return None };
+        Some(Box::new(Table::new(row.columns.clone())))
     }
 
     /// The last record, with its line break.
@@ -55,6 +71,8 @@ impl Encoder {
         match self {
             Self::Csv { row, .. } => row.line().as_bytes(),
             Self::JsonLines { line, .. } => line,
+            #[cfg(feature = "parquet")]
+            Self::Parquet(row) => &row.cells,
         }
     }
 
@@ -75,6 +93,8 @@ impl Encoder {
                 json_nulls::write(record, line)?;
                 line.push(b'\n');
             }
+            #[cfg(feature = "parquet")]
+            Self::Parquet(row) => row.encode(record)?,
         }
         Ok(())
     }

@@ -102,6 +102,15 @@ pub enum WriteErrorKind {
         /// What its `Serialize`, or the format, said.
         reason: String,
     },
+    /// A level of partitions has a name or a time zone that cannot be used.
+    #[error("cannot partition by `{name}`: {reason}")]
+    #[non_exhaustive]
+    Partition {
+        /// The name of the level.
+        name: String,
+        /// What is wrong, and the remedy.
+        reason: String,
+    },
 }
 
 fn remedy(cause: &io::Error) -> &'static str {

@@ -3,6 +3,7 @@
 //! Invariant: a committed file is never opened, replaced or removed.
 
 use std::any::Any;
+use std::collections::{BTreeSet, HashSet};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
@@ -16,13 +17,22 @@ pub(super) struct Folder {
     pub(super) allow_missing: bool,
     dir: PathBuf,
     lock: Option<Box<dyn Any + Send>>,
-    /// Whether a name may have changed since the last sync.
-    changed: bool,
+    /// The names of the levels of partitions, outermost first.
+    pub(super) levels: Vec<String>,
+    /// The folders in which a name may have changed since the last sync.
+    changed: BTreeSet<PathBuf>,
 }
 
 impl Folder {
     pub(super) fn new(dir: PathBuf) -> Self {
-        Self { file_system: Box::new(Disk), allow_missing: false, dir, lock: None, changed: false }
+        Self {
+            file_system: Box::new(Disk),
+            allow_missing: false,
+            dir,
+            lock: None,
+            levels: Vec::new(),
+            changed: BTreeSet::new(),
+        }
     }
 
     pub(super) fn dir(&self) -> &Path {
@@ -47,19 +57,40 @@ impl Folder {
         self.lock = None;
     }
 
+    /// Whether the file system takes names that differ only in letter case for the same.
+    pub(super) fn ignores_case(&self, share: Share) -> Result<bool, WriteError> {
+        let name = format!(".case-{}", share.index());
+        let path = self.dir.join(&name);
+        self.file_system.append(&path, 0).map_err(WriteError::io("open the file", &path))?;
+        let is_found = self.size(&self.dir.join(name.to_uppercase()))?.is_some();
+        self.file_system.remove(&path).map_err(WriteError::io("remove the file", &path))?;
+        Ok(is_found)
+    }
+
+    /// Makes one level at a time, since another task may have made an outer one and not yet synced it.
+    pub(super) fn make_partition(&self, partition: &str) -> Result<(), WriteError> {
+        partition.match_indices('/').try_for_each(|(end, _)| {
+            let dir = self.dir.join(&partition[..end]);
+            self.file_system.create_dir(&dir).map_err(WriteError::io("make the folder", &dir))
+        })
+    }
+
     /// The committed part with the highest sequence number.
     pub(super) fn last_committed(&self) -> Result<Option<(u64, PathBuf)>, WriteError> {
-        let parts = self.list()?.into_iter();
-        let last = parts.filter_map(|name| Some((name::parse(&name)?.0, name))).max();
+        let mut last = None;
+        self.visit("", &self.levels, &mut |name| {
+            last = last.take().max(name::parse(&name).map(|(sequence, _)| (sequence, name)));
+        })?;
         Ok(last.map(|(sequence, name)| (sequence, self.dir.join(name))))
     }
 
     /// Opens an unfinished part at its length, cutting off the rest. An empty one is created.
-    pub(super) fn open(&mut self, part: &PartFile) -> Result<(Box<dyn File>, PathBuf), WriteError> {
-        self.changed |= part.length == 0;
+    pub(super) fn open(&mut self, part: &PartFile) -> Result<Box<dyn File>, WriteError> {
+        if part.length == 0 {
+            self.note_change(&part.name);
+        }
         let path = self.unfinished(part);
-        let file = self.file_system.append(&path, part.length);
-        Ok((file.map_err(WriteError::io("open the file", &path))?, path))
+        self.file_system.append(&path, part.length).map_err(WriteError::io("open the file", &path))
     }
 
     /// Whether a part that was unfinished at a checkpoint still is, with all that it had then.
@@ -73,7 +104,7 @@ impl Folder {
     /// Gives a part its committed name, unless it has it already. A [sync](Self::sync) must follow.
     pub(super) fn publish(&mut self, part: &PartFile) -> Result<(), WriteError> {
         // Even if there is nothing to rename: the run that renamed it may have died before syncing.
-        self.changed = true;
+        self.note_change(&part.name);
         match self.unfinished_size(part)? {
             None => Ok(()),
             Some(found) if found != part.length => Err(self.resized(part, found)),
@@ -88,29 +119,43 @@ impl Folder {
     pub(super) fn remove_unfinished(
         &mut self,
         share: Share,
-        keep: Option<&PartFile>,
+        keep: &HashSet<&str>,
     ) -> Result<(), WriteError> {
-        for name in self.list()? {
+        let mut abandoned = Vec::new();
+        self.visit("", &self.levels, &mut |name| {
             if let Some((target, task)) = name::target_of(&name)
                 && share.is_dealt(task)
-                && keep.is_none_or(|keep| keep.name != target)
+                && !keep.contains(&*target)
             {
-                let path = self.dir.join(name);
-                self.changed = true;
-                self.file_system.remove(&path).map_err(WriteError::io("remove the file", &path))?;
+                abandoned.push(name);
             }
+        })?;
+        for name in abandoned {
+            self.note_change(&name);
+            let path = self.dir.join(name);
+            self.file_system.remove(&path).map_err(WriteError::io("remove the file", &path))?;
         }
         self.sync()
     }
 
     /// Makes the names in the folder durable.
     pub(super) fn sync(&mut self) -> Result<(), WriteError> {
-        if self.changed {
-            let synced = self.file_system.sync_dir(&self.dir);
-            synced.map_err(WriteError::io("sync the folder", &self.dir))?;
-            self.changed = false;
+        while let Some(dir) = self.changed.pop_first() {
+            match self.file_system.sync_dir(&dir) {
+                // A reader has taken a whole partition away.
+                Err(cause) if cause.kind() == ErrorKind::NotFound && self.allow_missing => {}
+                synced => synced.map_err(WriteError::io("sync the folder", &dir))?,
+            }
         }
         Ok(())
+    }
+
+    fn note_change(&mut self, name: &str) {
+        self.changed.insert(self.dir_of(name::split(name).0));
+    }
+
+    fn dir_of(&self, partition: &str) -> PathBuf {
+        partition.split_terminator('/').fold(self.dir.clone(), |dir, level| dir.join(level))
     }
 
     /// The size of a part's file, or `None` if it was committed already or may be missing.
@@ -127,7 +172,7 @@ impl Folder {
         }
     }
 
-    fn unfinished(&self, part: &PartFile) -> PathBuf {
+    pub(super) fn unfinished(&self, part: &PartFile) -> PathBuf {
         self.dir.join(name::unfinished(&part.name))
     }
 
@@ -143,7 +188,31 @@ impl Folder {
         }
     }
 
-    fn list(&self) -> Result<Vec<String>, WriteError> {
-        self.file_system.list(&self.dir).map_err(WriteError::io("list the folder", &self.dir))
+    /// Gives `each` the names in a partition and in the `levels` below it. Other folders may be
+    /// another sink's.
+    fn visit(
+        &self,
+        partition: &str,
+        levels: &[String],
+        each: &mut dyn FnMut(String),
+    ) -> Result<(), WriteError> {
+        let dir = self.dir_of(partition);
+        let names = match self.file_system.list(&dir) {
+            Err(cause)
+                if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
+            {
+                return Ok(());
+            }
+            names => names.map_err(WriteError::io("list the folder", &dir))?,
+        };
+        for name in names {
+            match (name.split_once('='), levels) {
+                (Some((key, _)), [level, inner @ ..]) if key == level => {
+                    self.visit(&format!("{partition}{name}/"), inner, each)?;
+                }
+                _ => each(format!("{partition}{name}")),
+            }
+        }
+        Ok(())
     }
 }

@@ -8,13 +8,15 @@ mod folder;
 mod json_nulls;
 mod macros;
 mod name;
+#[cfg(feature = "parquet")]
+mod parquet;
+mod partition;
 mod parts;
 mod rolling;
 mod saved;
 mod writer;
 
 use std::fmt;
-use std::marker::PhantomData;
 use std::path::PathBuf;
 use std::task::Poll;
 use std::time::Duration;
@@ -22,6 +24,7 @@ use std::time::Duration;
 use encoder::Encoder;
 pub use error::{WriteError, WriteErrorKind};
 use folder::Folder;
+use partition::{Level, Partitioner};
 use parts::Parts;
 use postroom::fs::FileSystem;
 use postroom::{
@@ -29,10 +32,10 @@ use postroom::{
     TwoPhaseSink,
 };
 pub use saved::PartFile;
-use saved::{FILES, Files};
+use saved::{FILES, Files, InProgress};
 use serde::Serialize;
 
-/// Writes records of type `T` to a folder of CSV or JSON Lines files, exactly once.
+/// Writes records of type `T` to a folder of CSV, JSON Lines or Parquet files, exactly once.
 ///
 /// ```
 /// use postroom::{Checkpoints, EventTime, IterSource, Stream};
@@ -62,8 +65,8 @@ use serde::Serialize;
 ///
 /// Records go to a hidden file, `.part-….unfinished`, until it *rolls*: by size, by age, when it
 /// is quiet, and always when the task finishes or suspends. Once a checkpoint covers a rolled file
-/// it is renamed to `part-<sequence>-<token of the run>.csv` or `.jsonl`. With no checkpoints, that
-/// happens only when the input ends.
+/// it is renamed to `part-<sequence>-<token of the run>.csv`, `.jsonl` or `.parquet`. With no
+/// checkpoints, that happens only when the input ends.
 ///
 /// A committed file has at least one record and never changes. Names sort in order of writing.
 /// The folder is locked while the task runs, and files with other names are left alone.
@@ -81,10 +84,10 @@ use serde::Serialize;
 pub struct FileSink<T> {
     encoder: Encoder,
     parts: Parts,
+    partitioner: Partitioner<T>,
     allow_existing: bool,
-    /// What every task saved, from the restore until the recovery.
-    restored: Vec<Files>,
-    record: PhantomData<fn(T)>,
+    /// The parts in progress that are dealt to this task, from the restore until the recovery.
+    restored: Vec<InProgress>,
 }
 
 impl<T> FileSink<T> {
@@ -113,9 +116,85 @@ impl<T> FileSink<T> {
         Self::new(dir.into(), Encoder::json_lines())
     }
 
+    /// Writes Parquet, compressed with Snappy. The folder is made when the task starts.
+    ///
+    /// Columns are named as for [`csv`](Self::csv), and may all be null.
+    ///
+    /// | Field | Column |
+    /// |---|---|
+    /// | `bool`, floats, integers up to 64 bits | The same |
+    /// | `i128`, `u128` | `DECIMAL(38, 0)` |
+    /// | [`Timestamp`], also with [`timestamp`](crate::timestamp) | `TIMESTAMP` in UTC milliseconds |
+    /// | jiff's `Date`; `Timestamp` and `DateTime` | `DATE`; `TIMESTAMP` in UTC or local microseconds |
+    /// | Text, a variant with no value, and all else that serialises as text | `STRING` |
+    /// | Bytes, as from `serde_bytes` | `BYTE_ARRAY` |
+    ///
+    /// These fail the task: a map, a field that holds several values, a variant that holds any,
+    /// `Some(None)`, an integer of over 38 digits, or a record whose columns differ from the first's.
+    ///
+    /// A Parquet file cannot be continued after a crash, so files roll at every checkpoint.
+    #[cfg(feature = "parquet")]
+    pub fn parquet(dir: impl Into<PathBuf>) -> Self {
+        Self::new(dir.into(), Encoder::Parquet(parquet::Row::default())).roll_on_checkpoint()
+    }
+
     fn new(dir: PathBuf, encoder: Encoder) -> Self {
         let parts = Parts::new(Folder::new(dir));
-        Self { encoder, parts, allow_existing: false, restored: Vec::new(), record: PhantomData }
+        let partitioner = Partitioner::new();
+        Self { encoder, parts, partitioner, allow_existing: false, restored: Vec::new() }
+    }
+
+    /// Puts each record in the folder `name=value`, as Hive, Spark and DuckDB expect. Each call adds a
+    /// level below the last.
+    ///
+    /// ```
+    /// # use postroom::Timestamp;
+    /// # use postroom_io::FileSink;
+    /// #[derive(serde::Serialize)]
+    /// struct Order {
+    ///     shop: String,
+    ///     at: Timestamp,
+    /// }
+    ///
+    /// // Writes to folders such as `out/day=2026-01-31/shop=Tea%20%26%20Co/`.
+    /// let sink = FileSink::json_lines("out")
+    ///     .partition_by_date("day", "Europe/Berlin", |order: &Order| order.at)
+    ///     .partition_by("shop", |order| order.shop.clone());
+    /// ```
+    ///
+    /// A value is whatever serialises as one number, truth or text, or an `Option` of that. It is
+    /// percent-encoded, and if the folder's name would then be over 255 bytes, cut short and given a
+    /// hash. Records are written whole, with any field that the value came from.
+    ///
+    /// At most 64 files are kept open, however many partitions there are.
+    ///
+    /// The task fails to start unless `name` is unique, begins with an ASCII letter, and has up to 64
+    /// of those, digits and `_`.
+    #[must_use]
+    pub fn partition_by<V: Serialize>(
+        self,
+        name: &str,
+        value_of: impl Fn(&T) -> V + Send + 'static,
+    ) -> Self {
+        self.with_level(Level::of_value(name, value_of))
+    }
+
+    /// [Partitions](Self::partition_by) by the date that a time has in a `zone` of the system's
+    /// database, such as `UTC` or `America/New_York`. The task fails to start if there is no such zone.
+    #[must_use]
+    pub fn partition_by_date<R: Into<Option<Timestamp>>>(
+        self,
+        name: &str,
+        zone: &str,
+        time_of: impl Fn(&T) -> R + Send + 'static,
+    ) -> Self {
+        self.with_level(Level::of_date(name, zone, time_of))
+    }
+
+    fn with_level(mut self, level: Level<T>) -> Self {
+        self.parts.folder.levels.push(level.name.clone());
+        self.partitioner.levels.push(level);
+        self
     }
 
     /// Uses another file system than the operating system's.
@@ -185,28 +264,29 @@ impl<T: Serialize + 'static> TwoPhaseSink for FileSink<T> {
     type Transaction = PartFile;
 
     fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
-        self.restored = cx.load_all::<Files>(FILES)?;
-        for (_, files) in
-            self.restored.iter_mut().enumerate().filter(|it| !cx.share().is_dealt(it.0))
-        {
-            files.in_progress = None;
+        for (task, files) in cx.load_all::<Files>(FILES)?.into_iter().enumerate() {
+            self.allow_existing = true;
+            self.parts.next_sequence = self.parts.next_sequence.max(files.next_sequence);
+            if cx.share().is_dealt(task) {
+                self.restored.extend(files.into_parts());
+            }
         }
         Ok(())
     }
 
     /// Changes no file, because the rest of the chain may yet refuse the checkpoint.
     fn open(&mut self, cx: &mut TaskContext<'_>) -> Result<(), BoxError> {
+        self.partitioner.check().map_err(|kind| self.parts.error(kind))?;
         self.parts.folder.lock(cx.share())?;
         let unused = match self.parts.folder.last_committed()? {
-            Some((_, path)) if self.restored.is_empty() && !self.allow_existing => {
+            Some((_, path)) if !self.allow_existing => {
                 return Err(WriteError::new(&path, WriteErrorKind::ExistingOutput).into());
             }
             Some((sequence, _)) => sequence.saturating_add(1),
             None => 0,
         };
-        let saved = self.restored.iter().map(|files| files.next_sequence);
-        self.parts.next_sequence = saved.fold(unused, u64::max);
-        for in_progress in self.restored.iter().flat_map(|files| &files.in_progress) {
+        self.parts.next_sequence = self.parts.next_sequence.max(unused);
+        for in_progress in &self.restored {
             self.parts.folder.can_resume(&in_progress.part)?;
         }
         Ok(())
@@ -217,8 +297,10 @@ impl<T: Serialize + 'static> TwoPhaseSink for FileSink<T> {
     }
 
     fn recover(&mut self, cx: &mut TaskContext<'_>) -> Result<(), BoxError> {
-        self.parts
-            .recover(self.restored.drain(..).filter_map(|files| files.in_progress).collect(), cx)
+        if !self.partitioner.levels.is_empty() {
+            self.partitioner.ignores_case = self.parts.folder.ignores_case(cx.share())?;
+        }
+        self.parts.recover(std::mem::take(&mut self.restored), cx)
     }
 
     fn write(
@@ -227,11 +309,13 @@ impl<T: Serialize + 'static> TwoPhaseSink for FileSink<T> {
         _: Option<Timestamp>,
         cx: &mut TaskContext<'_>,
     ) -> Result<(), BoxError> {
-        if let Err(cause) = self.encoder.encode(&record) {
+        if let Err(cause) =
+            self.encoder.encode(&record).and_then(|()| self.partitioner.place(&record))
+        {
             let reason = cause.to_string();
             return Err(self.parts.error(WriteErrorKind::Record { reason }).into());
         }
-        self.parts.append(&self.encoder, cx)
+        self.parts.append(self.partitioner.partition(), &self.encoder, cx)
     }
 
     fn on_timer(&mut self, _: &Firing<u64>, cx: &mut TaskContext<'_>) -> Result<(), BoxError> {
@@ -271,6 +355,7 @@ impl<T> fmt::Debug for FileSink<T> {
         f.debug_struct("FileSink")
             .field("dir", &self.parts.folder.dir())
             .field("format", &self.encoder.extension())
+            .field("partitions", &self.parts.folder.levels)
             .field("rolling", &self.parts.rolling)
             .finish_non_exhaustive()
     }

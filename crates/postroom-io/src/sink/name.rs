@@ -11,7 +11,7 @@ pub(super) fn run_token() -> u64 {
     RandomState::new().hash_one(())
 }
 
-/// The name that a part has once it is committed.
+/// The name that a part has in its partition once it is committed.
 pub(super) fn committed(sequence: u64, token: u64, task: usize, extension: &str) -> String {
     let task = if task == 0 { String::new() } else { format!("-{task}") };
     format!("part-{sequence:0SEQUENCE_DIGITS$}-{token:0TOKEN_DIGITS$x}{task}.{extension}")
@@ -19,15 +19,22 @@ pub(super) fn committed(sequence: u64, token: u64, task: usize, extension: &str)
 
 /// The name that it has until then.
 pub(super) fn unfinished(committed: &str) -> String {
-    format!(".{committed}{UNFINISHED}")
+    let (partition, file) = split(committed);
+    format!("{partition}.{file}{UNFINISHED}")
+}
+
+/// A name's partition, such as `day=2026-01-31/` or nothing, and the rest.
+pub(super) fn split(name: &str) -> (&str, &str) {
+    name.split_at(name.rfind('/').map_or(0, |slash| slash + 1))
 }
 
 /// The sequence number and the task, if this is the name of a committed part in any format.
 pub(super) fn parse(name: &str) -> Option<(u64, usize)> {
-    let stem = name.strip_suffix(".csv").or(name.strip_suffix(".jsonl"))?;
+    let (stem, extension) = split(name).1.rsplit_once('.')?;
     let (sequence, token) = stem.strip_prefix("part-")?.split_once('-')?;
     let (token, task) = token.split_once('-').unwrap_or((token, "0"));
-    let ours = sequence.len() >= SEQUENCE_DIGITS
+    let ours = matches!(extension, "csv" | "jsonl" | "parquet")
+        && sequence.len() >= SEQUENCE_DIGITS
         && sequence.bytes().chain(task.bytes()).all(|byte| byte.is_ascii_digit())
         && token.len() == TOKEN_DIGITS
         && token.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
@@ -35,7 +42,8 @@ pub(super) fn parse(name: &str) -> Option<(u64, usize)> {
 }
 
 /// The name that it would be committed under, and its task, if this is an unfinished part's name.
-pub(super) fn target_of(name: &str) -> Option<(&str, usize)> {
-    let target = name.strip_prefix('.')?.strip_suffix(UNFINISHED)?;
-    Some((target, parse(target)?.1))
+pub(super) fn target_of(name: &str) -> Option<(String, usize)> {
+    let (partition, file) = split(name);
+    let target = file.strip_prefix('.')?.strip_suffix(UNFINISHED)?;
+    Some((format!("{partition}{target}"), parse(target)?.1))
 }

@@ -1,6 +1,10 @@
 //! The life of a part: started by a record, rolled, and handed over to be committed.
 //!
-//! Invariant: a part has at least one record, and all of its records fit its layout.
+//! Invariant: a part has at least one record, and all of its records fit its layout. A partition has
+//! at most one part in progress, and a sink with no partitions has the one whose name is empty.
+
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
 
 use postroom::{BoxError, Prepare, Schedule, TaskContext, TimerId, Timestamp};
 
@@ -12,15 +16,29 @@ use super::saved::{Files, InProgress};
 use super::writer::Writer;
 use super::{PartFile, WriteError, WriteErrorKind};
 
+/// Parts beyond these are closed between writes. To roll them instead would make a file of each record,
+/// where partitions take turns.
+const MAX_OPEN: usize = 64;
+const MAX_IN_PROGRESS: usize = 10_000;
+/// What the buffers may hold together, and how much is appended between two checks of that.
+const MAX_MEMORY: usize = 32 << 20;
+const CHECK_MEMORY_AFTER: usize = 1 << 20;
+/// A firing looks at every part, so the next waits at least this long for each.
+const PAUSE_PER_PART: Duration = Duration::from_micros(100);
+
 pub(super) struct Parts {
     pub(super) folder: Folder,
     pub(super) rolling: Rolling,
     pub(super) next_sequence: u64,
     token: u64,
-    writer: Option<Writer>,
-    times: Times,
-    /// Due no later than the part in progress is, so that records need not move it.
-    timer: Option<TimerId>,
+    writers: Vec<Writer>,
+    /// Each partition's place in `writers`.
+    places: HashMap<String, usize>,
+    /// The place that was written to last, which spares most look-ups.
+    last: usize,
+    unchecked_bytes: usize,
+    /// Due no later than any part is, so that records need not move it. With its monotonic time.
+    timer: Option<(TimerId, Duration)>,
     /// Synced and closed since the last checkpoint.
     rolled: Vec<PartFile>,
 }
@@ -32,8 +50,10 @@ impl Parts {
             rolling: Rolling::default(),
             next_sequence: 0,
             token: name::run_token(),
-            writer: None,
-            times: Times::default(),
+            writers: Vec::new(),
+            places: HashMap::new(),
+            last: 0,
+            unchecked_bytes: 0,
             timer: None,
             rolled: Vec::new(),
         }
@@ -42,46 +62,73 @@ impl Parts {
     /// Appends the record that was encoded last.
     pub(super) fn append(
         &mut self,
+        partition: &str,
         encoder: &Encoder,
         cx: &mut TaskContext<'_>,
     ) -> Result<(), BoxError> {
-        self.times.written = cx.monotonic();
-        let writer = match &mut self.writer {
-            Some(writer) if writer.state.layout.admits(encoder.layout()) => writer,
-            _ => self.start(encoder, cx)?,
-        };
-        writer.append(encoder.line())?;
-        if writer.state.part.length >= self.rolling.bytes {
-            self.roll(cx)?;
+        let last = self.writers.get_mut(self.last);
+        if !last.is_some_and(|it| it.partition == partition && it.admits(encoder)) {
+            self.last = self.find(partition, encoder, cx)?;
+        }
+        let (writer, line) = (&mut self.writers[self.last], encoder.line());
+        writer.times.written = cx.monotonic();
+        writer.append(line, &mut self.folder)?;
+        if writer.length() >= self.rolling.bytes {
+            self.roll(self.last, cx)?;
+        }
+        self.unchecked_bytes += line.len();
+        if self.unchecked_bytes > CHECK_MEMORY_AFTER {
+            self.limit_memory()?;
         }
         Ok(())
     }
 
-    #[cold]
-    fn start(
+    /// The place of the part that takes the record, which is started if there is none.
+    #[inline(never)]
+    fn find(
         &mut self,
+        partition: &str,
         encoder: &Encoder,
         cx: &mut TaskContext<'_>,
-    ) -> Result<&mut Writer, BoxError> {
-        self.roll(cx)?;
-        let name = name::committed(
-            self.next_sequence,
-            self.token,
-            cx.share().index(),
-            encoder.extension(),
-        );
+    ) -> Result<usize, BoxError> {
+        match self.places.get(partition) {
+            Some(&place) if self.writers[place].admits(encoder) => return Ok(place),
+            Some(&place) => self.roll(place, cx)?,
+            None if self.writers.len() >= MAX_IN_PROGRESS => {
+                let quietest = self.writers.iter().enumerate().min_by_key(|it| it.1.times.written);
+                self.roll(quietest.map_or(0, |(place, _)| place), cx)?;
+            }
+            None => {}
+        }
+        let task = cx.share().index();
+        let name = name::committed(self.next_sequence, self.token, task, encoder.extension());
         self.next_sequence = self.next_sequence.saturating_add(1);
         let state = InProgress {
-            part: PartFile { name, length: 0 },
+            part: PartFile { name: format!("{partition}{name}"), length: 0 },
             layout: encoder.layout().clone(),
             started_ms: cx.now().as_millis(),
         };
-        let writer = self.open(state, cx)?;
-        writer.append(encoder.layout().header.as_bytes())?;
-        Ok(writer)
+        self.folder.make_partition(partition)?;
+        let place = self.open(state, cx)?;
+        self.writers[place].begin(encoder);
+        Ok(place)
     }
 
-    /// Carries on with the part that a checkpoint had in progress, and removes all later work.
+    #[cold]
+    fn limit_memory(&mut self) -> Result<(), WriteError> {
+        self.unchecked_bytes = 0;
+        let total: usize = self.writers.iter().map(Writer::memory).sum();
+        if total > MAX_MEMORY {
+            // The smaller ones hold at most half of the limit between them.
+            let least = MAX_MEMORY / 2 / self.writers.len();
+            for writer in self.writers.iter_mut().filter(|it| it.memory() > least) {
+                writer.free_memory(&mut self.folder)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Carries on with the parts that a checkpoint had in progress, and removes all later work.
     ///
     /// Those of tasks that are no more are committed. So a task's state names only its own files, and
     /// no task need wait for another before it cleans up.
@@ -90,55 +137,74 @@ impl Parts {
         dealt: Vec<InProgress>,
         cx: &mut TaskContext<'_>,
     ) -> Result<(), BoxError> {
-        let mut in_progress = None;
         for state in dealt {
             if !self.folder.can_resume(&state.part)? {
                 continue;
             } else if name::parse(&state.part.name).is_some_and(|it| it.1 == cx.share().index()) {
-                in_progress = Some(state);
+                self.open(state, cx)?;
             } else {
-                let part = state.part.clone();
-                Writer::open(&mut self.folder, state)?.sync()?;
-                self.folder.publish(&part)?;
+                let mut writer = Writer::open(&mut self.folder, state, Times::default(), false)?;
+                writer.sync(&mut self.folder)?;
+                self.folder.publish(&writer.state.part)?;
             }
         }
-        self.folder.remove_unfinished(cx.share(), in_progress.as_ref().map(|state| &state.part))?;
-        if let Some(state) = in_progress {
-            self.open(state, cx)?;
+        let keep = HashSet::from_iter(self.writers.iter().map(|it| &*it.state.part.name));
+        Ok(self.folder.remove_unfinished(cx.share(), &keep)?)
+    }
+
+    fn open(&mut self, state: InProgress, cx: &mut TaskContext<'_>) -> Result<usize, BoxError> {
+        let (now, started) = (cx.monotonic(), Timestamp::from_millis(state.started_ms));
+        let times = Times::new(now, cx.now().duration_since(started));
+        self.fire_within(self.rolling.time_left(&times, now), cx)?;
+        let place = self.writers.len();
+        let writer = Writer::open(&mut self.folder, state, times, place < MAX_OPEN)?;
+        self.places.insert(writer.partition.clone(), place);
+        self.writers.push(writer);
+        Ok(place)
+    }
+
+    fn fire_within(&mut self, delay: Duration, cx: &mut TaskContext<'_>) -> Result<(), BoxError> {
+        let due = cx.monotonic().saturating_add(delay);
+        if self.timer.is_none_or(|(_, set)| due < set) {
+            self.cancel_timer(cx);
+            self.timer = Some((cx.set_timer(Schedule::after(delay), 0)?, due));
         }
         Ok(())
     }
 
-    fn open(
-        &mut self,
-        state: InProgress,
-        cx: &mut TaskContext<'_>,
-    ) -> Result<&mut Writer, BoxError> {
-        let (now, started) = (cx.monotonic(), Timestamp::from_millis(state.started_ms));
-        self.times = Times::new(now, cx.now().duration_since(started));
-        let left = self.rolling.time_left(&self.times, now);
-        self.timer = Some(cx.set_timer(Schedule::after(left), 0)?);
-        Ok(self.writer.insert(Writer::open(&mut self.folder, state)?))
+    fn cancel_timer(&mut self, cx: &mut TaskContext<'_>) {
+        if let Some((timer, _)) = self.timer.take() {
+            cx.cancel_timer(timer);
+        }
     }
 
     pub(super) fn on_timer(&mut self, cx: &mut TaskContext<'_>) -> Result<(), BoxError> {
-        let left = self.rolling.time_left(&self.times, cx.monotonic());
-        if self.writer.is_some() && !left.is_zero() {
-            self.timer = Some(cx.set_timer(Schedule::after(left), 0)?);
-        } else {
-            self.roll(cx)?;
+        self.cancel_timer(cx);
+        let (now, mut least) = (cx.monotonic(), Duration::MAX);
+        for place in (0..self.writers.len()).rev() {
+            match self.rolling.time_left(&self.writers[place].times, now) {
+                Duration::ZERO => self.roll(place, cx)?,
+                left => least = least.min(left),
+            }
         }
-        Ok(())
+        match self.writers.len() as u32 {
+            0 => Ok(()),
+            parts => self.fire_within(least.max(PAUSE_PER_PART * parts), cx),
+        }
     }
 
-    fn roll(&mut self, cx: &mut TaskContext<'_>) -> Result<(), WriteError> {
-        if let Some(timer) = self.timer.take() {
-            cx.cancel_timer(timer);
+    /// The last writer takes its place.
+    fn roll(&mut self, place: usize, cx: &mut TaskContext<'_>) -> Result<(), WriteError> {
+        let mut writer = self.writers.swap_remove(place);
+        self.places.remove(&writer.partition);
+        if let Some(moved) = self.writers.get(place) {
+            self.places.insert(moved.partition.clone(), place);
         }
-        if let Some(mut writer) = self.writer.take() {
-            writer.sync()?;
-            self.rolled.push(writer.state.part);
+        if self.writers.is_empty() {
+            self.cancel_timer(cx);
         }
+        writer.sync(&mut self.folder)?;
+        self.rolled.push(writer.state.part);
         Ok(())
     }
 
@@ -149,12 +215,12 @@ impl Parts {
         cx: &mut TaskContext<'_>,
     ) -> Result<(), WriteError> {
         if self.rolling.on_checkpoint || out.is_last() {
-            self.roll(cx)?;
+            (0..self.writers.len()).rev().try_for_each(|place| self.roll(place, cx))?;
         }
-        if let Some(writer) = &mut self.writer {
-            writer.sync()?;
+        for writer in &mut self.writers {
+            writer.sync(&mut self.folder)?;
             // A restore has only processing time to tell the part's age by.
-            let started = cx.now() - self.times.age(cx.monotonic());
+            let started = cx.now() - writer.times.age(cx.monotonic());
             writer.state.started_ms = writer.state.started_ms.min(started.as_millis());
         }
         self.folder.sync()?;
@@ -165,17 +231,18 @@ impl Parts {
     /// What a snapshot must hold, straight after [`prepare`](Self::prepare).
     pub(super) fn save(&self) -> Files {
         debug_assert!(self.rolled.is_empty(), "{:?} would escape the snapshot", self.rolled);
-        let in_progress = self.writer.as_ref().map(|writer| writer.state.clone());
-        Files { next_sequence: self.next_sequence, in_progress }
+        Files::new(self.next_sequence, self.writers.iter().map(|writer| writer.state.clone()))
     }
 
-    /// An error in the part in progress, or in the folder if there is none.
+    /// An error in the part in progress, or in the folder if there is none or there are partitions.
     pub(super) fn error(&self, kind: WriteErrorKind) -> WriteError {
-        WriteError::new(self.writer.as_ref().map_or(self.folder.dir(), Writer::path), kind)
+        let writer = self.places.get("").map(|&place| &self.writers[place]);
+        WriteError::new(writer.map_or(self.folder.dir(), Writer::path), kind)
     }
 
     pub(super) fn close(&mut self) {
-        self.writer = None;
+        self.writers.clear();
+        self.places.clear();
         self.folder.unlock();
     }
 }

@@ -10,7 +10,7 @@ pub(super) const FILES: &str = "files";
 /// A file that a [`FileSink`](crate::FileSink) has written and synced, and has yet to commit.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct PartFile {
-    /// The name that committing gives it.
+    /// The name that committing gives it, after the folders of its partition.
     pub(super) name: String,
     pub(super) length: u64,
 }
@@ -27,7 +27,8 @@ pub(super) struct InProgress {
 /// What all the records of one file have in common.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Layout {
-    /// With its line break. It is empty for JSON Lines, and never for CSV.
+    /// With its line break. It is empty for JSON Lines, and never for CSV. For Parquet it only
+    /// describes the columns.
     pub(super) header: String,
     /// If not, some records may still have guards.
     pub(super) escapes_formulas: bool,
@@ -44,5 +45,19 @@ impl Layout {
 pub(super) struct Files {
     /// Readers may take committed files away, so the folder alone cannot tell this.
     pub(super) next_sequence: u64,
-    pub(super) in_progress: Option<InProgress>,
+    /// The part that is in no partition.
+    in_progress: Option<InProgress>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    partitions: Vec<InProgress>,
+}
+
+impl Files {
+    pub(super) fn new(next_sequence: u64, parts: impl Iterator<Item = InProgress>) -> Self {
+        let (partitions, mut rest): (Vec<_>, _) = parts.partition(|it| it.part.name.contains('/'));
+        Self { next_sequence, in_progress: rest.pop(), partitions }
+    }
+
+    pub(super) fn into_parts(self) -> impl Iterator<Item = InProgress> {
+        self.in_progress.into_iter().chain(self.partitions)
+    }
 }

@@ -37,6 +37,10 @@ mod sealed {
 
 impl sealed::Field for Timestamp {
     fn write<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[cfg(feature = "parquet")]
+        if crate::typed::has_types::<S>() {
+            return serializer.serialize_newtype_struct("Timestamp", self);
+        }
         Rfc3339(*self).serialize(serializer)
     }
 
@@ -50,6 +54,10 @@ impl sealed::Field for Timestamp {
 
 impl sealed::Field for Option<Timestamp> {
     fn write<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[cfg(feature = "parquet")]
+        if crate::typed::has_types::<S>() {
+            return serializer.serialize_newtype_struct("Timestamp", self);
+        }
         self.map(Rfc3339).serialize(serializer)
     }
 

@@ -1,0 +1,10 @@
+//! Folders as a source, and a sink's partitions and Parquet files.
+
+#[cfg(feature = "parquet")]
+mod duckdb;
+mod jobs;
+#[cfg(feature = "parquet")]
+mod parquet;
+mod partitions;
+mod source;
+mod support;

@@ -1,0 +1,358 @@
+//! A folder as a source. Each record is a number, which is also its time in seconds.
+
+use std::cell::RefCell;
+use std::fs;
+use std::io::Write;
+use std::rc::Rc;
+use std::time::{Duration, SystemTime};
+
+use flate2::write::GzEncoder;
+use postroom::testing::run_until_idle;
+use postroom::{
+    Barrier, BoxError, CheckpointId, Context, EventTime, ManualClock, Operator, Source, Stream,
+    Task, TaskError, Timestamp,
+};
+use postroom_io::{CsvSource, JsonLinesSource};
+
+use crate::support::{Dir, Random, assert_fails, lines};
+
+const NONE: [u64; 0] = [];
+const SECOND: Duration = Duration::from_secs(1);
+
+/// Far enough from the epoch that a file's first time is a leap, which a second must confirm.
+fn time(number: u64) -> Timestamp {
+    Timestamp::from_millis(1_700_000_000_000 + number as i64 * 1000)
+}
+
+#[derive(Default)]
+struct Seen {
+    numbers: Vec<u64>,
+    late: usize,
+    watermarks: Vec<Timestamp>,
+    /// A snapshot, and how many of `numbers` it covers.
+    saved: Option<(Vec<u8>, usize)>,
+    /// Called after each record.
+    hook: Option<Box<dyn FnMut()>>,
+}
+
+struct Watch(Rc<RefCell<Seen>>);
+
+impl Operator for Watch {
+    type In = u64;
+    type Out = ();
+
+    fn on_record(&mut self, number: u64, cx: &mut Context<'_, ()>) -> Result<(), BoxError> {
+        let mut seen = self.0.borrow_mut();
+        seen.numbers.push(number);
+        seen.late += usize::from(time(number) <= cx.watermark());
+        seen.hook.iter_mut().for_each(|hook| hook());
+        Ok(())
+    }
+
+    fn on_watermark(&mut self, cx: &mut Context<'_, ()>) -> Result<(), BoxError> {
+        self.0.borrow_mut().watermarks.push(cx.watermark());
+        Ok(())
+    }
+}
+
+struct Live {
+    task: Task,
+    clock: ManualClock,
+    seen: Rc<RefCell<Seen>>,
+}
+
+impl Live {
+    fn new<S: Source>(source: S, number: fn(&S::Out) -> u64, snapshot: Option<&[u8]>) -> Self {
+        let (seen, clock) = (Rc::<RefCell<Seen>>::default(), ManualClock::new());
+        let store = Rc::clone(&seen);
+        let mut pipeline = Stream::from_source(source, EventTime::of(move |it| time(number(it))))
+            .map(move |it| number(&it))
+            .process("watch", Watch(Rc::clone(&seen)))
+            .for_each("drop", |()| Ok(()))
+            .on_snapshot(move |snapshot| {
+                let mut seen = store.borrow_mut();
+                seen.saved = Some((snapshot.into_bytes(), seen.numbers.len()));
+                Ok(())
+            })
+            .clock(clock.clock());
+        if let Some(snapshot) = snapshot {
+            pipeline = pipeline.restore(snapshot.to_vec());
+        }
+        Self { task: pipeline.build().unwrap(), clock, seen }
+    }
+
+    fn of(source: JsonLinesSource<u64>, snapshot: Option<&[u8]>) -> Self {
+        Self::new(source, |it| *it, snapshot)
+    }
+
+    /// The numbers that come in the next `span` of time.
+    fn after(&mut self, span: Duration) -> Result<Vec<u64>, TaskError> {
+        self.clock.advance(span);
+        run_until_idle(&mut self.task)?;
+        Ok(std::mem::take(&mut self.seen.borrow_mut().numbers))
+    }
+
+    #[track_caller]
+    fn sorted(&mut self) -> Vec<u64> {
+        let mut numbers = self.after(SECOND).unwrap();
+        numbers.sort_unstable();
+        numbers
+    }
+
+    fn watermark(&self) -> Timestamp {
+        self.seen.borrow().watermarks.last().copied().unwrap_or(Timestamp::MIN)
+    }
+
+    fn suspend(mut self) -> Vec<u8> {
+        self.task.handle().suspend();
+        self.after(Duration::ZERO).unwrap();
+        self.seen.take().saved.unwrap().0
+    }
+}
+
+fn folder(dir: &Dir, glob: &str) -> JsonLinesSource<u64> {
+    JsonLinesSource::folder(dir.path(glob)).unwrap()
+}
+
+fn watch(dir: &Dir, snapshot: Option<&[u8]>) -> Live {
+    Live::of(folder(dir, "").follow(), snapshot)
+}
+
+#[test]
+fn a_folder_is_read_at_any_depth_but_for_temporary_files() {
+    let dir = Dir::new();
+    let passed_over = [".part-1.jsonl.unfinished", "_SUCCESS", "_temporary/a", "a.TMP", "a.part"];
+    passed_over.into_iter().for_each(|name| drop(dir.append(name, "9\n")));
+    for (name, text) in [("a.jsonl", "1\n"), ("b", "2"), ("empty", ""), ("x/y/c.jsonl", "3\n")] {
+        dir.append(name, text);
+    }
+    let globs: [(_, &[u64]); 5] = [
+        ("", &[1, 2, 3]),
+        ("*.jsonl", &[1]),
+        ("**/*.jsonl", &[1, 3]),
+        ("*/y/*", &[3]),
+        ("*.part", &[9]),
+    ];
+    for (glob, expected) in globs {
+        let mut live = Live::of(folder(&dir, glob), None);
+        assert_eq!(live.sorted(), expected, "{glob}");
+        assert_eq!(live.watermark(), Timestamp::MAX, "it ends");
+    }
+}
+
+#[test]
+fn a_path_that_is_no_folder_or_glob_is_refused() {
+    let dir = Dir::new();
+    dir.append("a[1]/file", "1\n");
+    let open = |path| JsonLinesSource::<u64>::folder(dir.path(path));
+    for (path, words) in [("gone", "gone"), ("gone/*", "gone"), ("[a", "no valid glob")] {
+        assert_fails(open(path), words);
+    }
+    assert_fails(open("a[1]/file"), "directory");
+    assert_eq!(Live::of(open("a[1]").unwrap(), None).sorted(), [1]);
+}
+
+#[test]
+fn a_file_is_found_whatever_its_name_and_time() {
+    let dir = Dir::new();
+    dir.put("m", "1\n");
+    let mut live = watch(&dir, None);
+    assert_eq!(live.sorted(), [1]);
+    dir.append(".old", "2\n").set_modified(SystemTime::UNIX_EPOCH).unwrap();
+    dir.rename(".old", "a");
+    assert_eq!(live.sorted(), [2]);
+    assert_eq!(watch(&dir, Some(&live.suspend())).sorted(), NONE);
+}
+
+#[test]
+fn a_file_that_is_being_written_gives_whole_rows_and_holds_the_watermark() {
+    let dir = Dir::new();
+    dir.append("slow", "1\n2\n3");
+    dir.put("fast", lines([100, 101]));
+    let mut live = watch(&dir, None);
+    assert_eq!(live.sorted(), [1, 2, 100, 101]);
+    dir.append("slow", "0\n4");
+    assert_eq!(live.sorted(), [30]);
+
+    let mut live = watch(&dir, Some(&live.suspend()));
+    dir.append("slow", "0");
+    assert_eq!(live.sorted(), NONE);
+    assert_eq!(live.after(58 * SECOND).unwrap(), NONE);
+    assert_eq!(live.after(2 * SECOND).unwrap(), [40], "it has been quiet for a minute");
+    assert_eq!(live.seen.borrow().late, 0);
+}
+
+#[test]
+fn gzip_and_csv_may_arrive_a_byte_at_a_time() {
+    let text = "n,text\n10,\"a\nb\"\n20,é\n";
+    let mut gzip = GzEncoder::new(Vec::new(), flate2::Compression::none());
+    gzip.write_all(text.as_bytes()).unwrap();
+    for bytes in [text.into(), gzip.finish().unwrap()] {
+        let dir = Dir::new();
+        let source = CsvSource::<(u64, String)>::folder(dir.path("")).unwrap().follow();
+        let (mut live, mut numbers) = (Live::new(source, |it| it.0, None), Vec::new());
+        for byte in bytes {
+            dir.append("a", [byte]);
+            numbers.extend(live.sorted());
+        }
+        numbers.extend(live.after(100 * SECOND).unwrap());
+        assert_eq!(numbers, [10, 20]);
+    }
+}
+
+#[test]
+fn a_whole_json_value_needs_no_line_break() {
+    let dir = Dir::new();
+    dir.append("a", "[1]\n[2]");
+    let source = JsonLinesSource::<(u64,)>::folder(dir.path("")).unwrap().follow();
+    let mut live = Live::new(source, |it| it.0, None);
+    assert_eq!(live.sorted(), [1, 2]);
+    dir.append("a", "\n[3");
+    assert_eq!(live.sorted(), NONE);
+    dir.append("a", "]");
+    assert_eq!(live.sorted(), [3]);
+}
+
+#[test]
+fn a_file_that_is_renamed_copied_over_or_linked_is_not_read_again() {
+    let dir = Dir::new();
+    dir.put("a", "1\n2\n");
+    let mut live = watch(&dir, None);
+    assert_eq!(live.sorted(), [1, 2]);
+    dir.rename("a", "done/a");
+    dir.put("a", "3\n");
+    assert_eq!(live.sorted(), [3]);
+    dir.put("a", "3\n4\n");
+    #[cfg(unix)]
+    std::os::unix::fs::symlink(dir.path("a"), dir.path("0-latest")).unwrap();
+    assert_eq!(live.sorted(), [4]);
+
+    let snapshot = live.suspend();
+    dir.rename("done/a", "done/b");
+    assert_eq!(watch(&dir, Some(&snapshot)).sorted(), NONE);
+}
+
+#[test]
+fn other_content_under_an_old_name_is_new_unless_it_begins_alike() {
+    let dir = Dir::new();
+    dir.put("a", "1\n2\n");
+    let mut live = watch(&dir, None);
+    assert_eq!(live.sorted(), [1, 2]);
+    dir.put("a", "3\n4\n");
+    assert_eq!(live.sorted(), [3, 4]);
+    fs::write(dir.path("a"), "5\n6\n7\n").unwrap();
+    assert_eq!(live.sorted(), [5, 6, 7]);
+    for (text, expected) in [("", &NONE[..]), ("5\n6", &NONE), ("5\n6\n7\n8\n", &[8])] {
+        fs::write(dir.path("a"), text).unwrap();
+        assert_eq!(live.sorted(), expected, "it is being sent again");
+    }
+
+    let snapshot = live.suspend();
+    dir.put("a", "5\n9\n9\n9\n");
+    assert_fails(watch(&dir, Some(&snapshot)).after(SECOND), "rows that were read have changed");
+    let tolerant = folder(&dir, "").tolerate_changes();
+    assert_eq!(Live::of(tolerant, Some(&snapshot)).sorted(), [5, 9, 9, 9]);
+}
+
+#[test]
+fn losing_a_file_that_is_half_read_or_the_whole_folder_fails_the_task() {
+    let dir = Dir::new();
+    dir.append("in/a", "1\n2");
+    let start = |snapshot| Live::of(folder(&dir, "in").follow(), snapshot);
+    let mut live = start(None);
+    assert_eq!(live.sorted(), [1]);
+    let snapshot = live.suspend();
+    dir.put("in/a", "7\n8\n");
+    assert_fails(start(Some(&snapshot)).after(SECOND), "only part of it had been read");
+    dir.remove("in/a");
+    assert_fails(start(Some(&snapshot)).after(SECOND), "only part of it had been read");
+
+    let mut live = start(None);
+    dir.rename("in", "out");
+    assert_fails(live.after(SECOND), "in: No such file");
+}
+
+#[test]
+fn files_that_are_deleted_leave_the_state() {
+    let (dir, mut sizes, mut snapshot) = (Dir::new(), Vec::new(), None::<Vec<u8>>);
+    for round in 0..4 {
+        let numbers = Vec::from_iter(round * 50..(round + 1) * 50);
+        numbers.iter().for_each(|&it| dir.put(&it.to_string(), lines([it])));
+        let mut live = watch(&dir, snapshot.as_deref());
+        assert_eq!(live.sorted(), numbers);
+        numbers.iter().for_each(|it| dir.remove(&it.to_string()));
+        assert_eq!(live.sorted(), NONE);
+        sizes.push(snapshot.insert(live.suspend()).len());
+    }
+    assert!(sizes.iter().all(|size| *size < 2000), "{sizes:?}");
+}
+
+#[test]
+fn thousands_of_files_make_no_record_late_and_the_watermark_rises_as_they_are_read() {
+    let dir = Dir::new();
+    for file in 0..2000 {
+        dir.append(&format!("{:04}", file * 7919 % 2000), lines(file * 4..file * 4 + 4));
+    }
+    let mut live = watch(&dir, None);
+    assert!(live.sorted().into_iter().eq(0..8000));
+    assert_eq!(live.watermark(), time(7999) - Duration::from_millis(1));
+    let seen = live.seen.take();
+    assert_eq!(seen.late, 0);
+    assert!(seen.watermarks.len() >= 2000, "{}", seen.watermarks.len());
+}
+
+#[test]
+fn crashes_lose_and_repeat_no_row_and_make_none_late() {
+    for seed in 0..40 {
+        let (dir, mut random) = (Dir::new(), Random(seed));
+        let (mut committed, mut snapshot) = (Vec::new(), None::<Vec<u8>>);
+        let (mut next, mut names) = (0, Vec::<String>::new());
+        for round in 0..=8 {
+            // Files overlap in time, and their names say nothing of it.
+            let mut files = vec![Vec::new(); 1 + random.below(4) as usize];
+            for _ in 0..random.below(30) {
+                let file = random.below(files.len() as u64) as usize;
+                files[file].push(next);
+                next += 1;
+            }
+            for numbers in files {
+                names.push(format!("{}-{}", random.below(100), names.len()));
+                dir.put(names.last().unwrap(), lines(numbers));
+            }
+            let name = &mut names[0];
+            dir.rename(&name.clone(), {
+                name.push('x');
+                name
+            });
+
+            let mut live = watch(&dir, snapshot.as_deref());
+            let (handle, mut left) = (live.task.handle(), random.below(25) + 1);
+            live.seen.borrow_mut().hook = Some(Box::new(move || {
+                left = left.wrapping_sub(1);
+                if left == 0 {
+                    handle.barrier(Barrier::new(CheckpointId::new(round + 1)));
+                }
+            }));
+            let numbers = live.after(SECOND).unwrap();
+            let seen = live.seen.take();
+            assert_eq!(seen.late, 0, "seed {seed}");
+            match seen.saved {
+                _ if round == 8 => committed.extend(numbers),
+                Some((bytes, count)) => {
+                    committed.extend(&numbers[..count]);
+                    snapshot = Some(bytes);
+                }
+                None => {}
+            }
+        }
+        committed.sort_unstable();
+        assert_eq!(committed, Vec::from_iter(0..next), "seed {seed}");
+    }
+}
+
+#[test]
+fn a_bad_row_is_reported_with_its_file() {
+    let dir = Dir::new();
+    dir.append("x/a", "1\nno\n");
+    assert_fails(Live::of(folder(&dir, ""), None).after(SECOND), "x/a, line 2");
+}
