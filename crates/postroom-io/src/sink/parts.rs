@@ -20,7 +20,7 @@ use super::{PartFile, WriteError, WriteErrorKind};
 /// where partitions take turns.
 const MAX_OPEN: usize = 64;
 const MAX_IN_PROGRESS: usize = 10_000;
-/// What the buffers may hold together, and how much is appended between two checks of that.
+/// What the parts may hold together, and how much is appended between two checks of that.
 const MAX_MEMORY: usize = 32 << 20;
 const CHECK_MEMORY_AFTER: usize = 1 << 20;
 /// A firing looks at every part, so the next waits at least this long for each.
@@ -78,7 +78,7 @@ impl Parts {
         }
         self.unchecked_bytes += line.len();
         if self.unchecked_bytes > CHECK_MEMORY_AFTER {
-            self.limit_memory()?;
+            self.limit_memory(cx)?;
         }
         Ok(())
     }
@@ -115,14 +115,20 @@ impl Parts {
     }
 
     #[cold]
-    fn limit_memory(&mut self) -> Result<(), WriteError> {
+    fn limit_memory(&mut self, cx: &mut TaskContext<'_>) -> Result<(), WriteError> {
         self.unchecked_bytes = 0;
         let total: usize = self.writers.iter().map(Writer::memory).sum();
         if total > MAX_MEMORY {
             // The smaller ones hold at most half of the limit between them.
-            let least = MAX_MEMORY / 2 / self.writers.len();
-            for writer in self.writers.iter_mut().filter(|it| it.memory() > least) {
-                writer.free_memory(&mut self.folder)?;
+            let share = MAX_MEMORY / 2 / self.writers.len();
+            for place in (0..self.writers.len()).rev() {
+                if self.writers[place].memory() > share {
+                    self.writers[place].free_memory(&mut self.folder)?;
+                }
+                // Only the end of a Parquet file frees its footer.
+                if self.writers[place].memory() > share {
+                    self.roll(place, cx)?;
+                }
             }
         }
         Ok(())

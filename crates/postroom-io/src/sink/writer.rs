@@ -67,12 +67,11 @@ impl Writer {
     pub(super) fn admits(&mut self, encoder: &Encoder) -> bool {
         // A column of nulls can still be given the type that a later record shows.
         #[cfg(feature = "parquet")]
-        if let Some(table) = &self.table {
-            if table.is_full() {
-                return false;
-            } else if self.state.part.length == 0 && !self.state.layout.admits(encoder.layout()) {
-                (self.table, self.state.layout) = (encoder.table(), encoder.layout().clone());
-            }
+        if self.table.is_some()
+            && self.state.part.length == 0
+            && !self.state.layout.admits(encoder.layout())
+        {
+            (self.table, self.state.layout) = (encoder.table(), encoder.layout().clone());
         }
         self.state.layout.admits(encoder.layout())
     }
@@ -87,6 +86,10 @@ impl Writer {
     }
 
     pub(super) fn memory(&self) -> usize {
+        #[cfg(feature = "parquet")]
+        if let Some(table) = &self.table {
+            return self.buffer.capacity() + table.memory();
+        }
         self.buffer.capacity()
     }
 

@@ -68,19 +68,10 @@ fn partitions_read_back_as_their_values() {
             .partition_by("hex", |it| ["0x10", "-07"][it.id % 2]);
         write_all(sink, (0..=TEXTS.len()).map(|id| Row { id, share: 0.5, at })).unwrap();
 
-        let columns = r#"id, share, "at"::text, day::text, text, odd, lookalike, hex"#;
+        let columns = r#"id, share, epoch_ms("at"), day::text, text, odd, lookalike, hex"#;
         let expected = (0..=TEXTS.len()).map(|id| {
             let (word, hex) = (["inf", "epoch", "2026-1-5"][id % 3], ["0x10", "-07"][id % 2]);
-            json!([
-                id,
-                0.5,
-                "2026-01-31 23:30:00+00",
-                "2026-02-01",
-                TEXTS.get(id),
-                id % 2,
-                word,
-                hex
-            ])
+            json!([id, 0.5, at, "2026-02-01", TEXTS.get(id), id % 2, word, hex])
         });
         let rows = query(&dir, extension, &format!("SELECT {columns} FROM FILES ORDER BY id"));
         assert_eq!(rows, Value::from_iter(expected), "{extension}");

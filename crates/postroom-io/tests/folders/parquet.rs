@@ -56,6 +56,15 @@ fn rows_leave_memory_as_row_groups_and_a_type_shown_after_one_starts_a_file() {
 }
 
 #[test]
+fn files_roll_when_their_footers_take_too_much_memory() {
+    let dir = Dir::new();
+    let row = |key: u32, width| (key, "x".repeat(width), [[0_u8; 32]; 8]);
+    let rows = (0..70).map(|key| row(key, 500_000)).chain([row(0, 1)]);
+    write_all(sink(&dir).partition_by("k", |it: &(u32, _, _)| it.0), rows).unwrap();
+    assert_eq!(dir.files(false).iter().filter(|(partition, _)| partition == "k=0").count(), 2);
+}
+
+#[test]
 fn what_cannot_be_written_is_refused_by_field() {
     #[derive(Serialize)]
     struct Row<T> {

@@ -8,7 +8,7 @@ import duckdb
 
 def main(query: str) -> None:
     duckdb.execute("SET TimeZone = 'UTC'")
-    json.dump(duckdb.sql(query).fetchall(), sys.stdout)
+    json.dump(duckdb.execute(query).fetchall(), sys.stdout)
 
 
 if __name__ == "__main__":

@@ -15,8 +15,8 @@ use super::row::{Columns, cells_of};
 
 /// How many bytes of rows make a row group.
 pub(in crate::sink) const ROW_GROUP_BYTES: usize = 4 << 20;
-/// The footer has an entry for each, and is in memory until the file ends.
-const MAX_ROW_GROUPS: usize = 128;
+/// About what the footer takes for each column of each row group.
+const FOOTER_BYTES: usize = 1024;
 
 type File = SerializedFileWriter<Vec<u8>>;
 
@@ -31,8 +31,10 @@ impl Table {
         Self { columns, file: None }
     }
 
-    pub(in crate::sink) fn is_full(&self) -> bool {
-        self.file.as_ref().is_some_and(|it| it.flushed_row_groups().len() >= MAX_ROW_GROUPS)
+    /// What it holds until the file ends.
+    pub(in crate::sink) fn memory(&self) -> usize {
+        let groups = self.file.as_ref().map_or(0, |it| it.flushed_row_groups().len());
+        groups * self.columns.0.len() * FOOTER_BYTES
     }
 
     /// Replaces the rows in `buffer` with the next bytes of the file.
