@@ -40,9 +40,13 @@ pub(super) fn merge_all<'a, A: Aggregate>(
     aggregate: &A,
     parts: impl IntoIterator<Item = &'a A::Accumulator>,
 ) -> Option<A::Accumulator> {
-    let mut parts = parts.into_iter().peekable();
-    let mut merged = parts.peek().map(|_| aggregate.create())?;
-    parts.for_each(|part| aggregate.merge(&mut merged, part));
+    let mut parts = parts.into_iter();
+    let (first, mut merged) = (parts.next()?, aggregate.create());
+    aggregate.merge(&mut merged, first);
+    // `for_each` would call a deque's `fold`, which is not inlined.
+    for part in parts {
+        aggregate.merge(&mut merged, part);
+    }
     Some(merged)
 }
 
