@@ -80,7 +80,9 @@ mod task;
 pub mod testing;
 mod threads;
 
-pub use builtin::{Aggregate, IterSource, Session, Sliding, Tumbling, Windowed, aggregates};
+pub use builtin::{
+    Aggregate, ByCount, Calendar, IterSource, Session, Sliding, Tumbling, Windowed, aggregates,
+};
 pub use checkpoint::Checkpoints;
 pub use event_time::EventTime;
 pub use exchange::{Input, InputSender, input};
@@ -158,7 +160,7 @@ pub mod schemas {
 
 /// The types in a stream's signatures, which the compiler mostly infers, and those of a task's steps.
 pub mod streams {
-    pub use crate::builtin::IntoSink;
+    pub use crate::builtin::{GeneralWindows, IntoSink, IntoWindows, WindowKind};
     pub use crate::chain::{Applied, Boxed, Chain, Divert, Pushed};
     pub use crate::event_time::{Given, TimeOf};
     pub use crate::state::KeySelector;
@@ -166,11 +168,13 @@ pub mod streams {
     pub use crate::task::{Outcome, Step, TaskFuture};
 }
 
-/// Clocks, timers and the bounds of windows.
+/// Clocks, timers, and the bounds and results of windows.
 pub mod time {
     pub use postroom_mailbox::{Clock, Firing, ManualClock, Schedule, TimerId};
 
-    pub use crate::builtin::{Offset, Window, Windows};
+    pub use crate::builtin::{
+        Counted, LocalDate, Offset, Timing, VariableSession, Weekday, Window, WindowUpdate, Windows,
+    };
     pub use crate::runtime::TimersAtEnd;
     pub use crate::state::TimeDomain;
 }

@@ -39,7 +39,7 @@ pub(crate) fn check_may_drop(
 }
 
 /// The output of an operator that makes an `R` from records of `T`.
-pub(crate) trait Lateness<R, T>: 'static {
+pub trait Lateness<R, T>: 'static {
     type Out: 'static;
 
     const DROPS: bool;

@@ -28,5 +28,9 @@ pub(crate) use running::Running;
 pub(crate) use simple::{Filter, ForEach, Inspect, Map, Tee};
 pub use sink::IntoSink;
 pub use two_phase::{Commit, Prepare, TwoPhaseSink};
-pub use window::{Aggregate, Session, Sliding, Tumbling, Window, Windowed, Windows};
-pub(crate) use window::{Reduce, WindowOperator, WindowSpec};
+pub(crate) use window::{AcrossKeys, Reduce};
+pub use window::{
+    Aggregate, ByCount, Calendar, Counted, GeneralWindows, IntoWindows, LocalDate, Session,
+    Sliding, Timing, Tumbling, VariableSession, Weekday, Window, WindowKind, WindowUpdate,
+    Windowed, Windows,
+};

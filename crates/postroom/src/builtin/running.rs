@@ -4,10 +4,10 @@ use std::marker::PhantomData;
 
 use postroom_mailbox::BoxError;
 
-use super::window::Aggregate;
+use super::window::{Aggregate, Members};
 use crate::keyed::KeyedOperator;
 use crate::operator::Context;
-use crate::state::{Key, KeyState, Schema};
+use crate::state::{Key, KeyState, RestoreContext, Schema, SnapshotContext};
 
 pub(crate) struct Running<K, A>(pub(crate) A, pub(crate) PhantomData<fn(K)>);
 
@@ -33,5 +33,13 @@ impl<K: Key, A: Aggregate> KeyedOperator for Running<K, A> {
 
     fn schema(&self) -> Schema<A::Accumulator> {
         self.0.schema()
+    }
+
+    fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
+        Members::of(&self.0).snapshot(cx)
+    }
+
+    fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
+        Members::of(&self.0).restore(cx)
     }
 }

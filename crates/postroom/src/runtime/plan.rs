@@ -52,6 +52,8 @@ pub struct StagePlan {
     pub(crate) has_end: bool,
     /// It sends each record to every task of an exchange.
     pub(crate) sends_to_all: bool,
+    /// For windows: a result may still come once the watermark has passed its window.
+    pub(crate) fires_behind_watermark: bool,
     /// Its hooks are the user's, and may emit final results as its input ends.
     pub(super) may_conclude: bool,
     /// The type that a call to it borrows.
@@ -73,6 +75,7 @@ impl StagePlan {
             assumes_order: false,
             has_end: false,
             sends_to_all: false,
+            fires_behind_watermark: false,
             may_conclude: true,
             skips: BTreeSet::new(),
             target: TypeId::of::<Target>(),
@@ -283,11 +286,14 @@ impl Plan {
         self.mistake = self.mistake.or(self.tail.map(|tail| (tail, mistake)));
     }
 
-    pub(crate) fn add_former_name(&mut self, name: &str) {
+    /// The nearest stage that holds state, from the tail up.
+    pub(crate) fn last_stateful(&self) -> Option<usize> {
         let before = |stage: &usize| self.stages[*stage].inputs.first().copied();
-        if let Some(last) =
-            std::iter::successors(self.tail, before).find(|it| self.stages[*it].stateful)
-        {
+        std::iter::successors(self.tail, before).find(|it| self.stages[*it].stateful)
+    }
+
+    pub(crate) fn add_former_name(&mut self, name: &str) {
+        if let Some(last) = self.last_stateful() {
             self.stages[last].former_names.push(name.to_owned());
         }
     }

@@ -44,6 +44,12 @@ usage_errors! {
         `KeyedTable::fire_timers` from `poll_ready`",
     NoTimestampForWindow = "a record has no timestamp, so it belongs to no window; give its source \
         `EventTime::of`",
+    UnknownTimeZone(String) = "the time zone `{0}` is not known; give an IANA name such as \
+        `Europe/Berlin`, and check that the system has a time zone database, often the package `tzdata`",
+    WindowResultTwice = "a key has two results for one window, which would both be counted; give \
+        `across_keys` only the on-time results of one stream of windows",
+    WindowResultLate = "a result came after the watermark had closed its window; give `across_keys` only \
+        the on-time results of windows in event time",
     NoTimestampForJoin = "a record has no timestamp, so it can join no other; give its source \
         `EventTime::of`",
     NoTimestampForDuplicates = "a record has no timestamp, so it is not known which others it is close \

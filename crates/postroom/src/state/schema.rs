@@ -142,12 +142,16 @@ impl<T: 'static> Schema<T> {
         opening: String,
         elements: impl Elements<C> + 'static,
     ) -> Schema<C> {
-        let shape = format!("{opening}{}>", self.shape);
-        let collection =
-            Schema { shape, elements: Some(Box::new(elements)), ..self.for_container() };
+        Schema { elements: Some(Box::new(elements)), ..self.for_container_after(opening) }
+    }
+
+    /// Like [`for_container`](Self::for_container), with a shape that is its values' after `opening`.
+    pub(crate) fn for_container_after<C: Container<T>>(&self, opening: String) -> Schema<C> {
+        let container =
+            Schema { shape: format!("{opening}{}>", self.shape), ..self.for_container() };
         let inner =
             move |shape: &str| Some(shape.strip_prefix(&opening)?.strip_suffix('>')?.to_owned());
-        self.inside(collection, |bytes, decode| C::decode(bytes, decode), inner)
+        self.inside(container, |bytes, decode| C::decode(bytes, decode), inner)
     }
 
     /// Has `container` also read what format 1 stored under `shape`, with its values' version.
@@ -222,6 +226,10 @@ impl<T: 'static> Schema<T> {
             // Values mostly take more room in memory than as bytes.
             None => self.codec.encode(value, &mut bytes).map_or(0, |()| 3 * bytes.len()),
         }
+    }
+
+    pub(crate) fn current_version(&self) -> u32 {
+        self.version
     }
 
     pub(crate) fn has_default_codec(&self) -> bool {

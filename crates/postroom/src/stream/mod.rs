@@ -1,5 +1,6 @@
 //! The builder: from a source, through operators, to a sink.
 
+mod across;
 mod branches;
 mod calls;
 mod join;
@@ -9,6 +10,7 @@ mod mode;
 mod parallel;
 mod pipeline;
 mod steps;
+mod window_options;
 mod windowed;
 
 use std::convert::Infallible;

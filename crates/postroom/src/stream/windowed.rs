@@ -9,9 +9,9 @@ use serde::de::DeserializeOwned;
 
 use super::{KeyedStream, Local, Mode, Stream};
 use crate::builtin::{
-    Aggregate, DropLate, EmitLate, Lateness, Reduce, WindowOperator, WindowSpec, Windowed, Windows,
+    Aggregate, DropLate, EmitLate, IntoWindows, Lateness, Reduce, WindowKind, Windows,
 };
-use crate::chain::{Chain, Then};
+use crate::chain::Chain;
 use crate::operator::Either;
 use crate::runtime::StagePlan;
 use crate::state::KeySelector;
@@ -19,10 +19,10 @@ use crate::state::KeySelector;
 impl<T: 'static, C: Chain<T>, M> Stream<T, C, M> {
     /// Groups all records into windows, whose results have the key `()`. One thread gets them all, so in a
     /// [job](crate::Job) that is wired by hand, put it in a group of one.
-    pub fn window_all(
+    pub fn window_all<W: IntoWindows<T>>(
         self,
-        windows: impl Into<Windows>,
-    ) -> WindowedStream<T, M::Chain<C>, impl KeySelector<T, Key = ()>, false, M>
+        windows: W,
+    ) -> WindowedStream<T, M::Chain<C>, impl KeySelector<T, Key = ()>, false, M, W::Kind>
     where
         M: Mode<T>,
     {
@@ -31,10 +31,13 @@ impl<T: 'static, C: Chain<T>, M> Stream<T, C, M> {
 }
 
 impl<T: 'static, C: Chain<T>, S: KeySelector<T>, M> KeyedStream<T, C, S, M> {
-    /// Groups each key's records into [tumbling](crate::Tumbling), [sliding](crate::Sliding) or
-    /// [session](crate::Session) windows.
-    pub fn window(self, windows: impl Into<Windows>) -> WindowedStream<T, C, S, false, M> {
-        WindowedStream { keyed: self, windows: windows.into(), lateness: Duration::ZERO }
+    /// Groups each key's records into [tumbling](crate::Tumbling), [sliding](crate::Sliding),
+    /// [session](crate::Session) or [calendar](crate::Calendar) windows, or [by count](crate::ByCount).
+    pub fn window<W: IntoWindows<T>>(
+        self,
+        windows: W,
+    ) -> WindowedStream<T, C, S, false, M, W::Kind> {
+        WindowedStream { keyed: self, windows: windows.into_kind(), lateness: Duration::ZERO }
     }
 }
 
@@ -42,7 +45,8 @@ impl<T: 'static, C: Chain<T>, S: KeySelector<T>, M> KeyedStream<T, C, S, M> {
 ///
 /// A window fires when the watermark reaches its last millisecond or, in processing time, when the
 /// clock has passed it. That millisecond is the result's timestamp. A window with no record gives
-/// no result.
+/// no result, unless those are [asked for](Self::with_empty_windows). A result is a [`Windowed`](crate::Windowed),
+/// except [by count](crate::ByCount) or with [early results](Self::early_results).
 ///
 /// A record is *late* if all its windows are gone. It is [counted](crate::Report::late_records), and
 /// emitted if [`with_late_records`](Self::with_late_records) has set `LATE`. Otherwise it is dropped if
@@ -70,14 +74,23 @@ impl<T: 'static, C: Chain<T>, S: KeySelector<T>, M> KeyedStream<T, C, S, M> {
 #[must_use = "a stream does nothing until it ends in a sink and is built"]
 #[derive(derive_more::Debug)]
 #[debug("WindowedStream({:?}, {windows:?})", self.keyed.stream)]
-pub struct WindowedStream<T, C, S, const LATE: bool = false, M = Local> {
+pub struct WindowedStream<T, C, S, const LATE: bool = false, M = Local, W = Windows> {
     keyed: KeyedStream<T, C, S, M>,
-    windows: Windows,
+    windows: W,
     lateness: Duration,
 }
 
-impl<T: 'static, C: Chain<T>, S: KeySelector<T>, const LATE: bool, M>
-    WindowedStream<T, C, S, LATE, M>
+impl<T, C, S, const LATE: bool, M, W> WindowedStream<T, C, S, LATE, M, W> {
+    pub(super) fn map_windows<V>(
+        self,
+        change: impl FnOnce(W) -> V,
+    ) -> WindowedStream<T, C, S, LATE, M, V> {
+        WindowedStream { keyed: self.keyed, windows: change(self.windows), lateness: self.lateness }
+    }
+}
+
+impl<T: 'static, C: Chain<T>, S: KeySelector<T>, const LATE: bool, M, W: WindowKind<T>>
+    WindowedStream<T, C, S, LATE, M, W>
 {
     /// Keeps a window for this much event time after it has fired. Each record that joins it
     /// meanwhile fires it again at once, with all that it holds.
@@ -85,22 +98,25 @@ impl<T: 'static, C: Chain<T>, S: KeySelector<T>, const LATE: bool, M>
         Self { lateness, ..self }
     }
 
-    fn fold<A: Aggregate<In = T>, L: Lateness<Windowed<S::Key, A::Out>, T>>(
+    fn fold<A: Aggregate<In = T>, L: Lateness<W::Out<S::Key, A::Out>, T>>(
         self,
         name: &str,
         aggregate: A,
-    ) -> Stream<L::Out, Then<C, WindowOperator<S, A, L>>, M> {
+    ) -> Stream<L::Out, impl Chain<L::Out, In = C::In> + use<T, C, M, W, S, A, L, LATE>, M> {
         let check = self.keyed.check_no_record_schema();
         let Self { keyed: KeyedStream { stream, selector, .. }, windows, lateness } = self;
-        let spec = WindowSpec::new(windows, lateness);
-        let operator = WindowOperator::new(selector, spec.unwrap_or(WindowSpec::UNUSED), aggregate);
-        stream.then(StagePlan::built_in(name), spec.and(check), operator)
+        let mut stage = StagePlan::built_in(name);
+        stage.fires_behind_watermark = !lateness.is_zero() || !windows.is_in_event_time();
+        let (operator, settings) = windows.operator::<S, A, L>(selector, lateness, aggregate);
+        stream.then(stage, settings.and(check), operator)
     }
 }
 
-impl<T: 'static, C: Chain<T>, S: KeySelector<T>, M> WindowedStream<T, C, S, false, M> {
+impl<T: 'static, C: Chain<T>, S: KeySelector<T>, M, W: WindowKind<T>>
+    WindowedStream<T, C, S, false, M, W>
+{
     /// Emits late records too, as [`Either::Right`] with their own timestamps.
-    pub fn with_late_records(self) -> WindowedStream<T, C, S, true, M> {
+    pub fn with_late_records(self) -> WindowedStream<T, C, S, true, M, W> {
         WindowedStream { keyed: self.keyed, windows: self.windows, lateness: self.lateness }
     }
 
@@ -110,8 +126,8 @@ impl<T: 'static, C: Chain<T>, S: KeySelector<T>, M> WindowedStream<T, C, S, fals
         name: &str,
         aggregate: A,
     ) -> Stream<
-        Windowed<S::Key, A::Out>,
-        impl Chain<Windowed<S::Key, A::Out>, In = C::In> + use<T, C, M, S, A>,
+        W::Out<S::Key, A::Out>,
+        impl Chain<W::Out<S::Key, A::Out>, In = C::In> + use<T, C, M, W, S, A>,
         M,
     > {
         self.fold::<A, DropLate>(name, aggregate)
@@ -126,8 +142,8 @@ impl<T: 'static, C: Chain<T>, S: KeySelector<T>, M> WindowedStream<T, C, S, fals
         name: &str,
         combine: F,
     ) -> Stream<
-        Windowed<S::Key, T>,
-        impl Chain<Windowed<S::Key, T>, In = C::In> + use<T, C, M, S, F>,
+        W::Out<S::Key, T>,
+        impl Chain<W::Out<S::Key, T>, In = C::In> + use<T, C, M, W, S, F>,
         M,
     >
     where
@@ -138,7 +154,9 @@ impl<T: 'static, C: Chain<T>, S: KeySelector<T>, M> WindowedStream<T, C, S, fals
     }
 }
 
-impl<T: 'static, C: Chain<T>, S: KeySelector<T>, M> WindowedStream<T, C, S, true, M> {
+impl<T: 'static, C: Chain<T>, S: KeySelector<T>, M, W: WindowKind<T>>
+    WindowedStream<T, C, S, true, M, W>
+{
     /// Folds each window's records as they come. Results are on the left, and late records on the
     /// right.
     pub fn aggregate<A: Aggregate<In = T>>(
@@ -146,8 +164,8 @@ impl<T: 'static, C: Chain<T>, S: KeySelector<T>, M> WindowedStream<T, C, S, true
         name: &str,
         aggregate: A,
     ) -> Stream<
-        Either<Windowed<S::Key, A::Out>, T>,
-        impl Chain<Either<Windowed<S::Key, A::Out>, T>, In = C::In> + use<T, C, M, S, A>,
+        Either<W::Out<S::Key, A::Out>, T>,
+        impl Chain<Either<W::Out<S::Key, A::Out>, T>, In = C::In> + use<T, C, M, W, S, A>,
         M,
     > {
         self.fold::<A, EmitLate>(name, aggregate)
@@ -160,8 +178,8 @@ impl<T: 'static, C: Chain<T>, S: KeySelector<T>, M> WindowedStream<T, C, S, true
         name: &str,
         combine: F,
     ) -> Stream<
-        Either<Windowed<S::Key, T>, T>,
-        impl Chain<Either<Windowed<S::Key, T>, T>, In = C::In> + use<T, C, M, S, F>,
+        Either<W::Out<S::Key, T>, T>,
+        impl Chain<Either<W::Out<S::Key, T>, T>, In = C::In> + use<T, C, M, W, S, F>,
         M,
     >
     where

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::fold::{Combinable, Stored, fold_into};
+use super::fold::{Combinable, Stored, ready_made};
 
 /// Whether `new` is further to that `side` than `old`. A NaN loses to every number, so that the order of
 /// the records does not matter.
@@ -24,6 +24,7 @@ fn best<V: Clone>(best: &Best<V>) -> V {
 }
 
 fn extreme<T: 'static, V: Clone + PartialOrd + Stored>(
+    name: &'static str,
     value: impl Fn(&T) -> V + 'static,
     side: Ordering,
 ) -> impl Combinable<In = T, Accumulator = Best<V>, Out = V> {
@@ -35,22 +36,54 @@ fn extreme<T: 'static, V: Clone + PartialOrd + Stored>(
     let merge = move |best: &mut Best<V>, other: &Best<V>| {
         other.iter().for_each(|it| offer(best, it.0.clone()))
     };
-    fold_into(None, move |best, record: &T| offer(best, value(record)), merge, best)
+    ready_made(name, None, move |best, record: &T| offer(best, value(record)), merge, best)
 }
 
-fn extreme_by_key<T: Clone + Stored, K: PartialOrd>(
-    key: impl Fn(&T) -> K + 'static,
-    side: Ordering,
-) -> impl Combinable<In = T, Accumulator = Best<T>, Out = T> {
-    let offer = Arc::new(move |best: &mut Best<T>, new: &T| {
-        if best.as_ref().is_none_or(|(old,)| beats(&key(new), &key(old), side)) {
-            *best = Some((new.clone(),));
-        }
-    });
+/// Keeps the records that `offer` lets into a list.
+fn shortlist<T: Clone + Stored, U: 'static>(
+    name: &'static str,
+    offer: impl Fn(&mut Vec<T>, &T) + 'static,
+    result: impl Fn(&Vec<T>) -> U + 'static,
+) -> impl Combinable<In = T, Accumulator = Vec<T>, Out = U> {
+    let offer = Arc::new(offer);
     let add = Arc::clone(&offer);
     let merge =
-        move |best: &mut Best<T>, other: &Best<T>| other.iter().for_each(|it| offer(best, &it.0));
-    fold_into(None, move |best, record: &T| add(best, record), merge, best)
+        move |list: &mut Vec<T>, other: &Vec<T>| other.iter().for_each(|it| offer(list, it));
+    ready_made(name, Vec::new(), move |list, record: &T| add(list, record), merge, result)
+}
+
+/// Lets in the `count` records whose keys are furthest to that `side`.
+fn furthest<T: Clone, K: PartialOrd>(
+    count: usize,
+    key: impl Fn(&T) -> K,
+    side: Ordering,
+) -> impl Fn(&mut Vec<T>, &T) {
+    move |list, new| {
+        let rank = key(new);
+        let place = list.partition_point(|old| !beats(&rank, &key(old), side));
+        if place < count {
+            list.truncate(count - 1);
+            // A list would otherwise start with room for four.
+            list.reserve_exact(usize::from(list.is_empty()));
+            list.insert(place, new.clone());
+        }
+    }
+}
+
+/// Lets in all the records that tie for the key furthest to that `side`.
+fn level<T: Clone, K: PartialOrd>(
+    key: impl Fn(&T) -> K,
+    side: Ordering,
+) -> impl Fn(&mut Vec<T>, &T) {
+    move |list, new| {
+        let rank = key(new);
+        match list.first().map(&key) {
+            Some(best) if beats(&best, &rank, side) => return,
+            Some(best) if beats(&rank, &best, side) => list.clear(),
+            _ => {}
+        }
+        list.push(new.clone());
+    }
 }
 
 /// The least of a value in each record. It is NaN only if they all are, and as in Rust `None` is less than
@@ -58,47 +91,57 @@ fn extreme_by_key<T: Clone + Stored, K: PartialOrd>(
 pub fn min<T: 'static, V: Clone + PartialOrd + Serialize + DeserializeOwned + 'static>(
     value: impl Fn(&T) -> V + 'static,
 ) -> impl Combinable<In = T, Accumulator = Option<(V,)>, Out = V> {
-    extreme(value, Less)
+    extreme("min", value, Less)
 }
 
 /// The greatest of a value in each record. It is NaN only if they all are.
 pub fn max<T: 'static, V: Clone + PartialOrd + Serialize + DeserializeOwned + 'static>(
     value: impl Fn(&T) -> V + 'static,
 ) -> impl Combinable<In = T, Accumulator = Option<(V,)>, Out = V> {
-    extreme(value, Greater)
+    extreme("max", value, Greater)
 }
 
 /// The record with the least key. Of several, it is the one that [`collect`](super::collect) would list first.
-pub fn min_by_key<T: Clone + Serialize + DeserializeOwned + 'static, K: PartialOrd>(
+pub fn min_by_key<T: Clone + Serialize + DeserializeOwned + 'static, K: PartialOrd + 'static>(
     key: impl Fn(&T) -> K + 'static,
-) -> impl Combinable<In = T, Accumulator = Option<(T,)>, Out = T> {
-    extreme_by_key(key, Less)
+) -> impl Combinable<In = T, Accumulator = Vec<T>, Out = T> {
+    shortlist("min_by_key", furthest(1, key, Less), |list| list[0].clone())
 }
 
 /// The record with the greatest key. Of several, it is the one that [`collect`](super::collect) would list first.
-pub fn max_by_key<T: Clone + Serialize + DeserializeOwned + 'static, K: PartialOrd>(
+pub fn max_by_key<T: Clone + Serialize + DeserializeOwned + 'static, K: PartialOrd + 'static>(
     key: impl Fn(&T) -> K + 'static,
-) -> impl Combinable<In = T, Accumulator = Option<(T,)>, Out = T> {
-    extreme_by_key(key, Greater)
+) -> impl Combinable<In = T, Accumulator = Vec<T>, Out = T> {
+    shortlist("max_by_key", furthest(1, key, Greater), |list| list[0].clone())
+}
+
+/// All the records that tie for the least key, as [`collect`](super::collect) would list them.
+pub fn all_min_by_key<
+    T: Clone + Serialize + DeserializeOwned + 'static,
+    K: PartialOrd + 'static,
+>(
+    key: impl Fn(&T) -> K + 'static,
+) -> impl Combinable<In = T, Accumulator = Vec<T>, Out = Vec<T>> {
+    shortlist("all_min_by_key", level(key, Less), Vec::clone)
+}
+
+/// All the records that tie for the greatest key, as [`collect`](super::collect) would list them.
+pub fn all_max_by_key<
+    T: Clone + Serialize + DeserializeOwned + 'static,
+    K: PartialOrd + 'static,
+>(
+    key: impl Fn(&T) -> K + 'static,
+) -> impl Combinable<In = T, Accumulator = Vec<T>, Out = Vec<T>> {
+    shortlist("all_max_by_key", level(key, Greater), Vec::clone)
 }
 
 /// The `count` records with the greatest keys, greatest first, and level ones as [`collect`](super::collect)
 /// would list them. No others are kept. For the least, wrap the key in [`Reverse`](std::cmp::Reverse).
-pub fn top<T: Clone + Serialize + DeserializeOwned + 'static, K: PartialOrd>(
+pub fn top<T: Clone + Serialize + DeserializeOwned + 'static, K: PartialOrd + 'static>(
     count: usize,
     key: impl Fn(&T) -> K + 'static,
 ) -> impl Combinable<In = T, Accumulator = Vec<T>, Out = Vec<T>> {
-    let offer = Arc::new(move |top: &mut Vec<T>, new: &T| {
-        let rank = key(new);
-        let place = top.partition_point(|old| !beats(&rank, &key(old), Greater));
-        if place < count {
-            top.insert(place, new.clone());
-        }
-        top.truncate(count);
-    });
-    let add = Arc::clone(&offer);
-    let merge = move |top: &mut Vec<T>, other: &Vec<T>| other.iter().for_each(|it| offer(top, it));
     // An earlier run may have kept more.
     let result = move |top: &Vec<T>| top.iter().take(count).cloned().collect();
-    fold_into(Vec::new(), move |top, record: &T| add(top, record), merge, result)
+    shortlist("top", furthest(count, key, Greater), result)
 }

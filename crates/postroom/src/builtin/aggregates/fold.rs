@@ -5,8 +5,9 @@ use std::marker::PhantomData;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::builtin::window::Aggregate;
-use crate::state::Schema;
+use crate::builtin::window::{Aggregate, FOLD};
+use crate::operator::Private;
+use crate::state::{Schema, fingerprint};
 
 /// What serde can store.
 pub trait Stored: Serialize + DeserializeOwned + 'static {}
@@ -34,25 +35,34 @@ impl<A: AddRef> Combinable for A {}
 
 /// Starts from a copy of `empty`, and gives a copy of what `add` has made of it. `merge` adds a later
 /// part of a window to an earlier one, and is for sliding windows and sessions. Each part starts from `empty`,
-/// and either may still be that, so merging with it must change nothing: zero for a sum, and not a starting balance.
+/// so those windows refuse a fold whose `empty` changes when it is merged with itself, as a starting balance would.
 pub fn fold<T: 'static, A: Clone + Serialize + DeserializeOwned + 'static>(
     empty: A,
     add: impl Fn(&mut A, &T) + 'static,
     merge: impl Fn(&mut A, &A) + 'static,
 ) -> impl Combinable<In = T, Accumulator = A, Out = A> {
-    fold_into(empty, add, merge, A::clone)
+    let is_same: IsSame<A> = |a, b| fingerprint(a).ok() == fingerprint(b).ok();
+    let (name, is_same) = (FOLD, Some(is_same));
+    Fold { name, is_same, empty, add, merge, result: A::clone, record: PhantomData }
 }
 
-pub(super) fn fold_into<T: 'static, A: Clone + Stored, U: 'static>(
+/// Its `name` is stored in checkpoints.
+pub(super) fn ready_made<T: 'static, A: Clone + Stored, U: 'static>(
+    name: &'static str,
     empty: A,
     add: impl Fn(&mut A, &T) + 'static,
     merge: impl Fn(&mut A, &A) + 'static,
     result: impl Fn(&A) -> U + 'static,
 ) -> impl Combinable<In = T, Accumulator = A, Out = U> {
-    Fold { empty, add, merge, result, record: PhantomData }
+    Fold { name, is_same: None, empty, add, merge, result, record: PhantomData }
 }
 
+type IsSame<A> = fn(&A, &A) -> bool;
+
 struct Fold<T, A, F, M, R> {
+    name: &'static str,
+    /// `None` if `empty` needs no check.
+    is_same: Option<IsSame<A>>,
     empty: A,
     add: F,
     merge: M,
@@ -85,6 +95,17 @@ where
 
     fn result(&self, accumulator: &A) -> U {
         (self.result)(accumulator)
+    }
+
+    fn list_members(&self, names: &mut Vec<&'static str>, _: Private) {
+        names.push(self.name);
+    }
+
+    fn is_empty_neutral(&self, _: Private) -> bool {
+        let Some(is_same) = self.is_same else { return true };
+        let mut twice = self.create();
+        self.merge(&mut twice, &self.empty);
+        is_same(&twice, &self.empty)
     }
 }
 
@@ -126,5 +147,13 @@ impl<A: Aggregate, F: Fn() -> Schema<A::Accumulator> + 'static> Aggregate for Wi
 
     fn schema(&self) -> Schema<A::Accumulator> {
         self.1()
+    }
+
+    fn list_members(&self, names: &mut Vec<&'static str>, _: Private) {
+        self.0.list_members(names, Private);
+    }
+
+    fn is_empty_neutral(&self, _: Private) -> bool {
+        self.0.is_empty_neutral(Private)
     }
 }

@@ -30,7 +30,7 @@ mod numbers;
 mod tuples;
 mod values;
 
-pub use extremes::{max, max_by_key, min, min_by_key, top};
+pub use extremes::{all_max_by_key, all_min_by_key, max, max_by_key, min, min_by_key, top};
 pub use fold::{Combinable, fold};
 pub use numbers::{Number, count, mean, sum};
 pub use values::{collect, count_distinct};

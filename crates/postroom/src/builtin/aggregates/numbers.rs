@@ -2,7 +2,7 @@
 
 use std::ops::AddAssign;
 
-use super::fold::{Combinable, Stored, fold, fold_into};
+use super::fold::{Combinable, Stored, ready_made};
 
 /// A number that can be [summed](sum): an integer of up to 64 bits, or a float.
 pub trait Number: Copy + 'static {
@@ -39,7 +39,7 @@ number!(f64: f32, f64);
 
 /// How many records there are.
 pub fn count<T: 'static>() -> impl Combinable<In = T, Accumulator = u64, Out = u64> {
-    fold(0, |count, _| *count += 1, |count, other| *count += other)
+    ready_made("count", 0, |count, _| *count += 1, |count, other| *count += other, |count| *count)
 }
 
 /// The sum of a number in each record, in a type that is wide enough never to wrap.
@@ -47,7 +47,7 @@ pub fn sum<T: 'static, N: Number>(
     number: impl Fn(&T) -> N + 'static,
 ) -> impl Combinable<In = T, Accumulator = N::Sum, Out = N::Sum> {
     let add = move |sum: &mut N::Sum, record: &T| *sum += number(record).to_sum();
-    fold(N::Sum::default(), add, |sum, other| *sum += *other)
+    ready_made("sum", N::Sum::default(), add, |sum, other| *sum += *other, |sum| *sum)
 }
 
 /// The mean of a number in each record. Integers are summed exactly first.
@@ -60,5 +60,6 @@ pub fn mean<T: 'static, N: Number>(
     };
     let add =
         move |total: &mut (N::Sum, u64), record: &T| merge(total, &(number(record).to_sum(), 1));
-    fold_into((N::Sum::default(), 0), add, merge, |&(sum, count)| N::to_float(sum) / count as f64)
+    let result = |&(sum, count): &(N::Sum, u64)| N::to_float(sum) / count as f64;
+    ready_made("mean", (N::Sum::default(), 0), add, merge, result)
 }

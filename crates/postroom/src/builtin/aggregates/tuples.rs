@@ -2,6 +2,7 @@
 
 use super::fold::AddRef;
 use crate::builtin::window::Aggregate;
+use crate::operator::Private;
 
 macro_rules! tuple {
     ($($member:ident $index:tt),+) => {
@@ -25,6 +26,14 @@ macro_rules! tuple {
 
             fn result(&self, all: &Self::Accumulator) -> Self::Out {
                 ($(self.$index.result(&all.$index),)+)
+            }
+
+            fn list_members(&self, names: &mut Vec<&'static str>, _: Private) {
+                $(self.$index.list_members(names, Private);)+
+            }
+
+            fn is_empty_neutral(&self, _: Private) -> bool {
+                $(self.$index.is_empty_neutral(Private))&&+
             }
         }
 

@@ -1,5 +1,6 @@
 //! How a window's records are folded.
 
+use crate::operator::Private;
 use crate::state::{Schema, State};
 
 /// Folds a window's records into an accumulator as they come, so that none is kept.
@@ -56,5 +57,15 @@ pub trait Aggregate: 'static {
     /// How accumulators are stored: override it to give a version, migrations or a codec.
     fn schema(&self) -> Schema<Self::Accumulator> {
         Self::Accumulator::schema()
+    }
+
+    /// Names the ready-made aggregates that it is made of, since several store the same type.
+    #[doc(hidden)]
+    fn list_members(&self, _: &mut Vec<&'static str>, _: Private) {}
+
+    /// False if merging an accumulator with no records is known to change the other.
+    #[doc(hidden)]
+    fn is_empty_neutral(&self, _: Private) -> bool {
+        true
     }
 }

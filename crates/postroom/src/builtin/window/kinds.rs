@@ -11,9 +11,9 @@ use crate::state::TimeDomain;
 /// use std::time::Duration;
 /// use postroom::{Offset, Tumbling};
 ///
-/// // Calendar days at UTC+8, where midnight comes eight hours sooner.
+/// // Shifts of eight hours, of which one starts at 22:00 UTC.
 /// let hour = Duration::from_secs(3600);
-/// let days = Tumbling::of(24 * hour).offset(Offset::before(8 * hour));
+/// let shifts = Tumbling::of(8 * hour).offset(Offset::before(2 * hour));
 /// ```
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Tumbling(Windows);
@@ -81,7 +81,8 @@ impl Sliding {
 /// Windows that last for as long as a key's records keep coming.
 ///
 /// Each record opens a window from its time until one gap later. A key's windows that overlap or
-/// touch are [merged](crate::Aggregate::merge).
+/// touch are [merged](crate::Aggregate::merge). The gap may [come from the record](Self::with_gap_from),
+/// and sessions may have a [longest length](Self::at_most).
 ///
 /// ```
 /// use std::time::Duration;
@@ -106,8 +107,7 @@ impl Session {
     }
 }
 
-/// Any kind of window that [`KeyedStream::window`](crate::KeyedStream::window) takes, so that one
-/// can be chosen at run time.
+/// [`Tumbling`], [`Sliding`] or [`Session`] windows, so that the kind can be chosen at run time.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Windows {
     pub(super) kind: Kind,

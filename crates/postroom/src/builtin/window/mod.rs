@@ -1,28 +1,48 @@
-//! Tumbling, sliding and session windows, aggregated incrementally.
+//! Windows, aggregated incrementally.
 //!
-//! Invariant: all firing is done by keyed timers, with at most one result each. So it can pause
+//! Tumbling, sliding and session windows have an operator that is built for speed. All other windows of
+//! time share a [`general`] one. The [choice] is made by type, so a program compiles only those that it uses.
+//!
+//! Invariant: all firing by time is done by keyed timers, with at most one result each. So it can pause
 //! between any two results, and a snapshot holds whatever has yet to fire.
 
+mod across;
 mod aggregate;
+mod calendar;
+mod choice;
+mod count;
+mod general;
 mod grid;
+mod identity;
 mod kinds;
+mod members;
 mod operator;
 mod overlap;
 mod panes;
 mod partials;
+mod parts;
 mod reduce;
 mod runs;
 mod schedule;
 mod sessions;
 mod spec;
+mod update;
+mod variable;
 
+pub(crate) use across::AcrossKeys;
 pub use aggregate::Aggregate;
+pub use calendar::{Calendar, LocalDate, Weekday};
+pub use choice::{IntoWindows, WindowKind};
+pub use count::{ByCount, Counted};
+pub use general::GeneralWindows;
 pub use kinds::{Session, Sliding, Tumbling, Windows};
-pub(crate) use operator::WindowOperator;
+pub(super) use members::{FOLD, Members};
 use postroom_mailbox::Timestamp;
 pub(crate) use reduce::Reduce;
 use serde::{Deserialize, Serialize};
-pub(crate) use spec::WindowSpec;
+use spec::WindowSpec;
+pub use update::{Timing, WindowUpdate};
+pub use variable::VariableSession;
 
 /// All that the user has said about a window operator.
 struct Fold<S, A> {

@@ -7,6 +7,7 @@ use std::vec::Drain;
 
 use postroom_mailbox::{BoxError, Timestamp};
 
+use super::members::Members;
 use super::panes::Panes;
 use super::sessions::{self, SessionBackend};
 use super::{Aggregate, Fired, Fold, WindowSpec, Windowed};
@@ -20,7 +21,7 @@ use crate::state::{
 
 const HORIZON: &str = "postroom.window-horizon";
 
-pub(crate) struct WindowOperator<S: KeySelector<A::In>, A: Aggregate, L> {
+pub(super) struct WindowOperator<S: KeySelector<A::In>, A: Aggregate, L> {
     fold: Fold<S, A>,
     open: Open<S::Key, A::Accumulator>,
     /// The last millisecond of the latest session that may have fired.
@@ -49,7 +50,7 @@ where
     A: Aggregate,
     L: Lateness<Windowed<S::Key, A::Out>, A::In>,
 {
-    pub(crate) fn new(selector: S, spec: WindowSpec, aggregate: A) -> Self {
+    pub(super) fn new(selector: S, spec: WindowSpec, aggregate: A) -> Self {
         let open = if spec.layout.sessions {
             Open::Sessions(sessions::new(&spec, aggregate.schema()))
         } else {
@@ -193,6 +194,7 @@ where
 
     fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
         self.fold.spec.snapshot(cx)?;
+        Members::of(&self.fold.aggregate).snapshot(cx)?;
         if let Open::Panes(Panes { backend, windows }) = &self.open
             && windows.horizon > backend.watermark()
         {
@@ -203,6 +205,7 @@ where
 
     fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
         self.fold.spec.restore(cx)?;
+        Members::of(&self.fold.aggregate).restore(cx)?;
         self.last_fired = Some(cx.furthest).filter(|it| *it > Timestamp::MIN);
         if let Open::Panes(panes) = &mut self.open {
             let saved = cx.load_all::<Timestamp>(HORIZON)?;

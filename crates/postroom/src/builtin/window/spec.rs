@@ -17,7 +17,7 @@ const SIZE: &str = "postroom.window-size";
 const LAYOUT: &str = "postroom.window-layout";
 
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct WindowSpec {
+pub(super) struct WindowSpec {
     /// For sessions, the gap.
     pub(super) size: i64,
     pub(super) layout: Layout,
@@ -36,19 +36,27 @@ pub(super) struct Layout {
     pub(super) processing_time: bool,
 }
 
-fn positive(duration: Duration) -> Option<i64> {
+pub(super) fn positive(duration: Duration) -> Option<i64> {
     Offset::after(duration).millis().filter(|millis| *millis > 0)
+}
+
+/// The allowed lateness in milliseconds.
+pub(super) fn lateness_in(domain: TimeDomain, lateness: Duration) -> Result<i64, &'static str> {
+    if domain == TimeDomain::Processing && !lateness.is_zero() {
+        return Err("no record is late in processing time; leave out `allowed_lateness`");
+    }
+    Ok(lateness.as_millis().try_into().unwrap_or(i64::MAX))
 }
 
 impl WindowSpec {
     /// For an operator that will never run, because its settings were refused.
-    pub(crate) const UNUSED: Self = Self {
+    pub(super) const UNUSED: Self = Self {
         size: 1,
         layout: Layout { sessions: false, slide: None, offset: 0, processing_time: false },
         lateness: 0,
     };
 
-    pub(crate) fn new(windows: Windows, lateness: Duration) -> Result<Self, &'static str> {
+    pub(super) fn new(windows: Windows, lateness: Duration) -> Result<Self, &'static str> {
         let sessions = windows.kind == Kind::Session;
         let size = positive(windows.size).ok_or(if sessions {
             "a session's gap must be a whole number of milliseconds, from 1 to 2^63 - 1"
@@ -67,16 +75,19 @@ impl WindowSpec {
              from one window's start to the next",
         )?;
         let processing_time = windows.domain == TimeDomain::Processing;
-        if processing_time && !lateness.is_zero() {
-            return Err("no record is late in processing time; leave out `allowed_lateness`");
-        }
+        let lateness = lateness_in(windows.domain, lateness)?;
         let layout = Layout {
             sessions,
             slide: (slide != size).then_some(slide),
             offset: offset.rem_euclid(slide),
             processing_time,
         };
-        Ok(Self { size, layout, lateness: lateness.as_millis().try_into().unwrap_or(i64::MAX) })
+        Ok(Self { size, layout, lateness })
+    }
+
+    /// Whether a result may be merged from several accumulators.
+    pub(super) fn merges(&self) -> bool {
+        self.layout.sessions || self.layout.slide.is_some_and(|slide| slide < self.size)
     }
 
     #[inline]
@@ -102,10 +113,15 @@ impl WindowSpec {
         cx.save_reserved(SIZE, &self.size)
     }
 
+    /// What a snapshot was taken with, apart from the allowed lateness.
+    pub(super) fn load(cx: &mut RestoreContext<'_>) -> Result<Option<Self>, StateError> {
+        let Some(size) = cx.load_alike(SIZE)? else { return Ok(None) };
+        Ok(Some(Self { size, layout: cx.load_alike(LAYOUT)?.unwrap_or_default(), lateness: 0 }))
+    }
+
     /// Refuses a snapshot of other windows. Only the allowed lateness may change.
     pub(super) fn restore(&self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
-        let Some(size) = cx.load_alike(SIZE)? else { return Ok(()) };
-        let saved = Self { size, layout: cx.load_alike(LAYOUT)?.unwrap_or_default(), ..*self };
+        let Some(saved) = Self::load(cx)? else { return Ok(()) };
         if (saved.size, saved.layout) == (self.size, self.layout) {
             return Ok(());
         }
