@@ -91,9 +91,11 @@ fn run(command: Command) -> Result<(), BoxError> {
 
 fn events(command: &Command, worker: &Worker) -> ParallelStream<Event> {
     let rate = command.rate as usize;
-    let config = NexmarkConfig { base_time: START, first_rate: rate, next_rate: rate, ..Default::default() };
+    let config =
+        NexmarkConfig { base_time: START, first_rate: rate, next_rate: rate, ..Default::default() };
     let source = IterSource::new(EventGenerator::new(config).take(command.events));
-    let time = EventTime::of(|event: &Event| time(event.timestamp())).disorder(Duration::from_secs(4));
+    let time =
+        EventTime::of(|event: &Event| time(event.timestamp())).disorder(Duration::from_secs(4));
     let (mut numbers, crash_after) = (0.., command.crash_after);
     let crash = move |_: &Event| {
         if numbers.next() == crash_after {
@@ -126,7 +128,9 @@ fn chain(command: &Command, worker: &Worker) -> Result<Pipeline, BoxError> {
         7 => json(q7(events)),
         8 => json(q8(events)),
         9 => json(q9(events)),
-        10 => return Ok(q10(events, command.out.as_ref().ok_or("q10 writes files; give it --out")?)),
+        10 => {
+            return Ok(q10(events, command.out.as_ref().ok_or("q10 writes files; give it --out")?));
+        }
         11 => json(q11(events)),
         12 => json(q12(events)),
         13 => json(q13(events, labels(worker))),

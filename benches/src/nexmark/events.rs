@@ -97,7 +97,15 @@ impl Source for Decoder {
         let event = match kind {
             BID => {
                 let (auction, price) = (fields.number(), fields.number());
-                Event::Bid(Bid { auction, bidder: person, price, date_time, channel: none(), url: none(), extra: none() })
+                Event::Bid(Bid {
+                    auction,
+                    bidder: person,
+                    price,
+                    date_time,
+                    channel: none(),
+                    url: none(),
+                    extra: none(),
+                })
             }
             AUCTION => Event::Auction(Auction {
                 id: fields.number(),

@@ -16,8 +16,8 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use anyhow::Result;
-pub(crate) use events::encoded;
 use events::Decoder;
+pub(crate) use events::encoded;
 use nexmark::event::Event;
 use postroom::aggregates::max_by_key;
 use postroom::{EventTime, Job, ParallelStream, Tumbling};
@@ -35,7 +35,8 @@ pub(crate) fn run(n: u64, query: Query) -> Result<Run> {
     let digest = Mutex::new(Some(digest));
     Run::timed(n, || {
         let job = Job::parallel("nexmark", 1, move |worker| {
-            let digest = digest.lock().ok().and_then(|mut it| it.take()).ok_or("it was built twice")?;
+            let digest =
+                digest.lock().ok().and_then(|mut it| it.take()).ok_or("it was built twice")?;
             let events = worker.read(Decoder::new(events.clone()), EventTime::given());
             Ok(query(events.boxed()).sink("checksum", digest))
         });

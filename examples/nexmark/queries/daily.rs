@@ -26,7 +26,11 @@ fn in_bands(events: Events) -> ParallelStream<(Band, Bid)> {
 /// Bidding statistics: day, band, counts.
 pub(crate) fn q15(events: Events) -> Rows<(String, Band, Counts)> {
     let days = Calendar::days("UTC")?;
-    let counts = (count(), count_distinct(|it: &(Band, Bid)| it.1.bidder), count_distinct(|it: &(Band, Bid)| it.1.auction));
+    let counts = (
+        count(),
+        count_distinct(|it: &(Band, Bid)| it.1.bidder),
+        count_distinct(|it: &(Band, Bid)| it.1.auction),
+    );
     Ok(in_bands(events)
         .key_by(|(band, _)| *band)
         .window(days.clone())
@@ -38,7 +42,11 @@ pub(crate) fn q15(events: Events) -> Rows<(String, Band, Counts)> {
 /// Channel statistics: day, channel and band, counts, and the last minute of the day that had a bid.
 pub(crate) fn q16(events: Events) -> Rows<(String, (String, Band), Counts, u64)> {
     let days = Calendar::days("UTC")?;
-    let counts = (count(), count_distinct(|it: &(Band, Bid)| it.1.bidder), count_distinct(|it: &(Band, Bid)| it.1.auction));
+    let counts = (
+        count(),
+        count_distinct(|it: &(Band, Bid)| it.1.bidder),
+        count_distinct(|it: &(Band, Bid)| it.1.auction),
+    );
     Ok(in_bands(events)
         .key_by(|(band, bid)| (bid.channel.clone(), *band))
         .window(days.clone())

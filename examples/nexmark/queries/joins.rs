@@ -19,7 +19,9 @@ fn within(time: Duration) -> RangeInclusive<Offset> {
 /// Local item suggestion: who sells in category 10 in three states. Name, city, state, auction.
 pub(crate) fn q3(events: Events) -> ParallelStream<(String, String, String, usize)> {
     let sides = events.filter_map(|event| match event {
-        Event::Person(it) if ["or", "id", "ca"].contains(&&*it.state) => Some(Either::Left((it.id, it.name, it.city, it.state))),
+        Event::Person(it) if ["or", "id", "ca"].contains(&&*it.state) => {
+            Some(Either::Left((it.id, it.name, it.city, it.state)))
+        }
         Event::Auction(it) if it.category == 10 => Some(Either::Right((it.seller, it.id))),
         _ => None,
     });
@@ -32,11 +34,16 @@ pub(crate) fn q3(events: Events) -> ParallelStream<(String, String, String, usiz
 }
 
 /// Bounded side input: auction, bidder, price, time, and the label of the auction's last four digits.
-pub(crate) fn q13(events: Events, labels: ParallelStream<(usize, String)>) -> ParallelStream<(usize, usize, usize, u64, String)> {
+pub(crate) fn q13(
+    events: Events,
+    labels: ParallelStream<(usize, String)>,
+) -> ParallelStream<(usize, usize, usize, u64, String)> {
     bids(events, |bid| (bid.auction, bid.bidder, bid.price, bid.date_time))
         .connect(labels)
         .key_by_sides(|bid| bid.0 % LABELS, |label| label.0)
-        .table_join("labelled", Updates::upserts(), |bid, label| Some((bid.0, bid.1, bid.2, bid.3, label?.1.clone())))
+        .table_join("labelled", Updates::upserts(), |bid, label| {
+            Some((bid.0, bid.1, bid.2, bid.3, label?.1.clone()))
+        })
         .filter_map(|row| row)
         .boxed()
 }
@@ -50,6 +57,8 @@ pub(crate) fn q20(events: Events) -> ParallelStream<(Bid, Auction)> {
     });
     sides
         .key_by_sides(|bid| bid.auction, |auction| auction.id)
-        .interval_join("expanded", within(60 * SECOND), |bid, auction| (bid.clone(), auction.clone()))
+        .interval_join("expanded", within(60 * SECOND), |bid, auction| {
+            (bid.clone(), auction.clone())
+        })
         .boxed()
 }

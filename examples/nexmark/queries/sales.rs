@@ -34,8 +34,18 @@ type Sale = (Lot, Offer);
 
 fn lot_or_offer(event: Event) -> Option<Either<Offer, Lot>> {
     match event {
-        Event::Bid(it) => Some(Either::Left(Offer { auction: it.auction, bidder: it.bidder, price: it.price, time: it.date_time })),
-        Event::Auction(it) => Some(Either::Right(Lot { id: it.id, seller: it.seller, category: it.category, expires: it.expires })),
+        Event::Bid(it) => Some(Either::Left(Offer {
+            auction: it.auction,
+            bidder: it.bidder,
+            price: it.price,
+            time: it.date_time,
+        })),
+        Event::Auction(it) => Some(Either::Right(Lot {
+            id: it.id,
+            seller: it.seller,
+            category: it.category,
+            expires: it.expires,
+        })),
         Event::Person(_) => None,
     }
 }
@@ -46,7 +56,9 @@ pub(crate) fn q9(events: Events) -> ParallelStream<Sale> {
     events
         .filter_map(lot_or_offer)
         .key_by_sides(|offer| offer.auction, |lot| lot.id)
-        .table_join("offers", Updates::upserts().valid_for(LONGEST), |offer, lot| Some((*lot?, offer)))
+        .table_join("offers", Updates::upserts().valid_for(LONGEST), |offer, lot| {
+            Some((*lot?, offer))
+        })
         .filter_map(|sale| sale.filter(|(lot, offer)| offer.time <= lot.expires))
         .key_by(|(lot, _)| lot.id)
         .window(Session::with_gap_from(until_it_closes))

@@ -34,7 +34,14 @@ pub(crate) fn q14(events: Events) -> ParallelStream<(usize, usize, f64, &'static
             0..=6 | 20.. => "nightTime",
             _ => "otherTime",
         };
-        (bid.auction, bid.bidder, euros(&bid), time_of_day, bid.date_time, bid.extra.matches('c').count())
+        (
+            bid.auction,
+            bid.bidder,
+            euros(&bid),
+            time_of_day,
+            bid.date_time,
+            bid.extra.matches('c').count(),
+        )
     };
     bids(events, row).filter(|row| row.2 > 1e6 && row.2 < 5e7).boxed()
 }
@@ -42,8 +49,11 @@ pub(crate) fn q14(events: Events) -> ParallelStream<(usize, usize, f64, &'static
 /// Channel id: auction, bidder, price, channel, and its id, for the bids that have one.
 pub(crate) fn q21(events: Events) -> ParallelStream<(usize, usize, usize, String, String)> {
     let row = |bid: Bid| {
-        let known = ["apple", "google", "facebook", "baidu"].iter().position(|it| bid.channel.eq_ignore_ascii_case(it));
-        let in_url = || bid.url.split('&').find_map(|it| it.strip_prefix("channel_id=")).map(str::to_owned);
+        let known = ["apple", "google", "facebook", "baidu"]
+            .iter()
+            .position(|it| bid.channel.eq_ignore_ascii_case(it));
+        let in_url =
+            || bid.url.split('&').find_map(|it| it.strip_prefix("channel_id=")).map(str::to_owned);
         let id = known.map(|id| id.to_string()).or_else(in_url)?;
         Some((bid.auction, bid.bidder, bid.price, bid.channel, id))
     };

@@ -14,6 +14,11 @@ pub(crate) fn time(millis: u64) -> Timestamp {
 }
 
 /// What a query needs of each bid.
-pub(super) fn bids<T: 'static>(events: Events, pick: impl Fn(Bid) -> T + 'static) -> ParallelStream<T> {
-    events.filter_map(move |event| if let Event::Bid(bid) = event { Some(pick(bid)) } else { None }).boxed()
+pub(super) fn bids<T: 'static>(
+    events: Events,
+    pick: impl Fn(Bid) -> T + 'static,
+) -> ParallelStream<T> {
+    events
+        .filter_map(move |event| if let Event::Bid(bid) = event { Some(pick(bid)) } else { None })
+        .boxed()
 }

@@ -39,7 +39,10 @@ pub(crate) fn q8(events: Events) -> ParallelStream<(usize, String, i64)> {
         .window(Tumbling::of(10 * SECOND))
         .aggregate("newcomers", CoGroup::default())
         .filter_map(|Windowed { window, value: (mut persons, auctions), .. }| {
-            auctions.first().and(persons.pop()).map(|(id, name)| (id, name, window.start.as_millis()))
+            auctions
+                .first()
+                .and(persons.pop())
+                .map(|(id, name)| (id, name, window.start.as_millis()))
         })
         .boxed()
 }

@@ -13,7 +13,10 @@ pub(crate) struct Tables {
     bids: Vec<Bid>,
 }
 
-fn group<K: Ord, T>(rows: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> BTreeMap<K, Vec<T>> {
+fn group<K: Ord, T>(
+    rows: impl IntoIterator<Item = T>,
+    key: impl Fn(&T) -> K,
+) -> BTreeMap<K, Vec<T>> {
     let mut groups = BTreeMap::<K, Vec<T>>::new();
     rows.into_iter().for_each(|row| groups.entry(key(&row)).or_default().push(row));
     groups
@@ -28,10 +31,12 @@ fn mean(prices: &[usize]) -> f64 {
 }
 
 /// The prices of each band, of which the first is all.
-const BANDS: [std::ops::Range<usize>; 4] = [0..usize::MAX, 0..10_000, 10_000..1_000_000, 1_000_000..usize::MAX];
+const BANDS: [std::ops::Range<usize>; 4] =
+    [0..usize::MAX, 0..10_000, 10_000..1_000_000, 1_000_000..usize::MAX];
 
 fn by_band<'a>(bids: &[&'a Bid]) -> impl Iterator<Item = (usize, Vec<&'a Bid>)> {
-    let bands = BANDS.map(|band| Vec::from_iter(bids.iter().copied().filter(|it| band.contains(&it.price))));
+    let bands = BANDS
+        .map(|band| Vec::from_iter(bids.iter().copied().filter(|it| band.contains(&it.price))));
     bands.into_iter().enumerate()
 }
 
@@ -56,10 +61,14 @@ impl Tables {
     /// In the order in which they close.
     fn sales(&self) -> Vec<(&Auction, &Bid)> {
         let winner = |auction: &Auction| {
-            let is_valid = |bid: &&Bid| bid.auction == auction.id && (auction.date_time..=auction.expires).contains(&bid.date_time);
+            let is_valid = |bid: &&Bid| {
+                bid.auction == auction.id
+                    && (auction.date_time..=auction.expires).contains(&bid.date_time)
+            };
             self.bids.iter().filter(is_valid).min_by_key(|bid| (Reverse(bid.price), bid.date_time))
         };
-        let mut sales = Vec::from_iter(self.auctions.iter().filter_map(|it| Some((it, winner(it)?))));
+        let mut sales =
+            Vec::from_iter(self.auctions.iter().filter_map(|it| Some((it, winner(it)?))));
         sales.sort_by_key(|(auction, _)| (auction.expires, auction.id));
         sales
     }
@@ -75,9 +84,17 @@ impl Tables {
             13 => json!([auction, bidder, price, date_time, format!("label {}", auction % 10_000)]),
             14 if euros > 1_000_000.0 && euros < 50_000_000.0 => {
                 let hour: u8 = formatted(bid, "%H").parse().unwrap();
-                let kinds = [((8..=18).contains(&hour), "dayTime"), (hour <= 6 || hour >= 20, "nightTime")];
+                let kinds =
+                    [((8..=18).contains(&hour), "dayTime"), (hour <= 6 || hour >= 20, "nightTime")];
                 let kind = kinds.iter().find(|it| it.0).map_or("otherTime", |it| it.1);
-                json!([auction, bidder, euros, kind, date_time, extra.bytes().filter(|it| *it == b'c').count()])
+                json!([
+                    auction,
+                    bidder,
+                    euros,
+                    kind,
+                    date_time,
+                    extra.bytes().filter(|it| *it == b'c').count()
+                ])
             }
             21 => {
                 let id = match &*channel.to_lowercase() {

@@ -21,13 +21,22 @@ const RATE: usize = 100;
 
 static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| cargo::build("nexmark"));
 static TABLES: LazyLock<Tables> = LazyLock::new(|| {
-    let config = NexmarkConfig { base_time: 1_767_225_570_000, first_rate: RATE, next_rate: RATE, ..Default::default() };
+    let config = NexmarkConfig {
+        base_time: 1_767_225_570_000,
+        first_rate: RATE,
+        next_rate: RATE,
+        ..Default::default()
+    };
     Tables::of(EventGenerator::new(config).take(EVENTS))
 });
 
 fn run(query: usize, folder: &Path, options: &str, status: i32) {
     let mut command = Command::new(&*PROGRAM);
-    command.current_dir(folder).args([format!("q{query}"), format!("--rate={RATE}"), "--out=out".to_owned()]);
+    command.current_dir(folder).args([
+        format!("q{query}"),
+        format!("--rate={RATE}"),
+        "--out=out".to_owned(),
+    ]);
     let output = command.args(options.split(' ')).output().unwrap();
     assert_eq!(output.status.code(), Some(status), "{}", String::from_utf8_lossy(&output.stderr));
 }
@@ -41,7 +50,9 @@ fn read(folder: &Path, partition: &str, rows: &mut Vec<Value>) {
         } else if !name.starts_with(['.', '_']) {
             let text = fs::read_to_string(&path).unwrap();
             let own = text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-            rows.extend(own.map(|row| if partition.is_empty() { row } else { json!([partition, row]) }));
+            rows.extend(
+                own.map(|row| if partition.is_empty() { row } else { json!([partition, row]) }),
+            );
         }
     }
 }
@@ -52,8 +63,11 @@ fn settle(query: usize, rows: Vec<Value>) -> Vec<Value> {
     let mut by_key = BTreeMap::<u64, Vec<&Value>>::new();
     let keyed = rows.iter().filter(|_| [4, 12].contains(&query));
     keyed.for_each(|row| by_key.entry(number(&row[0])).or_default().push(row));
-    let last = |rows: Vec<&Value>| json!([rows.len(), rows.into_iter().max_by_key(|row| number(&row[1]))]);
-    let total = |(key, rows): (u64, Vec<&Value>)| json!([key, rows.iter().map(|row| number(&row[1])).sum::<u64>()]);
+    let last =
+        |rows: Vec<&Value>| json!([rows.len(), rows.into_iter().max_by_key(|row| number(&row[1]))]);
+    let total = |(key, rows): (u64, Vec<&Value>)| {
+        json!([key, rows.iter().map(|row| number(&row[1])).sum::<u64>()])
+    };
     match query {
         4 => by_key.into_values().map(last).collect(),
         12 => by_key.into_iter().map(total).collect(),

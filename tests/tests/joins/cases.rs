@@ -146,8 +146,13 @@ fn a_late_update_applies_from_then_on_unless_it_may_undo_a_delete() {
         Ok::<_, postroom::TaskError>((Vec::from_iter(prices), report.late_records()))
     };
     let (first, then) = ([(Right(5), 10), (Left(()), 20), (Left(()), 30)], (Left(()), 40));
-    for (late, price) in [((Right(6), 15), Some(6)), ((Right(4), 5), Some(5)), ((Right(0), 15), None)] {
-        assert_eq!(prices([&first[..], &[late, then]].concat()).unwrap(), (vec![Some(5), price, price], 1));
+    for (late, price) in
+        [((Right(6), 15), Some(6)), ((Right(4), 5), Some(5)), ((Right(0), 15), None)]
+    {
+        assert_eq!(
+            prices([&first[..], &[late, then]].concat()).unwrap(),
+            (vec![Some(5), price, price], 1)
+        );
     }
     let undone = [&first[..], &[(Right(0), 16), (Right(6), 15), then]].concat();
     assert_says(&prices(undone).unwrap_err(), "may have been deleted since");

@@ -25,7 +25,12 @@ pub(crate) trait Release {
     ///
     /// # Errors
     /// If they would be wrong either way.
-    fn keeps_late(&self, _: &Record<Self>, _: Option<&ByTime<Self::Sides>>, _watermark: Timestamp) -> Result<bool, BoxError> {
+    fn keeps_late(
+        &self,
+        _: &Record<Self>,
+        _: Option<&ByTime<Self::Sides>>,
+        _watermark: Timestamp,
+    ) -> Result<bool, BoxError> {
         Ok(false)
     }
 

@@ -91,10 +91,10 @@ impl<T: 'static, C: Chain<T>, S: KeySelector<T>, M> KeyedStream<T, C, S, M> {
     pub(super) fn check_no_record_schema(&self) -> Result<(), &'static str> {
         match self.records {
             None => Ok(()),
-            Some(_) => {
-                Err("only `reduce`, joins, patterns and sorts take a `record_schema`; override the `schema` of \
-                 this operator or aggregate instead")
-            }
+            Some(_) => Err(
+                "only `reduce`, joins, patterns and sorts take a `record_schema`; override the `schema` of \
+                 this operator or aggregate instead",
+            ),
         }
     }
 

@@ -1,5 +1,6 @@
 //! The builder: from a source, through operators, to a sink.
 
+mod across;
 mod branches;
 mod calls;
 mod in_order;
@@ -11,6 +12,7 @@ mod parallel;
 mod pipeline;
 mod steps;
 mod window_join;
+mod window_options;
 mod windowed;
 
 use std::convert::Infallible;

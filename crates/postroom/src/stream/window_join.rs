@@ -8,19 +8,21 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{KeyedStream, Stream};
-use crate::builtin::{CoGroup, Windowed, Windows, pairs};
+use crate::builtin::{CoGroup, IntoWindows, WindowKind, Windowed, pairs};
 use crate::chain::Chain;
 use crate::operator::Either;
 use crate::state::KeySelector;
+
+type Lists<L, R> = (Vec<L>, Vec<R>);
 
 impl<L: 'static, R: 'static, C: Chain<Either<L, R>>, S: KeySelector<Either<L, R>>, M>
     KeyedStream<Either<L, R>, C, S, M>
 {
     /// Pairs each left record with each right record of its key and [window](Self::window), when that fires.
-    /// For records with no partner too, aggregate the window with a [`CoGroup`].
+    /// For records with no partner too, or windows by count, aggregate the window with a [`CoGroup`].
     ///
     /// Pairs are made only as there is room downstream, and a barrier waits for those of one key's window.
-    pub fn window_join<U: 'static, W: Into<Windows>, F: Fn(&L, &R) -> U + 'static>(
+    pub fn window_join<U: 'static, W: IntoWindows<Either<L, R>>, F: Fn(&L, &R) -> U + 'static>(
         mut self,
         name: &str,
         windows: W,
@@ -33,6 +35,7 @@ impl<L: 'static, R: 'static, C: Chain<Either<L, R>>, S: KeySelector<Either<L, R>
     where
         L: Clone + Serialize + DeserializeOwned,
         R: Clone + Serialize + DeserializeOwned,
+        W::Kind: WindowKind<Either<L, R>, Out<S::Key, Lists<L, R>> = Windowed<S::Key, Lists<L, R>>>,
     {
         let (both, pair) = (CoGroup::with_record_schema(self.take_record_schema()), Arc::new(pair));
         let groups = self.window(windows).aggregate(name, both);
@@ -42,7 +45,7 @@ impl<L: 'static, R: 'static, C: Chain<Either<L, R>>, S: KeySelector<Either<L, R>
     /// Like [`window_join`](Self::window_join), with late records on the right.
     pub fn window_join_with_late_records<
         U: 'static,
-        W: Into<Windows>,
+        W: IntoWindows<Either<L, R>>,
         F: Fn(&L, &R) -> U + 'static,
     >(
         mut self,
@@ -57,6 +60,7 @@ impl<L: 'static, R: 'static, C: Chain<Either<L, R>>, S: KeySelector<Either<L, R>
     where
         L: Clone + Serialize + DeserializeOwned,
         R: Clone + Serialize + DeserializeOwned,
+        W::Kind: WindowKind<Either<L, R>, Out<S::Key, Lists<L, R>> = Windowed<S::Key, Lists<L, R>>>,
     {
         let (both, pair) = (CoGroup::with_record_schema(self.take_record_schema()), Arc::new(pair));
         self.window(windows).with_late_records().aggregate(name, both).flat_map(move |output| {

@@ -39,7 +39,13 @@ impl<R: Release, S: KeySelector<Record<R>>, Late: Lateness<R::Out, Record<R>>> I
     }
 
     #[cold]
-    fn on_late_record(&mut self, record: Record<R>, time: Timestamp, watermark: Timestamp, cx: &mut Context<'_, Late::Out>) -> Result<(), BoxError> {
+    fn on_late_record(
+        &mut self,
+        record: Record<R>,
+        time: Timestamp,
+        watermark: Timestamp,
+        cx: &mut Context<'_, Late::Out>,
+    ) -> Result<(), BoxError> {
         if Late::DROPS {
             check_may_drop(time, watermark, cx)?;
             let kept = self.backend.table.fetch::<_, S>(&self.selector.key(&record), ());

@@ -74,7 +74,12 @@ impl<L: 'static, R: 'static, U, F: FnMut(L, Option<&R>) -> U> Release for TableJ
     const KIND: &'static str = "table_join";
 
     /// To drop an update would leave its row wrong for good.
-    fn keeps_late(&self, record: &Either<L, R>, kept: Option<&ByTime<Either<L, R>>>, watermark: Timestamp) -> Result<bool, BoxError> {
+    fn keeps_late(
+        &self,
+        record: &Either<L, R>,
+        kept: Option<&ByTime<Either<L, R>>>,
+        watermark: Timestamp,
+    ) -> Result<bool, BoxError> {
         let Either::Right(update) = record else { return Ok(false) };
         let is_in_force = |(place, _): (Place, _)| place.1 <= watermark;
         let has_row = kept.and_then(|it| it.first(Side::Right)).is_some_and(is_in_force);
