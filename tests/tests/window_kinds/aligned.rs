@@ -4,7 +4,7 @@ use fastrand::Rng;
 use postroom::Timing::{Early, Late, OnTime};
 use postroom::testing::Harness;
 use postroom::{
-    Calendar, Either, Offset, Sliding, TaskError, Timestamp, Timing, Tumbling, Windows,
+    Calendar, Either, Element, Offset, Sliding, TaskError, Timestamp, Timing, Tumbling, Windows,
 };
 use postroom_tests::*;
 
@@ -219,4 +219,18 @@ fn in_processing_time_the_end_of_input_gives_no_future_empty_windows() {
     );
     harness.record(event(0)).unwrap().finish().unwrap();
     assert_eq!(results(&mut harness), [(4000, 6000, Early, 1), (4000, 6000, OnTime, 1)]);
+}
+
+#[test]
+fn a_firing_pauses_for_room_and_carries_on_after_a_restore() {
+    let mut harness = grid_rows(Tumbling::of(ms(1)), 0, 50_000).unwrap();
+    harness.record_at(event(0), at(0)).unwrap();
+    harness.driver().push(watermark(19_999)).unwrap();
+    assert!(!harness.driver().is_ready());
+    let saved = harness.snapshot().unwrap().into_bytes();
+    let outputs = harness.take_outputs();
+    let before = outputs.iter().take_while(|it| !matches!(it, Element::Barrier(_))).count() as i64;
+    assert!((1..20_000).contains(&before));
+    let starts = results(harness.restore(saved).unwrap()).into_iter().map(|it| it.0);
+    assert!(starts.eq(before..20_000));
 }

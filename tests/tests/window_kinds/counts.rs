@@ -1,8 +1,9 @@
 //! Windows by count, against slices of each key's records.
 
 use fastrand::Rng;
+use postroom::aggregates::Combinable;
 use postroom::testing::Harness;
-use postroom::{ByCount, Counted, Element, TaskError};
+use postroom::{ByCount, Counted, Element, State, TaskError};
 use postroom_tests::*;
 
 use crate::support::*;
@@ -54,4 +55,19 @@ fn a_complete_window_is_forgotten_and_an_incomplete_one_is_not_late() {
         _ => None,
     });
     assert_eq!(Vec::from_iter(stamps), [(2, at(2)), (1, at(10))]);
+}
+
+#[test]
+fn the_accumulators_of_all_parts_are_migrated() {
+    let windows = ByCount::of(3).every(1);
+    let mut old = counted(windows).unwrap();
+    old.record(Event { id: 1, ..event(0) }).unwrap().record(Event { id: 2, ..event(0) }).unwrap();
+    let mut new = Harness::new(move |events: Events| {
+        let tenfold = |ids: Vec<u32>| ids.iter().map(|id| id * 10).collect();
+        let schema = move || <Vec<u32>>::schema().version(2).migrate(<Vec<u32>>::schema(), tenfold);
+        events.key_by(key).window(windows).aggregate("ids", ids().with_schema(schema))
+    })
+    .unwrap();
+    new.restore(old.snapshot().unwrap().into_bytes()).unwrap().record(event(0)).unwrap();
+    assert_eq!(new.take_records(), [Counted::new(0, 3, vec![10, 20, 0])]);
 }

@@ -61,7 +61,8 @@ fn plain_windows_refuse_a_fold_or_a_ranking_that_would_be_wrong() {
             let add = |sum: &mut u64, event: &Event| *sum += event.gap;
             let windows = events.key_by(key).window(windows).allowed_lateness(ms(lateness));
             let sums = windows.aggregate("ids", fold(balance, add, |sum, other| *sum += other));
-            sums.map(|it| it).across_keys("most", max(|it: &Windowed<u8, u64>| it.value))
+            sums.filter(|it| it.value > 0)
+                .across_keys("most", max(|it: &Windowed<u8, u64>| it.value))
         })
     };
     let (tumbling, sliding) = (Tumbling::of(ms(4)), Sliding::of(ms(4)).every(ms(2)));
