@@ -18,7 +18,7 @@ use std::process::ExitCode;
 use bytesize::ByteSize;
 use clap::Parser;
 use postroom::status::Timeline;
-use postroom::{BoxError, Job, Pipeline, Route, Stream};
+use postroom::{BoxError, Job};
 use postroom_examples::{Args, Hourly, Program, Query, QueryName, Sessions};
 
 /// Counts flights and their total delay by airport and hour
@@ -28,8 +28,8 @@ struct Command {
     #[command(flatten)]
     args: Args,
 
-    /// How many tasks keep the windows, each on a thread of its own
-    #[arg(long, value_name = "TASKS", default_value = "1")]
+    /// How many threads keep the windows
+    #[arg(long, value_name = "THREADS", default_value = "1")]
     parallelism: NonZeroUsize,
 
     /// Keep about this much state in memory, such as 1MiB, and the rest on the disk
@@ -52,12 +52,13 @@ fn main() -> ExitCode {
         };
         let trace = trace.map(create).transpose()?.map(|file| (Timeline::new(1_000_000), file));
         let timeline = trace.as_ref().map(|(timeline, _)| timeline);
-        let ended = match (program.query(), parallelism.get()) {
-            (QueryName::Hourly, 1) => as_one_task::<Hourly>(program, memory, timeline),
-            (QueryName::Hourly, tasks) => as_a_job::<Hourly>(program, tasks, memory, timeline),
-            (QueryName::Sessions, 1) => as_one_task::<Sessions>(program, memory, timeline),
-            (QueryName::Sessions, tasks) => as_a_job::<Sessions>(program, tasks, memory, timeline),
+        let mut job = match program.query() {
+            QueryName::Hourly => job::<Hourly>(program.clone(), parallelism.get()),
+            QueryName::Sessions => job::<Sessions>(program.clone(), parallelism.get()),
         };
+        memory.into_iter().fold(&mut job, Job::state_memory);
+        timeline.into_iter().fold(&mut job, Job::timeline);
+        let ended = program.run_job(job);
         // A run that has failed or was stopped is the one most worth looking at.
         ended.and(trace.map_or(Ok(()), |(timeline, file)| write_trace(&timeline, file)))
     })
@@ -69,33 +70,9 @@ fn write_trace(timeline: &Timeline, file: File) -> Result<(), BoxError> {
     Ok(out.flush()?)
 }
 
-fn as_one_task<Q: Query>(
-    program: &Program,
-    memory: Option<usize>,
-    timeline: Option<&Timeline>,
-) -> Result<(), BoxError> {
-    let rows = Stream::from_source(program.input()?, Q::time());
-    let pipeline = program.output(Q::windows(rows), Q::HEADER).name("flights");
-    let pipeline = memory.into_iter().fold(pipeline, Pipeline::state_memory);
-    program.run(timeline.into_iter().fold(pipeline, Pipeline::timeline))
-}
-
-/// One task reads, so that which flights are late does not depend on timing.
-fn as_a_job<Q: Query>(
-    program: &Program,
-    tasks: usize,
-    memory: Option<usize>,
-    timeline: Option<&Timeline>,
-) -> Result<(), BoxError> {
-    let (mut job, reader, writer) = (Job::new("flights"), program.clone(), program.clone());
-    let rows = job.exchange("read", "windows", Route::by_key_ref(Q::key));
-    job.tasks("read", 1, move |task| {
-        Ok(Stream::from_source(reader.input()?, Q::time()).send_to(task.output(rows)))
-    });
-    job.tasks("windows", tasks, move |task| {
-        Ok(writer.output(Q::windows(task.input(rows)), Q::HEADER))
-    });
-    memory.into_iter().fold(&mut job, Job::state_memory);
-    timeline.into_iter().fold(&mut job, Job::timeline);
-    program.run_job(job)
+fn job<Q: Query>(program: Program, threads: usize) -> Job {
+    Job::parallel("flights", threads, move |worker| {
+        let departures = worker.read(program.input()?, Q::time());
+        Ok(program.output(Q::windows(departures), Q::HEADER))
+    })
 }

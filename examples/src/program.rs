@@ -1,4 +1,4 @@
-//! Runs a pipeline, a job or a process of a cluster as a command-line program.
+//! Runs a job or a process of a cluster as a command-line program.
 
 use std::convert::Infallible;
 use std::io::{self, Write};
@@ -65,7 +65,8 @@ impl Program {
         ExitCode::FAILURE
     }
 
-    /// The rows of the input files, no faster than `--rate`.
+    /// The rows of the input files, no faster than `--rate`. One thread reads them all, so that which
+    /// flights are late does not depend on timing.
     ///
     /// # Errors
     /// If a file cannot be opened.
@@ -86,9 +87,9 @@ impl Program {
     }
 
     /// Counts the results, and writes them to `--out` or else prints them under `header`.
-    pub fn output<T: Serialize + 'static, C: Chain<T>>(
+    pub fn output<T: Serialize + 'static, C: Chain<T>, M>(
         &self,
-        results: Stream<T, C>,
+        results: Stream<T, C, M>,
         header: &'static str,
     ) -> Pipeline<Boxed<Infallible, C::In>> {
         let results = results.process("count", Count::new(Arc::clone(&self.windows)));
@@ -105,27 +106,10 @@ impl Program {
         Ok(self.args.checkpoints())
     }
 
-    /// Runs a pipeline on this thread, with `--checkpoints` if given, until it finishes or a signal
-    /// suspends it.
+    /// Runs a job, with `--checkpoints` if given, until it finishes or a signal suspends it.
     ///
     /// # Errors
-    /// If the task fails, or is stopped with no checkpoint to continue from.
-    pub fn run(&self, pipeline: Pipeline) -> Result<(), BoxError> {
-        let signals = Signals::catch()?;
-        let task = self.checkpoints()?.into_iter().fold(pipeline, Pipeline::checkpoints).build()?;
-        let handle = task.handle();
-        let stop = |suspend| if suspend { handle.suspend() } else { handle.cancel() };
-        let report = thread::scope(|scope| {
-            scope.spawn(|| self.watch(handle.exit(), stop, &signals));
-            task.run()
-        });
-        self.summarise(&report?)
-    }
-
-    /// Like [`run`](Self::run), for a job.
-    ///
-    /// # Errors
-    /// As there.
+    /// If it fails, or is stopped with no checkpoint to continue from.
     pub fn run_job(&self, mut job: Job) -> Result<(), BoxError> {
         let signals = Signals::catch()?;
         self.checkpoints()?.into_iter().for_each(|it| _ = job.checkpoints(it));
@@ -138,7 +122,7 @@ impl Program {
         self.summarise(&job.join()?)
     }
 
-    /// Like [`run`](Self::run), as one process of a cluster. A signal to any of them stops them all.
+    /// Like [`run_job`](Self::run_job), as one process of a cluster. A signal to any of them stops them all.
     ///
     /// # Errors
     /// As there, and if a process is missing or lost.

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use postroom::aggregates::{Combinable, count, sum};
 use postroom::{
-    Aggregate, Chain, EventTime, Session, Stream, TimeOf, Timestamp, Tumbling, Windowed,
+    Chain, EventTime, Mode, Session, State, Stream, TimeOf, Timestamp, Tumbling, Windowed,
 };
 use postroom_io::timestamp;
 use serde::de::DeserializeOwned;
@@ -29,9 +30,9 @@ pub trait Query: 'static {
     fn key(row: &Self::Row) -> &str;
 
     /// Adds its operators.
-    fn windows<C: Chain<Self::Row>>(
-        rows: Stream<Self::Row, C>,
-    ) -> Stream<Self::Out, impl Chain<Self::Out, In = C::In>>;
+    fn windows<C: Chain<Self::Row>, M: Mode<Self::Row>>(
+        rows: Stream<Self::Row, C, M>,
+    ) -> Stream<Self::Out, impl Chain<Self::Out, In = C::In>, M>;
 
     /// A window waits an hour for delayed flights. Any that come after that are late.
     fn time() -> EventTime<impl TimeOf<Self::Row>> {
@@ -57,7 +58,7 @@ pub struct Hour {
     window_start: Timestamp,
     origin: String,
     flights: u64,
-    total_delay_min: i64,
+    total_delay_min: i128,
 }
 
 impl Query for Hourly {
@@ -73,52 +74,34 @@ impl Query for Hourly {
         departure.origin.trim()
     }
 
-    fn windows<C: Chain<Departure>>(
-        departures: Stream<Departure, C>,
-    ) -> Stream<Hour, impl Chain<Hour, In = C::In>> {
+    fn windows<C: Chain<Departure>, M: Mode<Departure>>(
+        departures: Stream<Departure, C, M>,
+    ) -> Stream<Hour, impl Chain<Hour, In = C::In>, M> {
+        let totals = (count(), sum(|departure: &Departure| departure.delay_min));
+        let widen = |old: Totals| (old.flights, old.delay_min.into());
         departures
             .key_by_ref(Self::key)
             .window(Tumbling::of(HOUR))
-            .aggregate("delays", SumDelays)
-            .map(|Windowed { key, window, value, .. }| Hour {
+            .aggregate(
+                "delays",
+                totals.with_schema(move || {
+                    State::schema().version(2).migrate(State::schema(), widen)
+                }),
+            )
+            .map(|Windowed { key, window, value: (flights, total_delay_min), .. }| Hour {
                 window_start: window.start,
                 origin: key,
-                flights: value.flights,
-                total_delay_min: value.delay_min,
+                flights,
+                total_delay_min,
             })
     }
 }
 
-/// All that is kept for one airport and hour.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+/// What version 1 of the state kept for one airport and hour.
+#[derive(Serialize, Deserialize)]
 struct Totals {
     flights: u64,
     delay_min: i64,
-}
-
-struct SumDelays;
-
-impl Aggregate for SumDelays {
-    type In = Departure;
-    type Accumulator = Totals;
-    type Out = Totals;
-
-    fn create(&self) -> Totals {
-        Totals::default()
-    }
-
-    fn add(&self, totals: &mut Totals, departure: Departure) {
-        self.merge(totals, &Totals { flights: 1, delay_min: departure.delay_min.into() });
-    }
-
-    fn merge(&self, totals: &mut Totals, other: &Totals) {
-        totals.flights += other.flights;
-        totals.delay_min += other.delay_min;
-    }
-
-    fn result(&self, totals: &Totals) -> Totals {
-        *totals
-    }
 }
 
 /// Each carrier's runs of flights that are at most 30 minutes apart.
@@ -155,15 +138,17 @@ impl Query for Sessions {
         flight.carrier.trim()
     }
 
-    fn windows<C: Chain<Flight>>(
-        flights: Stream<Flight, C>,
-    ) -> Stream<Spell, impl Chain<Spell, In = C::In>> {
+    fn windows<C: Chain<Flight>, M: Mode<Flight>>(
+        flights: Stream<Flight, C, M>,
+    ) -> Stream<Spell, impl Chain<Spell, In = C::In>, M> {
+        // Version 1 of the state had the carrier too.
+        let schema =
+            || u64::schema().version(2).migrate(<(String, u64)>::schema(), |(_, flights)| flights);
         flights
-            .map(|flight| (flight.carrier, 1))
-            .key_by_ref(|(carrier, _)| carrier.trim())
+            .key_by_ref(Self::key)
             .window(Session::with_gap(HOUR / 2))
-            .reduce("spells", |(carrier, a), (_, b)| (carrier, a + b))
-            .map(|Windowed { key, window, value: (_, flights), .. }| Spell {
+            .aggregate("spells", count().with_schema(schema))
+            .map(|Windowed { key, window, value: flights, .. }| Spell {
                 start: window.start,
                 end: window.end,
                 carrier: key,

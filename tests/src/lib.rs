@@ -68,6 +68,7 @@ pub fn assert_says(error: &impl std::fmt::Display, text: &str) {
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 #[doc = include_str!("../../docs/guide.md")]
+#[doc = include_str!("../../docs/cookbook.md")]
 #[doc = include_str!("../../docs/embedding.md")]
 #[doc = include_str!("../../docs/extending.md")]
 #[doc = include_str!("../../docs/windows.md")]

@@ -9,7 +9,7 @@ use super::support::{Events, bids};
 pub(crate) fn q18(events: Events) -> ParallelStream<(usize, usize, usize, u64)> {
     bids(events, |bid| (bid.bidder, bid.auction, bid.price, bid.date_time))
         .key_by(|&(bidder, auction, ..)| (bidder, auction))
-        .aggregate("last", max_by_key(|&(.., time)| time))
+        .aggregate("last", max_by_key(|&(_, _, _, time)| time))
         .map(|(_, last)| last)
         .boxed()
 }
@@ -21,7 +21,7 @@ type Offer = (usize, usize, usize);
 pub(crate) fn q19(events: Events) -> ParallelStream<Vec<Offer>> {
     bids(events, |bid| (bid.auction, bid.bidder, bid.price))
         .key_by(|&(auction, ..)| auction)
-        .aggregate("top ten", top(10, |&(.., price)| price))
+        .aggregate("top ten", top(10, |&(_, _, price)| price))
         .map(|(_, top_ten)| top_ten)
         .boxed()
 }

@@ -1,8 +1,8 @@
 //! Runs the real `flights` program, and compares its results with Apache Flink's. Runs
-//! `flights_cluster` and `weather_join` too, which read the same flights, and the hosts `payments`
-//! and `embed`.
+//! `flights_cluster` and `weather_join` too, which read the same flights, the hosts `payments`
+//! and `embed`, and `billing`.
 
-mod cargo;
+mod billing;
 mod cluster;
 mod embed;
 #[cfg(unix)]

@@ -97,7 +97,7 @@ fn a_trace_has_a_track_for_each_task_and_every_record_that_they_read() {
     let events: Vec<serde_json::Value> = serde_json::from_slice(&trace).unwrap();
     let mut tracks = Vec::from_iter(events.iter().filter_map(|it| it["args"]["name"].as_str()));
     tracks.sort_unstable();
-    assert_eq!(tracks, ["read", "windows[0]", "windows[1]"]);
+    assert_eq!(tracks, ["delays[0]", "delays[1]", "source"]);
     let records: u64 = events.iter().filter_map(|it| it["args"]["records"].as_u64()).sum();
     assert_eq!(records, 2 * u64::from(job.flink.records));
 }

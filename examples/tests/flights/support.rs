@@ -1,5 +1,8 @@
 //! The program, and what Apache Flink computes from the same input.
 
+#[path = "cargo.rs"]
+mod cargo;
+
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -8,7 +11,7 @@ use std::sync::LazyLock;
 
 use flate2::read::GzDecoder;
 
-pub(crate) use crate::cargo::build;
+pub(crate) use self::cargo::build;
 
 pub(crate) const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
 pub(crate) const HEADER: &str = "window_start,origin,flights,total_delay_min\n";
