@@ -3,6 +3,7 @@
 #[cfg(feature = "parquet")]
 mod duckdb;
 mod jobs;
+mod live;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod partitions;
