@@ -1,5 +1,6 @@
 //! Folders as a source, and a sink's partitions and Parquet files.
 
+mod changes;
 #[cfg(feature = "parquet")]
 mod duckdb;
 mod jobs;

@@ -68,7 +68,7 @@ impl Entry {
 
     fn has_unread(&self) -> bool {
         let is_read = self.bookmark.as_ref().is_some_and(|it| it.finished && it.stat == self.stat);
-        !is_read && self.stat.len > 0
+        !is_read && self.stat.len > 0 || self.is_half_read()
     }
 }
 

@@ -21,6 +21,8 @@ pub(super) const HALF_READ: ReadErrorKind = ReadErrorKind::RowsMissed {
 pub(super) struct Visit<F> {
     pub(super) reader: Reader<F>,
     disk: Disk,
+    /// The file lacks what was read of it, and has yet to show its first row.
+    is_in_doubt: bool,
 }
 
 impl<F: Format> Visit<F> {
@@ -46,7 +48,7 @@ impl<F: Format> Visit<F> {
             Some(place) => Reader::resume(Place::itself(disk.clone()), place.into(), settings),
             None => Reader::of_file(disk.clone(), Sequel::default(), settings),
         };
-        Ok(Some(Self { reader, disk }))
+        Ok(Some(Self { reader, disk, is_in_doubt: false }))
     }
 
     /// Gives [`Halt::Waiting`] if the file is in the midst of being written.
@@ -58,51 +60,68 @@ impl<F: Format> Visit<F> {
     ) -> Result<T, Halt> {
         if self.reader.goal().is_some() {
             match self.reader.catch_up::<T>() {
-                Err(halt) if halt.is_change() => self.start_again(entry, settings, cx)?,
+                Err(halt) if halt.is_change() => {
+                    self.reader =
+                        Reader::of_file(self.disk.refreshed()?, Sequel::default(), settings);
+                    self.is_in_doubt = true;
+                }
                 result => result?,
             }
         }
-        let next = self.reader.next();
-        if let Err(Halt::Waiting) = next {
-            let (consumed, unread) = self.reader.extent();
-            match unread.trim_ascii() {
-                [] if consumed > 0 => return Err(Halt::Ended),
-                // Gzip may stop short just after a whole row.
-                row if F::is_whole(row) && !self.reader.is_gzip() => self.disk.complete(),
-                _ => return next,
-            }
-            return Err(Halt::Busy);
+        let next = self.read(settings);
+        if self.is_in_doubt && (self.reader.opening.is_some() || matches!(next, Err(Halt::Ended))) {
+            self.take_for_new(entry, settings, cx)?;
         }
         next
     }
 
-    /// Takes a file that lacks what was read of it for a new one, unless that would repeat or lose rows.
-    fn start_again(
+    fn read<T: DeserializeOwned>(&mut self, settings: &Settings) -> Result<T, Halt> {
+        match self.reader.next() {
+            Err(Halt::Waiting) => {}
+            // The next visit finds out what has become of it.
+            Err(halt) if halt.is_change() && settings.follows => return Err(Halt::Waiting),
+            next => return next,
+        }
+        let (consumed, unread) = self.reader.extent();
+        match unread.trim_ascii() {
+            [] if consumed > 0 => Err(Halt::Ended),
+            // Gzip may stop short just after a whole row.
+            row if F::is_whole(row) && !self.reader.is_gzip() => {
+                self.disk.complete();
+                Err(Halt::Busy)
+            }
+            _ => Err(Halt::Waiting),
+        }
+    }
+
+    /// Forgets what was read under the file's name, unless that would repeat or lose rows.
+    fn take_for_new(
         &mut self,
         entry: &mut Entry,
         settings: &Settings,
         cx: &TaskContext<'_>,
     ) -> Result<(), Halt> {
-        let Some((old, _)) = self.reader.goal() else { return Ok(()) };
-        if old.opening.is_some_and(|mark| begins_with(&self.disk, mark, old.dialect)) {
-            // The same file may be on its way again.
-            if settings.follows && !entry.is_quiet(cx) && entry.stat.len < old.position.file_size()
-            {
-                return Err(Halt::Waiting);
-            }
+        let old = entry.bookmark.as_ref().and_then(|it| it.place.as_ref());
+        let old = old.expect("only a place that it lacks puts a file in doubt");
+        let is_alike = old.opening.is_some_and(|mark| begins_with(&self.disk, mark, old.dialect));
+        let may_be_on_its_way_again =
+            self.reader.opening.is_none() || is_alike && entry.stat.len < old.position.file_size();
+        if may_be_on_its_way_again && settings.follows && !entry.is_quiet(cx) {
+            return Err(Halt::Waiting);
+        } else if is_alike {
             tolerate(ReadErrorKind::Rewritten, &entry.path, settings)?;
         } else if entry.is_half_read() {
             tolerate(HALF_READ, &entry.path, settings)?;
         }
-        entry.bookmark = None;
-        self.reader = Reader::of_file(self.disk.refreshed()?, Sequel::default(), settings);
+        (entry.bookmark, self.is_in_doubt) = (None, false);
         Ok(())
     }
 
-    /// Where it is, unless it has not yet got back to the last bookmark, which then still holds.
+    /// Where it is, unless the last bookmark still holds.
     pub(super) fn bookmark(&self, finished: bool) -> Option<Bookmark> {
         let place = Some(self.reader.save().into_original()).filter(|it| it.opening.is_some());
-        self.reader.goal().is_none().then_some(Bookmark { stat: self.disk.stat(), place, finished })
+        let is_settled = self.reader.goal().is_none() && !self.is_in_doubt;
+        is_settled.then_some(Bookmark { stat: self.disk.stat(), place, finished })
     }
 }
 
