@@ -12,7 +12,7 @@ const SKEW: Duration = Duration::from_secs(600);
 /// Times are in nanoseconds since 1970.
 ///
 /// Snapshots hold this by field name: never change a field, and give new ones a default.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Stat {
     /// What stays the same when a file is renamed, and differs for the one that takes its name.
     pub(crate) identity: u64,

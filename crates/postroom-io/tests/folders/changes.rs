@@ -1,8 +1,12 @@
 //! Files that arrive or change at awkward moments.
 
+use std::cell::Cell;
 use std::fs;
+use std::path::PathBuf;
+use std::rc::Rc;
 
-use postroom_io::CsvSource;
+use postroom::{BoxError, Next, Source, SourceContext};
+use postroom_io::{CsvSource, JsonLinesSource};
 
 use crate::live::*;
 use crate::support::{Dir, assert_fails};
@@ -43,4 +47,50 @@ fn emptying_a_file_that_is_half_read_fails_the_task() {
     dir.put("a", "");
     assert_eq!(live.sorted(), NONE);
     assert_fails(live.after(61 * SECOND), "only part of it had been read");
+}
+
+type Change = Box<dyn FnOnce()>;
+
+/// Changes the folder once, after the next listing has looked at its first names.
+struct AmidListing(JsonLinesSource<u64>, Rc<Cell<Option<Change>>>);
+
+impl Source for AmidListing {
+    type Out = u64;
+
+    fn open(&mut self, cx: &mut SourceContext<'_>) -> Result<(), BoxError> {
+        self.0.open(cx)
+    }
+
+    fn poll_next(&mut self, cx: &mut SourceContext<'_>) -> Result<Next<u64>, BoxError> {
+        let next = self.0.poll_next(cx)?;
+        if next == Next::Fetching {
+            self.1.take().into_iter().for_each(|change| change());
+        }
+        Ok(next)
+    }
+}
+
+/// A folder that takes several polls to list, and its two subfolders in the order of a listing.
+fn large_folder() -> (Dir, [PathBuf; 2]) {
+    let dir = Dir::new();
+    for name in ["x", "y"] {
+        (0..300).for_each(|it| drop(dir.append(&format!("{name}/empty-{it}"), "")));
+    }
+    let subfolders = fs::read_dir(dir.path("")).unwrap().map(|it| it.unwrap().path());
+    (dir, Vec::from_iter(subfolders).try_into().unwrap())
+}
+
+#[cfg(unix)]
+#[test]
+fn a_link_to_a_file_that_grows_during_a_listing_is_not_read_too() {
+    let (dir, [first, second]) = large_folder();
+    let log = fs::read_dir(first).unwrap().next().unwrap().unwrap().path();
+    fs::write(&log, "1\n").unwrap();
+    std::os::unix::fs::symlink(&log, second.join("latest")).unwrap();
+    let change = Rc::default();
+    let mut live =
+        Live::new(AmidListing(folder(&dir, "").follow(), Rc::clone(&change)), |it| *it, None);
+    assert_eq!(live.sorted(), [1]);
+    change.set(Some(Box::new(move || fs::write(log, "1\n2\n").unwrap())));
+    assert_eq!([live.sorted(), live.sorted()].concat(), [2]);
 }

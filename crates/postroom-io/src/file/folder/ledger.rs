@@ -148,8 +148,8 @@ impl Ledger {
         let mut changed = mem::take(&mut self.changed);
         changed.sort_by_cached_key(|it| (!old.contains_key(&it.name), it.name.clone()));
         // A link to another of the files would have its rows count twice.
-        let mut files: HashSet<_> = self.entries.values().map(|it| it.stat).collect();
-        changed.retain(|it| files.insert(it.stat) || cfg!(not(unix)));
+        let mut files: HashSet<_> = self.entries.values().map(|it| identity(it.stat)).collect();
+        changed.retain(|it| files.insert(identity(it.stat)) || cfg!(not(unix)));
 
         let names: HashMap<_, _> =
             old.iter().map(|(name, it)| (identity(it.stat), name.clone())).collect();
