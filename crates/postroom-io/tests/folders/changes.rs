@@ -94,3 +94,19 @@ fn a_link_to_a_file_that_grows_during_a_listing_is_not_read_too() {
     change.set(Some(Box::new(move || fs::write(log, "1\n2\n").unwrap())));
     assert_eq!([live.sorted(), live.sorted()].concat(), [2]);
 }
+
+#[test]
+fn files_that_arrive_in_order_during_a_listing_are_not_late() {
+    let (dir, [first, second]) = large_folder();
+    dir.put("x/start", "1\n2\n");
+    let change = Rc::default();
+    let mut live =
+        Live::new(AmidListing(folder(&dir, "").follow(), Rc::clone(&change)), |it| *it, None);
+    assert_eq!(live.sorted(), [1, 2]);
+    change.set(Some(Box::new(move || {
+        fs::write(first.join("earlier"), "3\n4\n").unwrap();
+        fs::write(second.join("later"), "5\n6\n").unwrap();
+    })));
+    assert_eq!([live.sorted(), live.sorted()].concat(), [3, 4, 5, 6]);
+    assert_eq!(live.seen.borrow().late, 0);
+}

@@ -2,6 +2,9 @@
 //!
 //! Invariant: it has an entry only for a file that one of the last two listings found. No name or
 //! time stands for "all before this", so a file cannot arrive too late to be read.
+//!
+//! A listing is no snapshot. It can miss both names of a file that is renamed meanwhile, or find a
+//! file and not one that arrived before it. So a second look follows at once if files came or went.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::mem;
@@ -88,6 +91,10 @@ pub(super) struct Ledger {
     listings: u64,
     /// What the listing under way has found that is not as it was.
     changed: Vec<Found>,
+    /// The listing under way is to confirm the last.
+    pub(super) is_second_look: bool,
+    /// The latest arrival among the first look's new files. The second leaves later ones for the next.
+    newest: Option<(i64, i64)>,
 }
 
 impl Ledger {
@@ -127,11 +134,15 @@ impl Ledger {
         if !self.changed.is_empty() {
             self.match_changed(&mut old, cx.monotonic());
         }
-        // A listing can miss both names of a file that is renamed meanwhile, so it takes two.
         let has_gone = |name: &String, it: &mut Entry| {
             it.listed + 1 < listings || self.entries.contains_key(name)
         };
         let gone = old.extract_if(.., has_gone).collect();
+        if self.is_second_look {
+            (self.is_second_look, self.newest) = (false, None);
+        } else {
+            self.is_second_look = self.newest.is_some() || !old.is_empty();
+        }
         self.entries.extend(old);
 
         (self.queue, self.waiting) = (BTreeSet::new(), None);
@@ -154,17 +165,19 @@ impl Ledger {
         let names: HashMap<_, _> =
             old.iter().map(|(name, it)| (identity(it.stat), name.clone())).collect();
         let same = changed.iter().map(|it| old.remove(names.get(&identity(it.stat))?));
-        for (same, Found { name, path, stat }) in Vec::from_iter(same).into_iter().zip(changed) {
-            let new = || Entry { since: now, ..Entry::new(stat, None) };
-            let mut entry = same.or_else(|| old.remove(&name)).unwrap_or_else(new);
+        for (same, found) in Vec::from_iter(same).into_iter().zip(changed) {
+            let Found { name, path, stat, arrival } = found;
+            let mut entry = match same.or_else(|| old.remove(&name)) {
+                Some(known) => known,
+                None if self.is_second_look && Some(arrival) > self.newest => continue,
+                None => {
+                    self.newest = self.newest.max(Some(arrival));
+                    Entry { since: now, ..Entry::new(stat, None) }
+                }
+            };
             entry.see(stat, now);
             self.entries.insert(name, Entry { path, listed: self.listings, ..entry });
         }
-    }
-
-    /// Whether the last listing lacked a file that the one before had.
-    pub(super) fn misses_any(&self) -> bool {
-        self.entries.values().any(|it| it.listed < self.listings)
     }
 
     pub(super) fn entry(&mut self, name: &str) -> &mut Entry {

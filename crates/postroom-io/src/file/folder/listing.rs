@@ -2,6 +2,8 @@
 
 use std::ffi::OsStr;
 use std::io::ErrorKind::{NotADirectory, NotFound};
+#[cfg(unix)]
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -40,6 +42,8 @@ pub(super) struct Found {
     pub(super) name: String,
     pub(super) path: PathBuf,
     pub(super) stat: Stat,
+    /// When it was last written or renamed, by the file system's clock, if that tells.
+    pub(super) arrival: (i64, i64),
 }
 
 pub(super) struct Listing {
@@ -112,7 +116,12 @@ impl Listing {
         }
         // Escaped if it is not Unicode, since two such names must not become one.
         let name = below.to_str().map_or_else(|| format!("{below:?}"), str::to_owned);
-        Ok(Some(Found { name, stat: Stat::of(&entry.metadata()?), path: entry.into_path() }))
+        let metadata = entry.metadata()?;
+        #[cfg(unix)]
+        let arrival = (metadata.ctime(), metadata.ctime_nsec());
+        #[cfg(not(unix))]
+        let arrival = (0, 0);
+        Ok(Some(Found { name, stat: Stat::of(&metadata), arrival, path: entry.into_path() }))
     }
 }
 

@@ -47,8 +47,6 @@ pub(super) struct Folder<F> {
     listing: Listing,
     /// When the next listing is due on the monotonic clock, if there is to be one.
     due: Option<Duration>,
-    /// The listing under way is to confirm that files have gone.
-    is_second_look: bool,
     ledger: Ledger,
     current: Option<Current<F>>,
     /// The split of all other files. There is one whenever no file is open.
@@ -66,7 +64,6 @@ impl<F> Folder<F> {
             settings: Settings::default(),
             listing: Listing::new(path)?,
             due: Some(Duration::ZERO),
-            is_second_look: false,
             ledger: Ledger::default(),
             current: None,
             rest: None,
@@ -171,7 +168,7 @@ impl<F: Format> Folder<F> {
                 return Ok(fetching(cx));
             }
             self.end_listing(cx)?;
-            if self.is_second_look {
+            if self.ledger.is_second_look {
                 return Ok(fetching(cx));
             }
         }
@@ -204,8 +201,7 @@ impl<F: Format> Folder<F> {
             tolerate(HALF_READ, &path, &self.settings).map_err(|it| ReadError::new(path, it))?;
         }
         self.has_caught_up &= floor == self.ledger.floor();
-        self.is_second_look = !self.is_second_look && self.ledger.misses_any();
-        if !self.is_second_look {
+        if !self.ledger.is_second_look {
             let pause = PAUSE + PAUSE_PER_FILE * self.ledger.len() as u32;
             let is_watched = self.settings.follows && !cx.suspends_at_end();
             self.due = is_watched.then(|| cx.monotonic() + pause);
