@@ -110,3 +110,19 @@ fn files_that_arrive_in_order_during_a_listing_are_not_late() {
     assert_eq!([live.sorted(), live.sorted()].concat(), [3, 4, 5, 6]);
     assert_eq!(live.seen.borrow().late, 0);
 }
+
+#[test]
+fn a_growing_file_holds_the_watermark_between_two_rows_too() {
+    let dir = Dir::new();
+    dir.append("slow", "1\n2\n3");
+    dir.put("fast", "100\n101\n");
+    let mut live = watch(&dir, None);
+    assert_eq!(live.sorted(), [1, 2, 100, 101]);
+    for (text, number) in [("0\n", 30), ("40\n", 40)] {
+        dir.append("slow", text);
+        assert_eq!(live.sorted(), [number]);
+    }
+    assert_eq!(live.seen.borrow().late, 0);
+    assert_eq!(live.after(60 * SECOND).unwrap(), NONE);
+    assert!(live.watermark() > time(100));
+}

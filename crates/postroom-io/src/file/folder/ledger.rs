@@ -42,6 +42,8 @@ pub(super) struct Entry {
     pub(super) floor: Timestamp,
     /// It is being written, and has nothing more until it changes or is quiet.
     pub(super) is_waiting: bool,
+    /// Its last change was to its length, so a whole last row need not be its end.
+    pub(super) is_growing: bool,
     /// The number of the last listing that found it.
     listed: u64,
 }
@@ -49,11 +51,14 @@ pub(super) struct Entry {
 impl Entry {
     fn new(stat: Stat, bookmark: Option<Bookmark>) -> Self {
         let (path, since, floor) = (PathBuf::new(), Duration::ZERO, Timestamp::MIN);
-        Self { path, stat, since, bookmark, floor, is_waiting: false, listed: 0 }
+        Self { path, stat, since, bookmark, floor, is_waiting: false, is_growing: false, listed: 0 }
     }
 
     pub(super) fn see(&mut self, stat: Stat, now: Duration) {
-        if mem::replace(&mut self.stat, stat) != stat {
+        let old = mem::replace(&mut self.stat, stat);
+        if old != stat {
+            self.is_growing =
+                (old.identity, old.created) == (stat.identity, stat.created) && old.len != stat.len;
             (self.since, self.floor, self.is_waiting) = (now, Timestamp::MIN, false);
         }
     }
@@ -146,9 +151,9 @@ impl Ledger {
         self.entries.extend(old);
 
         (self.queue, self.waiting) = (BTreeSet::new(), None);
-        let unread = self.entries.iter_mut().filter(|(_, it)| it.has_unread()).map(|(name, it)| {
-            it.is_waiting &= !it.is_quiet(cx);
-            name.clone()
+        let unread = self.entries.iter_mut().filter_map(|(name, it)| {
+            it.is_waiting = it.is_waiting && !it.is_quiet(cx);
+            (it.is_waiting || it.has_unread()).then(|| name.clone())
         });
         Vec::from_iter(unread).into_iter().for_each(|name| self.enqueue(name));
         gone

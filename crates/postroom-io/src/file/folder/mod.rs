@@ -148,11 +148,13 @@ impl<F: Format> Folder<F> {
         let (entry, finished) = (self.ledger.entry(&name), matches!(why, Halt::Ended));
         entry.bookmark = visit.bookmark(finished).or(entry.bookmark.take());
         entry.floor = entry.floor.max(cx.watermark_of(split));
-        entry.is_waiting = matches!(why, Halt::Waiting);
+        entry.is_waiting =
+            matches!(why, Halt::Waiting) || finished && entry.is_growing && !entry.is_quiet(cx);
         self.reached = self.reached.max(entry.floor);
         if finished {
             self.meter.set_read(self.meter.read() + entry.stat.len);
-        } else {
+        }
+        if entry.is_waiting || !finished {
             self.ledger.enqueue(name);
         }
         cx.note_change();
