@@ -126,3 +126,15 @@ fn a_growing_file_holds_the_watermark_between_two_rows_too() {
     assert_eq!(live.after(60 * SECOND).unwrap(), NONE);
     assert!(live.watermark() > time(100));
 }
+
+#[test]
+fn the_bytes_of_a_growing_file_count_once() {
+    let dir = Dir::new();
+    let source = folder(&dir, "").follow();
+    let (progress, mut live) = (source.progress(), Live::of(source, None));
+    for text in ["1\n", "2\n", "3\n"] {
+        dir.append("a", text);
+        live.sorted();
+    }
+    assert_eq!(progress.bytes_read(), 6);
+}

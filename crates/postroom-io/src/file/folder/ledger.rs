@@ -44,6 +44,8 @@ pub(super) struct Entry {
     pub(super) is_waiting: bool,
     /// Its last change was to its length, so a whole last row need not be its end.
     pub(super) is_growing: bool,
+    /// How many of its bytes the source's progress has.
+    pub(super) counted: u64,
     /// The number of the last listing that found it.
     listed: u64,
 }
@@ -51,7 +53,17 @@ pub(super) struct Entry {
 impl Entry {
     fn new(stat: Stat, bookmark: Option<Bookmark>) -> Self {
         let (path, since, floor) = (PathBuf::new(), Duration::ZERO, Timestamp::MIN);
-        Self { path, stat, since, bookmark, floor, is_waiting: false, is_growing: false, listed: 0 }
+        Self {
+            path,
+            stat,
+            since,
+            bookmark,
+            floor,
+            is_waiting: false,
+            is_growing: false,
+            counted: 0,
+            listed: 0,
+        }
     }
 
     pub(super) fn see(&mut self, stat: Stat, now: Duration) {

@@ -152,7 +152,8 @@ impl<F: Format> Folder<F> {
             matches!(why, Halt::Waiting) || finished && entry.is_growing && !entry.is_quiet(cx);
         self.reached = self.reached.max(entry.floor);
         if finished {
-            self.meter.set_read(self.meter.read() + entry.stat.len);
+            let counted = mem::replace(&mut entry.counted, entry.stat.len);
+            self.meter.set_read(self.meter.read() + entry.stat.len.saturating_sub(counted));
         }
         if entry.is_waiting || !finished {
             self.ledger.enqueue(name);

@@ -113,7 +113,7 @@ impl<F: Format> Visit<F> {
         } else if entry.is_half_read() {
             tolerate(HALF_READ, &entry.path, settings)?;
         }
-        (entry.bookmark, self.is_in_doubt) = (None, false);
+        (entry.bookmark, entry.counted, self.is_in_doubt) = (None, 0, false);
         Ok(())
     }
 
