@@ -95,3 +95,23 @@ fn partitions_in_progress_survive_a_crash_and_another_number_of_tasks() {
         assert_eq!(numbers, Vec::from_iter((key..500).step_by(5)));
     }
 }
+
+#[test]
+fn a_scheduled_run_leaves_half_a_row_for_the_next() {
+    let (input, output, store) = (Dir::new(), Dir::new(), MemoryStore::new());
+    for text in ["1\n2", "3\n"] {
+        input.append("a", text);
+        Stream::from_source(
+            JsonLinesSource::<u64>::folder(input.path("")).unwrap(),
+            EventTime::given(),
+        )
+        .sink("out", FileSink::json_lines(output.path("")).on(Quick::default()))
+        .checkpoints(Checkpoints::in_store(store.clone()))
+        .suspend_at_end()
+        .build()
+        .unwrap()
+        .run()
+        .unwrap();
+    }
+    assert_eq!(output.partitions()[""], lines([1, 23]));
+}

@@ -86,7 +86,9 @@ impl<F: Format> Folder<F> {
         if cx.skips_by_number() {
             return Err(ReadError::new(self.path(), ReadErrorKind::Unnumbered).into());
         }
-        self.settings = settings.clone();
+        // A later run reads on, so a file may be in the midst of being written.
+        self.settings =
+            Settings { follows: settings.follows || cx.suspends_at_end(), ..settings.clone() };
         if cx.share().index() > 0 {
             (self.due, self.ledger) = (None, Ledger::default());
         }
