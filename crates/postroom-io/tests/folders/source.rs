@@ -249,3 +249,13 @@ fn a_bad_row_is_reported_with_its_file() {
     dir.append("x/a", "1\nno\n");
     assert_fails(Live::of(folder(&dir, ""), None).after(SECOND), "x/a, line 2");
 }
+
+#[test]
+fn a_partition_is_never_temporary_and_a_glob_takes_only_the_temporary_names_that_it_has() {
+    let dir = Dir::new();
+    for (name, text) in [("file=a.tmp/a", "1\n"), ("x/_raw/a", "2\n"), ("x/_raw/.a.Xq3", "9\n")] {
+        dir.append(name, text);
+    }
+    let found = ["", "*/_raw/*"].map(|glob| Live::of(folder(&dir, glob), None).sorted());
+    assert_eq!(found, [[1], [2]]);
+}

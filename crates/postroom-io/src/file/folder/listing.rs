@@ -50,8 +50,8 @@ pub(super) struct Listing {
     pub(super) root: PathBuf,
     pattern: Option<Pattern>,
     max_depth: usize,
-    /// The pattern asks for such names.
-    takes_temporary: bool,
+    /// The parts of the pattern that ask for temporary names.
+    exceptions: Vec<Pattern>,
     walk: Option<walkdir::IntoIter>,
 }
 
@@ -67,12 +67,15 @@ impl Listing {
             }
             _ => fs::read_dir(path).map(|_| None).map_err(|it| error(ReadErrorKind::Io(it)))?,
         };
+        let temporary = glob.iter().filter(|it| is_temporary(it));
         let is_recursive = pattern.is_none() || glob.iter().any(|it| it == "**");
         Ok(Self {
             root: if root == "" { ".".into() } else { root.to_owned() },
             pattern,
             max_depth: if is_recursive { usize::MAX } else { glob.iter().count() },
-            takes_temporary: glob.iter().any(is_temporary),
+            exceptions: temporary
+                .filter_map(|it| Pattern::new(&it.to_string_lossy()).ok())
+                .collect(),
             walk: None,
         })
     }
@@ -85,7 +88,7 @@ impl Listing {
             let found = match walk.next() {
                 None => return Ok(true),
                 Some(Ok(entry)) if entry.depth() == 0 => continue,
-                Some(Ok(entry)) if is_temporary(entry.file_name()) && !self.takes_temporary => {
+                Some(Ok(entry)) if self.passes_over(&entry) => {
                     if entry.file_type().is_dir() {
                         walk.skip_current_dir();
                     }
@@ -105,6 +108,17 @@ impl Listing {
         }
         self.walk = Some(walk);
         Ok(false)
+    }
+
+    fn passes_over(&self, entry: &DirEntry) -> bool {
+        let name = entry.file_name().to_string_lossy();
+        // Its value may end in anything.
+        let is_partition = entry.file_type().is_dir()
+            && name.starts_with(char::is_alphabetic)
+            && name.contains('=');
+        !is_partition
+            && is_temporary(entry.file_name())
+            && !self.exceptions.iter().any(|it| it.matches(&name))
     }
 
     fn look_at(&self, entry: DirEntry) -> walkdir::Result<Option<Found>> {
