@@ -8,7 +8,6 @@ use jiff::tz::TimeZone;
 use percent_encoding::percent_encode_byte;
 use postroom::{BoxError, Timestamp};
 use serde::Serialize;
-use serde_json::Value;
 use twox_hash::XxHash3_64;
 
 use super::{WriteErrorKind, json_nulls};
@@ -59,11 +58,12 @@ impl<T> Level<T> {
 }
 
 fn text_of(value: &impl Serialize) -> Result<Option<String>, BoxError> {
-    match serde_json::to_value(value)? {
-        Value::String(text) => Ok(Some(text)),
-        Value::Null => Ok(json_nulls::write(value, &mut Vec::new()).map(|()| None)?),
-        Value::Array(_) | Value::Object(_) => Err("it is several values, not one".into()),
-        scalar => Ok(Some(scalar.to_string())),
+    let mut json = Vec::new();
+    json_nulls::write(value, &mut json)?;
+    match json.first() {
+        Some(b'"' | b'n') => Ok(serde_json::from_slice(&json)?),
+        Some(b'[' | b'{') => Err("it is several values, not one".into()),
+        _ => Ok(Some(String::from_utf8(json)?)),
     }
 }
 
@@ -156,7 +156,7 @@ fn escape(text: &str, room: usize, ignores_case: bool, out: &mut String) {
 /// It tells those before it decodes, so one escape keeps them text.
 fn would_be_misread(text: &str) -> bool {
     let unsigned = text.trim_start_matches('-');
-    let is_number = |it: &str| it.parse::<u32>().is_ok();
+    let is_number = |it: &str| !it.is_empty() && it.bytes().all(|it| it.is_ascii_digit());
     let is_loose_date = unsigned.split('-').count() == 3
         && unsigned.split('-').all(is_number)
         && !unsigned.split('-').map(str::len).eq([4, 2, 2]);

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use postroom::fs::{Disk, File, FileSystem};
-use postroom::{ManualClock, Timestamp};
-use postroom_io::FileSink;
+use postroom::{EventTime, ManualClock, Source, Stream, Timestamp};
+use postroom_io::{CsvSource, FileSink, JsonLinesSource};
 
 use crate::support::*;
 
@@ -215,4 +215,30 @@ fn crashes_lose_and_repeat_no_record() {
         }
         assert_eq!((dir.partitions(), dir.files(true)), (expected, vec![]), "seed {seed}");
     }
+}
+
+#[test]
+fn a_number_is_named_as_it_is_written() {
+    let dir = Dir::new();
+    let sink = sink(&dir).partition_by("a", |it: &(f32, i128)| it.0).partition_by("b", |it| it.1);
+    write_all(sink, [(0.1, -(10_i128.pow(20)))]).unwrap();
+    assert_eq!(Vec::from_iter(dir.partitions().into_keys()), ["a=0.1/b=-100000000000000000000"]);
+    assert_eq!(folders_of(&["-05000000000"], false), ["k=%2D05000000000".to_owned()].into());
+}
+
+#[test]
+fn sums_of_any_size_are_read_back_from_the_partitions() {
+    const SUMS: [(u8, i128); 3] = [(0, i128::MIN), (1, -1), (2, i128::MAX)];
+    fn assert_read(source: impl Source<Out = (u8, i128)>) {
+        let (tell, told) = std::sync::mpsc::channel();
+        let stream = Stream::from_source(source, EventTime::given());
+        stream.for_each("tell", move |it| Ok(tell.send(it)?)).build().unwrap().run().unwrap();
+        assert_eq!(Vec::from_iter(told.try_iter()), SUMS);
+    }
+    let dir = Dir::new();
+    for sink in [FileSink::csv(dir.path("csv")), FileSink::json_lines(dir.path("json"))] {
+        write_all(sink.on(Quick::default()).partition_by("k", |it: &(u8, _)| it.0), SUMS).unwrap();
+    }
+    assert_read(CsvSource::folder(dir.path("csv")).unwrap());
+    assert_read(JsonLinesSource::folder(dir.path("json")).unwrap());
 }
