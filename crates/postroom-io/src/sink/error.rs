@@ -102,7 +102,7 @@ pub enum WriteErrorKind {
         /// What its `Serialize`, or the format, said.
         reason: String,
     },
-    /// A level of partitions has a name or a time zone that cannot be used.
+    /// A level of partitions has a name or a time zone that cannot be used, or would hide a field.
     #[error("cannot partition by `{name}`: {reason}")]
     #[non_exhaustive]
     Partition {

@@ -8,6 +8,7 @@ mod folder;
 mod json_nulls;
 mod macros;
 mod name;
+mod namesake;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod partition;
@@ -164,7 +165,8 @@ impl<T> FileSink<T> {
     ///
     /// A value is whatever serialises as one number, truth or text, or an `Option` of that. It is
     /// percent-encoded, and if the folder's name would then be over 255 bytes, cut short and given a
-    /// hash. Records are written whole, with any field that the value came from.
+    /// hash. Records are written whole, with any field that the value came from. A field called `name`
+    /// fails the task unless it has that value, since readers would show the folder's in its place.
     ///
     /// At most 64 files are kept open, however many partitions there are.
     ///
@@ -309,12 +311,11 @@ impl<T: Serialize + 'static> TwoPhaseSink for FileSink<T> {
         _: Option<Timestamp>,
         cx: &mut TaskContext<'_>,
     ) -> Result<(), BoxError> {
-        if let Err(cause) =
-            self.encoder.encode(&record).and_then(|()| self.partitioner.place(&record))
-        {
+        if let Err(cause) = self.encoder.encode(&record) {
             let reason = cause.to_string();
             return Err(self.parts.error(WriteErrorKind::Record { reason }).into());
         }
+        self.partitioner.place(&record).map_err(|kind| self.parts.error(kind))?;
         self.parts.append(self.partitioner.partition(), &self.encoder, cx)
     }
 

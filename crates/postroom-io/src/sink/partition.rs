@@ -10,7 +10,8 @@ use postroom::{BoxError, Timestamp};
 use serde::Serialize;
 use twox_hash::XxHash3_64;
 
-use super::{WriteErrorKind, json_nulls};
+use super::WriteErrorKind;
+use super::namesake::{self, text_of};
 
 /// What readers take for a null.
 const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
@@ -32,7 +33,7 @@ impl<T> Level<T> {
         name: &str,
         value_of: impl Fn(&T) -> V + Send + 'static,
     ) -> Self {
-        Self { name: name.to_owned(), text_of: Ok(Box::new(move |it| text_of(&value_of(it)))) }
+        Self { name: name.to_owned(), text_of: Ok(Box::new(move |it| Ok(text_of(&value_of(it))?))) }
     }
 
     pub(super) fn of_date<R: Into<Option<Timestamp>>>(
@@ -54,16 +55,6 @@ impl<T> Level<T> {
             };
         let text_of = move |record: &T| time_of(record).into().map(&date_of).transpose();
         Self { name: name.to_owned(), text_of: Ok(Box::new(text_of)) }
-    }
-}
-
-fn text_of(value: &impl Serialize) -> Result<Option<String>, BoxError> {
-    let mut json = Vec::new();
-    json_nulls::write(value, &mut json)?;
-    match json.first() {
-        Some(b'"' | b'n') => Ok(serde_json::from_slice(&json)?),
-        Some(b'[' | b'{') => Err("it is several values, not one".into()),
-        _ => Ok(Some(String::from_utf8(json)?)),
     }
 }
 
@@ -107,11 +98,21 @@ impl<T> Partitioner<T> {
     }
 
     #[inline]
-    pub(super) fn place(&mut self, record: &T) -> Result<(), BoxError> {
+    pub(super) fn place(&mut self, record: &T) -> Result<(), WriteErrorKind>
+    where
+        T: Serialize,
+    {
         self.partition.clear();
         for Level { name, text_of } in &self.levels {
-            let text = text_of.as_ref().expect("a checked level has values")(record)
-                .map_err(|cause| format!("it has no partition `{name}`, since {cause}"))?;
+            let text =
+                text_of.as_ref().expect("a checked level has values")(record).map_err(|cause| {
+                    WriteErrorKind::Record {
+                        reason: format!("it has no partition `{name}`, since {cause}"),
+                    }
+                })?;
+            namesake::check(record, name, text.as_deref()).map_err(|cause| {
+                WriteErrorKind::Partition { name: name.clone(), reason: cause.to_string() }
+            })?;
             self.partition.extend([name, "="]);
             match text {
                 Some(text) => {

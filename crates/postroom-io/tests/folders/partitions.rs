@@ -242,3 +242,22 @@ fn sums_of_any_size_are_read_back_from_the_partitions() {
     assert_read(CsvSource::folder(dir.path("csv")).unwrap());
     assert_read(JsonLinesSource::folder(dir.path("json")).unwrap());
 }
+
+#[test]
+fn a_field_that_readers_would_replace_with_another_value_is_refused() {
+    #[derive(Clone, serde::Serialize)]
+    struct Order {
+        at: Timestamp,
+        shop: &'static str,
+    }
+    let order = |shop| Order { at: Timestamp::from_millis(1), shop };
+    let dir = Dir::new();
+    let by_date = sink(&dir).partition_by_date("at", "UTC", |it: &Order| it.at);
+    assert_fails(write_all(by_date, [order("a")]), "give the level another name");
+
+    let by_shop = || sink(&dir).partition_by("Shop", |it: &(Order, u8)| it.0.shop.to_lowercase());
+    assert_fails(write_all(by_shop(), [(order("a"), 1), (order("A"), 2)]), "its field `shop`");
+    let by_key = sink(&dir).partition_by("k", |_| 1);
+    assert_fails(write_all(by_key, [BTreeMap::from([("k", 2)])]), "its field `k`");
+    write_all(by_shop(), [(order("a"), 1)]).unwrap();
+}
