@@ -66,7 +66,11 @@ impl Parts {
         encoder: &Encoder,
         cx: &mut TaskContext<'_>,
     ) -> Result<(), BoxError> {
-        let last = self.writers.get_mut(self.last);
+        #[cfg(feature = "parquet")]
+        if matches!(encoder, Encoder::Parquet(row) if row.has_new_kind) {
+            self.writers.iter_mut().for_each(|writer| writer.retype(encoder));
+        }
+        let last = self.writers.get(self.last);
         if !last.is_some_and(|it| it.partition == partition && it.admits(encoder)) {
             self.last = self.find(partition, encoder, cx)?;
         }

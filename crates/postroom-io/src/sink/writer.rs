@@ -62,17 +62,17 @@ impl Writer {
         self.buffer.extend_from_slice(encoder.layout().header.as_bytes());
     }
 
-    /// Whether the part can take the record that was encoded last.
-    #[inline]
-    pub(super) fn admits(&mut self, encoder: &Encoder) -> bool {
-        // A column of nulls can still be given the type that a later record shows.
-        #[cfg(feature = "parquet")]
-        if self.table.is_some()
-            && self.state.part.length == 0
-            && !self.state.layout.admits(encoder.layout())
-        {
+    /// Gives its columns of nulls the types that the encoder has learnt, unless some are written.
+    #[cfg(feature = "parquet")]
+    pub(super) fn retype(&mut self, encoder: &Encoder) {
+        if self.table.is_some() && self.state.part.length == 0 {
             (self.table, self.state.layout) = (encoder.table(), encoder.layout().clone());
         }
+    }
+
+    /// Whether the part can take the record that was encoded last.
+    #[inline]
+    pub(super) fn admits(&self, encoder: &Encoder) -> bool {
         self.state.layout.admits(encoder.layout())
     }
 

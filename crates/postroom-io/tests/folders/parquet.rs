@@ -82,3 +82,15 @@ fn what_cannot_be_written_is_refused_by_field() {
     assert_refused(vec![json!(true), json!("yes")], "Text after Bool");
     assert_fails(write_all(sink(&Dir::new()), [vec![1, 2], vec![1]]), "fewer columns");
 }
+
+#[test]
+fn a_type_that_one_partition_shows_is_that_of_the_others_too() {
+    let dir = Dir::new();
+    let sink = sink(&dir).partition_by("k", Option::<Id>::is_some);
+    write_all(sink, [None, Some(Id(7))]).unwrap();
+    let files = readers(&dir);
+    assert_eq!(
+        files[0].metadata().file_metadata().schema(),
+        files[1].metadata().file_metadata().schema()
+    );
+}

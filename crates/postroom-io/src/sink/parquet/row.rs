@@ -24,13 +24,14 @@ pub(in crate::sink) struct Row {
     /// It changes when a column gets its kind. It is empty until the first record has ended.
     pub(in crate::sink) layout: Layout,
     count: usize,
-    has_new_kind: bool,
+    /// This record gave a column its kind.
+    pub(in crate::sink) has_new_kind: bool,
 }
 
 impl Row {
     pub(super) fn clear(&mut self) {
         self.cells.clear();
-        self.count = 0;
+        (self.count, self.has_new_kind) = (0, false);
     }
 
     pub(super) fn push(
@@ -69,7 +70,7 @@ impl Row {
         } else if self.count < self.columns.0.len() {
             return Err(Error::custom("it has fewer columns than the first record"));
         }
-        if std::mem::take(&mut self.has_new_kind) || self.layout.header.is_empty() {
+        if self.has_new_kind || self.layout.header.is_empty() {
             self.layout.header = format!("{:?}", self.columns.0);
         }
         Ok(())
