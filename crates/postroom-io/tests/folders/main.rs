@@ -9,4 +9,5 @@ mod live;
 mod parquet;
 mod partitions;
 mod source;
+mod stored;
 mod support;
