@@ -1,8 +1,5 @@
 //! The queries that add to one kind of event what another says.
 
-use std::ops::RangeInclusive;
-use std::time::Duration;
-
 use nexmark::event::{Auction, Bid, Event};
 use postroom::{Either, Offset, ParallelStream, Updates};
 
@@ -11,26 +8,30 @@ use super::support::{Events, SECOND, bids};
 /// How many rows the side input of q13 has.
 pub(crate) const LABELS: usize = 10_000;
 
-/// The suite keeps both sides for good. The generator refers to nothing further away than these joins look.
-fn within(time: Duration) -> RangeInclusive<Offset> {
-    Offset::before(time)..=Offset::after(time)
-}
+/// A seller's name, city and state once they are known, and the auctions that wait for that.
+type Seller = (Option<(String, String, String)>, Vec<usize>);
 
 /// Local item suggestion: who sells in category 10 in three states. Name, city, state, auction.
 pub(crate) fn q3(events: Events) -> ParallelStream<(String, String, String, usize)> {
     let sides = events.filter_map(|event| match event {
         Event::Person(it) if ["or", "id", "ca"].contains(&&*it.state) => {
-            Some(Either::Left((it.id, it.name, it.city, it.state)))
+            Some((it.id, Either::Left((it.name, it.city, it.state))))
         }
-        Event::Auction(it) if it.category == 10 => Some(Either::Right((it.seller, it.id))),
+        Event::Auction(it) if it.category == 10 => Some((it.seller, Either::Right(it.id))),
         _ => None,
     });
-    sides
-        .key_by_sides(|person| person.0, |auction| auction.0)
-        .interval_join("sellers", within(3600 * SECOND), |(_, name, city, state), (_, auction)| {
-            (name.clone(), city.clone(), state.clone(), *auction)
-        })
-        .boxed()
+    let rows =
+        sides.key_by(|(seller, _)| *seller).process_with("sellers", |(_, side), seller, cx| {
+            let (known, waiting): &mut Seller = seller.or_default();
+            side.either(|person| *known = Some(person), |auction| waiting.push(auction));
+            if let Some((name, city, state)) = known {
+                waiting
+                    .drain(..)
+                    .for_each(|it| cx.emit((name.clone(), city.clone(), state.clone(), it)));
+            }
+            Ok(())
+        });
+    rows.boxed()
 }
 
 /// Bounded side input: auction, bidder, price, time, and the label of the auction's last four digits.
@@ -55,10 +56,10 @@ pub(crate) fn q20(events: Events) -> ParallelStream<(Bid, Auction)> {
         Event::Auction(auction) if auction.category == 10 => Some(Either::Right(auction)),
         _ => None,
     });
+    // The suite keeps both sides for good, but no bid of the generator's is further from its auction.
+    let minute = Offset::before(60 * SECOND)..=Offset::after(60 * SECOND);
     sides
         .key_by_sides(|bid| bid.auction, |auction| auction.id)
-        .interval_join("expanded", within(60 * SECOND), |bid, auction| {
-            (bid.clone(), auction.clone())
-        })
+        .interval_join("expanded", minute, |bid, auction| (bid.clone(), auction.clone()))
         .boxed()
 }

@@ -155,7 +155,7 @@ impl Tables {
             }
             9 => rows.extend(self.sales().into_iter().map(|(lot, bid)| {
                 json!([
-                    {"id": lot.id, "seller": lot.seller, "category": lot.category, "expires": lot.expires},
+                    {"id": lot.id, "seller": lot.seller, "category": lot.category, "opens": lot.date_time, "expires": lot.expires},
                     {"auction": bid.auction, "bidder": bid.bidder, "price": bid.price, "time": bid.date_time},
                 ])
             })),

@@ -16,12 +16,17 @@ fn check(kind: Kind, steps: Vec<(Step, Upset)>) {
         let outputs = match step {
             Step::Record { key, id, time } => {
                 let record = if id % 2 == 0 { Either::Left } else { Either::Right }((key / 2, id));
-                let outputs = run.push(record_at(record, time), upset);
                 let closes = match kind {
                     Kind::Window { size } => window_end(time.into(), size),
                     _ => time.into(),
                 };
-                if closes <= reached.into() && reached > i64::MIN {
+                let is_late = closes <= reached.into() && reached > i64::MIN;
+                // What a late update changes depends on when it comes, and has a test of its own.
+                if is_late && matches!((kind, record), (Kind::Table { .. }, Either::Right(_))) {
+                    continue;
+                }
+                let outputs = run.push(record_at(record, time), upset);
+                if is_late {
                     assert_eq!(outputs, [(time, Either::Right(record))]);
                     continue;
                 }

@@ -1,5 +1,7 @@
 //! One chain on several threads.
 
+mod idleness;
+
 use std::rc::Rc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -236,6 +238,8 @@ fn a_chain_that_cannot_run_in_parallel_is_refused() {
         &Job::parallel("job", 2, move |_| Ok(apart())).run().unwrap_err(),
         "`Worker::read`",
     );
+    let limited = |it: &Worker| Ok(numbers(it).for_each("out", |_| Ok(())).state_memory(1 << 20));
+    assert_says(&Job::parallel("job", 2, limited).run().unwrap_err(), "to its `Job`");
     let mut mixed = job(2, Box::new(|it| Ok(numbers(it))));
     mixed.tasks("more", 1, move |_| Ok(apart()));
     assert_says(&mixed.run().unwrap_err(), "takes no other tasks");

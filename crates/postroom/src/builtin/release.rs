@@ -20,8 +20,10 @@ pub(crate) trait Release {
 
     /// The step, as a snapshot names it.
     const KIND: &'static str;
+    /// Whether its right side is a table's updates.
+    const IS_TABLE: bool = false;
 
-    /// Whether a late record that nobody takes is kept all the same, since later results depend on it.
+    /// Whether a late record is kept all the same, since later results depend on it.
     ///
     /// # Errors
     /// If they would be wrong either way.

@@ -76,6 +76,8 @@ pub(crate) struct Watermarks {
     /// do, so that it is the same with any number of tasks. Pushed inputs do not.
     waits_for_laggards: bool,
     has_splits: bool,
+    /// Which inputs last said that they are idle, if they are [in step](Self::keep_in_step).
+    said_idle: Option<Vec<bool>>,
     /// When every input fell silent on the idleness clock, and the output then.
     silence: Option<(Duration, Timestamp)>,
     /// The pending leap of an input that has left. The next input to join inherits it, because
@@ -93,6 +95,7 @@ impl Watermarks {
             valve: Valve::new(lanes),
             waits_for_laggards: false,
             has_splits: false,
+            said_idle: None,
             silence: None,
             orphaned_leap: Leap::default(),
             limit: Timestamp::MAX,
@@ -106,6 +109,28 @@ impl Watermarks {
 
     pub(crate) fn of_exchange(strategy: WatermarkStrategy, lanes: usize) -> Self {
         Self { waits_for_laggards: true, ..Self::of_lanes(strategy, lanes) }
+    }
+
+    /// For lanes from tasks that are all fed by the same sources. When one of them wakes, the others may have records
+    /// on their way too. So they are idle only together, and once they have all come equally far.
+    pub(crate) fn keep_in_step(&mut self) {
+        self.said_idle = Some(vec![false; self.generators.len()]);
+    }
+
+    fn change_in_step(&mut self, input: InputId, is_idle: bool, mut emit: impl FnMut(TimeSignal)) {
+        let said_idle = self.said_idle.get_or_insert_default();
+        said_idle[input.index()] = is_idle;
+        let are_idle = !said_idle.contains(&false);
+        let is_level = |it| !self.is_gone(it) && self.watermark_of(it) == self.watermark_of(input);
+        if are_idle && self.inputs().all(is_level) {
+            self.inputs().for_each(|it| self.valve.idle(it).for_each(&mut emit));
+        } else if !is_idle {
+            for input in self.inputs() {
+                if !self.is_gone(input) {
+                    self.activate(input, &mut emit);
+                }
+            }
+        }
     }
 
     pub(crate) fn strategy(&self) -> &WatermarkStrategy {
@@ -247,6 +272,9 @@ impl Watermarks {
             TimeSignal::Watermark(time) => {
                 self.before_record(input, &mut emit);
                 self.valve.watermark(input, time).for_each(emit);
+            }
+            _ if self.said_idle.is_some() => {
+                self.change_in_step(input, signal == TimeSignal::Idle, emit)
             }
             // Only an input whose watermarks are made here is made active by its records.
             TimeSignal::Idle if self.strategy.disorder.is_some() => self.time_out(input, emit),

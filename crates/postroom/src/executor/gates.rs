@@ -26,6 +26,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         let task = self.rt.settings.position;
         for (stage, state) in self.rt.stages.iter_mut().enumerate() {
             state.assumes_order = survey.assume_order.contains(&Place { task, stage });
+            state.role = survey.roles.get(&Place { task, stage }).copied().unwrap_or_default();
             state.gates = HeadGates::new(&survey, Place { task, stage });
         }
         let shut = survey.gates.len();

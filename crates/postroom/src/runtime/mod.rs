@@ -41,7 +41,7 @@ pub(crate) use record_id::RecordId;
 pub use record_id::RecordPlace;
 pub(crate) use settings::{Host, Settings};
 pub(crate) use stage_state::{InputPhase, StageState};
-pub(crate) use survey::{Gate, Place, Survey};
+pub(crate) use survey::{Gate, Place, Role, Survey};
 pub use usage::UsageError;
 
 use crate::checkpoint::Receipts;
@@ -123,11 +123,13 @@ impl Runtime {
         let inputs = inputs.iter().take(*timed_inputs).map(|input| &self.stages[*input]);
         let mut live = inputs.clone().filter(|input| input.progress.forwarded < Timestamp::MAX);
         let active = live.clone().filter(|input| !input.forwarded_idle);
-        match active.map(|input| input.progress.forwarded).min() {
+        let limit = inputs.clone().next().filter(|_| self.stages[stage].role.follows_left);
+        let (time, is_idle) = match active.map(|input| input.progress.forwarded).min() {
             Some(least) => (least, false),
             None if live.next().is_none() => (Timestamp::MAX, false),
             None => (inputs.map(StageState::reached).fold(Timestamp::MIN, Ord::max), true),
-        }
+        };
+        (limit.map_or(time, |left| time.min(left.progress.forwarded)), is_idle)
     }
 
     #[inline]

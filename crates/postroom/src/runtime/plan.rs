@@ -50,6 +50,9 @@ pub struct StagePlan {
     pub(crate) assumes_order: bool,
     /// For a source: it is known to end by itself.
     pub(crate) has_end: bool,
+    /// It merges a left and a right side.
+    pub(crate) connects: bool,
+    pub(crate) joins_table: bool,
     /// It sends each record to every task of an exchange.
     pub(crate) sends_to_all: bool,
     /// For windows: a result may still come once the watermark has passed its window.
@@ -74,6 +77,8 @@ impl StagePlan {
             holds_records: false,
             assumes_order: false,
             has_end: false,
+            connects: false,
+            joins_table: false,
             sends_to_all: false,
             fires_behind_watermark: false,
             may_conclude: true,
@@ -130,6 +135,8 @@ pub(crate) struct Piece {
     pub(crate) is_parallel: bool,
     /// Only the first thread runs it.
     pub(crate) is_alone: bool,
+    /// Its tasks each read their own sources, and so their watermarks differ.
+    pub(crate) reads_sources: bool,
     /// The most exchanges that a record crosses to reach it.
     pub(crate) depth: usize,
 }

@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicBool;
 
 use postroom_mailbox::{TimerService, Timestamp};
 
+use super::Role;
 use super::lifecycle::Ending;
 use super::timers::OperatorTimers;
 use super::{HeadGates, StagePlan};
@@ -31,6 +32,7 @@ pub(crate) struct StageState {
     pub(crate) changes: u64,
     /// A late record may not be dropped, since nobody has said how much disorder to expect.
     pub(crate) assumes_order: bool,
+    pub(crate) role: Role,
 
     /// The last watermark whose work the operator has done, and which may so be passed on.
     pub(crate) settled: Timestamp,
@@ -61,6 +63,7 @@ impl StageState {
             ending: Ending::default(),
             changes: 0,
             assumes_order: false,
+            role: Role::default(),
             settled: Timestamp::MIN,
             holds_final_watermark: false,
             idle: false,

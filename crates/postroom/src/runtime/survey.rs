@@ -27,8 +27,20 @@ pub(crate) struct Gate {
     pub(crate) opens_when_idle: bool,
 }
 
+/// What the stages around one mean for its event time.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Role {
+    /// It reads an exchange whose several senders are all fed by the same sources.
+    pub(crate) is_in_step: bool,
+    /// It connects records to a table, whose updates may hold time back but never move it on.
+    pub(crate) follows_left: bool,
+    /// It reads the updates of such a table.
+    pub(crate) is_table: bool,
+}
+
 #[derive(Debug)]
 pub(crate) struct Survey {
+    pub(crate) roles: BTreeMap<Place, Role>,
     /// The stages whose watermarks come from a source that expects no disorder.
     pub(crate) assume_order: BTreeSet<Place>,
     /// The heads that feed more than broadcast sides.
@@ -56,7 +68,7 @@ impl Survey {
             }
         }
         graph.check_all_open(&gates)?;
-        Ok(Self { assume_order: graph.assume_order(), timed_heads, gates })
+        Ok(Self { roles: graph.roles(), assume_order: graph.assume_order(), timed_heads, gates })
     }
 }
 
@@ -116,6 +128,45 @@ impl<'a> Graph<'a> {
                 return found;
             }
         }
+    }
+
+    fn roles(&self) -> BTreeMap<Place, Role> {
+        let mut roles = BTreeMap::<_, Role>::new();
+        for (exchange, senders) in self.senders.iter().filter(|it| it.1.len() > 1) {
+            let heads = self.heads([senders[0]], true);
+            if senders[1..].iter().all(|sender| self.heads([*sender], true) == heads) {
+                let is_receiver =
+                    |it: &Place| self.plan(*it).is_exchange() && self.plan(*it).name == *exchange;
+                self.places()
+                    .filter(is_receiver)
+                    .for_each(|it| roles.entry(it).or_default().is_in_step = true);
+            }
+        }
+        for connection in self.connections_to_tables() {
+            roles.entry(connection).or_default().follows_left = true;
+            let side = |index: usize| {
+                self.heads(
+                    [Place { stage: self.plan(connection).inputs[index], ..connection }],
+                    true,
+                )
+            };
+            side(1)
+                .difference(&side(0))
+                .for_each(|it| roles.entry(*it).or_default().is_table = true);
+        }
+        roles
+    }
+
+    /// The stages of `connect` that lead to a table join, through nothing but stateless steps and exchanges.
+    fn connections_to_tables(&self) -> BTreeSet<Place> {
+        let mut next = Vec::from_iter(self.places().filter(|it| self.plan(*it).joins_table));
+        let mut found = BTreeSet::new();
+        while let Some(place) = next.pop() {
+            let inputs = self.inputs(place).map(|it| it.0).filter(|it| !self.plan(*it).stateful);
+            next.extend(inputs.filter(|it| found.insert(*it) && self.plan(*it).inputs.len() < 2));
+        }
+        found.retain(|it| self.plan(*it).connects);
+        found
     }
 
     /// The heads that have a say in the event time of some sink.

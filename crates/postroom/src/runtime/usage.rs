@@ -31,6 +31,8 @@ usage_errors! {
         `Wiring::share`",
     NotReadByWorker = "its chain does not start from the worker, so each thread would run all of it; \
         start it with `Worker::read`",
+    SettingsOnParallelChain = "a parallel chain has no settings of its own; give `state_memory`, `key_groups`, `clock` \
+        and `timeline` to its `Job`, and leave out `check_keys`",
     StreamLeftLoose = "a stream was keyed or branched, but leads to no sink; end it in one, or remove it",
     UnlikeWorkers = "its threads have built different chains; build the same one on each",
     KeyedAfterAsyncCall = "it follows an async call in a parallel task, whose saved records a \

@@ -73,6 +73,11 @@ impl<S, F> SourceReader<S, F> {
                 }
                 cx.task.state_mut().has_run_out = true;
                 self.splits.keep_open();
+                // It will be silent until the next run, which the records would otherwise all wait for.
+                let may_idle = self.assigner.watermarks.strategy().idle_after.is_some();
+                if may_idle && cx.task.state().role.is_table && cx.ends_only_this_run() {
+                    self.assigner.go_idle(cx);
+                }
                 return Some(if cx.ends_only_this_run() { Read::Interrupted } else { Read::Ended });
             }
             Next::Record(_) | Next::RecordAt(..) => unreachable!("a record is no other answer"),

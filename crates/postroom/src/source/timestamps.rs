@@ -221,6 +221,9 @@ impl TimestampAssigner {
         if cx.rt.plan.resets_watermarks {
             self.watermarks.reset();
         }
+        if cx.state().role.is_in_step {
+            self.watermarks.keep_in_step();
+        }
         self.drift = Drift::join(&self.watermarks, lanes, cx);
         if let Some(interval) = self.watermarks.strategy().probe_interval() {
             self.probe = Some(cx.set_timer(Schedule::fixed_delay(interval, interval), 0)?);

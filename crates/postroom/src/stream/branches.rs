@@ -36,7 +36,9 @@ impl<T: 'static, C: Chain<T, In = Infallible>, M> Stream<T, C, M> {
     where
         M: Mode<T>,
     {
-        let spread = self.plan.piece.is_alone != other.plan.piece.is_alone;
+        let [left, right] =
+            [self.plan.piece, other.plan.piece].map(|it| (it.is_alone, it.reads_sources));
+        let spread = left != right;
         M::spread(self, spread).merge(M::spread(other, spread), true)
     }
 
@@ -48,7 +50,9 @@ impl<T: 'static, C: Chain<T, In = Infallible>, M> Stream<T, C, M> {
     where
         M: Mode<Either<T, U>>,
     {
-        self.map(Either::Left).union(other.map(Either::Right))
+        let mut both = self.map(Either::Left).union(other.map(Either::Right));
+        both.plan.stages.last_mut().into_iter().for_each(|union| union.connects = true);
+        both
     }
 
     /// Unless `is_timed`, the other stream has no say in event time.

@@ -55,11 +55,9 @@ impl<T: 'static, C: Chain<T>, S: KeySelector<T>, M> KeyedStream<T, C, S, M> {
         R: Release<Sides: Sides<Record = T>> + 'static,
     {
         let records = self.take_record_schema();
-        self.stream.then(
-            StagePlan::built_in(name),
-            check,
-            InOrder::new(rule, self.selector, &records),
-        )
+        let mut stage = StagePlan::built_in(name);
+        stage.joins_table = R::IS_TABLE;
+        self.stream.then(stage, check, InOrder::new(rule, self.selector, &records))
     }
 }
 
@@ -70,7 +68,7 @@ impl<L: 'static, R: 'static, C: Chain<Either<L, R>>, S: KeySelector<Either<L, R>
     /// own time, or with `None`. An update at that very time applies, and of several the last to come.
     ///
     /// A result has its record's timestamp, and is emitted when the watermark of both sides reaches
-    /// that. Order, late records and late updates are as for [`sort_by_time`](Self::sort_by_time).
+    /// that. Order and late records are as for [`sort_by_time`](Self::sort_by_time). A late update applies from then on.
     pub fn table_join<U: 'static, F>(
         self,
         name: &str,

@@ -27,7 +27,7 @@ pub trait Mode<T: 'static>: Sized + 'static {
         selector: S,
     ) -> (Stream<T, Self::Chain<C>, Self>, Self::Selector<S>);
 
-    /// If `is_needed`, makes a stream that only the first thread has into one that all have.
+    /// If `is_needed`, gives every thread the watermarks of all, as a key would.
     #[doc(hidden)]
     fn spread<C: Chain<T>>(
         stream: Stream<T, C, Self>,

@@ -14,7 +14,7 @@ use crate::event_time::{EventTime, TimeOf};
 use crate::exchange::{Ends, FindTask, Mesh, Partitioner, RecordWriter, watched};
 use crate::runtime::{Piece, Plan, UsageError};
 use crate::source::Source;
-use crate::state::{KeyRouter, KeySelector, KeyWatch, StateError};
+use crate::state::{KeyRouter, KeySelector, KeyWatch};
 
 /// How the names of an exchange's two stages begin.
 const EXCHANGE: &str = "exchange #";
@@ -60,7 +60,7 @@ impl Worker {
     ) -> Stream<T, impl Chain<T, In = Infallible> + use<T, S, F>, Parallel> {
         let is_alone = !source.reads_its_share();
         let Stream { chain, mut plan, .. } = Stream::from_source(source, event_time);
-        plan.piece = Piece { is_parallel: true, is_alone, depth: 0 };
+        plan.piece = Piece { is_parallel: true, is_alone, reads_sources: true, depth: 0 };
         Stream::new(chain, plan, self.0.clone())
     }
 
@@ -72,6 +72,9 @@ impl Worker {
             return Err(UsageError::NotReadByWorker);
         }
         pieces.push(last);
+        if pieces.iter().any(Pipeline::has_settings) {
+            return Err(UsageError::SettingsOnParallelChain);
+        }
         let stages = pieces.iter().flat_map(|piece| &piece.plan.stages);
         if is_unlike.get() || !mesh.agree(pieces.iter().map(|piece| piece.plan.piece).collect()) {
             return Err(UsageError::UnlikeWorkers);
@@ -102,7 +105,12 @@ impl Parallel {
         let Cuts { share, mesh, count, is_unlike, .. } = &*self.0;
         let number = count.replace(count.get() + 1);
         let name = format!("{EXCHANGE}{}", number + 1);
-        let to = Piece { is_alone: from.is_alone && is_forward, depth: from.depth + 1, ..from };
+        let to = Piece {
+            is_alone: from.is_alone && is_forward,
+            reads_sources: from.reads_sources && is_forward,
+            depth: from.depth + 1,
+            ..from
+        };
         let tasks = [from, to].map(|piece| self.threads(piece.is_alone));
         let ends = mesh.ends(number, tasks, is_forward, watch, share.index());
         is_unlike.set(is_unlike.get() || ends.is_none());
@@ -150,9 +158,10 @@ impl<T: Send + 'static> Mode<T> for Parallel {
         stream: Stream<T, C, Self>,
         is_needed: bool,
     ) -> Stream<T, Applied<T, C::In>, Self> {
-        if is_needed && stream.plan.piece.is_alone {
-            // The records stay on the first thread, in order. The others need only its watermarks.
-            Self::cut(stream, || None, |_| first_task)
+        if is_needed && stream.plan.piece.reads_sources {
+            // The records stay on their thread, and so in order.
+            let own = stream.mode.0.share.index();
+            Self::cut(stream, || None, |_| move |_: &T, _: &mut KeyRouter, _| Ok(own))
         } else {
             stream.apply(|stream| stream)
         }
@@ -171,10 +180,6 @@ impl<T: Send + 'static> Mode<T> for Parallel {
         self.0.pieces.borrow_mut().push(side);
         Stream::pushed().write_to(name, writer).boxed()
     }
-}
-
-fn first_task<T>(_: &T, _: &mut KeyRouter, _: usize) -> Result<usize, StateError> {
-    Ok(0)
 }
 
 fn find_owner<T, S: KeySelector<T>>(selector: Rc<S>, watch: Option<KeyWatch>) -> impl FindTask<T> {

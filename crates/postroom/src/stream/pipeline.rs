@@ -39,6 +39,16 @@ impl<C: Chain<Infallible>> Pipeline<C> {
         }
     }
 
+    /// Whether it has been given any of the settings that a job has for all its tasks.
+    pub(super) fn has_settings(&self) -> bool {
+        let Settings { clock, key_groups, budget, timeline, key_guard, .. } = &self.settings;
+        !clock.is_system()
+            || *key_groups != Settings::default().key_groups
+            || budget.is_some()
+            || timeline.is_some()
+            || key_guard.is_some()
+    }
+
     pub(super) fn into_parts(self) -> (C, Plan) {
         (self.chain, self.plan)
     }

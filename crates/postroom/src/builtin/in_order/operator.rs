@@ -48,15 +48,18 @@ impl<R: Release, S: KeySelector<Record<R>>, Late: Lateness<R::Out, Record<R>>> I
     ) -> Result<(), BoxError> {
         if Late::DROPS {
             check_may_drop(time, watermark, cx)?;
-            let kept = self.backend.table.fetch::<_, S>(&self.selector.key(&record), ());
-            if self.rule.keeps_late(&record, kept, watermark)? {
+        }
+        let kept = self.backend.table.fetch::<_, S>(&self.selector.key(&record), ());
+        match self.rule.keeps_late(&record, kept, watermark) {
+            Ok(true) => {
                 cx.count_late_record();
                 self.keep(record, time, None);
                 self.backend.look_for_due();
-                return Ok(());
+                Ok(())
             }
+            Err(doubt) if Late::DROPS => Err(doubt),
+            Ok(false) | Err(_) => Late::refuse(record, time, watermark, cx),
         }
-        Late::refuse(record, time, watermark, cx)
     }
 
     #[inline(never)]

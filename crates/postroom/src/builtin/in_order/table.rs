@@ -72,6 +72,7 @@ impl<L: 'static, R: 'static, U, F: FnMut(L, Option<&R>) -> U> Release for TableJ
     type Out = U;
 
     const KIND: &'static str = "table_join";
+    const IS_TABLE: bool = true;
 
     /// To drop an update would leave its row wrong for good.
     fn keeps_late(
