@@ -32,9 +32,7 @@ fn main() -> Result<(), postroom::BoxError> {
             .connect(tariffs.named("tariffs"))
             .key_by_sides(|call| call.customer.clone(), |tariff| tariff.0.clone())
             .table_join("priced", Updates::upserts(), |call, tariff| match tariff {
-                Some((_, cents, _)) => {
-                    (call.customer, u64::from(call.minutes) * u64::from(*cents), 0)
-                }
+                Some(it) => (call.customer, u64::from(call.minutes) * u64::from(it.1), 0),
                 None => (call.customer, 0, call.minutes),
             })
             .key_by_ref(|(customer, ..)| customer)

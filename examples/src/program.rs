@@ -113,7 +113,7 @@ impl Program {
     pub fn run_job(&self, mut job: Job) -> Result<(), BoxError> {
         let signals = Signals::catch()?;
         self.checkpoints()?.into_iter().for_each(|it| _ = job.checkpoints(it));
-        let job = job.spawn()?;
+        let job = job.start()?;
         self.watch(
             job.exit(),
             |suspend| if suspend { job.suspend() } else { job.cancel() },

@@ -98,7 +98,7 @@ impl Query for Hourly {
 }
 
 /// What version 1 of the state kept for one airport and hour.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Totals {
     flights: u64,
     delay_min: i64,
@@ -154,5 +154,51 @@ impl Query for Sessions {
                 carrier: key,
                 flights,
             })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use postroom::aggregates::fold;
+    use postroom::testing::Harness;
+
+    use super::*;
+
+    const SCHEDULED: Timestamp = Timestamp::from_millis(0);
+
+    #[test]
+    fn hours_go_on_from_version_1_of_their_state() {
+        let departure = Departure { scheduled: SCHEDULED, origin: "EWR".into(), delay_min: -3 };
+        let mut old = Harness::<Departure, _>::new(|rows| {
+            let add = |totals: &mut Totals, _: &_| *totals = Totals { flights: 4, delay_min: 10 };
+            let totals = fold(Totals { flights: 0, delay_min: 0 }, add, |_, _| ());
+            rows.key_by_ref(Hourly::key).window(Tumbling::of(HOUR)).aggregate("delays", totals)
+        })
+        .unwrap();
+        let saved = old.record_at(departure.clone(), SCHEDULED).unwrap().snapshot().unwrap();
+        let mut new = Harness::new(Hourly::windows).unwrap();
+        new.restore(saved.into_bytes()).unwrap().record_at(departure, SCHEDULED).unwrap();
+        let hours = new.finish().unwrap().take_records();
+        assert_eq!(
+            Vec::from_iter(hours.iter().map(|it| (it.flights, it.total_delay_min))),
+            [(5, 7)]
+        );
+    }
+
+    #[test]
+    fn spells_go_on_from_version_1_of_their_state() {
+        let mut old = Harness::<(String, u64), _>::new(|rows| {
+            let spells = rows.key_by_ref(|it| it.0.as_str()).window(Session::with_gap(HOUR / 2));
+            spells.reduce("spells", |a, _| a)
+        })
+        .unwrap();
+        let saved = old.record_at(("UA".into(), 4), SCHEDULED).unwrap().snapshot().unwrap();
+        let mut new = Harness::new(Sessions::windows).unwrap();
+        let flight = Flight { scheduled: SCHEDULED, carrier: "UA".into() };
+        new.restore(saved.into_bytes()).unwrap().record_at(flight, SCHEDULED).unwrap();
+        assert_eq!(
+            Vec::from_iter(new.finish().unwrap().take_records().iter().map(|it| it.flights)),
+            [5]
+        );
     }
 }

@@ -163,5 +163,5 @@ fn a_record_schema_that_would_not_be_used_is_refused() {
     let harness = Harness::<(), u32>::new(|records| {
         records.key_by(|()| ()).record_schema(<()>::schema()).process("rule", Rule(7, u32::schema))
     });
-    assert_says(&harness.unwrap_err(), "only `reduce` and joins");
+    assert_says(&harness.unwrap_err(), "only `reduce`, joins");
 }

@@ -1,6 +1,7 @@
 //! Checkpoints of format 2, and one of format 1 that it builds on. The files never change.
 
 mod job;
+mod steps;
 
 use std::fs;
 use std::ops::Range;
@@ -9,7 +10,8 @@ use std::time::Duration;
 
 use postroom::inspect::Inspector;
 use postroom::{
-    BoxError, Checkpoints, Context, EventTime, KeyState, KeyedOperator, StateMap, Stream,
+    BoxError, Checkpoints, Context, EventTime, Input, KeyState, KeyedOperator, Pipeline, StateMap,
+    Stream,
 };
 use postroom_tests::*;
 use tempfile::TempDir;
@@ -20,6 +22,8 @@ const JOINED: &str = "format-1/joined";
 const CONTINUED: &str = "format-2/continued";
 /// A base, a merged file and changes, with large and small maps.
 const MAPS: &str = "format-2/maps";
+/// Each ready-made step, after the minutes up to 645.
+const STEPS: &str = "format-2/steps";
 
 fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(name)
@@ -35,10 +39,19 @@ fn in_dir(dir: &Path) -> Setup {
     Setup::default().checkpoints(Checkpoints::in_dir(dir).every(Duration::MAX))
 }
 
-/// Gives the job some times, and suspends it. Returns what it has emitted.
 fn run(setup: Setup, times: Range<i64>, memory: usize) -> Vec<String> {
-    let ((sender, input), out) = (postroom::input(1000), Log::default());
-    let mut rig: Rig = setup.pipeline(job::job(input, &out).state_memory(memory));
+    run_job(|input, out| job::job(input, out).boxed(), setup, times, memory)
+}
+
+/// Gives a job some times, and suspends it. Returns what it has emitted.
+fn run_job(
+    job: fn(Input<i64>, &Log) -> Pipeline,
+    setup: Setup,
+    times: Range<i64>,
+    memory: usize,
+) -> Vec<String> {
+    let ((sender, input), out) = (postroom::input(2000), Log::default());
+    let mut rig: Rig = setup.pipeline(job(input, &out).state_memory(memory));
     sender.send_all(times).unwrap();
     rig.run().handle.suspend();
     rig.end().unwrap();
@@ -113,8 +126,8 @@ fn the_fixtures_have_not_changed() {
         crc32fast::hash(&Vec::from_iter(files.iter().flat_map(|it| fs::read(it).unwrap()).rev()))
     };
     assert_eq!(
-        [JOINED, CONTINUED, MAPS].map(checksum),
-        [1_608_918_604, 4_025_024_739, 726_071_565]
+        [JOINED, CONTINUED, MAPS, STEPS].map(checksum),
+        [1_608_918_604, 4_025_024_739, 726_071_565, 2_215_956_171]
     );
 }
 
@@ -166,4 +179,28 @@ fn maps_keep_their_changes_deletions_and_expiries() {
         ["large", "small"].map(|key| read(&mut rig, key)),
         [Some((26..=30).map(value).collect()), None]
     );
+}
+
+#[test]
+#[ignore = "shows how the fixture was written, which is done once"]
+fn the_steps_are_written_unless_they_exist() {
+    fs::create_dir(fixture(STEPS)).expect("the fixtures are never written again");
+    run_job(steps::job, in_dir(&fixture(STEPS)), 0..645, usize::MAX);
+}
+
+#[test]
+fn each_ready_made_step_goes_on_as_if_it_had_never_stopped() {
+    let saved = Inspector::in_dir(fixture(STEPS)).latest().unwrap().unwrap();
+    for name in steps::NAMES {
+        assert!(saved.operator(name).unwrap().keys() > 0, "{name} has no state");
+    }
+    let whole = |times| run_job(steps::job, Setup::default(), times, usize::MAX);
+    let mut expected = whole(0..1800).split_off(whole(0..645).len());
+    let dir = TempDir::new().unwrap();
+    copy(STEPS, dir.path());
+    let mut found = run_job(steps::job, in_dir(dir.path()), 645..1800, usize::MAX);
+    assert!(found.iter().any(|it| it.contains("key: ()")));
+    expected.sort();
+    found.sort();
+    assert_eq!(found, expected);
 }
