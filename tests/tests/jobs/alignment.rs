@@ -5,7 +5,7 @@ use std::io::Write;
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::task::Waker;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use postroom::status::{InputState, JobStatus, StallKind, TaskStatus};
 use postroom::testing::Simulation;
@@ -419,18 +419,6 @@ fn two_groups(
         Ok(end(windows(union(left, right))))
     });
     job
-}
-
-fn wait_for(job: &JobHandle, is_reached: impl Fn(&JobStatus) -> bool) -> JobStatus {
-    let start = Instant::now();
-    loop {
-        let status = job.status();
-        if is_reached(&status) {
-            return status;
-        }
-        assert!(start.elapsed() < PATIENCE, "it never happened:\n{status}");
-        std::thread::yield_now();
-    }
 }
 
 /// Starts a job in which one task has given two records and is silent, and another is a month ahead.

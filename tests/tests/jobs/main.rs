@@ -1,6 +1,7 @@
 //! Jobs: tasks on threads, with one coordinator.
 
 mod alignment;
+mod backpressure;
 mod exchanges;
 mod failures;
 mod files;

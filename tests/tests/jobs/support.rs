@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::task::Poll;
+use std::time::Instant;
 
+use postroom::status::JobStatus;
 use postroom::{
     BoxError, Checkpoints, Commit, EventTime, IterSource, Job, JobHandle, MemoryStore, Prepare,
     Report, Route, Stream, TaskContext, TaskError, Timestamp, TwoPhaseSink,
@@ -103,4 +105,17 @@ pub(crate) fn join(handle: &JobHandle) -> Result<Report, TaskError> {
 #[track_caller]
 pub(crate) fn run(job: Job) -> Result<Report, TaskError> {
     join(&job.spawn()?)
+}
+
+#[track_caller]
+pub(crate) fn wait_for(job: &JobHandle, is_reached: impl Fn(&JobStatus) -> bool) -> JobStatus {
+    let start = Instant::now();
+    loop {
+        let status = job.status();
+        if is_reached(&status) {
+            return status;
+        }
+        assert!(start.elapsed() < PATIENCE, "it never happened:\n{status}");
+        std::thread::yield_now();
+    }
 }

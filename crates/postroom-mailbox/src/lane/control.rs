@@ -11,6 +11,7 @@ trait AnyLane: Send + Sync {
     fn state(&self) -> &State;
     fn queued(&self) -> usize;
     fn capacity(&self) -> usize;
+    fn set_bound(&self, bound: usize);
     fn arm(&self);
     fn is_closed(&self) -> bool;
     fn refuse_more(&self);
@@ -28,6 +29,10 @@ impl<T: Send> AnyLane for Lane<T> {
 
     fn capacity(&self) -> usize {
         self.queue.capacity
+    }
+
+    fn set_bound(&self, bound: usize) {
+        self.queue.set_bound(bound);
     }
 
     fn arm(&self) {
@@ -71,6 +76,13 @@ impl LaneControl {
     /// How many values wait in the lane.
     pub fn queued(&self) -> usize {
         self.0.queued()
+    }
+
+    /// Has the lane count as full at `bound` values, but at no fewer than one or more than its capacity.
+    /// It wakes nobody: a sender waits only while there are values, and taking one wakes it.
+    #[doc(hidden)]
+    pub fn set_bound(&self, bound: usize) {
+        self.0.set_bound(bound);
     }
 
     /// Refuses further values and wakes blocked senders. What was accepted can still be taken.

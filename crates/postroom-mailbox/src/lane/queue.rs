@@ -29,6 +29,8 @@ struct Side<B> {
 
 struct Back<T> {
     values: Vec<T>,
+    /// How many values the lane accepts for now: from one to its capacity.
+    bound: usize,
     /// Up to this length there is room, both in the lane and in the buffer's allocation. It is zero
     /// whenever a sender has more to do than push, so that most pay one test.
     limit: usize,
@@ -38,7 +40,7 @@ struct Back<T> {
 
 impl<T> Queue<T> {
     pub(super) fn new(capacity: usize) -> Self {
-        let back = Back { values: Vec::new(), limit: 0, armed: false };
+        let back = Back { values: Vec::new(), bound: capacity, limit: 0, armed: false };
         Self {
             capacity,
             closed: AtomicBool::new(false),
@@ -103,12 +105,17 @@ impl<T> Queue<T> {
     /// meanwhile. Returns the room in the lane. If there is any, the caller must disarm the queue.
     fn make_room(&self, back: &mut Back<T>, wanted: usize) -> usize {
         let len = back.values.len();
-        let room = self.capacity - self.front.len.load(Relaxed) - len;
+        let room = back.bound.saturating_sub(self.front.len.load(Relaxed) + len);
         if len + wanted.min(room) > back.values.capacity() {
             back.values.reserve_exact(len.max(wanted).max(4).min(self.capacity - len));
         }
         back.limit = (len + room).min(back.values.capacity());
         room
+    }
+
+    pub(super) fn set_bound(&self, bound: usize) {
+        let mut back = self.back.buffer.lock();
+        (back.bound, back.limit) = (bound.clamp(1, self.capacity), 0);
     }
 
     /// How many values are unread. Only the reader's thread is sure of an exact answer.

@@ -125,6 +125,7 @@ pub fn input<T: Send + 'static>(capacity: usize) -> (InputSender<T>, Input<T>) {
         closing: closing.clone(),
         readers: readers.clone(),
         urgent: urgent.clone(),
+        is_bounded_by_time: false,
     };
     (sender, input)
 }
@@ -137,6 +138,7 @@ pub struct Input<T> {
     pub(crate) closing: SharedClosing,
     pub(crate) readers: Readers,
     pub(super) urgent: Urgent,
+    pub(super) is_bounded_by_time: bool,
 }
 
 /// Pushes into one of a task's inputs, from any thread. A value that is refused is handed back.

@@ -6,7 +6,7 @@ use std::task::Poll;
 
 use postroom_mailbox::{BoxError, Firing, LaneControl, ReplyError};
 
-use super::{Closing, Input, Item, RecordAfterEnd};
+use super::{Backlog, Closing, Input, Item, RecordAfterEnd};
 use crate::chain::{Read, ReadRequest};
 use crate::event_time::{EventTime, InputId, TimeOf, TimeSignal, Watermarks};
 use crate::operator::{Context, Element, Introspect, Operator, TaskContext};
@@ -34,6 +34,8 @@ pub(crate) struct InputReader<T, F> {
     assigner: TimestampAssigner,
     /// Other tasks of its job feed the lanes.
     is_exchange: bool,
+    /// `None` if the lanes have a fixed capacity.
+    backlog: Option<Backlog>,
 }
 
 impl<T: Send + 'static, F: TimeOf<T>> InputReader<T, F> {
@@ -46,7 +48,10 @@ impl<T: Send + 'static, F: TimeOf<T>> InputReader<T, F> {
         let lanes: Vec<_> = inputs.into_iter().map(lane).collect();
         let watermarks = if is_exchange { Watermarks::of_exchange } else { Watermarks::of_lanes };
         let assigner = TimestampAssigner::new(watermarks(strategy, lanes.len()));
-        Self { time_of, assigner, lanes, next: 0, interrupted: false, is_exchange }
+        let is_bounded_by_time = lanes.iter().any(|lane| lane.input.is_bounded_by_time);
+        let backlog = is_bounded_by_time
+            .then(|| Backlog::new(lanes.iter().map(|lane| lane.control.clone()).collect()));
+        Self { time_of, assigner, lanes, next: 0, interrupted: false, is_exchange, backlog }
     }
 
     /// The plan of a chain that starts with this reader.
@@ -57,6 +62,50 @@ impl<T: Send + 'static, F: TimeOf<T>> InputReader<T, F> {
         );
         plan.readers = self.lanes.iter().map(|lane| lane.input.readers.clone()).collect();
         plan
+    }
+
+    /// Reads each lane once, and counts the elements off `left`.
+    #[inline(always)]
+    fn read_lanes(
+        &mut self,
+        stopping: bool,
+        left: &mut u32,
+        out: &mut Outflow<'_, impl Downstream<T>>,
+    ) -> Read {
+        let mut any_open = false;
+        for _ in 0..self.lanes.len() {
+            let id = InputId::new(self.next);
+            self.next = if self.next + 1 < self.lanes.len() { self.next + 1 } else { 0 };
+            if !self.lanes[id.index()].open {
+                continue;
+            }
+            any_open = true;
+            let before = *left;
+            match self.read_lane(id, left, out) {
+                Some(Read::Barrier(_, barrier)) if self.is_exchange && barrier.is_last() => {
+                    (self.lanes[id.index()].open, self.interrupted) = (false, true);
+                    return Read::LastBarrier(id);
+                }
+                Some(read) => return read,
+                None => {}
+            }
+            let lane = &self.lanes[id.index()];
+            // A job hears of a failure from the task that had it, and then cancels the others.
+            let is_orphaned =
+                || self.is_exchange && lane.input.closing.get() == Closing::Unexplained;
+            if *left == before
+                && !lane.control.is_paused()
+                && lane.input.lane.is_exhausted()
+                && !is_orphaned()
+            {
+                return self.close_lane(id, stopping, &mut out.lend());
+            }
+        }
+        match (any_open, self.interrupted) {
+            (true, _) => Read::CaughtUp,
+            (false, true) => Read::Interrupted,
+            (false, false) => Read::Ended,
+        }
     }
 
     /// Reads what one lane holds now. Returns `None` if that was all of it, and the turn goes on.
@@ -183,40 +232,12 @@ impl<T: Send + 'static, F: TimeOf<T>> Reader for InputReader<T, F> {
         request: ReadRequest,
         mut out: Outflow<'_, impl Downstream<T>>,
     ) -> Result<Read, BoxError> {
-        let (mut left, mut any_open) = (request.budget, false);
-        for _ in 0..self.lanes.len() {
-            let id = InputId::new(self.next);
-            self.next = if self.next + 1 < self.lanes.len() { self.next + 1 } else { 0 };
-            if !self.lanes[id.index()].open {
-                continue;
-            }
-            any_open = true;
-            let before = left;
-            match self.read_lane(id, &mut left, &mut out) {
-                Some(Read::Barrier(_, barrier)) if self.is_exchange && barrier.is_last() => {
-                    (self.lanes[id.index()].open, self.interrupted) = (false, true);
-                    return Ok(Read::LastBarrier(id));
-                }
-                Some(read) => return Ok(read),
-                None => {}
-            }
-            let lane = &self.lanes[id.index()];
-            // A job hears of a failure from the task that had it, and then cancels the others.
-            let is_orphaned =
-                || self.is_exchange && lane.input.closing.get() == Closing::Unexplained;
-            if left == before
-                && !lane.control.is_paused()
-                && lane.input.lane.is_exhausted()
-                && !is_orphaned()
-            {
-                return Ok(self.close_lane(id, request.stopping, &mut out.lend()));
-            }
+        let mut left = request.budget;
+        let read = self.read_lanes(request.stopping, &mut left, &mut out);
+        if let Some(backlog) = &mut self.backlog {
+            backlog.note_read(request.budget - left, out.rt.settings.clock.monotonic());
         }
-        Ok(match (any_open, self.interrupted) {
-            (true, _) => Read::CaughtUp,
-            (false, true) => Read::Interrupted,
-            (false, false) => Read::Ended,
-        })
+        Ok(read)
     }
 
     fn assigner(&mut self) -> &mut TimestampAssigner {

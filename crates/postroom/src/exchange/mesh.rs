@@ -3,8 +3,7 @@
 use std::any::Any;
 use std::sync::{Mutex, OnceLock};
 
-use super::route::CAPACITY;
-use super::{Input, Outbox, input};
+use super::{Backlog, Input, Outbox, input};
 use crate::runtime::Piece;
 use crate::state::{KeyRouter, KeyWatch};
 use crate::sync::lock;
@@ -38,18 +37,20 @@ impl Mesh {
     }
 
     /// Makes a lane from each sender to each receiver or, if `is_forward`, only to the one with its index.
+    /// With no `capacity`, their readers bound them by time.
     pub(crate) fn connect<T: Send + 'static>(
         &self,
         [senders, receivers]: [usize; 2],
         is_forward: bool,
-        capacity: usize,
+        capacity: Option<usize>,
     ) -> Vec<Ends<T>> {
+        let most = capacity.unwrap_or(Backlog::LONGEST_LANE).min(self.longest_lane);
         let mut ends = Vec::from_iter((0..senders.max(receivers)).map(|_| Ends::default()));
         for from in 0..senders {
             for to in if is_forward { from..from + 1 } else { 0..receivers } {
-                let (sender, lane) = input(capacity.min(self.longest_lane));
+                let (sender, lane) = input(most);
                 ends[from].outboxes.push(Outbox::new(sender));
-                ends[to].inputs.push(lane);
+                ends[to].inputs.push(Input { is_bounded_by_time: capacity.is_none(), ..lane });
             }
         }
         ends
@@ -66,7 +67,7 @@ impl Mesh {
     ) -> Option<Ends<T>> {
         let mut exchanges = lock(&self.exchanges);
         if number == exchanges.len() {
-            let (mut ends, watch) = (self.connect::<T>(tasks, is_forward, CAPACITY), watch());
+            let (mut ends, watch) = (self.connect::<T>(tasks, is_forward, None), watch());
             ends.iter_mut().for_each(|ends| ends.watch.clone_from(&watch));
             exchanges.push(Box::new(ends));
         }

@@ -1,5 +1,6 @@
 //! Lanes that carry records into a task: inputs from any thread, and exchanges between tasks.
 
+mod backlog;
 mod input;
 mod input_reader;
 mod mesh;
@@ -8,6 +9,7 @@ mod output;
 mod pace;
 mod route;
 
+use backlog::Backlog;
 use input::{Closing, Item};
 pub use input::{Input, InputSender, Receipt, input};
 pub(crate) use input_reader::InputReader;

@@ -7,8 +7,6 @@ use serde::Serialize;
 
 use crate::state::{Key, KeyRouter, KeyWatch, StateError};
 
-pub(super) const CAPACITY: usize = 1024;
-
 /// Gives the index of the task that a record goes to, out of so many.
 pub(crate) trait FindTask<T>:
     Fn(&T, &mut KeyRouter, usize) -> Result<usize, StateError> + 'static
@@ -54,12 +52,12 @@ impl<T> Clone for Partitioner<T> {
 #[must_use]
 pub struct Route<T> {
     pub(crate) partitioner: Partitioner<T>,
-    pub(crate) capacity: usize,
+    pub(crate) capacity: Option<usize>,
 }
 
 impl<T> Route<T> {
     fn new(partitioner: Partitioner<T>) -> Self {
-        Self { partitioner, capacity: CAPACITY }
+        Self { partitioner, capacity: None }
     }
 
     /// Each task sends to the one with its own index, so both groups must be of one size.
@@ -105,10 +103,12 @@ impl<T> Route<T> {
         Self::new(Partitioner::Broadcast(T::clone))
     }
 
-    /// How many elements may be on their way between each two tasks. The default is 1,024. A barrier
-    /// waits behind them, so fewer make checkpoints quicker under backpressure.
+    /// Fixes how many elements may be on their way between each two tasks. A barrier waits behind them.
+    ///
+    /// By default a task's lanes hold what it reads in about 50 ms, and at most 1,024 elements each. So
+    /// checkpoints stay quick under backpressure.
     pub fn capacity(self, capacity: usize) -> Self {
-        Self { capacity, ..self }
+        Self { capacity: Some(capacity), ..self }
     }
 }
 
