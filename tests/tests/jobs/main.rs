@@ -10,5 +10,6 @@ mod full_sinks;
 mod reference_data;
 mod rescaling;
 mod sharing;
+mod stalls;
 mod support;
 mod wiring;

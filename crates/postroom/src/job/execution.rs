@@ -1,6 +1,7 @@
 //! The tasks of one run of a job, as its supervisor knows them.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use postroom_mailbox::BoxError;
 
@@ -8,6 +9,7 @@ use super::JobError;
 use super::wiring::Seat;
 use crate::checkpoint::Directive;
 use crate::runtime::{RecordPlace, StagePlan, Survey, TaskError};
+use crate::status::{End, Layout, StageLayout};
 use crate::task::{Handle, Mail, Outcome, Report, TaskCommand, TaskEvent};
 
 /// What one task has reported so far. See [`TaskEvent`].
@@ -32,6 +34,17 @@ impl TaskExecution {
 
     fn stages(&self) -> &[StagePlan] {
         self.built.as_ref().map_or(&[], |(_, stages)| stages)
+    }
+
+    fn layout(&self) -> Layout {
+        let stages = self.stages().iter().enumerate().map(|(index, stage)| {
+            // Of the stages that end a chain, only an exchange's sender saves nothing.
+            let is_last = self.stages().iter().all(|it| !it.inputs.contains(&index));
+            let sends = (is_last && !stage.stateful).then_some(End::Sending);
+            let end = stage.is_exchange().then_some(End::Receiving).or(sends);
+            StageLayout { inputs: stage.inputs.clone(), end }
+        });
+        Layout { depth: self.depth, stages: stages.collect() }
     }
 
     fn states(&self) -> Vec<&String> {
@@ -133,9 +146,13 @@ impl Execution {
         Some(self.tasks.get(position)?.name.clone())
     }
 
-    /// Each task, with its depth.
-    pub(super) fn tasks(&self) -> Vec<(usize, Handle)> {
-        self.tasks.iter().filter_map(|it| Some((it.depth, it.handle()?.clone()))).collect()
+    pub(super) fn tasks(&self) -> Vec<Handle> {
+        self.handles().cloned().collect()
+    }
+
+    /// Those of all its [tasks](Self::tasks), once it is built.
+    pub(super) fn layouts(&self) -> Arc<[Layout]> {
+        self.tasks.iter().map(TaskExecution::layout).collect()
     }
 
     pub(super) fn groups(&self) -> Vec<Vec<Handle>> {

@@ -12,7 +12,7 @@ use crate::keyed::KeyedOperator;
 use crate::operator::{Context, Operator};
 use crate::runtime::{AddressError, TaskError};
 use crate::state::{KeyRouter, KeyState};
-use crate::status::{JobStatus, Stall};
+use crate::status::{JobStatus, Layout, Stall};
 use crate::sync::lock;
 use crate::task::{Exit, Handle, Outcome, Report, request_checkpoint};
 use crate::threads::Threads;
@@ -22,8 +22,10 @@ use crate::threads::Threads;
 pub(super) struct SharedJob {
     /// The job's own figures. Those of its tasks are added when the status is read.
     pub(super) status: JobStatus,
-    /// The tasks of the latest run that was built, with their depths. They may still be restoring.
-    pub(super) tasks: Vec<(usize, Handle)>,
+    /// The tasks of the latest run that was built. They may still be restoring.
+    pub(super) tasks: Vec<Handle>,
+    /// One for each of `tasks`.
+    pub(super) layouts: Arc<[Layout]>,
     /// The tasks of the latest run that was started, by group. Only these take calls.
     pub(super) groups: Vec<Vec<Handle>>,
 }
@@ -60,10 +62,10 @@ impl JobHandle {
 
     /// What the job and each of its tasks are doing. See [`Handle::status`].
     pub fn status(&self) -> JobStatus {
-        let SharedJob { status, tasks: handles, .. } = self.shared().clone();
-        let asked = Vec::from_iter(handles.iter().map(|(_, task)| task.ask_status()));
-        let tasks = Vec::from_iter(asked.into_iter().map(|read| read()));
-        let stall = Stall::root_of(&tasks, |task| handles[task].0);
+        let SharedJob { status, tasks, layouts, .. } = self.shared().clone();
+        let asked = Vec::from_iter(tasks.iter().map(Handle::ask_status));
+        let mut tasks = Vec::from_iter(asked.into_iter().map(|read| read()));
+        let stall = Stall::trace(&mut tasks, &layouts);
         JobStatus { name: self.name.to_string(), stall, tasks, ..status }
     }
 

@@ -1,6 +1,7 @@
 //! A job that is one chain, on several threads.
 
 use std::convert::Infallible;
+use std::iter;
 use std::sync::Arc;
 
 use postroom_mailbox::BoxError;
@@ -10,6 +11,7 @@ use super::wiring::Seat;
 use super::{Job, Wiring};
 use crate::chain::Chain;
 use crate::checkpoint::Share;
+use crate::runtime::StagePlan;
 use crate::stream::{Pipeline, Worker};
 
 impl Job {
@@ -52,15 +54,14 @@ impl Job {
     }
 }
 
-/// Makes each piece a group, named after its first operator with a name, and keeps those that `thread` has a task of.
+/// Makes each piece a group, and keeps those that `thread` has a task of.
 fn seat_pieces(pieces: Vec<Pipeline>, thread: &Seat) -> Vec<(Seat, Pipeline)> {
     if thread.share.is_whole() && pieces.len() == 1 {
         return pieces.into_iter().map(|only| (thread.clone(), only)).collect();
     }
     let (mut seated, mut first, thread) = (Vec::new(), 0, thread.share);
-    for (group, pipeline) in pieces.into_iter().enumerate() {
-        let (stages, piece) = (&pipeline.plan.stages, pipeline.plan.piece);
-        let name = &stages.iter().find(|it| it.stateful).unwrap_or(&stages[0]).name;
+    for (group, (name, pipeline)) in names(&pieces).iter().zip(pieces).enumerate() {
+        let piece = pipeline.plan.piece;
         let tasks = if piece.is_alone { 1 } else { thread.count() };
         if let Some(share) = Share::new(thread.index(), tasks) {
             seated.push((
@@ -71,4 +72,30 @@ fn seat_pieces(pieces: Vec<Pipeline>, thread: &Seat) -> Vec<(Seat, Pipeline)> {
         first += tasks;
     }
     seated
+}
+
+/// Names each piece after its first operator with a name. One that has none takes the name that its
+/// records come to next, as in `before totals`.
+fn names(pieces: &[Pipeline]) -> Vec<String> {
+    let own =
+        |piece: &Pipeline| Some(piece.plan.stages.iter().find(|it| it.stateful)?.name.clone());
+    let next = |piece: &&Pipeline| {
+        let exchange = &piece.plan.stages.last()?.name;
+        let reads = |it: &StagePlan| it.is_exchange() && it.name == *exchange;
+        pieces.iter().find(|it| it.plan.stages.iter().any(reads))
+    };
+    let mut names = Vec::new();
+    for piece in pieces {
+        let name = own(piece).unwrap_or_else(|| {
+            let named = iter::successors(Some(piece), next).find_map(own).unwrap_or_default();
+            let mut name = format!("before {named}");
+            // Both sides of a join may be such pieces.
+            while names.contains(&name) {
+                name.insert_str(0, "also ");
+            }
+            name
+        });
+        names.push(name);
+    }
+    names
 }

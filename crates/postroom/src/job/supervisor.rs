@@ -201,6 +201,7 @@ impl Supervisor {
         };
         let mut shared = self.handle.shared();
         (shared.tasks, shared.status.run) = (self.execution.tasks(), self.restarts);
+        shared.layouts = self.execution.layouts();
         self.execution.post(|| Mail::Command(TaskCommand::Open(Arc::clone(&survey))));
         self.phase = Phase::Opening;
     }

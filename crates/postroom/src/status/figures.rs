@@ -35,7 +35,7 @@ pub struct TaskStatus {
     pub life: Life,
     /// Why it failed.
     pub failure: Option<String>,
-    /// What has held it up for a second or more.
+    /// What has held it up for a second or more. In a job, that may be in another task.
     pub stall: Option<Stall>,
     /// How far its restore has come, until it runs or ends.
     pub restore: Option<RestoreStatus>,
@@ -208,12 +208,22 @@ pub enum StallKind {
 pub struct Stall {
     /// What the task waits for.
     pub kind: StallKind,
-    /// The task's name.
+    /// The name of the task that the cause is in.
     pub task: String,
-    /// The name of the operator or input to look at, if there is one.
+    /// The name of the operator or input to look at, if there is one and it has a name of its own.
     pub culprit: Option<String>,
     /// For how long the stall has lasted.
     pub lasted: Duration,
     /// The kind, culprit and duration as a sentence.
     pub explanation: String,
+    #[serde(skip)]
+    pub(super) subject: Subject,
+}
+
+/// What a stall is about, in the status of the task that found it.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Subject {
+    Task,
+    Operator(usize),
+    Input(usize),
 }

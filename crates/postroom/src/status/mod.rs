@@ -19,18 +19,23 @@
 
 mod calls;
 mod figures;
+mod layout;
 #[cfg(feature = "metrics")]
 mod metrics;
+mod names;
+mod root;
 mod shared;
 mod stall;
 mod table;
 mod timeline;
 
 pub(crate) use calls::{RecordCalls, Whereabouts};
+use figures::Subject;
 pub use figures::{
     BarrierStatus, InputState, InputStatus, JobStatus, Life, OperatorStatus, RestoreStatus, Stall,
     StallKind, TaskStatus,
 };
+pub(crate) use layout::{End, Layout, StageLayout};
 pub(crate) use shared::{Inputs, SharedStatus, Wait};
 pub use timeline::Timeline;
 pub(crate) use timeline::Track;

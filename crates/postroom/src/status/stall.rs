@@ -1,16 +1,19 @@
-//! Says in a sentence why a task gets nowhere.
+//! Says in a sentence why a task gets nowhere, as far as that task can tell.
 
 use std::fmt;
 use std::time::Duration;
 
+use postroom_mailbox::Timestamp;
+
+use super::names::Name;
 use super::table::{date, quoted};
-use super::{InputState, InputStatus, Life, Stall, StallKind, TaskStatus};
+use super::{InputState, InputStatus, Life, Stall, StallKind, Subject, TaskStatus};
 
 /// A wait that is shorter than this is not reported as a stall.
 pub(super) const PATIENCE: Duration = Duration::from_secs(1);
 
-/// A stall's kind, culprit, duration and explanation.
-type Finding<'a> = (StallKind, Option<&'a str>, Duration, String);
+/// A stall's kind, subject and duration.
+type Finding = (StallKind, Subject, Duration);
 
 impl Stall {
     /// `call` is the stage that the task is stuck in, and how long its turn has lasted.
@@ -18,7 +21,7 @@ impl Stall {
         let is_live = !matches!(status.life, Life::Ended | Life::Failed);
         let findings = [
             stuck(status, call),
-            store(status),
+            status.store_behind_for.map(|lasted| (StallKind::Store, Subject::Task, lasted)),
             blocked(status, StallKind::Full),
             blocked(status, StallKind::Finish),
             barrier(status),
@@ -27,43 +30,23 @@ impl Stall {
         findings.into_iter().flatten().filter(|_| is_live).find_map(|it| Self::of(status, it))
     }
 
-    fn of(status: &TaskStatus, (kind, culprit, lasted, explanation): Finding<'_>) -> Option<Self> {
-        (lasted >= PATIENCE).then(|| Self {
-            kind,
-            task: status.name.clone(),
-            culprit: culprit.map(str::to_owned),
-            lasted,
-            explanation,
-        })
+    pub(super) fn of(status: &TaskStatus, finding @ (_, subject, lasted): Finding) -> Option<Self> {
+        let name = || match subject {
+            Subject::Task => Name::described("the checkpoint store or a callback"),
+            Subject::Operator(index) => Name::of_operator(status, index),
+            Subject::Input(index) => Name::of_input(&status.inputs[index]),
+        };
+        (lasted >= PATIENCE).then(|| Self::worded(status, finding, name()))
     }
 
-    /// The stall that is least likely to follow from another. `depth` says how many exchanges lie
-    /// before a task.
-    pub(crate) fn root_of(tasks: &[TaskStatus], depth: impl Fn(usize) -> usize) -> Option<Self> {
-        let inputs = || tasks.iter().flat_map(|task| task.inputs.iter().map(move |it| (task, it)));
-        let paused = inputs()
-            .filter(|(_, it)| it.state == InputState::Paused)
-            .map(|(_, it)| it.watermark)
-            .min();
-        // The laggard's own task may have nothing that waits for it.
-        let laggard = inputs()
-            .filter(|(_, it)| paused.is_some() && it.is_aligned && it.state == InputState::Active)
-            .min_by_key(|(_, it)| lag(it))
-            .and_then(|(task, it)| Self::of(task, held_by(it)));
-        // What follows a paused input stands still because of the laggard.
-        let is_cause = |task: &TaskStatus, stall: &Self| {
-            let is_ahead = |it: &InputStatus| paused.is_some_and(|paused| it.watermark >= paused);
-            stall.kind != StallKind::Watermark || !holder(task).is_some_and(is_ahead)
-        };
-        let stalls = tasks.iter().enumerate().filter_map(|(index, task)| {
-            Some((depth(index), task.stall.as_ref().filter(|it| is_cause(task, it))?))
-        });
-        let stalls = laggard.iter().map(|it| (0, it)).chain(stalls);
-        // Backpressure spreads upstream, so its root is the deepest task. Other stalls spread down.
-        let rank = |(depth, stall): &(usize, &Self)| {
-            (stall.kind, if stall.kind == StallKind::Full { usize::MAX - depth } else { *depth })
-        };
-        stalls.min_by_key(rank).map(|(_, stall)| stall.clone())
+    /// The same stall of the same task, with another name for its subject.
+    pub(super) fn renamed(&self, status: &TaskStatus, name: Name) -> Self {
+        Self::worded(status, (self.kind, self.subject, self.lasted), name)
+    }
+
+    fn worded(status: &TaskStatus, finding @ (kind, subject, lasted): Finding, name: Name) -> Self {
+        let explanation = sentence(status, finding, &name.phrase);
+        Self { kind, task: status.name.clone(), culprit: name.given, lasted, explanation, subject }
     }
 }
 
@@ -73,86 +56,92 @@ impl fmt::Display for Stall {
     }
 }
 
-fn stuck(status: &TaskStatus, call: Option<(usize, Duration)>) -> Option<Finding<'_>> {
-    let (stage, lasted) = call?;
-    let culprit = status.operators.get(stage).map(|operator| operator.name.as_str());
-    let who = culprit.map_or("the checkpoint store or a callback".to_owned(), quoted);
-    let text = format!("{who} has not returned from a call, in a turn that began {lasted:.1?} ago");
-    Some((StallKind::Call, culprit, lasted, text))
+fn sentence(status: &TaskStatus, (kind, subject, lasted): Finding, who: &str) -> String {
+    let held = |watermark: Option<Timestamp>| match watermark {
+        Some(time) => format!("{who} has held the watermark at {} for {lasted:.1?}", date(time)),
+        None => format!("{who} has held the watermark back for {lasted:.1?}, having given none"),
+    };
+    match (kind, subject) {
+        (StallKind::Call, _) => {
+            format!("{who} has not returned from a call, in a turn that began {lasted:.1?} ago")
+        }
+        (StallKind::Store, _) => {
+            format!(
+                "no input has been read for {lasted:.1?}, because the checkpoint store is behind"
+            )
+        }
+        (StallKind::Full, _) => {
+            format!("{who} has had no room for {lasted:.1?}, so no input is read")
+        }
+        (StallKind::Finish, _) => {
+            format!("{who} has had all its input, and has waited {lasted:.1?} to finish")
+        }
+        (StallKind::Barrier, _) => {
+            let id = status.barrier.as_ref().expect("the stall is that of a barrier").id;
+            format!("the barrier of checkpoint {id} has waited {lasted:.1?} for {who}")
+        }
+        (StallKind::Watermark, Subject::Input(index)) => held(status.inputs[index].watermark),
+        (StallKind::Watermark, Subject::Operator(_)) => {
+            format!("{who} has held the watermark back for {lasted:.1?}, while its input moved on")
+        }
+        (StallKind::Watermark, Subject::Task) => format!(
+            "all input is idle, so the watermark has stood for {lasted:.1?} with {} timers waiting for it",
+            event_timers(status)
+        ),
+    }
 }
 
-fn store(status: &TaskStatus) -> Option<Finding<'_>> {
-    let lasted = status.store_behind_for?;
-    let text =
-        format!("no input has been read for {lasted:.1?}, because the checkpoint store is behind");
-    Some((StallKind::Store, None, lasted, text))
+fn stuck(status: &TaskStatus, call: Option<(usize, Duration)>) -> Option<Finding> {
+    let (stage, lasted) = call?;
+    let subject = status.operators.get(stage).map_or(Subject::Task, |_| Subject::Operator(stage));
+    Some((StallKind::Call, subject, lasted))
 }
 
 /// Finds the last operator that has no room, or for `Finish` the last that does not finish. Earlier
 /// operators are blocked only because of that one.
-fn blocked(status: &TaskStatus, kind: StallKind) -> Option<Finding<'_>> {
+fn blocked(status: &TaskStatus, kind: StallKind) -> Option<Finding> {
     let is_finishing = kind == StallKind::Finish;
-    let mut operators = status.operators.iter().rev().filter(|it| it.is_finishing == is_finishing);
-    let (name, lasted) = operators.find_map(|it| Some((&*it.name, it.blocked_for?)))?;
-    let text = if is_finishing {
-        format!("has had all its input, and has waited {lasted:.1?} to finish")
-    } else {
-        format!("has had no room for {lasted:.1?}, so no input is read")
-    };
-    Some((kind, Some(name), lasted, format!("{} {text}", quoted(name))))
+    let operators = status.operators.iter().enumerate().rev();
+    operators
+        .filter(|(_, it)| it.is_finishing == is_finishing)
+        .find_map(|(index, it)| Some((kind, Subject::Operator(index), it.blocked_for?)))
 }
 
-fn barrier(status: &TaskStatus) -> Option<Finding<'_>> {
+fn barrier(status: &TaskStatus) -> Option<Finding> {
     let barrier = status.barrier.as_ref()?;
-    let (what, culprit) = match barrier.operator {
-        Some(operator) => ("", &*status.operators.get(operator)?.name),
-        None => ("input ", &*status.inputs.iter().find(|input| input.owes_barrier)?.name),
+    let subject = match barrier.operator {
+        Some(operator) => Subject::Operator(operator),
+        None => Subject::Input(status.inputs.iter().position(|input| input.owes_barrier)?),
     };
-    let (id, lasted) = (barrier.id, barrier.waited);
-    let text = format!(
-        "the barrier of checkpoint {id} has waited {lasted:.1?} for {what}{}",
-        quoted(culprit)
-    );
-    Some((StallKind::Barrier, Some(culprit), lasted, text))
+    Some((StallKind::Barrier, subject, barrier.waited))
 }
 
 /// The least is the input that is furthest behind, and has been so for longest.
-fn lag(input: &InputStatus) -> impl Ord + use<> {
+pub(super) fn lag(input: &InputStatus) -> impl Ord + use<> {
     (input.watermark, Duration::MAX - input.unchanged_for)
 }
 
-fn holding(status: &TaskStatus) -> impl Iterator<Item = &InputStatus> {
-    status.inputs.iter().filter(|it| matches!(it.state, InputState::Active | InputState::Paused))
+/// The inputs that the watermark cannot pass, with their indexes.
+pub(super) fn holding(status: &TaskStatus) -> impl Iterator<Item = (usize, &InputStatus)> {
+    let inputs = status.inputs.iter().enumerate();
+    inputs.filter(|(_, it)| matches!(it.state, InputState::Active | InputState::Paused))
 }
 
-fn holder(status: &TaskStatus) -> Option<&InputStatus> {
-    holding(status).min_by_key(|it| lag(it))
+fn event_timers(status: &TaskStatus) -> usize {
+    status.operators.iter().map(|operator| operator.event_timers).sum()
 }
 
-fn watermark(status: &TaskStatus) -> Option<Finding<'_>> {
-    let timers: usize = status.operators.iter().map(|operator| operator.event_timers).sum();
-    let Some(holder) = holder(status) else {
-        let lasted =
-            status.inputs.iter().map(|input| input.unchanged_for).min().filter(|_| timers > 0)?;
-        let text = format!(
-            "all input is idle, so the watermark has stood for {lasted:.1?} with {timers} timers waiting for it"
-        );
-        return Some((StallKind::Watermark, None, lasted, text));
+fn watermark(status: &TaskStatus) -> Option<Finding> {
+    let has_timers = event_timers(status) > 0;
+    let Some((index, holder)) = holding(status).min_by_key(|(_, it)| lag(it)) else {
+        let lasted = status.inputs.iter().map(|input| input.unchanged_for).min()?;
+        return has_timers.then_some((StallKind::Watermark, Subject::Task, lasted));
     };
-    let is_behind = holding(status).any(|other| other.watermark > holder.watermark);
+    let is_behind = holding(status).any(|(_, other)| other.watermark > holder.watermark);
     // A paused input waits for a laggard in another task, which the job names.
-    (holder.state != InputState::Paused && (is_behind || timers > 0)).then(|| held_by(holder))
-}
-
-fn held_by(holder: &InputStatus) -> Finding<'_> {
-    let (name, lasted) = (quoted(&holder.name), holder.unchanged_for);
-    let text = match holder.watermark {
-        Some(time) => {
-            format!("input {name} has held the watermark at {} for {lasted:.1?}", date(time))
-        }
-        None => {
-            format!("input {name} has held the watermark back for {lasted:.1?}, having given none")
-        }
-    };
-    (StallKind::Watermark, Some(&*holder.name), lasted, text)
+    (holder.state != InputState::Paused && (is_behind || has_timers)).then_some((
+        StallKind::Watermark,
+        Subject::Input(index),
+        holder.unchanged_for,
+    ))
 }

@@ -93,7 +93,13 @@ impl fmt::Display for TaskStatus {
         self.failure
             .iter()
             .try_for_each(|failure| writeln!(f, "  failure: {}", escaped(failure)))?;
-        self.stall.iter().try_for_each(|stall| writeln!(f, "  stall: {}", stall.explanation))?;
+        match &self.stall {
+            Some(stall) if stall.task == self.name => {
+                writeln!(f, "  stall: {}", stall.explanation)?
+            }
+            Some(elsewhere) => writeln!(f, "  stall: {elsewhere}")?,
+            None => {}
+        }
         self.restore.iter().try_for_each(|it| restore(f, it))?;
         writeln!(
             f,
