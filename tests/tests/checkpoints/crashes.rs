@@ -7,7 +7,7 @@ use std::io::ErrorKind;
 
 use postroom::{
     BoxError, Checkpoints, EventTime, FolderStore, Next, RestoreContext, SnapshotContext, Source,
-    SourceContext, Stream, TaskError,
+    SourceContext, Stream, Task, TaskError,
 };
 use postroom_io::FileSink;
 use postroom_tests::*;
@@ -89,6 +89,8 @@ enum Rolling {
 struct Trial {
     disk: ModelDisk,
     rolling: Rolling,
+    /// With the system's clock, and so with a thread for the sink's disk.
+    is_in_real_time: bool,
     /// Every file that a reader could ever have seen.
     seen: BTreeMap<String, Vec<u8>>,
     /// What has been done to the job, to explain a failure.
@@ -98,7 +100,8 @@ struct Trial {
 impl Trial {
     fn new(rolling: Rolling) -> Self {
         let story = format!("{rolling:?}");
-        Self { disk: ModelDisk::default(), rolling, seen: BTreeMap::new(), story }
+        let (disk, seen) = (ModelDisk::default(), BTreeMap::new());
+        Self { disk, rolling, is_in_real_time: false, seen, story }
     }
 
     fn run(&self) -> Result<(), TaskError> {
@@ -112,6 +115,10 @@ impl Trial {
         let sums =
             Stream::from_source(source, EventTime::given()).key_by(|_| 0).process("sum", Sum);
         let store = Checkpoints::in_store(FolderStore::new(DIR).on(disk)).tolerate_failures(1);
+        if self.is_in_real_time {
+            let task = sums.sink("files", sink).checkpoints(store).build()?;
+            return run_with_checkpoints(task, &self.disk);
+        }
         let mut rig: Rig =
             Setup::default().checkpoints(store).try_pipeline(sums.sink("files", sink))?;
         let exit = rig.handle.exit();
@@ -174,6 +181,24 @@ impl Trial {
     }
 }
 
+/// Asks for one checkpoint after another.
+fn run_with_checkpoints(mut task: Task, disk: &ModelDisk) -> Result<(), TaskError> {
+    let (handle, wakes) = (task.handle(), Wakes::default());
+    let mut reply = handle.checkpoint();
+    loop {
+        if wakes.poll(&mut reply).is_ready() {
+            reply = handle.checkpoint();
+        }
+        match task.step(&wakes.waker())? {
+            step if step.report().is_some() => return Ok(()),
+            // It is cancelled, since the pauses between its tries at a commit would take real time.
+            step if step.is_idle() && disk.sprung().is_some() => return Ok(()),
+            step if step.is_idle() => wakes.wait(),
+            _ => {}
+        }
+    }
+}
+
 /// Calls `test` with 0, 1 and so on, until it says that a run has no such operation.
 fn for_each_operation(mut test: impl FnMut(&'static str, usize) -> bool) {
     for dir in [DIR, OUT] {
@@ -202,6 +227,21 @@ fn files_rolled_at_checkpoints_hold_each_record_once_whichever_operation_fails()
 #[test]
 fn files_rolled_by_size_hold_each_record_once_whichever_operation_fails() {
     fail_each_operation(Rolling::BySize);
+}
+
+#[test]
+fn files_hold_each_record_once_whichever_operation_fails_on_the_thread_of_the_sink() {
+    let stride = effort(5, 1);
+    let strikes = |skip: &usize| {
+        let blows = blows(OUT, *skip).skip(skip % stride).step_by(stride);
+        blows.fold(false, |any_struck, blow| {
+            let mut trial = Trial { is_in_real_time: true, ..Trial::new(Rolling::BySize) };
+            let struck = trial.suffer(blow);
+            trial.finish();
+            any_struck | struck
+        })
+    };
+    assert!((0..).take_while(strikes).count() > 20);
 }
 
 #[test]

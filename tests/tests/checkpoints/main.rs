@@ -15,5 +15,6 @@ mod reruns;
 mod restoring;
 mod savepoints;
 mod sinks;
+mod slow_disk;
 mod timing;
 mod waiting;

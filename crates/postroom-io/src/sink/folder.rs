@@ -16,7 +16,6 @@ pub(super) struct Folder {
     pub(super) file_system: Box<dyn FileSystem>,
     pub(super) allow_missing: bool,
     dir: PathBuf,
-    lock: Option<Box<dyn Any + Send>>,
     /// The names of the levels of partitions, outermost first.
     pub(super) levels: Vec<String>,
     /// The folders in which a name may have changed since the last sync.
@@ -29,32 +28,22 @@ impl Folder {
             file_system: Box::new(Disk),
             allow_missing: false,
             dir,
-            lock: None,
             levels: Vec::new(),
             changed: BTreeSet::new(),
         }
     }
 
-    pub(super) fn dir(&self) -> &Path {
-        &self.dir
-    }
-
-    /// Makes the folder if it is missing. The first task of a group locks it for them all.
-    pub(super) fn lock(&mut self, share: Share) -> Result<(), WriteError> {
+    /// Makes the folder if it is missing. The first task of a group gets its lock.
+    pub(super) fn lock(&self, share: Share) -> Result<Option<Box<dyn Any + Send>>, WriteError> {
         let Self { file_system, dir, .. } = self;
         file_system.create_dir(dir).map_err(WriteError::io("make the folder", dir))?;
         if share.index() > 0 {
-            return Ok(());
+            return Ok(None);
         }
-        self.lock = Some(file_system.lock_dir(dir).map_err(|cause| match cause.kind() {
+        file_system.lock_dir(dir).map(Some).map_err(|cause| match cause.kind() {
             ErrorKind::WouldBlock => WriteError::new(dir, WriteErrorKind::Locked),
             _ => WriteError::io("lock the folder", dir)(cause),
-        })?);
-        Ok(())
-    }
-
-    pub(super) fn unlock(&mut self) {
-        self.lock = None;
+        })
     }
 
     /// Whether the file system takes names that differ only in letter case for the same.

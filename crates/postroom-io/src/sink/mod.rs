@@ -2,6 +2,7 @@
 
 mod csv_cells;
 mod csv_row;
+mod disk;
 mod encoder;
 mod error;
 mod folder;
@@ -22,9 +23,9 @@ use std::path::PathBuf;
 use std::task::Poll;
 use std::time::Duration;
 
+use disk::DiskQueue;
 use encoder::Encoder;
 pub use error::{WriteError, WriteErrorKind};
-use folder::Folder;
 use partition::{Level, Partitioner};
 use parts::Parts;
 use postroom::fs::FileSystem;
@@ -75,7 +76,8 @@ use serde::Serialize;
 /// The tasks of a group may share a folder. All but the first add `-<index>` to their names, and
 /// each counts its own sequence.
 ///
-/// Writing and syncing happen on the task's thread, so a slow disk slows the task.
+/// A thread of the sink's own writes and syncs, so a slow disk is backpressure. Where the task does
+/// not [run in real time](TaskContext::runs_in_real_time), its own thread does that.
 ///
 /// # Snapshots
 ///
@@ -140,7 +142,7 @@ impl<T> FileSink<T> {
     }
 
     fn new(dir: PathBuf, encoder: Encoder) -> Self {
-        let parts = Parts::new(Folder::new(dir));
+        let parts = Parts::new(DiskQueue::new(dir));
         let partitioner = Partitioner::new();
         Self { encoder, parts, partitioner, allow_existing: false, restored: Vec::new() }
     }
@@ -194,7 +196,7 @@ impl<T> FileSink<T> {
     }
 
     fn with_level(mut self, level: Level<T>) -> Self {
-        self.parts.folder.levels.push(level.name.clone());
+        self.parts.disk.folder().levels.push(level.name.clone());
         self.partitioner.levels.push(level);
         self
     }
@@ -202,7 +204,7 @@ impl<T> FileSink<T> {
     /// Uses another file system than the operating system's.
     #[must_use]
     pub fn on(mut self, file_system: impl FileSystem) -> Self {
-        self.parts.folder.file_system = Box::new(file_system);
+        self.parts.disk.folder().file_system = Box::new(file_system);
         self
     }
 
@@ -248,7 +250,7 @@ impl<T> FileSink<T> {
     /// read. The loss of an unfinished file then goes unnoticed too.
     #[must_use]
     pub fn allow_missing_files(mut self) -> Self {
-        self.parts.folder.allow_missing = true;
+        self.parts.disk.folder().allow_missing = true;
         self
     }
 
@@ -279,8 +281,8 @@ impl<T: Serialize + 'static> TwoPhaseSink for FileSink<T> {
     /// Changes no file, because the rest of the chain may yet refuse the checkpoint.
     fn open(&mut self, cx: &mut TaskContext<'_>) -> Result<(), BoxError> {
         self.partitioner.check().map_err(|kind| self.parts.error(kind))?;
-        self.parts.folder.lock(cx.share())?;
-        let unused = match self.parts.folder.last_committed()? {
+        self.parts.disk.lock(cx)?;
+        let unused = match self.parts.disk.folder().last_committed()? {
             Some((_, path)) if !self.allow_existing => {
                 return Err(WriteError::new(&path, WriteErrorKind::ExistingOutput).into());
             }
@@ -289,20 +291,26 @@ impl<T: Serialize + 'static> TwoPhaseSink for FileSink<T> {
         };
         self.parts.next_sequence = self.parts.next_sequence.max(unused);
         for in_progress in &self.restored {
-            self.parts.folder.can_resume(&in_progress.part)?;
+            self.parts.disk.folder().can_resume(&in_progress.part)?;
         }
         Ok(())
     }
 
     fn check(&mut self, part: &PartFile, _: &mut TaskContext<'_>) -> Result<(), BoxError> {
-        Ok(self.parts.folder.can_resume(part).map(drop)?)
+        Ok(self.parts.disk.folder().can_resume(part).map(drop)?)
     }
 
     fn recover(&mut self, cx: &mut TaskContext<'_>) -> Result<(), BoxError> {
         if !self.partitioner.levels.is_empty() {
-            self.partitioner.ignores_case = self.parts.folder.ignores_case(cx.share())?;
+            self.partitioner.ignores_case = self.parts.disk.folder().ignores_case(cx.share())?;
         }
-        self.parts.recover(std::mem::take(&mut self.restored), cx)
+        self.parts.recover(std::mem::take(&mut self.restored), cx)?;
+        Ok(self.parts.disk.start(cx)?)
+    }
+
+    #[inline]
+    fn poll_ready(&mut self, _: &mut TaskContext<'_>) -> Poll<Result<(), BoxError>> {
+        self.parts.disk.poll_room().map_err(Into::into)
     }
 
     fn write(
@@ -328,7 +336,7 @@ impl<T: Serialize + 'static> TwoPhaseSink for FileSink<T> {
         out: &mut Prepare<'_, PartFile>,
         cx: &mut TaskContext<'_>,
     ) -> Poll<Result<(), BoxError>> {
-        Poll::Ready(self.parts.prepare(out, cx).map_err(Into::into))
+        self.parts.prepare(out, cx).map_err(Into::into)
     }
 
     fn snapshot(&mut self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
@@ -336,13 +344,10 @@ impl<T: Serialize + 'static> TwoPhaseSink for FileSink<T> {
     }
 
     fn commit(&mut self, part: &PartFile, _: &mut TaskContext<'_>) -> Result<Commit, BoxError> {
-        match self.parts.folder.publish(part) {
-            Err(error) if error.is_transient() => return Ok(Commit::Retry(error.into())),
-            published => published?,
-        }
-        // Never retried: a sync that failed may drop the changes, and then succeed the next time.
-        self.parts.folder.sync()?;
-        Ok(Commit::Done)
+        Ok(match self.parts.disk.poll_commit(part)? {
+            Poll::Ready(commit) => commit,
+            Poll::Pending => Commit::Pending,
+        })
     }
 
     fn close(&mut self, _: &mut TaskContext<'_>) -> Result<(), BoxError> {
@@ -354,9 +359,9 @@ impl<T: Serialize + 'static> TwoPhaseSink for FileSink<T> {
 impl<T> fmt::Debug for FileSink<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("FileSink")
-            .field("dir", &self.parts.folder.dir())
+            .field("dir", &self.parts.disk.dir())
             .field("format", &self.encoder.extension())
-            .field("partitions", &self.parts.folder.levels)
+            .field("partitions", &Vec::from_iter(self.partitioner.levels.iter().map(|it| &it.name)))
             .field("rolling", &self.parts.rolling)
             .finish_non_exhaustive()
     }

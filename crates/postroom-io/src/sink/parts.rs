@@ -4,12 +4,13 @@
 //! at most one part in progress, and a sink with no partitions has the one whose name is empty.
 
 use std::collections::{HashMap, HashSet};
+use std::task::{Poll, ready};
 use std::time::Duration;
 
 use postroom::{BoxError, Prepare, Schedule, TaskContext, TimerId, Timestamp};
 
+use super::disk::DiskQueue;
 use super::encoder::Encoder;
-use super::folder::Folder;
 use super::name;
 use super::rolling::{Rolling, Times};
 use super::saved::{Files, InProgress};
@@ -27,7 +28,7 @@ const CHECK_MEMORY_AFTER: usize = 1 << 20;
 const PAUSE_PER_PART: Duration = Duration::from_micros(100);
 
 pub(super) struct Parts {
-    pub(super) folder: Folder,
+    pub(super) disk: DiskQueue,
     pub(super) rolling: Rolling,
     pub(super) next_sequence: u64,
     token: u64,
@@ -39,14 +40,14 @@ pub(super) struct Parts {
     unchecked_bytes: usize,
     /// Due no later than any part is, so that records need not move it. With its monotonic time.
     timer: Option<(TimerId, Duration)>,
-    /// Synced and closed since the last checkpoint.
+    /// Closed since the last checkpoint. The disk may have yet to sync them.
     rolled: Vec<PartFile>,
 }
 
 impl Parts {
-    pub(super) fn new(folder: Folder) -> Self {
+    pub(super) fn new(disk: DiskQueue) -> Self {
         Self {
-            folder,
+            disk,
             rolling: Rolling::default(),
             next_sequence: 0,
             token: name::run_token(),
@@ -76,7 +77,7 @@ impl Parts {
         }
         let (writer, line) = (&mut self.writers[self.last], encoder.line());
         writer.times.written = cx.monotonic();
-        writer.append(line, &mut self.folder)?;
+        writer.append(line, &mut self.disk)?;
         if writer.length() >= self.rolling.bytes {
             self.roll(self.last, cx)?;
         }
@@ -112,7 +113,6 @@ impl Parts {
             layout: encoder.layout().clone(),
             started_ms: cx.now().as_millis(),
         };
-        self.folder.make_partition(partition)?;
         let place = self.open(state, cx)?;
         self.writers[place].begin(encoder);
         Ok(place)
@@ -127,7 +127,7 @@ impl Parts {
             let share = MAX_MEMORY / 2 / self.writers.len();
             for place in (0..self.writers.len()).rev() {
                 if self.writers[place].memory() > share {
-                    self.writers[place].free_memory(&mut self.folder)?;
+                    self.writers[place].free_memory(&mut self.disk)?;
                 }
                 // Only the end of a Parquet file frees its footer.
                 if self.writers[place].memory() > share {
@@ -148,18 +148,18 @@ impl Parts {
         cx: &mut TaskContext<'_>,
     ) -> Result<(), BoxError> {
         for state in dealt {
-            if !self.folder.can_resume(&state.part)? {
+            if !self.disk.folder().can_resume(&state.part)? {
                 continue;
             } else if name::parse(&state.part.name).is_some_and(|it| it.1 == cx.share().index()) {
                 self.open(state, cx)?;
             } else {
-                let mut writer = Writer::open(&mut self.folder, state, Times::default(), false)?;
-                writer.sync(&mut self.folder)?;
-                self.folder.publish(&writer.state.part)?;
+                let writer = Writer::open(&mut self.disk, state, Times::default(), false)?;
+                let part = writer.close(&mut self.disk)?;
+                self.disk.folder().publish(&part)?;
             }
         }
         let keep = HashSet::from_iter(self.writers.iter().map(|it| &*it.state.part.name));
-        Ok(self.folder.remove_unfinished(cx.share(), &keep)?)
+        Ok(self.disk.folder().remove_unfinished(cx.share(), &keep)?)
     }
 
     fn open(&mut self, state: InProgress, cx: &mut TaskContext<'_>) -> Result<usize, BoxError> {
@@ -167,7 +167,7 @@ impl Parts {
         let times = Times::new(now, cx.now().duration_since(started));
         self.fire_within(self.rolling.time_left(&times, now), cx)?;
         let place = self.writers.len();
-        let writer = Writer::open(&mut self.folder, state, times, place < MAX_OPEN)?;
+        let writer = Writer::open(&mut self.disk, state, times, place < MAX_OPEN)?;
         self.places.insert(writer.partition.clone(), place);
         self.writers.push(writer);
         Ok(place)
@@ -205,7 +205,7 @@ impl Parts {
 
     /// The last writer takes its place.
     fn roll(&mut self, place: usize, cx: &mut TaskContext<'_>) -> Result<(), WriteError> {
-        let mut writer = self.writers.swap_remove(place);
+        let writer = self.writers.swap_remove(place);
         self.places.remove(&writer.partition);
         if let Some(moved) = self.writers.get(place) {
             self.places.insert(moved.partition.clone(), place);
@@ -213,8 +213,7 @@ impl Parts {
         if self.writers.is_empty() {
             self.cancel_timer(cx);
         }
-        writer.sync(&mut self.folder)?;
-        self.rolled.push(writer.state.part);
+        self.rolled.push(writer.close(&mut self.disk)?);
         Ok(())
     }
 
@@ -223,19 +222,19 @@ impl Parts {
         &mut self,
         out: &mut Prepare<'_, PartFile>,
         cx: &mut TaskContext<'_>,
-    ) -> Result<(), WriteError> {
+    ) -> Poll<Result<(), WriteError>> {
         if self.rolling.on_checkpoint || out.is_last() {
             (0..self.writers.len()).rev().try_for_each(|place| self.roll(place, cx))?;
         }
         for writer in &mut self.writers {
-            writer.sync(&mut self.folder)?;
+            writer.sync(&mut self.disk)?;
             // A restore has only processing time to tell the part's age by.
             let started = cx.now() - writer.times.age(cx.monotonic());
             writer.state.started_ms = writer.state.started_ms.min(started.as_millis());
         }
-        self.folder.sync()?;
+        ready!(self.disk.poll_settled())?;
         self.rolled.drain(..).for_each(|part| out.add(part));
-        Ok(())
+        Poll::Ready(Ok(()))
     }
 
     /// What a snapshot must hold, straight after [`prepare`](Self::prepare).
@@ -247,12 +246,12 @@ impl Parts {
     /// An error in the part in progress, or in the folder if there is none or there are partitions.
     pub(super) fn error(&self, kind: WriteErrorKind) -> WriteError {
         let writer = self.places.get("").map(|&place| &self.writers[place]);
-        WriteError::new(writer.map_or(self.folder.dir(), Writer::path), kind)
+        WriteError::new(writer.map_or(self.disk.dir(), Writer::path), kind)
     }
 
     pub(super) fn close(&mut self) {
         self.writers.clear();
         self.places.clear();
-        self.folder.unlock();
+        self.disk.close();
     }
 }

@@ -1,18 +1,15 @@
 //! Appends to one part that is in progress.
 
+use std::mem;
 use std::path::{Path, PathBuf};
 
-use postroom::fs::File;
-
+use super::disk::{BUFFER, DiskQueue, FileId};
 use super::encoder::Encoder;
-use super::folder::Folder;
 #[cfg(feature = "parquet")]
 use super::parquet::{ROW_GROUP_BYTES, Table};
 use super::rolling::Times;
 use super::saved::InProgress;
-use super::{WriteError, name};
-
-const BUFFER: usize = 64 * 1024;
+use super::{PartFile, WriteError, name};
 
 /// Unlike a `BufWriter`, it writes nothing when dropped, which may be after a failure.
 pub(super) struct Writer {
@@ -20,8 +17,7 @@ pub(super) struct Writer {
     pub(super) state: InProgress,
     pub(super) partition: String,
     pub(super) times: Times,
-    /// If there is none, the file is opened for each write.
-    file: Option<Box<dyn File>>,
+    file: FileId,
     path: PathBuf,
     buffer: Vec<u8>,
     buffer_limit: usize,
@@ -32,7 +28,7 @@ pub(super) struct Writer {
 
 impl Writer {
     pub(super) fn open(
-        folder: &mut Folder,
+        disk: &mut DiskQueue,
         state: InProgress,
         times: Times,
         stays_open: bool,
@@ -40,9 +36,9 @@ impl Writer {
         Ok(Self {
             partition: name::split(&state.part.name).0.to_owned(),
             times,
-            file: Some(folder.open(&state.part)?).filter(|_| stays_open),
-            path: folder.unfinished(&state.part),
-            buffer: Vec::with_capacity(if stays_open { BUFFER } else { 0 }),
+            file: disk.open(state.part.clone(), stays_open)?,
+            path: disk.dir().join(name::unfinished(&state.part.name)),
+            buffer: if stays_open { disk.buffer() } else { Vec::new() },
             buffer_limit: BUFFER,
             #[cfg(feature = "parquet")]
             table: None,
@@ -94,47 +90,43 @@ impl Writer {
     }
 
     #[inline]
-    pub(super) fn append(&mut self, line: &[u8], folder: &mut Folder) -> Result<(), WriteError> {
+    pub(super) fn append(&mut self, line: &[u8], disk: &mut DiskQueue) -> Result<(), WriteError> {
         if self.buffer.len() + line.len() > self.buffer_limit {
-            self.write_buffer(folder, false)?;
+            self.write_buffer(disk, false)?;
+            self.buffer = disk.buffer();
         }
         self.buffer.extend_from_slice(line);
         self.synced = false;
         Ok(())
     }
 
-    pub(super) fn free_memory(&mut self, folder: &mut Folder) -> Result<(), WriteError> {
-        self.write_buffer(folder, false)?;
-        self.buffer = Vec::new();
-        Ok(())
+    pub(super) fn free_memory(&mut self, disk: &mut DiskQueue) -> Result<(), WriteError> {
+        self.write_buffer(disk, false)
     }
 
-    /// Makes the part durable and whole. One of Parquet can take no more after that.
-    pub(super) fn sync(&mut self, folder: &mut Folder) -> Result<(), WriteError> {
+    /// Has the part made durable and whole. One of Parquet can take no more after that.
+    pub(super) fn sync(&mut self, disk: &mut DiskQueue) -> Result<(), WriteError> {
         if !self.synced {
-            self.write_buffer(folder, true)?;
+            self.write_buffer(disk, true)?;
             self.synced = true;
         }
         Ok(())
     }
 
-    fn write_buffer(&mut self, folder: &mut Folder, syncs: bool) -> Result<(), WriteError> {
-        let error = |action| WriteError::io(action, &self.path);
+    /// Has the part synced and closed.
+    pub(super) fn close(mut self, disk: &mut DiskQueue) -> Result<PartFile, WriteError> {
+        self.sync(disk)?;
+        disk.close_file(self.file).map(|()| self.state.part)
+    }
+
+    fn write_buffer(&mut self, disk: &mut DiskQueue, syncs: bool) -> Result<(), WriteError> {
         #[cfg(feature = "parquet")]
         if let Some(table) = &mut self.table {
             table
                 .encode(&mut self.buffer, syncs)
-                .map_err(|it| error("encode the file")(it.into()))?;
+                .map_err(|it| WriteError::io("encode the file", &self.path)(it.into()))?;
         }
-        let file = match &mut self.file {
-            Some(file) => file,
-            None => &mut folder.open(&self.state.part)?,
-        };
-        file.write_all(&self.buffer)
-            .and_then(|()| file.flush())
-            .map_err(error("write the file"))?;
         self.state.part.length += self.buffer.len() as u64;
-        self.buffer.clear();
-        if syncs { file.sync().map_err(error("sync the file")) } else { Ok(()) }
+        disk.write(self.file, mem::take(&mut self.buffer), syncs)
     }
 }

@@ -95,6 +95,13 @@ impl TaskContext<'_> {
         self.rt.settings.clock.monotonic()
     }
 
+    /// Whether it should leave slow work to another thread. It should not under a
+    /// [`ManualClock`](crate::ManualClock), where a test expects each run to take the same steps, or in a
+    /// [`Driver`](crate::host::Driver), whose host owns all threads.
+    pub fn runs_in_real_time(&self) -> bool {
+        self.rt.settings.clock.is_system() && self.rt.host.timer_waker.is_some()
+    }
+
     /// This task's place among those that run the operator. A source must read only that share of its
     /// input, which on a [broadcast](crate::KeyedStream::process_with_broadcast) side is the whole.
     #[inline]
