@@ -1,6 +1,7 @@
 //! Jobs: tasks on threads, with one coordinator.
 
 mod alignment;
+mod backpressure;
 mod exchanges;
 mod failures;
 mod files;
@@ -9,5 +10,6 @@ mod full_sinks;
 mod reference_data;
 mod rescaling;
 mod sharing;
+mod stalls;
 mod support;
 mod wiring;
