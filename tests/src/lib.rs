@@ -74,4 +74,5 @@ pub fn assert_says(error: &impl std::fmt::Display, text: &str) {
 #[doc = include_str!("../../docs/windows.md")]
 #[doc = include_str!("../../docs/joins.md")]
 #[doc = include_str!("../../docs/jobs.md")]
+#[doc = include_str!("../../docs/actors.md")]
 struct Docs;

@@ -3,7 +3,9 @@
 //! Any thread may send. One thread, the *task thread*, takes what was sent and runs it with
 //! `&mut` access to state that needs no lock and need not be `Send`.
 //!
-//! - [`Actor`] is the ready-made loop: typed messages, closures, replies and timers.
+//! - [`Actor`] is the ready-made loop: typed messages, calls, timers, futures, children and, with
+//!   the feature `io`, sockets. It has [a thread](spawn_actor) or [shares one](ActorGroup), and may be
+//!   [`Supervised`].
 //! - [`Mailbox`], [`lane()`] and [`TimerService`] are its parts, for a loop of your own.
 //!
 //! ```
@@ -42,16 +44,22 @@ mod sync;
 mod time;
 
 pub use actor::{
-    Actor, ActorContext, ActorError, ActorExit, ActorOptions, ActorTask, Address, spawn_actor,
+    Actor, ActorContext, ActorError, ActorExit, ActorGroup, ActorOptions, ActorTask, Address,
+    Build, Call, FutureError, FutureId, StopReason, Supervised, spawn_actor,
 };
+#[cfg(feature = "io")]
+pub use actor::{Readiness, Registered};
 pub use failure::{BoxError, Panicked};
 pub use lane::{
     Drain, LaneControl, Receiver, SendError, SendTimeoutError, Sender, TrySendError, lane,
 };
 pub use mailbox::Mailbox;
+/// The version of mio whose sources an actor can [register](ActorContext::register).
+#[cfg(feature = "io")]
+pub use mio;
 pub use poster::Poster;
 pub use reply::{Reply, ReplyError, Responder, reply, reply_from, reply_needing};
 pub use sync::MailFlag;
 pub use time::{
-    Clock, Firing, ManualClock, Schedule, TimerError, TimerId, TimerService, Timestamp,
+    Clock, Firing, ManualClock, Schedule, Sleep, TimerError, TimerId, TimerService, Timestamp,
 };

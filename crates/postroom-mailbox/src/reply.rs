@@ -8,7 +8,9 @@ use std::task::{Context, Poll, Waker};
 use std::thread::ThreadId;
 use std::time::{Duration, Instant};
 
-use crate::sync::{Mutex, Ticket, WaitList, block_on, block_until, lock};
+use crate::sync::{
+    Deadlock, Mutex, Ticket, WaitList, block_on, block_on_thread, block_until, lock,
+};
 
 /// Why a [`Reply`] has no answer.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -29,6 +31,20 @@ pub enum ReplyError {
          or await the reply"
     )]
     OwnThread,
+    /// The actor's thread is waiting for this one, directly or through others.
+    #[error(
+        "the actor is waiting for this thread, so neither could go on; await the reply instead"
+    )]
+    Deadlock,
+}
+
+impl From<Deadlock> for ReplyError {
+    fn from(deadlock: Deadlock) -> Self {
+        match deadlock {
+            Deadlock::OwnThread => Self::OwnThread,
+            Deadlock::Circle => Self::Deadlock,
+        }
+    }
 }
 
 /// Makes the two ends of one answer.
@@ -58,14 +74,20 @@ pub fn reply_needing<T>(
     reply_with(Needs::Those(Box::new(needs)))
 }
 
+/// Like [`reply_from`], for an actor, whose thread may itself be waiting for the one that asks.
+pub(crate) fn reply_from_actor<T>(thread: ThreadId) -> (Responder<T>, Reply<T>) {
+    reply_with(Needs::Actor(thread))
+}
+
 fn reply_with<T>(needs: Needs) -> (Responder<T>, Reply<T>) {
-    let answer = Mutex::new(Answer { value: None, copy: None });
+    let answer = Mutex::new(Answer { value: None, copy: None, first: None });
     let slot = Arc::new(Slot { answer, waiters: WaitList::default(), needs });
-    (Responder(Some(Arc::clone(&slot))), Reply { slot, ticket: Ticket::default() })
+    (Responder(Some(Arc::clone(&slot))), Reply::new(slot))
 }
 
 struct Slot<T> {
     answer: Mutex<Answer<T>>,
+    /// Those who wait beside the first, which only clones can.
     waiters: WaitList,
     needs: Needs,
 }
@@ -73,6 +95,7 @@ struct Slot<T> {
 /// The threads that must keep running for the answer to come.
 enum Needs {
     One(Option<ThreadId>),
+    Actor(ThreadId),
     Those(Box<dyn Fn(ThreadId) -> bool + Send + Sync + RefUnwindSafe>),
 }
 
@@ -81,6 +104,7 @@ impl Needs {
         let this = std::thread::current().id();
         match self {
             Self::One(thread) => *thread == Some(this),
+            Self::Actor(thread) => *thread == this,
             Self::Those(needs) => needs(this),
         }
     }
@@ -90,6 +114,8 @@ struct Answer<T> {
     value: Option<Result<T, ReplyError>>,
     /// Set once the reply has been cloned: each clone then gets a copy of the value.
     copy: Option<fn(&T) -> T>,
+    /// The first to wait. Most replies have no other, and so need no list.
+    first: Option<Waker>,
 }
 
 /// Gives the answer to a [`Reply`], from any thread. Dropping it fails the reply.
@@ -113,8 +139,14 @@ impl<T> Responder<T> {
 
     fn settle(&mut self, value: Result<T, ReplyError>) {
         if let Some(slot) = self.0.take() {
-            lock(&slot.answer).value = Some(value);
-            slot.waiters.wake_all();
+            let mut answer = lock(&slot.answer);
+            answer.value = Some(value);
+            let (first, is_cloned) = (answer.first.take(), answer.copy.is_some());
+            drop(answer);
+            first.into_iter().for_each(Waker::wake);
+            if is_cloned {
+                slot.waiters.wake_all();
+            }
         }
     }
 }
@@ -137,15 +169,25 @@ impl<T> fmt::Debug for Responder<T> {
 pub struct Reply<T> {
     slot: Arc<Slot<T>>,
     ticket: Ticket,
+    /// Whether the slot's first waiter is this one.
+    is_first: bool,
 }
 
 impl<T> Reply<T> {
+    fn new(slot: Arc<Slot<T>>) -> Self {
+        Self { slot, ticket: Ticket::default(), is_first: false }
+    }
+
     /// Blocks until the answer comes.
     ///
     /// # Errors
-    /// If the request was dropped or refused, or if this thread is the one that must answer.
+    /// If the request was dropped or refused, or if this thread is the one that must answer, or if
+    /// the actor that must is waiting for this thread.
     pub fn wait(mut self) -> Result<T, ReplyError> {
-        block_on(|waker| self.poll_blocking(waker))
+        match self.slot.needs {
+            Needs::Actor(thread) => block_on_thread(thread, |waker| self.poll_answer(waker))?,
+            _ => block_on(|waker| self.poll_blocking(waker)),
+        }
     }
 
     /// Blocks for at most `timeout` of real time.
@@ -171,11 +213,21 @@ impl<T> Reply<T> {
         }
     }
 
-    fn poll_answer(&mut self, waker: &Waker) -> Poll<Result<T, ReplyError>> {
-        if !self.is_ready() {
-            self.slot.waiters.register(&mut self.ticket, waker);
+    pub(crate) fn poll_answer(&mut self, waker: &Waker) -> Poll<Result<T, ReplyError>> {
+        let mut answer = lock(&self.slot.answer);
+        self.is_first = answer.value.is_none() && (self.is_first || answer.first.is_none());
+        if self.is_first {
+            // A waker may own a clone of this reply, so none is dropped under the lock.
+            let _replaced = answer.first.replace(waker.clone());
+            drop(answer);
+            return Poll::Pending;
         }
-        let Answer { value, copy } = &mut *lock(&self.slot.answer);
+        if answer.value.is_none() {
+            drop(answer);
+            self.slot.waiters.register(&mut self.ticket, waker);
+            answer = lock(&self.slot.answer);
+        }
+        let Answer { value, copy, .. } = &mut *answer;
         Poll::Ready(match (value, copy) {
             (None, _) => return Poll::Pending,
             (Some(value), Some(copy)) => value.as_ref().map(copy).map_err(Clone::clone),
@@ -198,13 +250,16 @@ impl<T> Future for Reply<T> {
 impl<T: Clone> Clone for Reply<T> {
     fn clone(&self) -> Self {
         lock(&self.slot.answer).copy = Some(T::clone);
-        Self { slot: Arc::clone(&self.slot), ticket: Ticket::default() }
+        Self::new(Arc::clone(&self.slot))
     }
 }
 
 impl<T> Drop for Reply<T> {
     fn drop(&mut self) {
         self.slot.waiters.withdraw(&mut self.ticket);
+        if self.is_first {
+            let _withdrawn = lock(&self.slot.answer).first.take();
+        }
     }
 }
 

@@ -1,20 +1,29 @@
 //! The [`Actor`] trait and the context that its hooks get, each of which names the other.
 
-use std::fmt;
+use std::cell::{OnceCell, RefCell};
+use std::collections::VecDeque;
+use std::rc::Rc;
 use std::sync::Arc;
-use std::thread::ThreadId;
+use std::{fmt, mem};
 
-use super::exit::{ActorError, ActorExit};
+use super::children::Children;
+use super::exit::{ActorError, StopReason};
+use super::futures::{FutureError, FutureId, Futures, Kind};
+use super::inbox::Notice;
+#[cfg(feature = "io")]
+use super::reactor::{Readiness, ReadySources};
+use super::scheduler::Scheduler;
+use super::shared::Shared;
 use crate::failure::BoxError;
-use crate::lane::{SendError, WeakSender};
-use crate::poster::Poster;
+use crate::lane::SendError;
 use crate::reply::Reply;
-use crate::time::{Schedule, TimerError, TimerId, TimerService, Timestamp};
+use crate::time::{Clock, Schedule, TimerError, TimerId, TimerService, Timestamp};
 
-/// State that handles one message, closure or timer at a time. It need not be `Send`.
+/// State that handles one message, closure, timer or result at a time. It need not be `Send`.
 ///
-/// An error or panic in any hook or closure fails the actor: [`on_stop`](Self::on_stop) runs,
-/// blocked senders and waiting replies get errors, and [`join`](crate::Address::join) returns the cause.
+/// An error or panic in any hook, closure or future fails the actor, and [`on_stop`](Self::on_stop)
+/// runs. Unless it is [restarted](crate::Supervised), blocked senders and waiting replies then get
+/// errors, and [`join`](crate::Address::join) returns the cause.
 pub trait Actor: Sized + 'static {
     /// What [`send`](crate::Address::send) carries. For closures alone, use [`std::convert::Infallible`].
     type Message: Send + 'static;
@@ -29,7 +38,7 @@ pub trait Actor: Sized + 'static {
         cx: &mut ActorContext<Self>,
     ) -> Result<(), BoxError>;
 
-    /// Runs before anything else.
+    /// Runs before anything else, after a restart too.
     ///
     /// # Errors
     /// An error fails the actor.
@@ -38,7 +47,8 @@ pub trait Actor: Sized + 'static {
         Ok(())
     }
 
-    /// Runs once, last, however the actor ends. Its mailbox and timers are closed by then.
+    /// Runs once, last, for whatever [reason](ActorContext::stop_reason). Its timers and futures are
+    /// gone by then, and its children are stopped afterwards.
     ///
     /// # Errors
     /// An error fails the actor, unless it has failed already.
@@ -46,44 +56,86 @@ pub trait Actor: Sized + 'static {
         let _ = cx;
         Ok(())
     }
+
+    /// Runs when a child has failed for good. By default the parent fails with it.
+    ///
+    /// # Errors
+    /// An error fails the actor.
+    fn on_child_failure(
+        &mut self,
+        error: ActorError,
+        cx: &mut ActorContext<Self>,
+    ) -> Result<(), BoxError> {
+        let _ = cx;
+        Err(error.into())
+    }
+
+    /// Runs when the source that was [registered](ActorContext::register) with `token` may be ready.
+    ///
+    /// # Errors
+    /// An error fails the actor.
+    #[cfg(feature = "io")]
+    fn on_ready(
+        &mut self,
+        token: usize,
+        readiness: Readiness,
+        cx: &mut ActorContext<Self>,
+    ) -> Result<(), BoxError> {
+        let _ = (token, readiness, cx);
+        Err("a registered source is ready; implement `Actor::on_ready` to handle it".into())
+    }
+
+    /// What an [`ActorError`] calls the message that failed. The default is the name of its type.
+    ///
+    /// This runs before every message, and its result is formatted only after a failure. So return
+    /// something cheap, such as an id.
+    fn describe(message: &Self::Message) -> impl fmt::Display + 'static {
+        let _ = message;
+        std::any::type_name::<Self::Message>()
+    }
 }
 
-type Closure<A> = Box<dyn FnOnce(&mut A, &mut ActorContext<A>) -> Result<(), BoxError> + Send>;
+pub(super) type Closure<A> =
+    Box<dyn FnOnce(&mut A, &mut ActorContext<A>) -> Result<(), BoxError> + Send>;
+type Continuation<A> = Box<dyn FnOnce(&mut A, &mut ActorContext<A>) -> Result<(), BoxError>>;
+type Callback<A> = Box<dyn FnMut(&mut A, Timestamp, &mut ActorContext<A>) -> Result<(), BoxError>>;
 
-/// What travels in the actor's input lane. One lane keeps each sender's envelopes in order.
+/// What an address sends. One queue keeps each sender's envelopes in order.
 pub(super) enum Envelope<A: Actor> {
     Message(A::Message),
     Closure(Closure<A>),
 }
 
-/// What travels in the actor's control lane.
-pub(super) enum Mail<A: Actor> {
-    Closure(Closure<A>),
-    Timers,
-    Cancel,
+/// What an actor has started.
+pub(super) struct Work<A: Actor> {
+    pub(super) posted: RefCell<VecDeque<Closure<A>>>,
+    pub(super) futures: Futures<Continuation<A>>,
+    pub(super) children: Children,
+    timers: Option<Box<TimerService<Callback<A>>>>,
+    #[cfg(feature = "io")]
+    pub(super) sockets: OnceCell<Rc<ReadySources>>,
 }
 
-/// What an actor's context and all of its addresses have in common.
-pub(super) struct Shared<A: Actor> {
-    pub(super) name: String,
-    pub(super) thread: ThreadId,
-    pub(super) poster: Poster<Mail<A>>,
-    pub(super) exit: Reply<Result<ActorExit, ActorError>>,
-}
-
-type Callback<A> = Box<dyn FnMut(&mut A, Timestamp, &mut ActorContext<A>) -> Result<(), BoxError>>;
-
-/// An actor's timers and its own mailbox.
+/// An actor's own mailbox, and its timers, futures, children and sockets.
 pub struct ActorContext<A: Actor> {
-    pub(super) timers: TimerService<Callback<A>>,
-    pub(super) lane: WeakSender<Envelope<A>>,
-    pub(super) shared: Arc<Shared<A>>,
+    pub(super) shared: Arc<Shared<Envelope<A>>>,
+    pub(super) scheduler: Rc<Scheduler>,
+    /// Made on first use, since many actors only answer messages.
+    pub(super) work: OnceCell<Box<Work<A>>>,
+    /// The actor has run its last message, and takes no more posts or timers.
+    pub(super) is_quiesced: bool,
+    pub(super) stop_reason: Option<StopReason>,
 }
 
 impl<A: Actor> ActorContext<A> {
     /// The current processing time.
     pub fn now(&self) -> Timestamp {
-        self.timers.now()
+        self.clock().now()
+    }
+
+    /// The actor's clock, on which its futures can [sleep](Clock::sleep).
+    pub fn clock(&self) -> &Clock {
+        &self.shared.clock
     }
 
     /// Sets a timer. Its callback runs on the actor's thread, and is given the time it was due.
@@ -95,20 +147,20 @@ impl<A: Actor> ActorContext<A> {
         schedule: Schedule,
         callback: impl FnMut(&mut A, Timestamp, &mut Self) -> Result<(), BoxError> + 'static,
     ) -> Result<TimerId, TimerError> {
-        self.timers.set(schedule, Box::new(callback))
+        self.timers().set(schedule, Box::new(callback))
     }
 
     /// See [`TimerService::cancel`].
     pub fn cancel_timer(&mut self, id: TimerId) -> bool {
-        self.timers.cancel(id)
+        self.timers().cancel(id)
     }
 
     /// See [`TimerService::quiesce`].
     pub fn quiesce_timers(&mut self) -> Reply<()> {
-        self.timers.quiesce()
+        self.timers().quiesce()
     }
 
-    /// Runs `closure` in the actor's next turn. Never blocks, however full its lane is.
+    /// Runs `closure` in the actor's next turn. Never blocks, however full its mailbox is.
     ///
     /// # Errors
     /// If the actor is stopping and has run its last message.
@@ -116,7 +168,128 @@ impl<A: Actor> ActorContext<A> {
         &self,
         closure: impl FnOnce(&mut A, &mut Self) -> Result<(), BoxError> + Send + 'static,
     ) -> Result<(), SendError<()>> {
-        self.shared.poster.post(Mail::Closure(Box::new(closure))).map_err(|error| error.map(drop))
+        if self.is_quiesced || self.stop_reason.is_some() {
+            return Err(SendError::Closed(()));
+        }
+        self.work().posted.borrow_mut().push_back(Box::new(closure));
+        self.shared.inbox.notify(Notice::Posted);
+        Ok(())
+    }
+
+    /// Polls `future` on the actor's thread, between its messages, and gives the output to `then`.
+    ///
+    /// An actor that stops waits for its futures, up to its [grace](crate::ActorOptions::grace). One
+    /// that fails or is cancelled drops them.
+    ///
+    /// # Errors
+    /// In `on_stop`, or if the actor has [too many](crate::ActorOptions::max_futures).
+    pub fn spawn_future<F: Future + 'static>(
+        &mut self,
+        future: F,
+        then: impl FnOnce(&mut A, F::Output, &mut Self) -> Result<(), BoxError> + 'static,
+    ) -> Result<FutureId, FutureError> {
+        if self.working_futures() >= self.shared.max_futures {
+            return Err(FutureError::TooMany(self.working_futures()));
+        }
+        self.add_future(Kind::Work, future, then)
+    }
+
+    /// Drops a future or a watch, whose callback then never runs. Returns whether it was under way.
+    pub fn cancel_future(&mut self, id: FutureId) -> bool {
+        self.work_mut().futures.cancel(id)
+    }
+
+    /// Refuses further messages. The actor runs those that it accepted, and then ends.
+    pub fn stop(&self) {
+        self.shared.inbox.close(StopReason::Stopped);
+    }
+
+    /// Why the actor is stopping. It is `None` outside [`on_stop`](Actor::on_stop).
+    pub fn stop_reason(&self) -> Option<&StopReason> {
+        self.stop_reason.as_ref()
+    }
+
+    pub(super) fn add_future<F: Future + 'static>(
+        &mut self,
+        kind: Kind,
+        future: F,
+        then: impl FnOnce(&mut A, F::Output, &mut Self) -> Result<(), BoxError> + 'static,
+    ) -> Result<FutureId, FutureError> {
+        if self.stop_reason.is_some() {
+            return Err(FutureError::Stopped);
+        }
+        let future = Box::pin(async move {
+            let output = future.await;
+            Box::new(move |actor: &mut A, cx: &mut Self| then(actor, output, cx)) as Continuation<A>
+        });
+        let shared = Arc::clone(&self.shared);
+        Ok(self.work_mut().futures.add(future, kind, |key| shared.notifier(Notice::Future(key))))
+    }
+
+    pub(super) fn working_futures(&self) -> usize {
+        self.work.get().map_or(0, |work| work.futures.working())
+    }
+
+    pub(super) fn work(&self) -> &Work<A> {
+        self.work.get_or_init(|| {
+            Box::new(Work {
+                posted: RefCell::default(),
+                futures: Futures::new(),
+                children: Children::default(),
+                timers: None,
+                #[cfg(feature = "io")]
+                sockets: OnceCell::new(),
+            })
+        })
+    }
+
+    pub(super) fn work_mut(&mut self) -> &mut Work<A> {
+        self.work();
+        self.work.get_mut().expect("the work was just made")
+    }
+
+    pub(super) fn timers(&mut self) -> &mut TimerService<Callback<A>> {
+        if self.work().timers.is_none() {
+            let waker = self.shared.notifier(Notice::Timers);
+            let mut timers = TimerService::new(self.clock().clone(), waker);
+            if self.stop_reason.is_some() {
+                timers.shutdown();
+            } else if self.is_quiesced {
+                timers.quiesce();
+            }
+            self.work_mut().timers = Some(Box::new(timers));
+        }
+        self.work_mut().timers.as_mut().expect("the timers were just made")
+    }
+
+    pub(super) fn quiesce(&mut self) {
+        self.is_quiesced = true;
+        if let Some(timers) = self.work.get_mut().and_then(|work| work.timers.as_mut()) {
+            timers.quiesce();
+        }
+    }
+
+    /// Makes the context fit for the state that a restart has built.
+    pub(super) fn reopen(&mut self) {
+        (self.is_quiesced, self.stop_reason) = (false, None);
+        if let Some(work) = self.work.get_mut() {
+            work.children.disown();
+            work.timers = None;
+            #[cfg(feature = "io")]
+            work.sockets.take();
+        }
+    }
+
+    /// Takes the actor's posts, futures and timers, to be dropped, and counts the first two.
+    pub(super) fn take_unfinished(&mut self) -> (usize, impl Sized + use<A>) {
+        let taken = self.work.get_mut().map(|work| {
+            (
+                work.posted.take(),
+                mem::replace(&mut work.futures, Futures::new()),
+                work.timers.take(),
+            )
+        });
+        (taken.as_ref().map_or(0, |(posted, futures, _)| posted.len() + futures.working()), taken)
     }
 }
 

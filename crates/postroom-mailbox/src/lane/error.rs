@@ -14,6 +14,9 @@ pub enum SendError<T> {
     /// The lane is full, and the thread that would have waited is the one that must empty it.
     #[error("the lane is full and this thread is its reader; use `try_send` or a larger lane")]
     OwnThread(T),
+    /// An actor's mailbox is full, and its thread is waiting for this one.
+    #[error("the mailbox is full and its actor is waiting for this thread; use `send_async`")]
+    Deadlock(T),
 }
 
 /// Why a send that never waits did not happen.
@@ -69,6 +72,6 @@ macro_rules! hands_back_the_value {
     };
 }
 
-hands_back_the_value!(SendError: Closed, OwnThread);
+hands_back_the_value!(SendError: Closed, OwnThread, Deadlock);
 hands_back_the_value!(TrySendError: Closed, Full);
 hands_back_the_value!(SendTimeoutError: Closed, Timeout);

@@ -17,7 +17,6 @@ pub use error::{SendError, SendTimeoutError, TrySendError};
 use queue::Queue;
 pub use receiver::{Drain, Receiver};
 pub use sender::Sender;
-pub(crate) use sender::WeakSender;
 use shared::{Lane, State};
 
 /// Makes a first-in, first-out lane that holds `capacity` values, or one if that is zero.

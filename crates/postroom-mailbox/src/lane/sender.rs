@@ -175,10 +175,6 @@ impl<T> Sender<T> {
     pub fn is_closed(&self) -> bool {
         self.lane.queue.is_closed()
     }
-
-    pub(crate) fn downgrade(&self) -> WeakSender<T> {
-        WeakSender(Arc::clone(&self.lane))
-    }
 }
 
 impl<T> Clone for Sender<T> {
@@ -200,14 +196,5 @@ impl<T> Drop for Sender<T> {
 impl<T> fmt::Debug for Sender<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Sender").field("closed", &self.is_closed()).finish_non_exhaustive()
-    }
-}
-
-/// Makes senders without itself keeping the lane open.
-pub(crate) struct WeakSender<T>(Arc<Lane<T>>);
-
-impl<T> WeakSender<T> {
-    pub(crate) fn upgrade(&self) -> Sender<T> {
-        Sender::new(Arc::clone(&self.0))
     }
 }

@@ -4,6 +4,7 @@
 //! ordered, so whichever side comes second sees all that the first did, and no wake-up is lost.
 
 mod brief;
+mod deadlock;
 mod gate;
 mod park;
 mod primitives;
@@ -15,6 +16,7 @@ mod wait_list;
 use std::sync::PoisonError;
 
 pub(crate) use brief::BriefLock;
+pub(crate) use deadlock::{Deadlock, block_on_thread, this_thread};
 pub(crate) use gate::Gate;
 pub(crate) use park::{PAUSES, block_on, block_until, pause_unless};
 pub(crate) use primitives::{Condvar, Mutex, MutexGuard, atomic, channel, thread};

@@ -9,9 +9,11 @@ mod clock;
 mod deadlines;
 mod schedule;
 mod service;
+mod sleep;
 mod timestamp;
 
 pub use clock::{Clock, ManualClock};
 pub use schedule::{Firing, Schedule, TimerId};
 pub use service::{TimerError, TimerService};
+pub use sleep::Sleep;
 pub use timestamp::Timestamp;

@@ -1,0 +1,85 @@
+//! Starting an actor on a thread of its own, or as a child.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::address::Address;
+use super::context::{Actor, ActorContext};
+use super::exit::ActorError;
+use super::group::{ActorGroup, spawn_on};
+use super::inbox::Notice;
+use super::options::ActorOptions;
+use super::supervisor::Build;
+use crate::reply::{ReplyError, reply};
+use crate::sync::block_on_thread;
+
+/// Starts a thread that builds an actor and runs it. Built there, the actor need not be `Send`.
+///
+/// # Errors
+/// If the thread cannot be started, or `build` fails or panics.
+pub fn spawn_actor<A: Actor>(
+    options: ActorOptions,
+    build: impl Build<A> + Send + 'static,
+) -> Result<Address<A>, ActorError> {
+    let name = options.name.clone();
+    let (built, mut address) = reply();
+    let run = move || {
+        let group = ActorGroup::new();
+        built.send(spawn_on(&group.scheduler, options, build, false));
+        // The outcome goes to whoever joins.
+        let _ = group.run();
+    };
+    let thread = std::thread::Builder::new().name(name.replace('\0', "")).spawn(run);
+    let thread = thread.map_err(|error| ActorError::new(&name, error))?.thread().id();
+    // `build` may call an actor of this thread, which is then an error and not a hang.
+    let address = block_on_thread(thread, |waker| address.poll_answer(waker));
+    address.map_err(ReplyError::from).flatten().map_err(|error| ActorError::new(&name, error))?
+}
+
+impl<A: Actor> ActorContext<A> {
+    /// Builds a child, which takes turns with its parent on this thread.
+    ///
+    /// A child runs until it is stopped, or until its parent ends or is restarted. If it fails for
+    /// good, the parent [is told](Actor::on_child_failure).
+    ///
+    /// # Errors
+    /// If `build` fails or panics, or in `on_stop`.
+    pub fn spawn<B: Actor>(
+        &mut self,
+        options: ActorOptions,
+        build: impl Build<B>,
+    ) -> Result<Address<B>, ActorError> {
+        let child = spawn_on(&self.scheduler, self.child_options(options)?, build, true)?;
+        Ok(self.adopt(child))
+    }
+
+    /// Like [`spawn`](Self::spawn), for a child with a thread of its own, on which it may block.
+    ///
+    /// # Errors
+    /// As [`spawn_actor`], or in `on_stop`.
+    pub fn spawn_thread<B: Actor>(
+        &mut self,
+        options: ActorOptions,
+        build: impl Build<B> + Send + 'static,
+    ) -> Result<Address<B>, ActorError> {
+        let child = spawn_actor(self.child_options(options)?, build)?;
+        Ok(self.adopt(child))
+    }
+
+    fn child_options(&self, options: ActorOptions) -> Result<ActorOptions, ActorError> {
+        if self.stop_reason.is_some() {
+            let cause = "its parent has stopped; spawn children only before `on_stop`";
+            return Err(ActorError::new(&options.name, cause));
+        }
+        Ok(options.inherit(self.clock()))
+    }
+
+    fn adopt<B: Actor>(&mut self, child: Address<B>) -> Address<B> {
+        // The parent counts as an address, and stops the child itself.
+        child.shared.addresses.fetch_add(1, Relaxed);
+        let parent = Arc::clone(&self.shared);
+        let notifier = |key| parent.notifier(Notice::Child(key));
+        self.work_mut().children.add(child.shared.clone(), child.exit(), notifier);
+        child
+    }
+}
