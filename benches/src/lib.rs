@@ -18,6 +18,7 @@ pub mod run;
 pub mod workload;
 
 mod accounts;
+mod actors;
 mod fan_in;
 mod handoff;
 mod handwritten;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::actors::RING;
 use crate::checksum::Checksum;
 use crate::events::{
     MINUTE_MS, Row, by_the_minute, counted, crowd_then_few, event_among, one_key_in_a_hundred,
@@ -165,6 +166,9 @@ pub(crate) fn model(workload: Workload, n: u64) -> Checksum {
             rows.for_each(|Row { key, time, value }| emit(key, time, value));
         }
         Workload::Mailbox => emit(0, 0, n),
+        Workload::Tell | Workload::Spawn => emit(0, 0, (0..n).sum()),
+        Workload::Ask => emit(0, 0, (0..n).map(|last| last * (last + 1) / 2).sum()),
+        Workload::Ring => emit(0, 0, (0..n).map(|hop| hop % RING).sum()),
         Workload::TimerLateness => (0..n).for_each(|timer| emit(timer, 0, 0)),
     }
     checksum

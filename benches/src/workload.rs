@@ -98,6 +98,14 @@ pub enum Workload {
     HandoffLatency,
     /// `handoff` from eight threads, with every value 1: throughput, and latency flat out and in bursts.
     FanIn,
+    /// An actor sums the numbers that it is sent. Outputs `(0, 0, sum)`.
+    Tell,
+    /// `tell`, awaiting the sum so far each time. Outputs `(0, 0, sum of the answers)`.
+    Ask,
+    /// A token goes around 1,000 actors, which add their numbers to it. Outputs `(0, 0, sum)`.
+    Ring,
+    /// Actors are started, sent their number and stopped. Outputs `(0, 0, sum)`.
+    Spawn,
     /// `keyed-sum` with every value 1. Two workers make half the events each, and exchange them by key.
     Exchange,
     /// `keyed-sum` over a large state, which is written to disk every second.
@@ -178,6 +186,10 @@ impl Workload {
             Self::NexmarkQ8 => &[(10_000_000, 0, 0x08)],
             Self::NexmarkQ11 => &[(10_000_000, 0, 0x011)],
             Self::Mailbox => &[(50_000_000, 1, 0x3313_16bf_e46f_b5ed)],
+            Self::Tell => &[(5_000_000, 1, 0xd2a1_19e6_4e7a_3b34)],
+            Self::Ask => &[(1_000_000, 1, 0x1d4a_336e_9e36_97a1)],
+            Self::Ring => &[(2_000_000, 1, 0xed6b_aeef_dfd2_65df)],
+            Self::Spawn => &[(200_000, 1, 0x4f56_1963_3457_019b)],
             Self::Handoff => &[(10_000_000, 10_000_000, 0x06c4_fd9a_fd19_7713)],
             Self::HandoffLatency => &[(2_000_000, 2_000_000, 0x8460_3258_793e_ae8e)],
             Self::TimerLateness => &[(2_000, 2_000, 0x3a28_8700_0d63_7691)],

@@ -7,13 +7,23 @@ use actix::dev::SendError;
 use actix::{Actor, ActorContext, Context, Handler, Message, Recipient, System};
 use anyhow::{Result, bail};
 
-use super::Engine;
+use super::{Engine, Runner, actix_actors};
 use crate::checksum::Checksum;
 use crate::events::Row;
 use crate::handoff::{self, CAPACITY, Handoff, Probe};
+use crate::workload::Workload;
 
-pub(super) const ENGINE: Engine =
-    Engine { name: "actix", by_default: true, runner: handoff::runner::<Address> };
+pub(super) const ENGINE: Engine = Engine { name: "actix", by_default: true, runner };
+
+fn runner(workload: Workload) -> Option<Runner> {
+    Some(Runner::InProcess(match workload {
+        Workload::Tell => actix_actors::tell,
+        Workload::Ask => actix_actors::ask,
+        Workload::Ring => actix_actors::ring,
+        Workload::Spawn => actix_actors::spawn,
+        _ => return handoff::runner::<Address>(workload),
+    }))
+}
 
 /// `None` stops the actor. Dropping its address would do so with events still queued.
 struct Event(Option<Row>);

@@ -1,12 +1,15 @@
 //! The contestants. To add one, write a module with an `ENGINE` and list it in [`ALL`].
 
 mod actix;
+mod actix_actors;
 mod bare;
 mod crossbeam;
 mod disruptor;
 mod flink;
+mod kameo;
 mod lock;
 mod postroom;
+mod ractor;
 mod timely;
 mod timely_exchange;
 mod tokio;
@@ -28,6 +31,8 @@ pub const ALL: &[Engine] = &[
     crossbeam::ENGINE,
     tokio::ENGINE,
     actix::ENGINE,
+    ractor::ENGINE,
+    kameo::ENGINE,
     disruptor::ENGINE,
     flink::ENGINE,
 ];
@@ -80,6 +85,7 @@ mod tests {
             let n = match workload {
                 Workload::TimerLateness | Workload::Startup => 4,
                 Workload::ManyKeys | Workload::ManyTimers => 30,
+                Workload::Ask | Workload::Ring | Workload::Spawn => 1_050,
                 Workload::HandoffLatency => 400,
                 Workload::Handoff | Workload::FanIn => 20_000,
                 Workload::SlidingDay | Workload::LargeState => 1_050,

@@ -1,5 +1,6 @@
 //! postroom through its public API: one task, for `exchange` a job, and for `mailbox` a plain actor.
 
+mod actors;
 mod checkpoint;
 mod exchange;
 mod input;
@@ -47,6 +48,10 @@ fn runner(workload: Workload) -> Option<Runner> {
         Workload::FanIn => fan_in::run::<input::Spawned>,
         Workload::Exchange => exchange::run,
         Workload::Mailbox => actor,
+        Workload::Tell => actors::tell,
+        Workload::Ask => actors::ask,
+        Workload::Ring => actors::ring,
+        Workload::Spawn => actors::spawn,
         Workload::NexmarkQ3 => |n| nexmark::run(n, nexmark::Q3),
         Workload::NexmarkQ4 => |n| nexmark::run(n, nexmark::Q4),
         Workload::NexmarkQ5 => |n| nexmark::run(n, nexmark::Q5),
