@@ -44,8 +44,21 @@ impl PartStore {
         number: usize,
         snapshot: Snapshot,
     ) -> Result<StoredPart, CheckpointError> {
-        let (name, number) = (CheckpointName::Id(snapshot.id()), number as u64);
-        let bytes = snapshot.into_bytes();
+        self.store_as(&CheckpointName::Id(snapshot.id()), number, snapshot)
+    }
+
+    /// Like [`store`](Self::store), for what was [under way](crate::host::Publisher::under_way) at the
+    /// snapshot's barrier, which may be a savepoint.
+    ///
+    /// # Errors
+    /// If the store fails.
+    pub fn store_as(
+        &mut self,
+        name: &CheckpointName,
+        number: usize,
+        snapshot: Snapshot,
+    ) -> Result<StoredPart, CheckpointError> {
+        let (bytes, number) = (snapshot.into_bytes(), number as u64);
         let (manifest, data) = bytes.split_at(Manifest::decode(&bytes, "the snapshot")?.1);
         // As in a job, only the first part has a file even when it is empty.
         if number == 0 || !data.is_empty() {

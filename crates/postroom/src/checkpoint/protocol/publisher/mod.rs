@@ -72,8 +72,8 @@ pub struct Publisher {
 impl Publisher {
     /// Locks the store, and chooses what to restore. It blocks.
     ///
-    /// A host gets periodic checkpoints even if nothing has changed, because a process that has
-    /// frozen cannot report a change, and is noticed only when a checkpoint times out.
+    /// A host gets periodic checkpoints even if nothing has changed, because a chain that is stuck
+    /// cannot report a change, and is noticed only when a checkpoint times out.
     ///
     /// # Errors
     /// If the store is locked or fails, or that checkpoint is missing or damaged.
@@ -81,6 +81,16 @@ impl Publisher {
         let mut publisher = Self::new(checkpoints, Clock::system(), true)?;
         (publisher.has_remote_parts, publisher.policy.skips_unchanged) = (true, false);
         publisher.begin_run().map(|_| publisher)
+    }
+
+    /// Gives up the run so far, and chooses again what to restore. It blocks. Unlike a new publisher,
+    /// it never takes the store back from a successor.
+    ///
+    /// # Errors
+    /// As [`open`](Self::open), and if it is [fenced](CheckpointError::Fenced).
+    pub fn restart(&mut self) -> Result<(), CheckpointError> {
+        self.abandon();
+        self.begin_run().map(drop)
     }
 
     /// Unless `is_threaded`, the store's calls wait for [`StoreClient::run_next`].
@@ -178,6 +188,23 @@ impl Publisher {
         let (requester, id) = reply();
         self.request(None, requester);
         id
+    }
+
+    /// Asks for a [savepoint](crate::Handle::savepoint). Its parts must be
+    /// [stored under its name](super::PartStore::store_as).
+    pub fn savepoint(&mut self, name: &str) -> Reply<CheckpointId> {
+        let ((requester, id), name) = (reply(), name.to_owned());
+        if CheckpointName::Savepoint(name.clone()).is_valid() {
+            self.request(Some(name), requester);
+        } else {
+            requester.fail(ReplyError::Refused(CheckpointError::BadName { name }.to_string()));
+        }
+        id
+    }
+
+    /// The checkpoint or savepoint that is being taken.
+    pub fn under_way(&self) -> Option<&CheckpointName> {
+        self.coordinator.schedule.current().map(|attempt| &attempt.name)
     }
 
     pub(crate) fn request(&mut self, savepoint: Option<String>, requester: Requester) {
