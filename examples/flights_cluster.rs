@@ -5,15 +5,17 @@
 //!     --out out --checkpoints checkpoints --rate 500 --processes 3 --process 0   # then 1, and 2
 //! ```
 //!
-//! Kill one, and the others exit. Start them again, as any number of processes or as `flights`: `out`
-//! ends up with each row exactly once. Each process prints its own counts.
+//! Kill or freeze one, and the others wait until you start or wake it again. Or stop them all, and carry
+//! on with any number of processes or with `flights`. Either way `out` ends up with each row exactly
+//! once. Each process prints its own counts.
 
+use std::fs;
 use std::num::{NonZeroU16, NonZeroUsize};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::{fs, panic, thread};
 
 use clap::Parser;
+use jiff::SignedDuration;
 use postroom::{BoxError, Stream};
 use postroom_examples::{Args, Hourly, Program, Query, QueryName, Sessions};
 use postroom_timely::{Cluster, Dataflow};
@@ -50,11 +52,14 @@ struct Peers {
     /// How many workers keep the windows in each process, each on a thread of its own
     #[arg(long, value_name = "WORKERS", default_value = "1")]
     parallelism: NonZeroUsize,
+
+    /// How long a process may be silent before it counts as lost
+    #[arg(long, value_name = "TIME", default_value = "10s")]
+    peer_timeout: SignedDuration,
 }
 
 fn main() -> ExitCode {
     let Command { args, peers } = Command::parse();
-    hush_timely();
     Program::main(args, |program| match program.query() {
         QueryName::Hourly => program.run_cluster(peers.cluster()?, dataflow::<Hourly>(program)),
         QueryName::Sessions => program.run_cluster(peers.cluster()?, dataflow::<Sessions>(program)),
@@ -78,7 +83,8 @@ impl Peers {
             Some(file) => self.listed_in(file)?,
             None => self.on_loopback()?,
         };
-        Ok(Cluster::new(addresses, self.process).threads(self.parallelism.get()))
+        let cluster = Cluster::new(addresses, self.process).threads(self.parallelism.get());
+        Ok(cluster.peer_timeout(self.peer_timeout.try_into().unwrap_or_default()))
     }
 
     fn on_loopback(&self) -> Result<Vec<String>, BoxError> {
@@ -99,16 +105,4 @@ impl Peers {
         };
         Ok(hosts.get(..wanted).ok_or_else(too_few)?.to_vec())
     }
-}
-
-/// When a connection breaks, each of timely's threads panics. `Cluster::run` reports that once.
-fn hush_timely() {
-    let usual = panic::take_hook();
-    panic::set_hook(Box::new(move |panic| {
-        let is_timelys = thread::current().name().is_some_and(|name| name.starts_with("timely:"))
-            && panic.location().is_some_and(|at| at.file().contains("timely_communication"));
-        if !is_timelys {
-            usual(panic);
-        }
-    }));
 }

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::io::{self, Write};
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -35,7 +35,8 @@ pub struct Program {
     args: Arc<Args>,
     started: Instant,
     bar: ProgressBar,
-    input: Arc<OnceLock<Progress>>,
+    /// That of the input which was opened last.
+    input: Arc<Mutex<Option<Progress>>>,
     records_this_run: Arc<AtomicU64>,
     windows: Arc<AtomicU64>,
 }
@@ -74,7 +75,8 @@ impl Program {
         &self,
     ) -> Result<impl Source<Out = T> + use<T>, BoxError> {
         let rows = self.args.reading.open(&self.args.files)?;
-        let progress = self.input.get_or_init(|| rows.progress());
+        let progress = rows.progress();
+        *self.input.lock().expect("nothing panics under it") = Some(progress.clone());
         if self.args.checkpoints.is_some() && progress.bytes_total().is_none() {
             note("a pipe cannot replay; a restart counts all that it is sent as new rows")?;
         }
@@ -125,7 +127,7 @@ impl Program {
     /// Like [`run_job`](Self::run_job), as one process of a cluster. A signal to any of them stops them all.
     ///
     /// # Errors
-    /// As there, and if a process is missing or lost.
+    /// As there, and if a process is missing, or lost for good.
     pub fn run_cluster<T: Serialize + DeserializeOwned + 'static>(
         &self,
         cluster: Cluster,
@@ -136,6 +138,12 @@ impl Program {
             dataflow =
                 dataflow.checkpoints(move || args.checkpoints().expect("it had some just now"));
         }
+        let windows = Arc::clone(&self.windows);
+        let dataflow = dataflow.on_rejoin(move |loss| {
+            // The restore counts them again.
+            windows.store(0, Relaxed);
+            drop(note(&format!("{loss}; waiting for every process to rejoin")));
+        });
         let (stopper, (running, exit)) = (dataflow.stopper(), postroom_mailbox::reply::<()>());
         let report = thread::scope(|scope| {
             scope.spawn(|| self.watch(exit, |_| stopper.stop(), &signals));
@@ -151,7 +159,7 @@ impl Program {
             if signals.take_request() {
                 stop(self.args.checkpoints.is_some());
             }
-            if let Some(input) = self.input.get() {
+            if let Some(input) = &*self.input.lock().expect("nothing panics under it") {
                 progress::show(&self.bar, input, self.windows.load(Relaxed));
             }
         }

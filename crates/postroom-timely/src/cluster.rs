@@ -1,21 +1,19 @@
-//! Starts timely, and turns its panics and endless waits into errors.
+//! Runs attempt after attempt, until the run ends or a process stays away.
 
-use std::panic::resume_unwind;
 use std::sync::Arc;
-use std::task::{Wake, Waker};
-use std::thread;
 use std::time::Duration;
 
-use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
-use postroom::{Panicked, Report};
+use postroom::Report;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use timely::{CommunicationConfig, Config, WorkerConfig};
 
+use crate::attempt::Attempt;
+use crate::execute::execute;
+use crate::net::{Absence, Hello, Peers};
+use crate::tally::Conclusion;
 use crate::{ClusterError, Dataflow};
 
-/// How long a process that has its outcome waits for the others to hear theirs, and hang up.
-const GRACE: Duration = Duration::from_secs(10);
+const SHORTEST_PEER_TIMEOUT: Duration = Duration::from_millis(100);
 
 /// The processes that run a [`Dataflow`], and which of them this is.
 #[derive(Debug, Clone)]
@@ -25,27 +23,21 @@ pub struct Cluster {
     process: usize,
     threads: usize,
     connect_timeout: Duration,
-}
-
-enum Event {
-    StopRequested,
-    Formed(Result<(), String>),
-    Ended(usize, Result<Report, ClusterError>),
-    HungUp,
-}
-
-struct OnStop(Sender<Event>);
-
-impl Wake for OnStop {
-    fn wake(self: Arc<Self>) {
-        drop(self.0.send(Event::StopRequested));
-    }
+    peer_timeout: Duration,
+    rejoin_timeout: Duration,
 }
 
 impl Cluster {
     /// This process and no other. It opens no socket.
     pub fn alone() -> Self {
-        Self { addresses: None, process: 0, threads: 1, connect_timeout: Duration::from_secs(60) }
+        Self {
+            addresses: None,
+            process: 0,
+            threads: 1,
+            connect_timeout: Duration::from_secs(60),
+            peer_timeout: Duration::from_secs(10),
+            rejoin_timeout: Duration::from_secs(3600),
+        }
     }
 
     /// The processes that listen on `addresses`, each a `host:port`. All must be given the same list,
@@ -65,129 +57,94 @@ impl Cluster {
         Self { connect_timeout, ..self }
     }
 
+    /// How long a process may be silent before it counts as lost. The default is 10 seconds, and the
+    /// least is 100 ms. One whose workers are busy or restoring is not silent.
+    pub fn peer_timeout(self, peer_timeout: Duration) -> Self {
+        Self { peer_timeout, ..self }
+    }
+
+    /// How long to wait for a lost process to come back. The default is an hour, and [`Duration::MAX`]
+    /// is for ever. With zero, or with no checkpoints, a loss ends the run.
+    pub fn rejoin_timeout(self, rejoin_timeout: Duration) -> Self {
+        Self { rejoin_timeout, ..self }
+    }
+
     /// Runs `dataflow` until it ends in every process. The counts are those of this one's workers.
     ///
+    /// If a process is lost, this one waits until it has woken up or been started again. All then
+    /// carry on from the last checkpoint.
+    ///
     /// # Errors
-    /// If the processes do not get together, one is lost, or a chain or checkpoint fails in any.
+    /// If the processes do not get together, one is lost for good, or a chain or checkpoint fails in any.
     pub fn run<T: Serialize + DeserializeOwned + 'static>(
         self,
-        dataflow: Dataflow<T>,
+        Dataflow(plan): Dataflow<T>,
     ) -> Result<Report, ClusterError> {
         let not_formed = |problem| ClusterError::NotFormed { problem };
-        let (config, stopper) = (self.config().map_err(not_formed)?, dataflow.stopper());
-        let (post, events) = crossbeam_channel::unbounded();
-        let waker = Waker::from(Arc::new(OnStop(post.clone())));
-        stopper.watch(waker.clone());
-        if stopper.is_requested() {
-            waker.wake();
+        let own = self.hello().map_err(not_formed)?;
+        let addresses = self.addresses.clone().unwrap_or_default();
+        let mut peers = Peers::listen(own, addresses).map_err(not_formed)?;
+        let mut gather = |patience| peers.gather(patience, || plan.requests.is_stopping());
+        let lease = if own.processes > 1 { self.peer_timeout } else { Duration::MAX };
+        let rejoin_timeout =
+            Some(self.rejoin_timeout).filter(|it| !it.is_zero() && plan.checkpoints.is_some());
+
+        let mut links = gather(self.connect_timeout).map_err(|it| self.not_formed(it))?;
+        let mut publisher = None;
+        loop {
+            let attempt = Arc::new(Attempt::new(lease, publisher));
+            let conclusion = execute(&plan, &attempt, own, &links, rejoin_timeout);
+            drop(links);
+            publisher = attempt.take_publisher();
+            let loss = match conclusion {
+                Conclusion::Final(exit) => return exit,
+                Conclusion::Rejoin(loss) => loss,
+            };
+            tracing::warn!("{loss}; waiting for every process to rejoin");
+            (plan.on_rejoin)(&loss);
+            links = gather(self.rejoin_timeout).map_err(|it| self.not_rejoined(&loss, it))?;
+            tracing::info!("every process has rejoined");
         }
-        // On a thread of its own, because connecting and hanging up may both take for ever.
-        let thread = thread::Builder::new().name("timely:cluster".to_owned());
-        thread
-            .spawn(move || execute(config, dataflow, post))
-            .map_err(|it| not_formed(it.to_string()))?;
-        self.await_formed(&events).map_err(not_formed)?;
-        self.await_ended(&events)
     }
 
-    fn config(&self) -> Result<Config, String> {
-        let Self { process, threads, .. } = *self;
+    fn hello(&self) -> Result<Hello, String> {
+        let Self { process, threads, peer_timeout: timeout, .. } = *self;
         let processes = self.addresses.as_ref().map_or(1, Vec::len);
         if process >= processes {
-            return Err(format!(
-                "there is no process {process} among {processes}; count them from 0"
-            ));
+            Err(format!("there is no process {process} among {processes}; count them from 0"))
         } else if !(1..=usize::from(u16::MAX) / processes).contains(&threads) {
-            return Err(format!(
+            Err(format!(
                 "it cannot run {threads} threads; give it from one to as many as it has cores"
-            ));
+            ))
+        } else if timeout < SHORTEST_PEER_TIMEOUT {
+            Err(format!(
+                "a peer timeout of {timeout:?} is too short; give it at least {SHORTEST_PEER_TIMEOUT:?}"
+            ))
+        } else {
+            Ok(Hello { process, processes, threads, timeout })
         }
-        let communication = match self.addresses.clone().filter(|_| processes > 1) {
-            Some(addresses) => CommunicationConfig::Cluster {
-                threads,
-                process,
-                addresses,
-                report: false,
-                zerocopy: false,
-            },
-            None => CommunicationConfig::Process(threads),
+    }
+
+    fn not_formed(&self, absence: Absence) -> ClusterError {
+        let problem = match absence {
+            Absence::Stopped => "it was stopped while it waited for the other processes".to_owned(),
+            Absence::TimedOut(missing) => format!(
+                "{missing} had not connected after {:?}; start each of them, with the same list",
+                self.connect_timeout
+            ),
+            Absence::Misfit(problem) => problem,
         };
-        Ok(Config { communication, worker: WorkerConfig::default() })
+        ClusterError::NotFormed { problem }
     }
 
-    fn await_formed(&self, events: &Receiver<Event>) -> Result<(), String> {
-        let addresses = self.addresses.as_deref().unwrap_or_default();
-        loop {
-            return match events.recv_timeout(self.connect_timeout) {
-                Ok(Event::Formed(formed)) => {
-                    formed.map_err(|error| match addresses.get(self.process) {
-                        Some(own) => {
-                            format!("{error}; check that {own} is this machine's, and is free")
-                        }
-                        None => error,
-                    })
-                }
-                Ok(_) if addresses.len() <= 1 => continue,
-                Ok(_) => Err("it was stopped while it waited for the other processes".to_owned()),
-                Err(_) => Err(format!(
-                    "not all of {} had connected after {:?}; start each of them, with the same list",
-                    addresses.join(", "),
-                    self.connect_timeout
-                )),
-            };
-        }
-    }
-
-    fn await_ended(&self, events: &Receiver<Event>) -> Result<Report, ClusterError> {
-        let mut exits = Vec::new();
-        loop {
-            let event = match exits.len() < self.threads {
-                true => events.recv().map_err(RecvTimeoutError::from),
-                false => events.recv_timeout(GRACE),
-            };
-            match event {
-                Ok(Event::Ended(_, lost @ Err(ClusterError::Lost { .. }))) => return lost,
-                Ok(Event::Ended(worker, exit)) => exits.push((worker, exit)),
-                Ok(Event::StopRequested | Event::Formed(_)) => {}
-                Ok(Event::HungUp) | Err(_) => break,
+    fn not_rejoined(&self, loss: &str, absence: Absence) -> ClusterError {
+        let then = match absence {
+            Absence::Stopped => "the run was stopped before all had rejoined".to_owned(),
+            Absence::TimedOut(missing) => {
+                format!("{missing} had not rejoined after {:?}", self.rejoin_timeout)
             }
-        }
-        if exits.len() < self.threads {
-            return Err(ClusterError::Lost { detail: "a worker did not start".to_owned() });
-        }
-        // Only the worker that failed has the error itself.
-        exits.sort_by_key(|(own, exit)| !matches!(exit, Err(ClusterError::Failed { worker, .. }) if worker == own));
-        exits.into_iter().map(|(_, exit)| exit).sum()
+            Absence::Misfit(problem) => problem,
+        };
+        ClusterError::Lost { detail: format!("{loss}, and {then}") }
     }
-}
-
-fn execute<T: Serialize + DeserializeOwned + 'static>(
-    config: Config,
-    dataflow: Dataflow<T>,
-    post: Sender<Event>,
-) {
-    let connected = Panicked::catch(|| config.communication.try_build());
-    let (builders, connections) = match connected.unwrap_or_else(|panic| Err(panic.to_string())) {
-        Ok(connected) => connected,
-        Err(error) => return drop(post.send(Event::Formed(Err(error)))),
-    };
-    // If nobody listens, `run` has given up, and so nothing may start.
-    if post.send(Event::Formed(Ok(()))).is_err() {
-        return;
-    }
-    let ended = post.clone();
-    let workers =
-        timely::execute::execute_from(builders, connections, config.worker, move |worker| {
-            let exit = Panicked::catch(|| dataflow.run_on(worker));
-            let has_panicked = exit.is_err();
-            let exit =
-                exit.unwrap_or_else(|panic| Err(ClusterError::Lost { detail: panic.to_string() }));
-            drop(ended.send(Event::Ended(worker.index(), exit)));
-            if has_panicked {
-                // Otherwise timely would tell the other processes that this worker ended well.
-                resume_unwind(Box::new(()));
-            }
-        });
-    drop(Panicked::catch(|| workers.map(|workers| workers.join())));
-    drop(post.send(Event::HungUp));
 }

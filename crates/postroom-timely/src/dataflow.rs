@@ -11,15 +11,17 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use timely::worker::Worker;
 
+use crate::attempt::Attempt;
 use crate::plan::{Plan, Route};
-use crate::{ClusterError, Stopper, operator};
+use crate::{ClusterError, Savepoints, Stopper, operator};
 
 const KEY_GROUPS: NonZeroU16 = NonZeroU16::new(128).unwrap();
 
 /// A chain that reads, an exchange of `T`s by key, and a chain that ends in a sink. Each worker of a
-/// [`Cluster`](crate::Cluster) builds its own two chains, so they need not be `Send`.
+/// [`Cluster`](crate::Cluster) builds its own two chains, so they need not be `Send`. It builds them
+/// anew each time that the cluster rejoins.
 #[must_use = "a dataflow does nothing until it is run"]
-pub struct Dataflow<T>(Plan<T>);
+pub struct Dataflow<T>(pub(crate) Plan<T>);
 
 impl<T: Serialize + DeserializeOwned + 'static> Dataflow<T> {
     /// `read` must read only its [`Share`] of the input. `write` gets the records whose `key` the
@@ -47,7 +49,8 @@ impl<T: Serialize + DeserializeOwned + 'static> Dataflow<T> {
             checkpoints: None,
             readers: None,
             key_groups: KEY_GROUPS,
-            stopper: Stopper::default(),
+            on_rejoin: Arc::new(|_| {}),
+            requests: Arc::default(),
         })
     }
 
@@ -94,13 +97,25 @@ impl<T: Serialize + DeserializeOwned + 'static> Dataflow<T> {
         Self(Plan { key_groups, ..self.0 })
     }
 
+    /// Has `notify` told why, each time that this process has dropped its chains and begins to wait
+    /// for the others. It runs on the thread of [`Cluster::run`](crate::Cluster::run).
+    pub fn on_rejoin(self, notify: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        Self(Plan { on_rejoin: Arc::new(notify), ..self.0 })
+    }
+
+    /// What takes savepoints while it runs.
+    pub fn savepoints(&self) -> Savepoints {
+        Savepoints(Arc::downgrade(&self.0.requests))
+    }
+
     /// What stops it before its input ends.
     pub fn stopper(&self) -> Stopper {
-        self.0.stopper.clone()
+        Stopper(Arc::downgrade(&self.0.requests))
     }
 
     /// For a host that starts timely itself: adds this to the worker's dataflows, and steps the worker
-    /// until it ends. Every worker must do so. The counts are this worker's own.
+    /// until it ends. Every worker must do so. The counts are this worker's own. The connections are
+    /// the host's, so there are no heartbeats and there is no rejoining.
     ///
     /// # Errors
     /// If a chain or a checkpoint fails on any worker.
@@ -108,14 +123,8 @@ impl<T: Serialize + DeserializeOwned + 'static> Dataflow<T> {
     /// # Panics
     /// timely does, when it loses a connection.
     pub fn run_on(&self, worker: &mut Worker) -> Result<Report, ClusterError> {
-        let exit =
-            worker.dataflow_named("postroom", |scope| operator::install(self.0.clone(), scope));
-        loop {
-            worker.step_or_park(None);
-            if let Ok(exit) = exit.try_recv() {
-                return exit;
-            }
-        }
+        let exit = operator::run(self.0.clone(), &Arc::new(Attempt::unsupervised()), worker);
+        exit.expect("nothing gives this attempt up")
     }
 }
 

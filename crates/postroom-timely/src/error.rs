@@ -6,8 +6,7 @@ use postroom::BoxError;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ClusterError {
-    /// The processes never got together. Nothing was read or written. Exit afterwards: timely may
-    /// still hold the port and a thread that waits for the others.
+    /// The processes never got together. Nothing was read or written.
     #[error("cannot form the cluster: {problem}")]
     #[non_exhaustive]
     NotFormed {
@@ -23,14 +22,15 @@ pub enum ClusterError {
         /// The error itself in that worker's process, and its message in the others.
         cause: BoxError,
     },
-    /// A connection broke. The process should exit, since timely cannot be shut down after this.
+    /// A process died, froze or could not be reached, and this one did not rejoin: there are no
+    /// checkpoints, the run was stopped or had ended, or the wait was too long.
     #[error(
-        "another process of the cluster has died or cannot be reached; once all have exited, start \
-         them again (timely says: {detail})"
+        "another process of the cluster has died or cannot be reached: {detail}; once all have \
+         exited, start them again"
     )]
     #[non_exhaustive]
     Lost {
-        /// The message of timely's panic.
+        /// Which process, and how that showed.
         detail: String,
     },
 }

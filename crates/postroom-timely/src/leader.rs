@@ -4,13 +4,15 @@
 //! only when every chain has captured the one before, so no reader is ever more than one epoch ahead
 //! of a writer.
 
+use std::sync::Arc;
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
-use postroom::BoxError;
 use postroom::host::{Directive, Publisher, StoredPart};
+use postroom::{BoxError, CheckpointError, CheckpointId, Reply};
 
-use crate::message::{Command, Topology, Verdict, WorkerEvent};
+use crate::attempt::Attempt;
+use crate::message::{Command, Message, Topology, Verdict, WorkerEvent};
 use crate::plan::MakeCheckpoints;
 
 #[derive(Clone, Copy)]
@@ -26,10 +28,13 @@ enum Phase {
 pub(crate) struct Leader {
     topology: Topology,
     checkpoints: Option<MakeCheckpoints>,
+    attempt: Arc<Attempt>,
     publisher: Option<Publisher>,
     phase: Phase,
-    /// To be sent to every worker.
-    pub(crate) commands: Vec<Command>,
+    /// Each with the worker that asked for it, and its ticket.
+    savepoints: Vec<(usize, u64, Reply<CheckpointId>)>,
+    /// To be sent, each with the worker that it is for.
+    pub(crate) messages: Vec<(usize, Message)>,
     workers: Reports,
 }
 
@@ -46,9 +51,14 @@ struct Reports {
 }
 
 impl Leader {
-    pub(crate) fn new(topology: Topology, checkpoints: Option<MakeCheckpoints>) -> Self {
-        let (commands, workers) = Default::default();
-        Self { topology, checkpoints, publisher: None, phase: Phase::New, commands, workers }
+    pub(crate) fn new(
+        topology: Topology,
+        checkpoints: Option<MakeCheckpoints>,
+        attempt: Arc<Attempt>,
+    ) -> Self {
+        let (publisher, phase) = (attempt.take_publisher(), Phase::New);
+        let (savepoints, messages, workers) = Default::default();
+        Self { topology, checkpoints, attempt, publisher, phase, savepoints, messages, workers }
     }
 
     pub(crate) fn on_event(&mut self, worker: usize, event: WorkerEvent) {
@@ -61,6 +71,13 @@ impl Leader {
             WorkerEvent::FirstRecord(fingerprint) => workers.first_records.push(fingerprint),
             WorkerEvent::Stored(part) => workers.parts.push(part),
             WorkerEvent::Finished => workers.finished += 1,
+            WorkerEvent::SavepointRequested(ticket, name) => match &mut self.publisher {
+                Some(it) => self.savepoints.push((worker, ticket, it.savepoint(&name))),
+                None => {
+                    let refusal = "a savepoint needs a store; set `Dataflow::checkpoints`";
+                    self.messages.push((worker, Message::Saved(ticket, Err(refusal.to_owned()))));
+                }
+            },
             WorkerEvent::StopRequested => workers.stopping = true,
             WorkerEvent::Closed => workers.closed += 1,
             WorkerEvent::Failed(message) => self.end(Verdict::Failed { worker, message }),
@@ -73,8 +90,7 @@ impl Leader {
         let has_finished = self.workers.finished == all;
         match self.phase {
             Phase::New => {
-                let publisher = self.checkpoints.as_ref().map(|it| Publisher::open(it()));
-                self.publisher = publisher.transpose()?;
+                self.open_store()?;
                 let restored = self.publisher.as_ref().and_then(Publisher::restored).cloned();
                 self.enter(Phase::Opening, Command::Open(self.topology, restored));
             }
@@ -99,6 +115,17 @@ impl Leader {
         Ok(None)
     }
 
+    /// An earlier attempt's publisher is kept, because a new one would take the store back from a
+    /// successor, and would obey `RestoreFrom::Rewind` again.
+    fn open_store(&mut self) -> Result<(), CheckpointError> {
+        match (&mut self.publisher, &self.checkpoints) {
+            (Some(publisher), _) => publisher.restart()?,
+            (None, Some(checkpoints)) => self.publisher = Some(Publisher::open(checkpoints())?),
+            (None, None) => {}
+        }
+        Ok(())
+    }
+
     fn run(&mut self, waker: &Waker, has_finished: bool) -> Result<Option<Duration>, BoxError> {
         self.check_readers_differ()?;
         let is_over = has_finished || self.workers.stopping;
@@ -115,8 +142,11 @@ impl Leader {
             publisher.request_last();
         }
         while let Some(directive) = publisher.poll(waker, |part| Some(format!("part {part}")))? {
-            self.commands.push(match directive {
-                Directive::Capture(barrier) => Command::Capture(barrier),
+            let command = match directive {
+                Directive::Capture(barrier) => {
+                    let name = publisher.under_way().expect("it has a barrier");
+                    Command::Capture(barrier, name.clone())
+                }
                 Directive::Complete(id) => Command::Complete(id),
                 Directive::Abort(id, None) => Command::Abort(id),
                 // This failure is never tolerated, since some chain is still in the old epoch.
@@ -128,7 +158,12 @@ impl Leader {
                     self.end(Verdict::Failed { worker: self.topology.worker_of(part), message });
                     return Ok(None);
                 }
-            });
+            };
+            self.messages.extend(to_all(self.topology, command));
+        }
+        for (worker, ticket, reply) in self.savepoints.extract_if(.., |it| it.2.is_ready()) {
+            let saved = reply.wait().map_err(|error| error.to_string());
+            self.messages.push((worker, Message::Saved(ticket, saved)));
         }
         let until_due = publisher.until_due();
         if is_over && publisher.is_idle() {
@@ -151,14 +186,26 @@ impl Leader {
 
     fn enter(&mut self, phase: Phase, command: Command) {
         self.phase = phase;
-        self.commands.push(command);
+        self.messages.extend(to_all(self.topology, command));
     }
 
     /// Only the first verdict counts. The store is unlocked before any worker hears it.
+    ///
+    /// A leader that was frozen gives none: the others have left to rejoin, and would wait in vain.
     fn end(&mut self, verdict: Verdict) {
-        if !matches!(self.phase, Phase::Ended) {
+        if !matches!(self.phase, Phase::Ended) && self.attempt.has_lease() {
             self.publisher = None;
             self.enter(Phase::Ended, Command::End(verdict));
         }
     }
+}
+
+impl Drop for Leader {
+    fn drop(&mut self) {
+        self.attempt.keep_publisher(self.publisher.take());
+    }
+}
+
+fn to_all(topology: Topology, command: Command) -> impl Iterator<Item = (usize, Message)> {
+    (0..topology.workers).map(move |to| (to, Message::Command(command.clone())))
 }

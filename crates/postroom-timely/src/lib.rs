@@ -1,6 +1,7 @@
 //! Runs postroom chains inside a [timely] cluster: a chain that reads, an exchange by key, and a
-//! chain that ends in a sink. timely does the networking. Checkpoints are consistent across the
-//! processes, and are those of a [`Job`](postroom::Job).
+//! chain that ends in a sink. Checkpoints are consistent across the processes, and are those of a
+//! [`Job`](postroom::Job). If a process dies or freezes, the others wait for it to come back, and all
+//! carry on from the last checkpoint.
 //!
 //! Every process runs the same program. This one has two workers and no other process:
 //!
@@ -27,22 +28,30 @@
 
 #![forbid(unsafe_code)]
 
+mod attempt;
 mod batch;
 mod cluster;
 mod dataflow;
 mod error;
+mod execute;
 mod hosted;
 mod inbound;
 mod leader;
+mod lease;
 mod member;
 mod message;
+mod net;
 mod operator;
 mod outbound;
 mod plan;
+mod requests;
+mod savepoints;
 mod stopper;
+mod tally;
 
 pub use cluster::Cluster;
 pub use dataflow::Dataflow;
 pub use error::ClusterError;
+pub use savepoints::Savepoints;
 pub use stopper::Stopper;
 pub use timely;

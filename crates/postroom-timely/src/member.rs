@@ -1,5 +1,6 @@
 //! One worker's part in a run: it runs the leader's commands on its two chains, without timely.
 
+use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
@@ -11,6 +12,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::ClusterError;
+use crate::attempt::Attempt;
 use crate::batch::Batch;
 use crate::hosted::{Hosted, Uploaded, spawn_uploader};
 use crate::inbound::Inbound;
@@ -18,6 +20,7 @@ use crate::leader::Leader;
 use crate::message::{Command, LEADER, Message, Topology, Verdict, WorkerEvent};
 use crate::outbound::Outbound;
 use crate::plan::Plan;
+use crate::requests::Unanswered;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
@@ -29,6 +32,7 @@ enum Phase {
 
 pub(crate) struct Member<T: 'static> {
     plan: Plan<T>,
+    attempt: Arc<Attempt>,
     worker: usize,
     topology: Topology,
     waker: Waker,
@@ -40,6 +44,7 @@ pub(crate) struct Member<T: 'static> {
     inbound: Option<Inbound<T>>,
     has_told_finished: bool,
     has_told_stop: bool,
+    savepoints: Unanswered,
     failure: Option<BoxError>,
     /// To be sent, each with the worker that it is for.
     pub(crate) messages: Vec<(usize, Message)>,
@@ -47,12 +52,20 @@ pub(crate) struct Member<T: 'static> {
 }
 
 impl<T: Serialize + DeserializeOwned> Member<T> {
-    pub(crate) fn new(plan: Plan<T>, worker: usize, workers: usize, waker: Waker) -> Self {
-        plan.stopper.watch(waker.clone());
+    pub(crate) fn new(
+        plan: Plan<T>,
+        attempt: Arc<Attempt>,
+        worker: usize,
+        workers: usize,
+        waker: Waker,
+    ) -> Self {
+        plan.requests.watch(worker, waker.clone());
         let topology = plan.topology(workers);
-        let leader = (worker == LEADER).then(|| Leader::new(topology, plan.checkpoints.clone()));
+        let leader = (worker == LEADER)
+            .then(|| Leader::new(topology, plan.checkpoints.clone(), Arc::clone(&attempt)));
         Self {
             plan,
+            attempt,
             worker,
             topology,
             waker,
@@ -63,6 +76,7 @@ impl<T: Serialize + DeserializeOwned> Member<T> {
             inbound: None,
             has_told_finished: false,
             has_told_stop: false,
+            savepoints: Unanswered::default(),
             failure: None,
             messages: Vec::new(),
             exit: None,
@@ -83,36 +97,47 @@ impl<T: Serialize + DeserializeOwned> Member<T> {
     pub(crate) fn on_message(&mut self, message: Message) {
         match message {
             Message::Command(Command::End(verdict)) => self.end(verdict),
-            Message::Command(command) => self.attempt(|it| it.run_command(command)),
+            Message::Command(command) => self.guard(|it| it.run_command(command)),
             Message::Event(from, event) => {
                 self.leader.as_mut().map_or((), |it| it.on_event(from, event))
             }
             Message::Credit(cost) => self.outbound.iter_mut().for_each(|it| it.credit(cost)),
+            Message::Saved(ticket, saved) => self.savepoints.answer(ticket, saved),
         }
     }
 
     /// Returns how long until there is more to do, if nothing wakes it before.
     pub(crate) fn turn(&mut self, frontier: u64) -> Option<Duration> {
-        if !self.has_told_stop && self.plan.stopper.is_requested() {
-            self.has_told_stop = true;
+        self.pass_on_requests();
+        let leading = self.guard(|it| it.leader.as_mut().map_or(Ok(None), |l| l.turn(&it.waker)));
+        self.messages.extend(self.leader.iter_mut().flat_map(|it| it.messages.drain(..)));
+        self.guard(|it| it.work(frontier)).into_iter().chain(leading).min()
+    }
+
+    /// Once they run, one worker speaks for its process, so that no stop overtakes a savepoint.
+    fn pass_on_requests(&mut self) {
+        if self.phase == Phase::Running && !self.plan.requests.is_first(self.worker) {
+            return;
+        }
+        let is_stopping = self.plan.requests.is_stopping();
+        while self.phase == Phase::Running
+            && let Some((name, responder)) = self.plan.requests.next_savepoint()
+        {
+            let ticket = self.savepoints.add(responder);
+            self.tell(WorkerEvent::SavepointRequested(ticket, name));
+        }
+        if is_stopping && !std::mem::replace(&mut self.has_told_stop, true) {
             self.tell(WorkerEvent::StopRequested);
         }
-        let leading = self.attempt(|it| it.leader.as_mut().map_or(Ok(None), |l| l.turn(&it.waker)));
-        for command in self.leader.iter_mut().flat_map(|it| it.commands.drain(..)) {
-            self.messages.extend(
-                (0..self.topology.workers).map(|to| (to, Message::Command(command.clone()))),
-            );
-        }
-        self.attempt(|it| it.work(frontier)).into_iter().chain(leading).min()
     }
 
     fn tell(&mut self, event: WorkerEvent) {
         self.messages.push((LEADER, Message::Event(self.worker, event)));
     }
 
-    /// Runs `work` unless this worker has failed. An error or a panic in it fails the worker.
-    fn attempt<R: Default>(&mut self, work: impl FnOnce(&mut Self) -> Result<R, BoxError>) -> R {
-        if self.failure.is_some() {
+    /// Runs `work` unless this worker has failed or lost its lease. An error or a panic fails the worker.
+    fn guard<R: Default>(&mut self, work: impl FnOnce(&mut Self) -> Result<R, BoxError>) -> R {
+        if self.failure.is_some() || !self.attempt.has_lease() {
             return R::default();
         }
         let result = Panicked::catch(|| work(self)).unwrap_or_else(|panic| Err(panic.into()));
@@ -137,9 +162,9 @@ impl<T: Serialize + DeserializeOwned> Member<T> {
                 reading.map_or(Ok(()), |it| it.driver.release())?;
                 self.phase = Phase::Running;
             }
-            Command::Capture(barrier) => {
-                writing.into_iter().for_each(|it| it.barrier = Some(barrier));
-                reading.into_iter().for_each(|it| it.barrier = Some(barrier));
+            Command::Capture(barrier, name) => {
+                writing.into_iter().for_each(|it| it.ask_for(barrier, name.clone()));
+                reading.into_iter().for_each(|it| it.ask_for(barrier, name.clone()));
             }
             Command::Complete(id) => {
                 writing.map_or(Ok(()), |it| it.driver.checkpoint_complete(id))?;
@@ -173,7 +198,8 @@ impl<T: Serialize + DeserializeOwned> Member<T> {
         }
         let store = || self.plan.checkpoints.as_ref().map(|it| PartStore::new(it()));
         let point = restore.and_then(|name| Some(store()?.into_restore_point(name))).transpose()?;
-        let uploader = store().map(|it| spawn_uploader(it, self.waker.clone())).transpose()?;
+        let spawn = |store| spawn_uploader(store, Arc::clone(&self.attempt), self.waker.clone());
+        let uploader = store().map(spawn).transpose()?;
         let uploads;
         (uploads, self.uploaded) = uploader.unzip();
 

@@ -17,6 +17,8 @@ pub(crate) enum Message {
     Event(usize, WorkerEvent),
     /// Batches of this much [cost](crate::batch::Batch::cost) have been taken.
     Credit(usize),
+    /// What became of the savepoint that this worker asked for with this ticket.
+    Saved(u64, Result<CheckpointId, String>),
 }
 
 /// What the leader tells every worker.
@@ -27,7 +29,7 @@ pub(crate) enum Command {
     Start {
         assumes_order: bool,
     },
-    Capture(Barrier),
+    Capture(Barrier, CheckpointName),
     Complete(CheckpointId),
     Abort(CheckpointId),
     /// Commit what the last checkpoint covers, or with no checkpoints everything, and then close.
@@ -54,6 +56,8 @@ pub(crate) enum WorkerEvent {
     FirstRecord(u64),
     Stored(StoredPart),
     Finished,
+    /// With a ticket for the answer.
+    SavepointRequested(u64, String),
     StopRequested,
     Closed,
     Failed(String),

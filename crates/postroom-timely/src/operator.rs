@@ -22,16 +22,37 @@ use timely::dataflow::channels::pact::Exchange;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 use timely::dataflow::operators::{ConnectLoop, Feedback};
 use timely::scheduling::{Activator, SyncActivator};
+use timely::worker::Worker;
 
 use crate::ClusterError;
+use crate::attempt::Attempt;
 use crate::batch::Batch;
 use crate::member::Member;
 use crate::message::Message;
 use crate::plan::Plan;
 
-/// Returns where the worker's outcome will be put.
-pub(crate) fn install<T: Serialize + DeserializeOwned + 'static>(
+/// Steps `worker` until it has its outcome, or else until the attempt is given up.
+pub(crate) fn run<T: Serialize + DeserializeOwned + 'static>(
     plan: Plan<T>,
+    attempt: &Arc<Attempt>,
+    worker: &mut Worker,
+) -> Option<Result<Report, ClusterError>> {
+    let exit = worker.dataflow_named("postroom", |scope| install(plan, Arc::clone(attempt), scope));
+    loop {
+        // One more step follows, since the verdict may be among the last messages to arrive.
+        let is_last = attempt.is_given_up();
+        worker.step_or_park(is_last.then_some(Duration::ZERO));
+        let exit = exit.try_recv().ok();
+        if exit.is_some() || is_last {
+            return exit;
+        }
+    }
+}
+
+/// Returns where the worker's outcome will be put.
+fn install<T: Serialize + DeserializeOwned + 'static>(
+    plan: Plan<T>,
+    attempt: Arc<Attempt>,
     scope: Scope<'_, u64>,
 ) -> Receiver<Result<Report, ClusterError>> {
     let (batch_loop, batches) = scope.feedback::<Vec<Batch>>(0);
@@ -52,7 +73,8 @@ pub(crate) fn install<T: Serialize + DeserializeOwned + 'static>(
     let activator = scope.worker().sync_activator_for(address.to_vec());
     let waker = Arc::new(OperatorWaker { activator, is_woken: AtomicBool::new(false) });
     let mut alarm = Alarm { activator: scope.activator_for(address), due: None };
-    let member = Member::new(plan, scope.index(), scope.peers(), Waker::from(Arc::clone(&waker)));
+    let member =
+        Member::new(plan, attempt, scope.index(), scope.peers(), Waker::from(Arc::clone(&waker)));
     let (on_exit, exit) = crossbeam_channel::bounded(1);
 
     builder.build(move |mut capabilities| {

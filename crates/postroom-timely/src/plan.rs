@@ -7,14 +7,15 @@ use std::sync::Arc;
 use postroom::host::{DriverBuilder, KeyRouter, KeyWatch};
 use postroom::{BoxError, Boxed, Checkpoints, Share, StateError};
 
-use crate::Stopper;
 use crate::message::Topology;
+use crate::requests::Requests;
 
 type Build<T, In> = dyn Fn(Share) -> Result<DriverBuilder<T, Boxed<T, In>>, BoxError> + Send + Sync;
 /// Finds the worker, out of so many, that owns a record.
 pub(crate) type Route<T> =
     Arc<dyn Fn(&T, &mut KeyRouter, usize) -> Result<usize, StateError> + Send + Sync>;
 pub(crate) type MakeCheckpoints = Arc<dyn Fn() -> Checkpoints + Send + Sync>;
+pub(crate) type OnRejoin = Arc<dyn Fn(&str) + Send + Sync>;
 
 pub(crate) struct Plan<T> {
     pub(crate) read: Arc<Build<T, Infallible>>,
@@ -26,7 +27,8 @@ pub(crate) struct Plan<T> {
     /// How many workers read. `None` means all.
     pub(crate) readers: Option<usize>,
     pub(crate) key_groups: NonZeroU16,
-    pub(crate) stopper: Stopper,
+    pub(crate) on_rejoin: OnRejoin,
+    pub(crate) requests: Arc<Requests>,
 }
 
 impl<T> Plan<T> {
@@ -45,7 +47,8 @@ impl<T> Clone for Plan<T> {
             watch: self.watch.clone(),
             write: Arc::clone(&self.write),
             checkpoints: self.checkpoints.clone(),
-            stopper: self.stopper.clone(),
+            on_rejoin: Arc::clone(&self.on_rejoin),
+            requests: Arc::clone(&self.requests),
             ..*self
         }
     }

@@ -1,9 +1,13 @@
 //! `flights_cluster`, as real processes on loopback.
 
+#[cfg(unix)]
+#[path = "rejoining.rs"]
+mod rejoining;
+
 use std::fs;
 use std::net::TcpListener;
 use std::path::PathBuf;
-use std::process::{Command, Output, Stdio};
+use std::process::{Command, Output};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -26,11 +30,12 @@ fn base_port() -> u16 {
     std::iter::repeat_with(next).take(100).find(is_free).expect("some ports are free")
 }
 
+fn command(job: &Job, args: &str) -> Command {
+    job.command_of(Command::new(&*PROGRAM), &job.flink.input, &format!("{} {args}", job.flink.args))
+}
+
 fn start_one(job: &Job, args: &str) -> Process {
-    let mut command = Command::new(&*PROGRAM);
-    command.current_dir(job.path("")).arg(&job.flink.input);
-    command.args(job.flink.args.split_whitespace()).args(args.split_whitespace());
-    Process::spawn(command.stdout(Stdio::piped()).stderr(Stdio::piped()))
+    Process::spawn(&mut command(job, args))
 }
 
 fn start(job: &Job, processes: usize, args: &str) -> Vec<Process> {
@@ -55,13 +60,18 @@ fn wait(processes: Vec<Process>) -> Vec<Output> {
     processes.into_iter().map(wait).collect()
 }
 
-/// Checks that the folder has Flink's rows, and that the processes' counts add up to Flink's.
 #[track_caller]
 fn assert_finishes(job: &Job, processes: Vec<Process>) {
-    let (mut outputs, mut sums) = (wait(processes), [0; 3]);
+    assert_finished(job, wait(processes));
+}
+
+/// Checks that the folder has Flink's rows, and that the processes' counts add up to Flink's.
+#[track_caller]
+fn assert_finished(job: &Job, mut outputs: Vec<Output>) {
+    let mut sums = [0; 3];
     for output in &outputs {
         assert!(output.status.success(), "{}", text(&output.stderr));
-        let counts = text(&output.stderr).split_whitespace().step_by(2);
+        let counts = text(&output.stderr).lines().last().unwrap().split_whitespace().step_by(2);
         sums.iter_mut().zip(counts).for_each(|(sum, count)| *sum += count.parse::<u32>().unwrap());
     }
     let [records, windows, late] = sums;
@@ -102,11 +112,10 @@ fn a_hostfile_lists_the_processes_and_each_can_have_several_workers() {
     assert_finishes(&job, vec![start_one(&job, &args(0)), start_one(&job, &args(1))]);
 }
 
-fn kill_one_of_three_and_finish_as_two(victim: usize, query: &str) {
-    let job = Job::new(Flink::new(query, "week1"));
-    let mut processes = start_slowly(&job, 3);
-    processes.remove(victim).kill();
-    assert_all_fail(processes, "another process of the cluster has died");
+#[test]
+fn two_processes_complete_what_three_began() {
+    let job = Job::new(Flink::new("sessions", "week1"));
+    drop(start_slowly(&job, 3));
 
     let before = job.committed();
     assert!(rows(&before, &job.flink).count() < job.flink.rows.len());
@@ -116,21 +125,6 @@ fn kill_one_of_three_and_finish_as_two(victim: usize, query: &str) {
         before.iter().all(|(name, text)| after.get(name) == Some(text)),
         "a committed file changed"
     );
-}
-
-#[test]
-fn killing_the_first_process_ends_the_others_and_two_complete_the_output() {
-    kill_one_of_three_and_finish_as_two(0, "hourly");
-}
-
-#[test]
-fn killing_the_second_process_ends_the_others_and_two_complete_the_output() {
-    kill_one_of_three_and_finish_as_two(1, "sessions");
-}
-
-#[test]
-fn killing_the_last_process_ends_the_others_and_two_complete_the_output() {
-    kill_one_of_three_and_finish_as_two(2, "hourly");
 }
 
 #[test]

@@ -16,7 +16,7 @@ pub(crate) type Files = BTreeMap<String, String>;
 pub(crate) struct Job {
     dir: TempDir,
     pub(crate) flink: Flink,
-    checkpoints: String,
+    pub(crate) checkpoints: String,
     variables: Vec<(&'static str, String)>,
 }
 
@@ -49,7 +49,11 @@ impl Job {
 
     /// The program in the job's folder, with `args` split at spaces.
     pub(crate) fn command(&self, input: &Path, args: &str) -> Command {
-        let mut command = flights();
+        self.command_of(flights(), input, args)
+    }
+
+    /// Like [`command`](Self::command), for another program.
+    pub(crate) fn command_of(&self, mut command: Command, input: &Path, args: &str) -> Command {
         command.current_dir(&self.dir).arg(input).args(args.split_whitespace());
         if !self.variables.is_empty() {
             // The caller's own settings could lead to a real bucket.

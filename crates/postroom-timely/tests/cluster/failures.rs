@@ -222,6 +222,7 @@ fn a_cluster_that_cannot_form_says_why() {
     assert_says(error_of(Cluster::alone().threads(0)), "cannot run 0 threads");
     assert_says(error_of(Cluster::new(["127.0.0.1:0"], 1)), "no process 1 among 1");
     assert_says(error_of(first(taken.local_addr().unwrap().to_string())), "is free");
+    assert_says(error_of(Cluster::alone().peer_timeout(Duration::ZERO)), "at least 100ms");
     let lonely = first("127.0.0.1:0".to_owned()).connect_timeout(Duration::from_millis(10));
     assert_says(error_of(lonely), "start each of them");
 }

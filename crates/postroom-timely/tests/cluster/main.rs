@@ -1,9 +1,14 @@
-//! Dataflows on several workers of one process. The tests of `flights_cluster` use several processes.
+//! Dataflows on several workers, and on two "processes" that are threads. The tests of `flights_cluster`
+//! kill and freeze real ones.
 
 mod backpressure;
 mod checkpoints;
 mod event_time;
 mod failures;
+mod pair;
 mod protocol;
 mod records;
+mod rejoining;
+mod savepoints;
 mod support;
+mod wire;

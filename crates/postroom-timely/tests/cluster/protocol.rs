@@ -208,7 +208,7 @@ impl Committer for Commits {
 }
 
 #[test]
-fn a_quiet_cluster_goes_on_so_that_a_frozen_process_is_noticed() {
+fn a_quiet_cluster_goes_on_so_that_a_stuck_worker_is_noticed() {
     let commits = Commits::default();
     let seen = commits.clone();
     as_cluster(commits.checkpoints(), Arc::new(move || seen.count() >= 2)).unwrap();

@@ -1,0 +1,123 @@
+//! Decides from what a process has seen of an attempt how that ended, and whether another is due.
+
+use postroom::Report;
+
+use crate::ClusterError;
+use crate::net::Ending;
+
+pub(crate) type Exit = Result<Report, ClusterError>;
+
+pub(crate) enum Conclusion {
+    Final(Exit),
+    /// With what was lost.
+    Rejoin(String),
+}
+
+pub(crate) struct Tally {
+    workers: usize,
+    open_links: usize,
+    /// Those of the workers that have heard the leader's verdict, or have panicked.
+    exits: Vec<(usize, Exit)>,
+    loss: Option<String>,
+    may_rejoin: bool,
+}
+
+impl Tally {
+    pub(crate) fn new(workers: usize, links: usize, may_rejoin: bool) -> Self {
+        Self { workers, open_links: links, exits: Vec::new(), loss: None, may_rejoin }
+    }
+
+    /// A failure would only recur, so any verdict is final.
+    pub(crate) fn worker_exited(&mut self, worker: usize, exit: Exit) {
+        self.exits.push((worker, exit));
+        self.forbid_rejoining();
+    }
+
+    pub(crate) fn link_ended(&mut self, peer: usize, ending: Ending) {
+        self.open_links -= 1;
+        match ending {
+            Ending::Goodbye => self.forbid_rejoining(),
+            Ending::Closed => self.lose(|| format!("process {peer} closed its connection")),
+            // This is the true cause, if another process noticed it first and hung up.
+            Ending::Silent => {
+                self.loss = Some(format!("process {peer} was silent for `Cluster::peer_timeout`"));
+            }
+        }
+    }
+
+    pub(crate) fn lose(&mut self, reason: impl FnOnce() -> String) {
+        self.loss.get_or_insert_with(reason);
+    }
+
+    pub(crate) fn forbid_rejoining(&mut self) {
+        self.may_rejoin = false;
+    }
+
+    pub(crate) fn is_lost(&self) -> bool {
+        self.loss.is_some()
+    }
+
+    /// Not while a link is open, since that may yet bring the verdict.
+    pub(crate) fn should_give_up(&self) -> bool {
+        self.is_lost() && self.open_links == 0
+    }
+
+    /// Whether all that is left is to wait for threads to end.
+    pub(crate) fn is_over(&self) -> bool {
+        self.is_lost() || self.exits.len() == self.workers
+    }
+
+    pub(crate) fn will_rejoin(&self) -> bool {
+        self.is_lost() && self.may_rejoin
+    }
+
+    pub(crate) fn conclude(mut self) -> Conclusion {
+        let has_failed = self.exits.iter().any(|(_, exit)| exit.is_err());
+        if has_failed || self.exits.len() == self.workers {
+            // Only the worker that failed has the error itself.
+            self.exits.sort_by_key(|(own, exit)| {
+                !matches!(exit, Err(ClusterError::Failed { worker, .. }) if worker == own)
+            });
+            return Conclusion::Final(self.exits.into_iter().map(|(_, exit)| exit).sum());
+        }
+        let detail = self.loss.unwrap_or_else(|| "a worker did not start".to_owned());
+        match self.may_rejoin {
+            true => Conclusion::Rejoin(detail),
+            false => Conclusion::Final(Err(ClusterError::Lost { detail })),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn after(endings: [Ending; 2]) -> Tally {
+        let mut tally = Tally::new(1, 2, true);
+        for (peer, ending) in (1..).zip(endings) {
+            assert!(!tally.should_give_up());
+            tally.link_ended(peer, ending);
+        }
+        assert!(tally.should_give_up());
+        tally
+    }
+
+    #[test]
+    fn a_silent_process_is_blamed_and_not_the_one_that_noticed_it_first() {
+        let conclusion = after([Ending::Closed, Ending::Silent]).conclude();
+        assert!(matches!(conclusion, Conclusion::Rejoin(it) if it.contains("2 was silent")));
+    }
+
+    #[test]
+    fn nobody_waits_for_a_process_that_has_seen_the_run_end() {
+        let conclusion = after([Ending::Closed, Ending::Goodbye]).conclude();
+        assert!(matches!(conclusion, Conclusion::Final(Err(ClusterError::Lost { .. }))));
+    }
+
+    #[test]
+    fn a_verdict_counts_even_if_a_process_was_lost() {
+        let mut tally = after([Ending::Closed, Ending::Closed]);
+        tally.worker_exited(0, Ok(std::iter::empty::<Report>().sum()));
+        assert!(matches!(tally.conclude(), Conclusion::Final(Ok(_))));
+    }
+}
