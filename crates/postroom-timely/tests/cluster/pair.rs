@@ -148,7 +148,7 @@ impl Pair {
     pub(crate) fn assert_finishes(&self, limit: u64, processes: impl IntoIterator<Item = Process>) {
         self.shared.limit.store(limit, SeqCst);
         self.shared.is_over.store(true, SeqCst);
-        processes.into_iter().for_each(|it| drop(it.join().unwrap()));
+        processes.into_iter().for_each(|it| _ = it.join().unwrap());
         let sums = BTreeMap::from_iter((0..10).map(|it| (it, (it..limit).step_by(10).sum())));
         assert_eq!(*self.shared.sums.lock().unwrap(), sums);
     }

@@ -151,7 +151,7 @@ fn a_cluster_that_was_rewound_rejoins_from_its_last_checkpoint() {
     pair.read_up_to(100);
     processes[0].savepoints.take("old").wait().unwrap();
     processes[0].stopper.stop();
-    processes.into_iter().for_each(|it| drop(it.join().unwrap()));
+    processes.into_iter().for_each(|it| _ = it.join().unwrap());
 
     let processes = start(RestoreFrom::Rewind(CheckpointName::Savepoint("old".to_owned())));
     pair.save_up_to(200);

@@ -32,7 +32,7 @@ fn any_process_takes_one_that_stands_alone_even_if_a_stop_follows_at_once() {
     pair.read_up_to(100);
     let saved = processes[1].savepoints.take("second");
     processes[1].stopper.stop();
-    processes.into_iter().for_each(|it| drop(it.join().unwrap()));
+    processes.into_iter().for_each(|it| _ = it.join().unwrap());
     saved.wait().unwrap();
 
     for file in store.list().unwrap().iter().filter(|it| !it.starts_with("savepoint-second")) {
