@@ -71,6 +71,7 @@ pub mod inspect;
 mod job;
 mod keyed;
 mod operator;
+mod recording;
 mod runtime;
 mod source;
 mod state;

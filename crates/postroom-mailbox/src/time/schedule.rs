@@ -95,6 +95,10 @@ impl<T> Firing<T> {
         Some(Self { time, deadline, ..self })
     }
 
+    pub(super) fn moved_to(self, time: Timestamp) -> Self {
+        Self { time: time.as_nanos(), ..self }
+    }
+
     pub(super) fn repeats(&self) -> bool {
         self.repeat != Repeat::Never
     }

@@ -220,6 +220,18 @@ impl<T> TimerService<T> {
         waiting
     }
 
+    /// Takes out a timer with a matching payload, as if it had come due at `time`: one that is set for
+    /// then, or else the earliest. [`complete`](Self::complete) must follow its firing.
+    #[doc(hidden)]
+    pub fn take_early(&mut self, is_it: impl Fn(&T) -> bool, time: Timestamp) -> Option<Firing<T>> {
+        let matching = self.timers.values().filter(|it| is_it(it.payload()));
+        let id = matching.min_by_key(|it| (it.time() != time, it.time()))?.id();
+        let firing = self.timers.remove(&id)?;
+        self.pending.remove(firing.deadline, id.0);
+        self.running = (firing.repeats() && self.phase == Phase::Open).then_some(id);
+        Some(firing.moved_to(time))
+    }
+
     /// Stops the service from posting. Timers that are due already still fire, once; no other
     /// ever does. The reply comes when no posting is under way.
     pub fn quiesce(&mut self) -> Reply<()> {

@@ -102,7 +102,7 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
     fn fire_timers(&mut self, rt: &mut Runtime) {
         let index = self.node.index;
         while rt.stages[index].timers.may_be_due() && self.down.has_room() && rt.flow.take_fuel() {
-            let Some(firing) = rt.stages[index].timers.next_due() else { break };
+            let Some(firing) = rt.next_firing(index) else { break };
             let has_fired = self.fire(&firing, rt);
             rt.stages[index].timers.complete(firing);
             // A source's timers only poll and detect idleness, so they are no change of state.

@@ -17,4 +17,4 @@ pub(crate) use strategy::WatermarkStrategy;
 pub use strategy::{EventTime, Given, TimeOf};
 pub(crate) use valve::Status;
 pub use valve::Valve;
-pub(crate) use watermarks::{Saved, Watermarks};
+pub(crate) use watermarks::{Saved, Silence, Watermarks};

@@ -14,7 +14,7 @@ use super::signal::{InputId, TimeSignal};
 use super::strategy::WatermarkStrategy;
 use super::valve::{Status, Valve};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 enum Activity {
     /// A record came since the last probe.
     Busy,
@@ -56,6 +56,21 @@ pub(crate) struct Saved {
 impl Saved {
     pub(crate) fn has_ended(&self) -> bool {
         self.valve.output() == Timestamp::MAX
+    }
+}
+
+/// All that a [probe](Watermarks::probe) goes by and no snapshot holds, for a recording.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Silence {
+    now: Duration,
+    of_all: Option<(Duration, Timestamp)>,
+    /// Each input's activity, and whether it is held.
+    inputs: Box<[(Activity, bool)]>,
+}
+
+impl Silence {
+    pub(crate) fn size(&self) -> usize {
+        size_of::<Self>() + size_of_val(&*self.inputs)
     }
 }
 
@@ -303,6 +318,25 @@ impl Watermarks {
         }
         self.silence = all_silent.then(|| self.silence.unwrap_or((now, self.valve.output())));
         self.advance_in_silence(now, emit);
+    }
+
+    /// What a [probe](Self::probe) with these arguments would go by.
+    pub(crate) fn silence(&self, now: Duration, held: impl Fn(InputId) -> bool) -> Silence {
+        let inputs = self.inputs().map(|it| (self.generators[it.index()].activity, held(it)));
+        Silence { now, of_all: self.silence, inputs: inputs.collect() }
+    }
+
+    /// A [probe](Self::probe) that goes by `silence`, which may be of another run.
+    pub(crate) fn probe_by(&mut self, silence: &Silence, emit: impl FnMut(TimeSignal)) {
+        // The valve must agree on which inputs are idle or gone.
+        let is_live = |activity| !matches!(activity, Activity::Idle | Activity::Gone);
+        for (own, &(activity, _)) in self.generators.iter_mut().zip(&silence.inputs) {
+            if is_live(own.activity) && is_live(activity) {
+                own.activity = activity;
+            }
+        }
+        self.silence = silence.of_all;
+        self.probe(silence.now, |it| silence.inputs.get(it.index()).is_some_and(|it| it.1), emit);
     }
 
     /// Gives a stream that is quiet after its very first record a time to advance from.

@@ -12,6 +12,7 @@ use crate::chain::{Chain, Notice, PolledHook};
 use crate::checkpoint::format::{Base, Manifest, OperatorState, SnapshotWriter};
 use crate::checkpoint::{Barrier, CheckpointId, CheckpointNotice};
 use crate::operator::Element;
+use crate::recording::Step;
 use crate::runtime::Settings;
 use crate::state::SnapshotContext;
 
@@ -29,6 +30,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         if let Some(older) = self.barriers.pending {
             self.abort(older.barrier.id());
         }
+        self.rt.note(Step::Barrier(barrier));
         self.barriers.latest = Some(barrier.id());
         self.barriers.pending = Some(PendingBarrier { barrier, stage: 0 });
         self.rt.flow.stall();
@@ -40,6 +42,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         if !self.barriers.holds_operators() {
             return;
         }
+        self.rt.note(Step::PassBarrier);
         self.rt.flow.set_passing_barrier(true);
         // Operators resume only if the barrier is stuck, so that it overtakes a long firing.
         if let Some(stuck) = self.pass_stages() {
@@ -120,6 +123,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         }
         self.rt.receipts.captured(barrier.id());
         self.watch_for_changes();
+        self.note_start(Some(barrier.id()), true);
         self.barriers.sweep = Some(Sweep { writer, stages });
     }
 
@@ -160,6 +164,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             self.barriers.sweep = Some(sweep);
             return None;
         }
+        self.rt.note(Step::EndSweep);
         if self.barriers.pending.is_some() {
             self.rt.flow.run_again();
         }
@@ -169,6 +174,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
     /// Tells the operators that a checkpoint is durable, unless they know of it or of a later one.
     pub(crate) fn complete(&mut self, id: CheckpointId) {
         if self.barriers.completed < Some(id) && !self.rt.has_failed() {
+            self.rt.note(Step::Complete(id));
             self.barriers.completed = Some(id);
             self.rt.receipts.completed(id);
             self.notify_all(&Notice::Complete(CheckpointNotice::new(id)));
@@ -182,6 +188,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         if barriers.completed >= Some(id) || barriers.aborted == Some(id) || self.rt.has_failed() {
             return;
         }
+        self.rt.note(Step::Abort(id));
         (barriers.latest, barriers.aborted) = (barriers.latest.max(Some(id)), Some(id));
         if barriers.pending.take_if(|pending| pending.barrier.id() == id).is_some() {
             self.rt.flow.unstall();

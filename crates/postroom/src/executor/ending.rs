@@ -8,11 +8,13 @@ use super::{Executor, Tail};
 use crate::chain::{Chain, PolledHook};
 use crate::checkpoint::format::Phase;
 use crate::event_time::TimeSignal;
+use crate::recording::Step;
 use crate::runtime::{Milestone, Push, TimersAtEnd};
 
 impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
     /// Says that the input has ended for good. The chain must be [ready](Self::is_ready).
     pub(crate) fn end_input(&mut self) {
+        self.rt.note(Step::EndInput);
         // A head that reads its own input ignores these, and gives its own final watermark.
         self.push(Push::Signal(TimeSignal::Active));
         self.push(Push::Signal(TimeSignal::Watermark(Timestamp::MAX)));

@@ -10,6 +10,7 @@ mod ending;
 mod figures;
 mod gates;
 mod pending;
+mod replay;
 mod restore;
 
 use std::any::Any;
@@ -26,7 +27,9 @@ use postroom_mailbox::{BoxError, Clock, Panicked};
 use restore::lacks_position;
 
 use crate::chain::{Chain, Notice, Read, ReadRequest, Stage};
+use crate::checkpoint::RestorePoint;
 use crate::operator::{Element, Introspect, TaskContext};
+use crate::recording::Step;
 use crate::runtime::{
     Call, Directory, Downstream, Host, Milestone, Nowhere, Plan, Push, RecordId, Runtime, Settings,
     Survey, TaskError,
@@ -175,7 +178,9 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
     pub(crate) fn open(&mut self, survey: Arc<Survey>) {
         self.adopt(survey);
         // A single driver that a host pushes into stays finished, since it cannot look for new input.
-        let may_reopen = self.plan().reads || !self.rt.settings.alone;
+        let may_reopen = (self.plan().reads || !self.rt.settings.alone)
+            && !self.rt.player().is_some_and(|player| player.is_mid_run);
+        self.note_start(self.rt.settings.restore.as_ref().map(RestorePoint::id), false);
         let restore =
             self.rt.settings.restore.take().map(|it| if may_reopen { it.reopened() } else { it });
         for stage in self.stages() {
@@ -220,12 +225,17 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         self.rt.flow.take_runnable();
         self.advance_barrier();
         if !self.barriers.holds_operators() && !self.held {
-            for call in std::mem::take(&mut self.deferred).into_values().flatten() {
-                self.run_call(call);
-            }
-            self.resume_from(0);
-            self.advance_ending();
+            self.resume_all();
         }
+    }
+
+    fn resume_all(&mut self) {
+        self.rt.note(Step::Resume);
+        for call in std::mem::take(&mut self.deferred).into_values().flatten() {
+            self.run_call(call);
+        }
+        self.resume_from(0);
+        self.advance_ending();
     }
 
     pub(crate) fn resume(&mut self) {
@@ -335,6 +345,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
 
     /// Has the next [`advance`](Self::advance) look for timers that are due.
     pub(crate) fn check_timers(&mut self) {
+        self.rt.note(Step::CheckTimers);
         self.rt.stages.iter_mut().for_each(|stage| stage.timers.check());
         self.rt.alarm.acknowledge();
     }
@@ -352,12 +363,14 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
 
     /// Says that the task will stop with work undone, which its last snapshot saves if it has one.
     pub(crate) fn begin_suspending(&mut self) {
+        self.rt.note(Step::BeginSuspending);
         self.rt.lifecycle.reach(Milestone::Suspending);
         self.rt.flow.run_again();
     }
 
     /// From now on only the timers that are due already fire.
     pub(crate) fn quiesce_timers(&mut self) {
+        self.rt.note(Step::QuiesceTimers);
         self.stages().for_each(|index| self.rt.stages[index].timers.quiesce());
     }
 
@@ -377,10 +390,14 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
 
     /// Refuses calls from now on, whose changes would be in no snapshot. Queries still run.
     pub(crate) fn refuse_changes(&mut self) {
+        self.rt.note(Step::RefuseChanges);
         self.rt.lifecycle.reach(Milestone::ReadOnly);
     }
 
     fn run_call(&mut self, call: Call) {
+        if call.may_emit {
+            self.rt.note(Step::Call(call.stage));
+        }
         self.rt.stages[call.stage].changes += u64::from(call.may_emit);
         self.run_stage(call.stage, |stage, rt| stage.call(call, rt));
     }
@@ -406,6 +423,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         if !self.rt.lifecycle.reach(Milestone::Closing) {
             return 0;
         }
+        self.rt.note(Step::Close { cleanly });
         self.place_failure();
         self.rt.failure.set_record(RecordId::NONE);
         self.rt.stages.iter_mut().for_each(|stage| stage.timers.shutdown());
@@ -414,6 +432,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             self.rt.lifecycle.reach(Milestone::ClosingCleanly);
         }
         self.notify_all(&Notice::Close);
+        self.note_end();
         let left = |it: &mut dyn Stage, _: &mut Runtime| {
             it.overflow() + it.introspect().map_or(0, Introspect::unsent)
         };

@@ -64,6 +64,7 @@ impl Run {
         let run = self.clone();
         let settings = Settings {
             clock: run.clock,
+            recording_limit: None,
             key_groups: run.key_groups,
             has_base: None,
             budget: run.budget,

@@ -10,7 +10,7 @@ use postroom_mailbox::{BoxError, Clock, Firing, Schedule, TimerId, Timestamp};
 
 use crate::checkpoint::CheckpointId;
 use crate::operator::{AnyBackend, Context, LentTable, TaskContext};
-use crate::runtime::{Settings, TimersAtEnd, UsageError};
+use crate::runtime::{Flow, RUNTIME_TAG, Settings, TimersAtEnd, UsageError};
 use crate::state::{
     Counts, Due, Footprint, Key, KeySelector, KeyState, Miss, Namespace, RestoreContext, Runaway,
     Schema, Slot, SnapshotContext, StateError, Table, TimeDomain, Timer, Ttl, Upkeep,
@@ -208,7 +208,7 @@ impl<K: Key, N: Namespace, V: 'static> KeyedBackend<K, N, V> {
                 Poll::Ready(None) => break,
                 _ if !cx.has_room() => return Poll::Pending,
                 Poll::Ready(Some(slot)) => self.table.drop_expired(slot, limit),
-                Poll::Pending => keep_budget(&mut self.table)?,
+                Poll::Pending => after_search(&mut self.table, &mut cx.rt.flow)?,
             }
         }
         for (domain, due) in
@@ -219,7 +219,7 @@ impl<K: Key, N: Namespace, V: 'static> KeyedBackend<K, N, V> {
                     Poll::Ready(None) => break,
                     _ if !cx.has_room() => return Poll::Pending,
                     Poll::Ready(Some(next)) => ready!(on_due(&mut self.table, next, cx))?,
-                    Poll::Pending => keep_budget(&mut self.table)?,
+                    Poll::Pending => after_search(&mut self.table, &mut cx.rt.flow)?,
                 }
             }
             *due = None;
@@ -241,10 +241,20 @@ impl<K: Key, N: Namespace, V: 'static> KeyedBackend<K, N, V> {
             cx.cancel_timer(later);
         }
         if self.alarm.is_none() {
-            self.alarm = Some((cx.set_timer(Schedule::at(time), 0)?, time));
+            self.alarm = Some((cx.set_timer(Schedule::at(time), RUNTIME_TAG)?, time));
         }
         Ok(())
     }
+}
+
+/// Follows a step that only looked for the next timer, and may have loaded its entry.
+#[inline(never)]
+fn after_search<K: Key, N: Namespace, V: 'static>(
+    table: &mut Table<K, N, V>,
+    flow: &mut Flow,
+) -> Result<(), StateError> {
+    flow.excuse_step();
+    keep_budget(table)
 }
 
 /// Makes room for what a table has just loaded or inserted.

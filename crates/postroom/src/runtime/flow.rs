@@ -25,6 +25,9 @@ pub(crate) struct Flow {
     /// tests one number for both.
     left: i32,
     mail: MailFlag,
+    /// The mail that paused work yields to.
+    mail_for_work: MailFlag,
+    is_repeatable: bool,
     /// How many records a turn reads, and how many steps of paused work each operator takes.
     budget: u32,
     /// The steps that the current operator has left.
@@ -51,6 +54,8 @@ impl Flow {
             stalls: 0,
             stops: 0,
             left: 0,
+            mail_for_work: mail.clone(),
+            is_repeatable: false,
             mail,
             budget: TURN_BUDGET,
             fuel: TURN_BUDGET,
@@ -65,6 +70,18 @@ impl Flow {
             stalled_since: Duration::ZERO,
             stalled_for: Duration::ZERO,
         }
+    }
+
+    /// Keeps timing from deciding where work pauses, and whether records are taken in runs. Mail still
+    /// ends a read, since a recording says how long each was.
+    pub(crate) fn make_repeatable(&mut self) {
+        (self.mail_for_work, self.is_repeatable, self.may_block) =
+            (MailFlag::default(), true, true);
+    }
+
+    /// Gives back the fuel of a step that a restored task might not need, if its work must pause in the same places.
+    pub(crate) fn excuse_step(&mut self) {
+        self.fuel += u32::from(self.is_repeatable);
     }
 
     pub(crate) fn has_positions(&self) -> bool {
@@ -185,7 +202,7 @@ impl Flow {
             self.run_again();
             return false;
         }
-        self.fuel = if self.mail.is_raised() { 0 } else { self.fuel - 1 };
+        self.fuel = if self.mail_for_work.is_raised() { 0 } else { self.fuel - 1 };
         true
     }
 

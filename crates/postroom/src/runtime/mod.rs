@@ -1,6 +1,7 @@
 //! What the operators of one chain share. Each part keeps its own rules, in a file of its own.
 
 mod alarm;
+mod digest;
 mod directory;
 mod downstream;
 mod error;
@@ -11,9 +12,11 @@ mod gates;
 mod lifecycle;
 mod plan;
 mod record_id;
+mod recorder;
 mod settings;
 mod stage_state;
 mod survey;
+mod tape;
 mod timers;
 mod usage;
 
@@ -23,6 +26,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 pub(crate) use alarm::Alarm;
+pub(crate) use digest::Digest;
 pub use directory::AddressError;
 pub(crate) use directory::{Call, CallRoute, Directory, Permit};
 pub(crate) use downstream::{Downstream, Nowhere, Push};
@@ -39,9 +43,12 @@ pub(crate) use plan::{Piece, Plan, StagePlan};
 use postroom_mailbox::{BoxError, Timestamp};
 pub(crate) use record_id::RecordId;
 pub use record_id::RecordPlace;
+pub(crate) use recorder::Recorder;
 pub(crate) use settings::{Host, Settings};
 pub(crate) use stage_state::{InputPhase, StageState};
 pub(crate) use survey::{Gate, Place, Survey};
+pub(crate) use tape::{Cue, Player, Tape};
+pub(crate) use timers::RUNTIME_TAG;
 pub use usage::UsageError;
 
 use crate::checkpoint::Receipts;
@@ -61,6 +68,8 @@ pub struct Runtime {
     pub(crate) alarm: Alarm,
     /// See [`Whereabouts::entered`].
     entered: Arc<AtomicUsize>,
+    /// Only in a task that records, and in a replay.
+    pub(crate) tape: Option<Box<Tape>>,
     // The rest is fixed once the chain has opened.
     pub(crate) plan: Plan,
     pub(crate) settings: Settings,
@@ -79,6 +88,7 @@ impl Runtime {
             receipts: Receipts::default(),
             alarm: Alarm::new(host.timers(clock)),
             entered: Arc::new(AtomicUsize::new(Whereabouts::NOWHERE)),
+            tape: None,
             plan,
             settings,
             host,

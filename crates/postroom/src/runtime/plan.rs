@@ -48,6 +48,8 @@ pub struct StagePlan {
     holds_records: bool,
     /// For a head: its watermarks allow for no disorder, though the program has not said so.
     pub(crate) assumes_order: bool,
+    /// For a head: it is paused while it is far ahead in event time.
+    has_drift: bool,
     /// For a source: it is known to end by itself.
     pub(crate) has_end: bool,
     /// It sends each record to every task of an exchange.
@@ -73,6 +75,7 @@ impl StagePlan {
             lanes: 0..0,
             holds_records: false,
             assumes_order: false,
+            has_drift: false,
             has_end: false,
             sends_to_all: false,
             fires_behind_watermark: false,
@@ -188,9 +191,13 @@ impl Plan {
 
     /// The plan of a chain that reads its own input, with that as its first stage.
     pub(crate) fn reading(lanes: Vec<LaneControl>, strategy: &WatermarkStrategy) -> Self {
-        let assumes_order = strategy.assumes_order;
-        let head =
-            StagePlan { lanes: 0..lanes.len(), assumes_order, ..StagePlan::built_in("source") };
+        let (assumes_order, has_drift) = (strategy.assumes_order, strategy.max_drift.is_some());
+        let head = StagePlan {
+            lanes: 0..lanes.len(),
+            assumes_order,
+            has_drift,
+            ..StagePlan::built_in("source")
+        };
         let mut plan = Self { reads: true, lanes, ..Self::new() };
         plan.add(head, strategy.check());
         plan
@@ -303,6 +310,30 @@ impl Plan {
     }
 
     /// The error for settings that do not go together.
+    /// The names that a replay must share with its recording. A test may replace a sink.
+    pub(crate) fn outline(&self) -> Vec<String> {
+        let name = |stage| if self.is_sink(stage) { "a sink" } else { &self.stages[stage].name };
+        (0..self.stages.len()).map(|stage| name(stage).to_owned()).collect()
+    }
+
+    /// Refuses a chain in which timing decides more than a recording holds.
+    pub(crate) fn check_repeatable(&self, has_budget: bool) -> Result<(), TaskError> {
+        let mistake = if !self.lanes.is_empty() {
+            "a pushed input cannot be replayed; read a source, or leave out `record`"
+        } else if self.stages.iter().any(|stage| stage.holds_records) {
+            "the answers to async calls cannot be replayed; leave out either those or `record`"
+        } else if self.stages.iter().any(|stage| stage.has_drift) {
+            "`max_drift` cannot be replayed; leave out either that or `record`"
+        } else if (0..self.stages.len()).any(|stage| self.is_broadcast_source(stage)) {
+            "a broadcast cannot be replayed; leave out either that or `record`"
+        } else if has_budget {
+            "`state_memory` cannot be replayed; leave out either that or `record`"
+        } else {
+            return Ok(());
+        };
+        Err(self.invalid(mistake))
+    }
+
     pub(crate) fn invalid(&self, mistake: &'static str) -> TaskError {
         self.error(None, UsageError::Setting(mistake))
     }

@@ -37,6 +37,8 @@ pub(crate) struct Settings {
     /// With no snapshots, its sinks commit as soon as it has finished, and wait for no other chain.
     pub(crate) commits_alone: bool,
     pub(crate) timeline: Option<Timeline>,
+    /// How many bytes its recording may take, if it makes one.
+    pub(crate) recording_limit: Option<usize>,
     /// The task's index among all those of its job.
     pub(crate) position: usize,
     /// The threads that may not wait for this task: all those of its job, or else its own.
@@ -62,6 +64,7 @@ impl Default for Settings {
             alone: true,
             commits_alone: true,
             timeline: None,
+            recording_limit: None,
             position: 0,
             threads: Threads::default(),
             floor: Arc::default(),

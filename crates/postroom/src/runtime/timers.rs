@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use postroom_mailbox::{Firing, Schedule, TimerError, TimerId, TimerService};
+use postroom_mailbox::{Firing, Schedule, TimerError, TimerId, TimerService, Timestamp};
+
+/// The tag of a source's probe and of a table's alarm, by which a replay tells them from an operator's own.
+pub(crate) const RUNTIME_TAG: u64 = u64::MAX;
 
 pub(crate) struct OperatorTimers {
     service: TimerService<u64>,
@@ -40,10 +43,20 @@ impl OperatorTimers {
     }
 
     /// The next timer that is due. [`complete`](Self::complete) must follow its firing.
-    pub(crate) fn next_due(&mut self) -> Option<Firing<u64>> {
+    pub(super) fn next_due(&mut self) -> Option<Firing<u64>> {
         let firing = self.service.next_firing();
         self.may_be_due = firing.is_some();
         firing
+    }
+
+    /// For a replay: the timer with this tag, as if it had come due at `time`.
+    pub(super) fn take_early(&mut self, tag: u64, time: Timestamp) -> Option<Firing<u64>> {
+        self.service.take_early(|it| *it == tag, time)
+    }
+
+    /// For a replay: no more are due.
+    pub(super) fn end_round(&mut self) {
+        self.may_be_due = false;
     }
 
     pub(crate) fn complete(&mut self, firing: Firing<u64>) {

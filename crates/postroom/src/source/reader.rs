@@ -10,7 +10,8 @@ use crate::chain::{Read, ReadRequest};
 use crate::checkpoint::CheckpointNotice;
 use crate::event_time::{EventTime, InputId, Splits, TimeOf, TimeSignal, Watermarks};
 use crate::operator::{Context, Introspect, Operator, Private, TaskContext};
-use crate::runtime::{Downstream, StagePlan, UsageError};
+use crate::recording::Stop;
+use crate::runtime::{Cue, Downstream, StagePlan, UsageError};
 use crate::state::{RestoreContext, SnapshotContext};
 use crate::status::{InputState, Inputs};
 
@@ -50,9 +51,26 @@ impl<S, F> SourceReader<S, F> {
         self.splits.after_answer(&mut self.assigner.watermarks, |it| out.context().originate(it));
     }
 
+    /// Returns `None` if the source is to be polled, as it always is but in a replay.
+    #[cold]
+    fn follow_cue<T>(&mut self, cx: &mut Context<'_, T>) -> Option<Read> {
+        match cx.task.rt.cue(cx.task.stage) {
+            Cue::Poll => None,
+            Cue::Wait => Some(Read::CaughtUp),
+            Cue::Stop(Stop::Idle) => self.take_answer(Next::Idle, cx),
+            Cue::Stop(Stop::End) => self.take_answer(Next::End, cx),
+        }
+    }
+
     /// Takes an answer that is not a record. Returns `None` if reading may go on.
     #[inline(never)]
     fn on_answer<T>(&mut self, answer: Next<T>, cx: &mut Context<'_, T>) -> Option<Read> {
+        let answer = if cx.task.rt.tape.is_some() { noted(answer, &mut cx.task) } else { answer };
+        self.take_answer(answer, cx)
+    }
+
+    #[inline(always)]
+    fn take_answer<T>(&mut self, answer: Next<T>, cx: &mut Context<'_, T>) -> Option<Read> {
         self.splits.before_answer(|signal| cx.originate(signal));
         let read = match answer {
             Next::Watermark(time) => {
@@ -110,6 +128,21 @@ impl<S: Source, F> SourceReader<S, F> {
     }
 }
 
+/// Notes an answer in a recording. In a replay, the source is idle or ends only where it was or did.
+#[cold]
+fn noted<T>(answer: Next<T>, TaskContext { rt, stage }: &mut TaskContext<'_>) -> Next<T> {
+    let stop = match answer {
+        Next::Idle => Stop::Idle,
+        Next::End => Stop::End,
+        Next::Watermark(_) => {
+            rt.note_watermark();
+            return answer;
+        }
+        _ => return answer,
+    };
+    if rt.note_stop(*stage, stop) { answer } else { Next::Pending }
+}
+
 /// Fails a source that gives records in one of several tasks, without having asked which are its own.
 fn check_sharing(TaskContext { rt, stage }: &TaskContext<'_>) -> Result<(), UsageError> {
     let tasks = rt.settings.share.count();
@@ -130,6 +163,11 @@ impl<S: Source, F: TimeOf<S::Out>> Reader for SourceReader<S, F> {
             return Ok(Read::Interrupted);
         } else if has_run_out {
             return Ok(Read::Ended);
+        }
+        if out.rt.tape.is_some()
+            && let Some(read) = self.follow_cue(&mut out.lend().context())
+        {
+            return Ok(read);
         }
         self.assigner.begin_run();
         let (state, skips) = (&out.rt.stages[out.stage], &out.rt.plan.stages[out.stage].skips);
@@ -187,7 +225,14 @@ impl<S: Source, F: TimeOf<S::Out>> Reader for SourceReader<S, F> {
     fn confirm_end(&mut self, stopping: bool, task: TaskContext<'_>) -> Result<Read, BoxError> {
         let cx =
             &mut SourceContext { task, splits: &mut self.splits, assigner: &mut self.assigner };
-        let read = match if stopping { Next::End } else { self.source.poll_next(cx)? } {
+        let answer = match cx.task.rt.cue(cx.task.stage) {
+            Cue::Poll if stopping => noted(Next::End, cx),
+            Cue::Poll => noted(self.source.poll_next(cx)?, cx),
+            Cue::Wait => Next::Pending,
+            Cue::Stop(Stop::Idle) => Next::Idle,
+            Cue::Stop(Stop::End) => Next::End,
+        };
+        let read = match answer {
             Next::Record(_) | Next::RecordAt(..) => {
                 return Err(NewInput::new(self.source.last_position(), cx).into());
             }

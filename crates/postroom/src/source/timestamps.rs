@@ -6,7 +6,7 @@ use super::{Drift, Outflow, Urgent};
 use crate::chain::Read;
 use crate::event_time::{InputId, Saved, Splits, Status, TimeOf, TimeSignal, Watermarks};
 use crate::operator::{Context, TaskContext};
-use crate::runtime::{Downstream, Milestone};
+use crate::runtime::{Downstream, Milestone, RUNTIME_TAG};
 use crate::state::{RestoreContext, SnapshotContext};
 use crate::status::InputState;
 
@@ -223,7 +223,8 @@ impl TimestampAssigner {
         }
         self.drift = Drift::join(&self.watermarks, lanes, cx);
         if let Some(interval) = self.watermarks.strategy().probe_interval() {
-            self.probe = Some(cx.set_timer(Schedule::fixed_delay(interval, interval), 0)?);
+            self.probe =
+                Some(cx.set_timer(Schedule::fixed_delay(interval, interval), RUNTIME_TAG)?);
         }
         Ok(())
     }
@@ -237,8 +238,13 @@ impl TimestampAssigner {
     ) -> bool {
         let own = self.probe == Some(timer.id());
         if own {
-            self.watermarks
-                .probe(cx.task.rt.flow.idleness_clock(), held, |signal| cx.originate(signal));
+            let now = cx.task.rt.flow.idleness_clock();
+            if cx.task.rt.tape.is_some() {
+                let silence = cx.task.rt.note_silence(self.watermarks.silence(now, held));
+                self.watermarks.probe_by(&silence, |signal| cx.originate(signal));
+            } else {
+                self.watermarks.probe(now, held, |signal| cx.originate(signal));
+            }
             self.after_probe(&cx.task);
         }
         own

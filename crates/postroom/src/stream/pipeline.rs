@@ -12,7 +12,7 @@ use crate::driver::DriverBuilder;
 use crate::runtime::{Plan, Settings, StagePlan, TaskError};
 use crate::state::{Budget, StateMemory};
 use crate::status::Timeline;
-use crate::task::{Member, OnSnapshot, Snapshots, Task, Upload};
+use crate::task::{Member, OnSnapshot, ReplayError, Replayed, Snapshots, Task, Upload, replay};
 
 /// A stream that has ended in a sink, ready to be built into a [`Task`].
 #[derive(derive_more::Debug)]
@@ -64,13 +64,16 @@ impl<C: Chain<Infallible>> Pipeline<C> {
     /// [`Stream::pushed`](crate::Stream::pushed). It has no outputs.
     ///
     /// It keeps the name, clock, key groups, state memory and snapshot that were set here. It refuses to open with
-    /// `checkpoints`, `on_snapshot` or `timeline`, which need a task.
+    /// `checkpoints`, `on_snapshot`, `timeline` or `record`, which need a task.
     pub fn driver(self) -> DriverBuilder<Infallible, C> {
         let Self { chain, mut plan, settings, snapshot, on_snapshot, checkpoints } = self;
         if checkpoints.is_some() || on_snapshot.is_some() || settings.timeline.is_some() {
             plan.refuse(
                 "a driver has no `checkpoints`, `on_snapshot` or `timeline`; leave that out, or build a task",
             );
+        }
+        if settings.recording_limit.is_some() {
+            plan.refuse("a driver cannot `record`; leave that out, or build a task");
         }
         let driver = DriverBuilder::new(chain, plan, settings, false);
         snapshot.into_iter().fold(driver, DriverBuilder::restore)
@@ -121,6 +124,53 @@ impl<C: Chain<Infallible, In = Infallible>> Pipeline<C> {
         self
     }
 
+    /// Has the task record what timing has decided since its last complete checkpoint, in about
+    /// `max_bytes` of memory. [`Handle::recording`](crate::Handle::recording) gives that, to [`replay`](Self::replay).
+    ///
+    /// Processing time then stands still within each turn of up to 2,048 records, and mail waits for up
+    /// to 2,048 timer firings of each operator. The task must read only sources, and be in no job. It
+    /// is refused with async calls, a broadcast, `max_drift` or `state_memory`.
+    pub fn record(mut self, max_bytes: usize) -> Self {
+        self.settings.recording_limit = Some(max_bytes);
+        self
+    }
+
+    /// Runs the chain on this thread as a task did that was [recorded](Self::record): with the same
+    /// clock readings, reads, timer firings, barriers and notices, and so to the same output or failure.
+    ///
+    /// It starts from a checkpoint in [`restore`](Self::restore) or in [`checkpoints`](Self::checkpoints),
+    /// whose store it only reads. Sources must give the same records again. Sinks do write, so replace them.
+    ///
+    /// ```
+    /// use postroom::{EventTime, IterSource, Stream};
+    ///
+    /// let pipeline = || {
+    ///     Stream::from_source(IterSource::new(1..=9), EventTime::given())
+    ///         .for_each("check", |n| if n == 7 { Err("unlucky".into()) } else { Ok(()) })
+    /// };
+    /// let task = pipeline().record(1 << 20).build()?;
+    /// let (handle, error) = (task.handle(), task.run().unwrap_err());
+    /// let recording = handle.recording().expect("the task records");
+    ///
+    /// let again = pipeline().replay(&recording)?.failure.expect("it fails again");
+    /// assert_eq!(again.to_string(), error.to_string());
+    /// # Ok::<(), postroom::BoxError>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If it cannot start, or as soon as an operator has had another number of records or has another
+    /// watermark than in the recorded run. The records' values are not compared.
+    pub fn replay(self, recording: &[u8]) -> Result<Replayed, ReplayError> {
+        let Self { chain, plan, settings, snapshot, checkpoints, .. } = self;
+        let is_sound = plan.check().and_then(|()| plan.check_repeatable(settings.budget.is_some()));
+        is_sound.map_err(ReplayError::Failed)?;
+        replay(Boxed::new(chain), plan, settings, recording, |ids| match (snapshot, checkpoints) {
+            (Some(snapshot), _) => RestorePoint::from_snapshot(snapshot).map(Some),
+            (None, Some(checkpoints)) => checkpoints.oldest_of(ids),
+            (None, None) => Ok(None),
+        })
+    }
+
     /// Has the task take durable checkpoints, and start from one.
     pub fn checkpoints(self, checkpoints: Checkpoints) -> Self {
         Self { checkpoints: Some(checkpoints), ..self }
@@ -169,6 +219,9 @@ impl<C: Chain<Infallible, In = Infallible>> Pipeline<C> {
     pub fn build(self) -> Result<Task, TaskError> {
         let Self { chain, plan, mut settings, snapshot, on_snapshot, checkpoints } = self;
         plan.check()?;
+        if settings.recording_limit.is_some() {
+            plan.check_repeatable(settings.budget.is_some())?;
+        }
         let snapshots;
         (snapshots, settings.restore) = match (checkpoints, on_snapshot, snapshot) {
             (Some(checkpoints), None, None) => {
@@ -211,6 +264,11 @@ impl<C: Chain<Infallible, In = Infallible>> Pipeline<C> {
         if self.checkpoints.is_some() || self.on_snapshot.is_some() || self.snapshot.is_some() {
             let mistake = "a task of a job has no checkpoints of its own; use `Job::checkpoints`";
             return Err(self.plan.invalid(mistake));
+        }
+        if self.settings.recording_limit.is_some() {
+            return Err(self
+                .plan
+                .invalid("a task of a job cannot `record`; run the chain as one task"));
         }
         if std::mem::replace(&mut self.plan.suspends_at_end, suspends_at_end) {
             let mistake = "the tasks of a job stop together; use `Job::suspend_at_end`";

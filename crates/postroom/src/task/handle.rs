@@ -1,6 +1,6 @@
 //! How other threads reach a task.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use postroom_mailbox::{Poster, Reply, ReplyError, reply_from};
 
@@ -10,8 +10,10 @@ use crate::address::{KeyedAddress, OperatorAddress};
 use crate::checkpoint::{Barrier, CheckpointError, CheckpointId, CheckpointName};
 use crate::keyed::KeyedOperator;
 use crate::operator::Operator;
+use crate::recording::Recording;
 use crate::runtime::{AddressError, Directory, TaskError};
 use crate::status::{SharedStatus, TaskStatus};
+use crate::sync::lock;
 
 pub(crate) type Exit = Result<Report, TaskError>;
 
@@ -60,6 +62,7 @@ pub struct Handle {
     pub(super) exit: Reply<Exit>,
     pub(super) shared: Arc<SharedStatus>,
     pub(super) canceller: Arc<Canceller>,
+    pub(super) recording: Option<Arc<Mutex<Recording>>>,
 }
 
 impl Handle {
@@ -74,6 +77,12 @@ impl Handle {
 
     pub(crate) fn ask_status(&self) -> impl FnOnce() -> TaskStatus {
         self.shared.ask(|| self.poster.post(Mail::Probe).is_ok())
+    }
+
+    /// What the task has [recorded](crate::Pipeline::record) so far, as bytes to save and
+    /// [replay](crate::Pipeline::replay), or `None` if it does not record. It works after the task has ended.
+    pub fn recording(&self) -> Option<Vec<u8>> {
+        self.recording.as_ref().map(|recording| lock(recording).to_bytes())
     }
 
     /// The address of an operator.

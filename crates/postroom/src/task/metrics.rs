@@ -58,8 +58,12 @@ pub(super) struct TaskMetrics {
 }
 
 impl TaskMetrics {
-    pub(super) fn new(executor: &mut TaskExecutor, timeline: Option<Timeline>) -> Self {
-        let ((status, running), clock) = (executor.outline(), executor.clock().clone());
+    pub(super) fn new(
+        executor: &mut TaskExecutor,
+        clock: Clock,
+        timeline: Option<Timeline>,
+    ) -> Self {
+        let (status, running) = executor.outline();
         let shared = Arc::new(SharedStatus::new(status, clock.clone(), running));
         let (mark, times, scratch) = (Duration::ZERO, [Duration::ZERO; 3], String::new());
         Self {

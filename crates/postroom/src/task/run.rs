@@ -9,6 +9,7 @@ use postroom_mailbox::{Mailbox, Responder, reply_from};
 
 use super::restore::Canceller;
 use super::turn::{Loop, Turn};
+use super::turn_clock::TurnClock;
 use super::{Exit, Handle, Mail, Outcome, Report, Snapshots, TaskEvent, Upload};
 use crate::chain::Boxed;
 use crate::executor::Executor;
@@ -64,11 +65,14 @@ impl Task {
         };
         let (on_exit, exit) = reply_from(thread);
         let (name, timeline) = (plan.task.as_str().into(), settings.timeline.clone());
-        let executor = Executor::new(chain, Nowhere, plan, settings, host);
+        let limit = settings.recording_limit;
+        let clock = limit.map(|_| Box::new(TurnClock::replace(&mut settings.clock, &host.waker)));
+        let mut executor = Executor::new(chain, Nowhere, plan, settings, host);
+        let recording = limit.map(|limit| executor.record(limit));
         let canceller = Arc::new(Canceller::default());
-        let live = Box::new(Loop::new(executor, mailbox, snapshots, timeline, &canceller));
+        let live = Box::new(Loop::new(executor, mailbox, snapshots, timeline, clock, &canceller));
         let shared = Arc::clone(&live.metrics.shared);
-        let handle = Handle { name, poster, directory, exit, shared, canceller };
+        let handle = Handle { name, poster, directory, exit, shared, canceller, recording };
         Self { live: Some((live, on_exit)), handle }
     }
 

@@ -2,7 +2,7 @@
 //!
 //! [`Harness`] runs operators alone. For a whole task, build it with a
 //! [`ManualClock`](crate::ManualClock) and call [`run_until_idle`]. [`Simulation`] runs a whole job
-//! under crashes and other faults.
+//! under crashes and other faults, and [`Pipeline::replay`](crate::Pipeline::replay) repeats a recorded run.
 
 mod harness;
 mod simulation;
@@ -14,6 +14,7 @@ pub use harness::Harness;
 pub use simulation::{Fault, Run, Scenario, SimulatedSink, Simulation, SimulationError};
 
 use crate::runtime::TaskError;
+pub use crate::task::{ReplayError, Replayed};
 use crate::task::{Step, Task};
 
 /// Steps a task until it has nothing to do, or has ended.

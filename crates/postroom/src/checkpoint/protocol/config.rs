@@ -3,7 +3,10 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::checkpoint::store::{CheckpointStore, Committer, FolderStore, RestoreFrom, Storage};
+use crate::checkpoint::format::CheckpointId;
+use crate::checkpoint::store::{
+    CheckpointError, CheckpointStore, Committer, FolderStore, RestoreFrom, RestorePoint, Storage,
+};
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Policy {
@@ -116,5 +119,18 @@ impl Checkpoints {
     pub fn committer(mut self, committer: impl Committer) -> Self {
         self.storage.committer = Some(Box::new(committer));
         self
+    }
+
+    /// The oldest of these checkpoints or savepoints that the store has. It takes no lock, and writes nothing.
+    pub(crate) fn oldest_of(
+        mut self,
+        ids: &[CheckpointId],
+    ) -> Result<Option<RestorePoint>, CheckpointError> {
+        let mut found = Vec::new();
+        for name in self.storage.list()? {
+            found.push((self.storage.manifest(&name)?.id, name));
+        }
+        let oldest = found.into_iter().filter(|(id, _)| ids.contains(id)).min();
+        oldest.map(|(_, name)| RestorePoint::in_storage(self.storage, name)).transpose()
     }
 }

@@ -11,9 +11,11 @@ use postroom_mailbox::Mailbox;
 
 use super::metrics::{Span, TaskMetrics};
 use super::restore::{Canceller, Restore};
+use super::turn_clock::TurnClock;
 use super::{Mail, Outcome, Snapshots, TaskExecutor};
 use crate::checkpoint::{Aligner, Barrier};
 use crate::event_time::InputId;
+use crate::recording::Step;
 use crate::runtime::{Call, TaskError};
 use crate::status::{Life, Timeline, Wait};
 
@@ -42,6 +44,8 @@ pub(super) struct Loop {
     pub(super) executor: TaskExecutor,
     pub(super) mailbox: Mailbox<Mail>,
     pub(super) metrics: TaskMetrics,
+    /// Only in a task that records.
+    turn_clock: Option<Box<TurnClock>>,
     aligner: Aligner,
     pub(super) snapshots: Snapshots,
     phase: Phase,
@@ -62,6 +66,7 @@ impl Loop {
         mut mailbox: Mailbox<Mail>,
         snapshots: Snapshots,
         timeline: Option<Timeline>,
+        turn_clock: Option<Box<TurnClock>>,
         canceller: &Canceller,
     ) -> Self {
         let lanes = &executor.plan().lanes;
@@ -74,10 +79,12 @@ impl Loop {
             pushed.for_each(|lane| _ = aligner.close(InputId::new(lane)));
         }
         let is_stored = snapshots.upload().is_some();
-        let metrics = TaskMetrics::new(&mut executor, timeline);
+        let clock = turn_clock.as_ref().map_or(executor.clock(), |it| &it.real).clone();
+        let metrics = TaskMetrics::new(&mut executor, clock, timeline);
         Self {
             restore: Restore::watch(&mut executor, &metrics.shared, canceller, is_stored),
             metrics,
+            turn_clock,
             executor,
             mailbox,
             aligner,
@@ -93,6 +100,9 @@ impl Loop {
     /// One turn: mail, then paused work, then input.
     fn work(&mut self) -> Result<Turn, TaskError> {
         self.mailbox.set_input_suspended(false);
+        if let Some(clock) = &mut self.turn_clock {
+            self.executor.rt.note(Step::Turn(clock.begin_turn()));
+        }
         if self.phase == Phase::Unopened {
             self.step(Span::Open, Self::open)?;
         }
@@ -159,6 +169,9 @@ impl Loop {
 
     /// Passes on what the turn has changed. A task waits only if none of that gives it more to do.
     fn end_turn(&mut self, turn: Turn) -> Result<Turn, TaskError> {
+        if let Some(clock) = &mut self.turn_clock {
+            clock.end_turn(self.executor.clock()).unwrap_or_else(|error| self.executor.fail(error));
+        }
         self.executor.check()?;
         let has_opened = self.executor.has_shut_gates() && self.look_at_gates();
         let has_changed = self.snapshots.report_change(&mut self.executor);

@@ -1,0 +1,49 @@
+//! The clock of a task that records. It moves only between turns, so one reading in each is all that a
+//! recording needs, however often operators ask.
+
+use std::task::Waker;
+
+use postroom_mailbox::{Clock, ManualClock, Schedule, TimerError, TimerId, TimerService};
+
+use crate::recording::Moment;
+use crate::runtime::Alarm;
+
+pub(super) struct TurnClock {
+    pub(super) real: Clock,
+    shown: ManualClock,
+    /// Wakes the task when a timer of the shown clock is due.
+    alarm: Alarm,
+    /// Does so too if the wall clock is set forward to that time.
+    wall: (TimerService<()>, Option<TimerId>),
+}
+
+impl TurnClock {
+    /// Takes the place of `clock`.
+    pub(super) fn replace(clock: &mut Clock, waker: &Waker) -> Self {
+        let shown = ManualClock::new();
+        let real = std::mem::replace(clock, shown.clock());
+        let timers = || TimerService::new(real.clone(), waker.clone());
+        Self { alarm: Alarm::new(timers()), wall: (timers(), None), shown, real }
+    }
+
+    /// Catches up with the real clock, which posts the timers that are due.
+    pub(super) fn begin_turn(&mut self) -> Moment {
+        self.alarm.acknowledge();
+        while self.wall.0.next_firing().is_some() {}
+        let time = Moment { now: self.real.now(), monotonic: self.real.monotonic() };
+        time.show_on(&self.shown);
+        time
+    }
+
+    /// `seen` is the operators' clock, which a restore may have put ahead of the real one.
+    pub(super) fn end_turn(&mut self, seen: &Clock) -> Result<(), TimerError> {
+        self.real.never_before(seen.now());
+        let Some(wait) = self.shown.until_next_timer() else { return Ok(()) };
+        if self.alarm.set(seen.monotonic().saturating_add(wait), &self.real)? {
+            let (timers, set) = &mut self.wall;
+            let next = timers.set(Schedule::at(self.shown.now() + wait), ())?;
+            set.replace(next).into_iter().for_each(|old| _ = timers.cancel(old));
+        }
+        Ok(())
+    }
+}
