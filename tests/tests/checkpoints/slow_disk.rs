@@ -89,6 +89,45 @@ fn input_stops_while_the_disk_hangs_and_no_record_is_lost() {
     assert_eq!(Vec::from_iter(disk.files("/full").values().map(Vec::len)), [RECORDS * 1000]);
 }
 
+/// Emits so many lines in one call, and says when the next would pass the limit of the overflow.
+struct Burst(Sender<()>);
+
+impl Operator for Burst {
+    type In = usize;
+    type Out = String;
+
+    fn on_record(&mut self, lines: usize, cx: &mut Context<String>) -> Result<(), BoxError> {
+        let mut overflow = 0;
+        for _ in 0..lines {
+            if overflow == 65_536 {
+                self.0.send(())?;
+            }
+            overflow += usize::from(!cx.has_room());
+            cx.emit("x".repeat(97));
+        }
+        Ok(())
+    }
+}
+
+#[test]
+fn a_burst_that_fills_the_overflow_waits_for_the_disk() {
+    const LINES: usize = 80_000;
+    let (disk, (tell, is_full)) = (hanging_at("write", "/burst"), channel());
+    let sink = FileSink::json_lines("/burst").on(disk.clone());
+    let task = postroom::spawn("burst", move || {
+        let sizes = Stream::from_source(IterSource::new([LINES]), EventTime::given());
+        sizes.process("burst", Burst(tell)).sink("out", sink).build()
+    })
+    .unwrap();
+    wait_until_hanging(&disk);
+    is_full.recv_timeout(PATIENCE).unwrap();
+    // Gives the task the chance to fail.
+    std::thread::sleep(ms(20));
+    disk.release();
+    task.join().unwrap();
+    assert_eq!(Vec::from_iter(disk.files("/burst").values().map(Vec::len)), [LINES * 100]);
+}
+
 #[test]
 fn the_folder_is_locked_until_the_write_of_any_cancelled_task_has_returned() {
     let (disk, store) = (hanging_at("sync", "-1.jsonl"), MemoryStore::new());

@@ -309,8 +309,8 @@ impl<T: Serialize + 'static> TwoPhaseSink for FileSink<T> {
     }
 
     #[inline]
-    fn poll_ready(&mut self, _: &mut TaskContext<'_>) -> Poll<Result<(), BoxError>> {
-        self.parts.disk.poll_room().map_err(Into::into)
+    fn poll_ready(&mut self, cx: &mut TaskContext<'_>) -> Poll<Result<(), BoxError>> {
+        self.parts.disk.poll_room(cx).map_err(Into::into)
     }
 
     fn write(
@@ -343,8 +343,8 @@ impl<T: Serialize + 'static> TwoPhaseSink for FileSink<T> {
         Ok(cx.save(FILES, &self.parts.save())?)
     }
 
-    fn commit(&mut self, part: &PartFile, _: &mut TaskContext<'_>) -> Result<Commit, BoxError> {
-        Ok(match self.parts.disk.poll_commit(part)? {
+    fn commit(&mut self, part: &PartFile, cx: &mut TaskContext<'_>) -> Result<Commit, BoxError> {
+        Ok(match self.parts.disk.poll_commit(part, cx)? {
             Poll::Ready(commit) => commit,
             Poll::Pending => Commit::Pending,
         })

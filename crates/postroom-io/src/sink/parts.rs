@@ -232,7 +232,7 @@ impl Parts {
             let started = cx.now() - writer.times.age(cx.monotonic());
             writer.state.started_ms = writer.state.started_ms.min(started.as_millis());
         }
-        ready!(self.disk.poll_settled())?;
+        ready!(self.disk.poll_settled(cx))?;
         self.rolled.drain(..).for_each(|part| out.add(part));
         Poll::Ready(Ok(()))
     }

@@ -30,7 +30,9 @@ impl<O: Operator, D: Downstream<O::Out>> Link<'_, O, D> {
         // Work that paused only to be fair to mail is no reason to fail: do it now.
         while self.node.overflow.len() >= limit && !rt.has_failed() {
             rt.flow.take_runnable();
+            let outer = std::mem::replace(&mut rt.flow.needs_room, true);
             Downstream::catch_up(&mut self, rt);
+            rt.flow.needs_room = outer;
             let has_paused = rt.flow.is_runnable();
             rt.flow.run_again();
             if !has_paused && self.node.overflow.len() >= limit {

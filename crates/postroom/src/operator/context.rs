@@ -102,6 +102,12 @@ impl TaskContext<'_> {
         self.rt.settings.clock.is_system() && self.rt.host.timer_waker.is_some()
     }
 
+    /// Whether a hook upstream has emitted up to the [limit](crate::Stream::overflow_limit) and goes on, so that
+    /// the task fails if this operator is not ready now. One that only waits for a thread of its own should block.
+    pub fn needs_room(&self) -> bool {
+        self.rt.flow.needs_room
+    }
+
     /// This task's place among those that run the operator. A source must read only that share of its
     /// input, which on a [broadcast](crate::KeyedStream::process_with_broadcast) side is the whole.
     #[inline]
@@ -227,9 +233,9 @@ impl<'a, Out> Context<'a, Out> {
 
     /// Sends a record downstream, with the current [timestamp](Self::timestamp).
     ///
-    /// It never blocks. If downstream cannot take the record, it waits in an overflow, and the
-    /// task fails when that passes its [limit](crate::Stream::overflow_limit). To emit without
-    /// bound, check [`has_room`](Self::has_room).
+    /// If downstream cannot take the record, it waits in an overflow. At the
+    /// [limit](crate::Stream::overflow_limit) of that the task fails, or blocks for a file sink's disk.
+    /// To emit without bound, check [`has_room`](Self::has_room).
     #[inline(always)]
     pub fn emit(&mut self, record: Out) {
         self.down.record(record, self.timestamp, self.task.rt);

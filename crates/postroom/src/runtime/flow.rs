@@ -39,6 +39,8 @@ pub(crate) struct Flow {
     is_passing_barrier: bool,
     /// An operator has taken more than its capacity to let a barrier pass, and may now be overfull.
     overfilled: bool,
+    /// An overflow is at its limit, and the task fails unless that can be worked off now.
+    pub(crate) needs_room: bool,
     next_barrier: NextBarrier,
     clock: Clock,
     stalled_since: Duration,
@@ -60,6 +62,7 @@ impl Flow {
             is_failing: false,
             is_passing_barrier: false,
             overfilled: false,
+            needs_room: false,
             next_barrier: NextBarrier::NotWanted,
             clock,
             stalled_since: Duration::ZERO,

@@ -122,24 +122,28 @@ impl DiskQueue {
     }
 
     #[inline]
-    pub(super) fn poll_room(&mut self) -> Poll<Result<(), WriteError>> {
-        self.poll_queued(MAX_QUEUED)
+    pub(super) fn poll_room(&mut self, cx: &TaskContext<'_>) -> Poll<Result<(), WriteError>> {
+        self.poll_queued(MAX_QUEUED, cx)
     }
 
     /// Ready once all that was asked for is done, and the names of new files are durable.
-    pub(super) fn poll_settled(&mut self) -> Poll<Result<(), WriteError>> {
+    pub(super) fn poll_settled(&mut self, cx: &TaskContext<'_>) -> Poll<Result<(), WriteError>> {
         if mem::take(&mut self.has_new_names) {
             self.submit(Operation::SyncFolder)?;
         }
-        self.poll_queued(0)
+        self.poll_queued(0, cx)
     }
 
     /// While this is pending, it must be called with the same part.
-    pub(super) fn poll_commit(&mut self, part: &PartFile) -> Poll<Result<Commit, WriteError>> {
+    pub(super) fn poll_commit(
+        &mut self,
+        part: &PartFile,
+        cx: &TaskContext<'_>,
+    ) -> Poll<Result<Commit, WriteError>> {
         if !mem::replace(&mut self.is_committing, true) {
             self.submit(Operation::Commit(part.clone()))?;
         }
-        ready!(self.poll_queued(0))?;
+        ready!(self.poll_queued(0, cx))?;
         self.is_committing = false;
         Poll::Ready(Ok(self.refusal.take().map_or(Commit::Done, |it| Commit::Retry(it.into()))))
     }
@@ -160,10 +164,12 @@ impl DiskQueue {
     }
 
     /// Ready if at most `most` bytes wait. The task is woken whenever an operation has been done.
+    ///
+    /// It blocks where the task would otherwise fail for a full overflow.
     #[inline]
-    fn poll_queued(&mut self, most: usize) -> Poll<Result<(), WriteError>> {
+    fn poll_queued(&mut self, most: usize, cx: &TaskContext<'_>) -> Poll<Result<(), WriteError>> {
         while let Place::Thread(thread) = &mut self.place {
-            match thread.next_done() {
+            match thread.next_done(thread.queued() > most && cx.needs_room()) {
                 Some(done) => self.note(done?),
                 None if thread.queued() > most => return Poll::Pending,
                 None => break,

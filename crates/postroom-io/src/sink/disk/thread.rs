@@ -68,11 +68,11 @@ impl Thread {
 
     /// A panic of the file system goes on here, and so fails the task.
     #[inline]
-    pub(super) fn next_done(&mut self) -> Option<Result<Done, WriteError>> {
-        if self.queued == 0 || self.outcomes.is_empty() {
+    pub(super) fn next_done(&mut self, blocks: bool) -> Option<Result<Done, WriteError>> {
+        if self.queued == 0 || !blocks && self.outcomes.is_empty() {
             return None;
         }
-        let (weight, outcome) = self.outcomes.try_recv().ok()?;
+        let (weight, outcome) = self.outcomes.recv().ok()?;
         self.queued -= weight;
         Some(outcome.unwrap_or_else(|cause| panic::resume_unwind(cause)))
     }
