@@ -1,10 +1,12 @@
 //! Sources that fall silent and wake again.
 
-use std::sync::mpsc::channel;
+use std::sync::mpsc::{Receiver, channel};
 
+use postroom::aggregates::sum;
 use postroom::{
     BoxError, Checkpoints, EventTime, IterSource, Job, MemoryStore, Next, ParallelStream,
-    RestoreContext, SnapshotContext, Source, SourceContext, Updates, Worker,
+    RestoreContext, Route, SnapshotContext, Source, SourceContext, Stream, Tumbling, Updates,
+    Worker,
 };
 use postroom_tests::*;
 
@@ -82,4 +84,61 @@ fn a_scheduled_run_does_not_wait_for_a_table_that_may_go_idle() {
     });
     // The last record of a run is ahead of its watermark.
     assert_eq!(rows, [44, 40]);
+}
+
+/// The first task's share is the numbers below 15. The others have none and are idle. It never ends.
+struct Lopsided(std::ops::Range<i64>);
+
+impl Source for Lopsided {
+    type Out = i64;
+
+    fn reads_its_share(&self) -> bool {
+        true
+    }
+
+    fn poll_next(&mut self, cx: &mut SourceContext<'_>) -> Result<Next<i64>, BoxError> {
+        let has_share = cx.share().index() == 0;
+        Ok(if has_share { self.0.next().map_or(Next::Pending, Next::Record) } else { Next::Idle })
+    }
+}
+
+#[track_caller]
+fn assert_gives_first_sum(job: Job, sums: &Receiver<i64>) {
+    let job = job.spawn().unwrap();
+    let first = sums.recv_timeout(PATIENCE);
+    job.cancel();
+    job.join().unwrap();
+    assert_eq!(first, Ok(45));
+}
+
+#[test]
+fn an_idle_share_does_not_hold_back_a_branch() {
+    let (tell, sums) = channel();
+    let job = Job::parallel("job", 2, move |worker| {
+        let tell = tell.clone();
+        let out = move |sum| Ok(tell.send(sum)?);
+        Ok(worker
+            .read(Lopsided(0..15), time())
+            .branch(|side| side.apply(|it| sums_by(it, "sums", 1, 10)).for_each("out", out))
+            .for_each("all", |_| Ok(())))
+    });
+    assert_gives_first_sum(job, &sums);
+}
+
+#[test]
+fn nor_what_follows_a_forward_exchange() {
+    let (mut job, (tell, sums)) = (Job::new("job"), channel());
+    let first = job.exchange("read", "relay", Route::forward());
+    let second = job.exchange("relay", "sum", Route::by_key(|_: &i64| 0));
+    job.tasks("read", 2, move |task| {
+        Ok(Stream::from_source(Lopsided(0..15), time()).send_to(task.output(first)))
+    });
+    job.tasks("relay", 2, move |task| Ok(task.input(first).send_to(task.output(second))));
+    job.tasks("sum", 1, move |task| {
+        let (tell, windows) =
+            (tell.clone(), task.input(second).key_by(|_| 0).window(Tumbling::of(ms(10))));
+        let sums = windows.aggregate("sums", sum(|n| *n));
+        Ok(sums.for_each("out", move |sum| Ok(tell.send(sum.value as i64)?)))
+    });
+    assert_gives_first_sum(job, &sums);
 }

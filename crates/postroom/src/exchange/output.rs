@@ -70,6 +70,10 @@ impl<T: Send + 'static, F: ?Sized> RecordWriter<T, F> {
         matches!(self.partitioner, Partitioner::Broadcast(_))
     }
 
+    pub(crate) fn is_forward(&self) -> bool {
+        matches!(self.partitioner, Partitioner::Forward)
+    }
+
     fn tell_all(&mut self, element: impl Fn() -> Element<T>) {
         self.lanes.iter_mut().for_each(|lane| lane.add(element()));
     }

@@ -55,6 +55,8 @@ pub struct StagePlan {
     pub(crate) joins_table: bool,
     /// It sends each record to every task of an exchange.
     pub(crate) sends_to_all: bool,
+    /// It sends only to the task with its own index, watermarks too.
+    pub(crate) sends_forward: bool,
     /// For windows: a result may still come once the watermark has passed its window.
     pub(crate) fires_behind_watermark: bool,
     /// Its hooks are the user's, and may emit final results as its input ends.
@@ -80,6 +82,7 @@ impl StagePlan {
             connects: false,
             joins_table: false,
             sends_to_all: false,
+            sends_forward: false,
             fires_behind_watermark: false,
             may_conclude: true,
             skips: BTreeSet::new(),

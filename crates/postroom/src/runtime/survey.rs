@@ -96,10 +96,27 @@ impl<'a> Graph<'a> {
     /// The stages that emit to one, and whether each has a say in its event time.
     fn inputs(&self, place: Place) -> impl Iterator<Item = (Place, bool)> {
         let plan = self.plan(place);
-        let senders = self.senders.get(&*plan.name).filter(|_| plan.is_exchange());
         let own = plan.inputs.iter().enumerate();
         own.map(move |(index, &stage)| (Place { stage, ..place }, index < plan.timed_inputs))
-            .chain(senders.into_iter().flatten().map(|sender| (*sender, true)))
+            .chain(self.senders_to(place).iter().map(|sender| (*sender, true)))
+    }
+
+    /// The stages of other tasks that have a lane to this one.
+    fn senders_to(&self, place: Place) -> &[Place] {
+        let plan = self.plan(place);
+        match self.senders.get(&*plan.name).filter(|_| plan.is_exchange()) {
+            Some(senders) if self.plan(senders[0]).sends_forward => {
+                let index = self.receivers(&plan.name).take_while(|it| *it < place).count();
+                senders.get(index..=index).unwrap_or(senders)
+            }
+            senders => senders.map_or(&[], Vec::as_slice),
+        }
+    }
+
+    /// The stages that read an exchange, in the order of their tasks.
+    fn receivers(&self, exchange: &str) -> impl Iterator<Item = Place> {
+        self.places()
+            .filter(move |it| self.plan(*it).is_exchange() && self.plan(*it).name == exchange)
     }
 
     /// The sources and pushed inputs that feed these stages. `only_timed` skips broadcast inputs.
@@ -135,10 +152,7 @@ impl<'a> Graph<'a> {
         for (exchange, senders) in self.senders.iter().filter(|it| it.1.len() > 1) {
             let heads = self.heads([senders[0]], true);
             if senders[1..].iter().all(|sender| self.heads([*sender], true) == heads) {
-                let is_receiver =
-                    |it: &Place| self.plan(*it).is_exchange() && self.plan(*it).name == *exchange;
-                self.places()
-                    .filter(is_receiver)
+                self.receivers(exchange)
                     .for_each(|it| roles.entry(it).or_default().is_in_step = true);
             }
         }
@@ -178,13 +192,10 @@ impl<'a> Graph<'a> {
 
     fn check_whole(&self, side: Place) -> Result<(), UsageError> {
         let name = &self.plan(side).name;
-        let receivers = || {
-            self.places().map(|it| self.plan(it)).filter(|it| it.is_exchange() && it.name == *name)
-        };
         for (input, _) in self.inputs(side) {
             if input.task == side.task {
                 self.check_whole(input)?;
-            } else if !self.plan(input).sends_to_all && receivers().count() > 1 {
+            } else if !self.plan(input).sends_to_all && self.receivers(name).count() > 1 {
                 return Err(UsageError::PartialBroadcast(name.clone()));
             }
         }

@@ -238,6 +238,7 @@ impl<T: 'static, C: Chain<T>, M> Stream<T, C, M> {
     {
         let mut stage = StagePlan::stateless(exchange);
         stage.sends_to_all = writer.is_broadcast();
+        stage.sends_forward = writer.is_forward();
         let Stream { chain, plan, .. } = self.then(stage, Ok(()), writer);
         Pipeline::new(Terminal(chain), plan)
     }
