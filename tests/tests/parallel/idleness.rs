@@ -1,12 +1,13 @@
 //! Sources that fall silent and wake again.
 
-use std::sync::mpsc::{Receiver, channel};
+use std::convert::Infallible;
+use std::sync::mpsc::{Receiver, Sender, channel};
 
 use postroom::aggregates::sum;
 use postroom::{
-    BoxError, Checkpoints, EventTime, IterSource, Job, MemoryStore, Next, ParallelStream,
-    RestoreContext, Route, SnapshotContext, Source, SourceContext, Stream, Tumbling, Updates,
-    Worker,
+    BoxError, Checkpoints, Context, EventTime, Firing, IterSource, Job, MemoryStore, Next,
+    Operator, ParallelStream, RestoreContext, Route, Schedule, SnapshotContext, Source,
+    SourceContext, Stream, Timestamp, Tumbling, Updates, Worker,
 };
 use postroom_tests::*;
 
@@ -139,6 +140,69 @@ fn nor_what_follows_a_forward_exchange() {
             (tell.clone(), task.input(second).key_by(|_| 0).window(Tumbling::of(ms(10))));
         let sums = windows.aggregate("sums", sum(|n| *n));
         Ok(sums.for_each("out", move |sum| Ok(tell.send(sum.value as i64)?)))
+    });
+    assert_gives_first_sum(job, &sums);
+}
+
+/// The first task holds the watermark until just after it has gone idle.
+struct Holds;
+
+impl Operator for Holds {
+    type In = i64;
+    type Out = i64;
+
+    fn on_record(&mut self, n: i64, cx: &mut Context<i64>) -> Result<(), BoxError> {
+        if cx.share().index() == 0 {
+            cx.hold_watermark(at(0));
+        }
+        cx.emit(n);
+        Ok(())
+    }
+
+    fn on_idleness(&mut self, cx: &mut Context<i64>) -> Result<(), BoxError> {
+        Ok(cx.set_timer(Schedule::after(ms(20)), 0).map(drop)?)
+    }
+
+    fn on_timer(&mut self, _: &Firing<u64>, cx: &mut Context<i64>) -> Result<(), BoxError> {
+        cx.hold_watermark(Timestamp::MAX);
+        Ok(())
+    }
+}
+
+/// Gives its sum once it is idle and has had every number.
+struct SumWhenIdle(i64, Sender<i64>);
+
+impl Operator for SumWhenIdle {
+    type In = i64;
+    type Out = Infallible;
+
+    fn on_record(&mut self, n: i64, _: &mut Context<Infallible>) -> Result<(), BoxError> {
+        self.0 += n;
+        Ok(())
+    }
+
+    fn on_idleness(&mut self, cx: &mut Context<Infallible>) -> Result<(), BoxError> {
+        if cx.is_idle() && self.0 == 45 {
+            self.1.send(self.0)?;
+        }
+        Ok(())
+    }
+}
+
+#[test]
+fn lanes_go_idle_when_a_lifted_hold_makes_them_level() {
+    let (mut job, (tell, sums)) = (Job::new("job"), channel());
+    let first = job.exchange("read", "hold", Route::round_robin());
+    let second = job.exchange("hold", "sum", Route::round_robin());
+    job.tasks("read", 1, move |task| {
+        let numbers = Stream::from_source(Lopsided(0..10), time().idle_after(ms(10)));
+        Ok(numbers.send_to(task.output(first)))
+    });
+    job.tasks("hold", 2, move |task| {
+        Ok(task.input(first).process("holds", Holds).send_to(task.output(second)))
+    });
+    job.tasks("sum", 1, move |task| {
+        Ok(task.input(second).sink("out", SumWhenIdle(0, tell.clone())))
     });
     assert_gives_first_sum(job, &sums);
 }

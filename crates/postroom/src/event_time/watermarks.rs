@@ -271,7 +271,11 @@ impl Watermarks {
             TimeSignal::Watermark(Timestamp::MAX) => self.end(input, emit),
             TimeSignal::Watermark(time) => {
                 self.before_record(input, &mut emit);
-                self.valve.watermark(input, time).for_each(emit);
+                self.valve.watermark(input, time).for_each(&mut emit);
+                // An operator may lift its hold on the watermark after it has gone idle.
+                if self.said_idle.as_ref().is_some_and(|it| it[input.index()]) {
+                    self.change_in_step(input, true, emit);
+                }
             }
             _ if self.said_idle.is_some() => {
                 self.change_in_step(input, signal == TimeSignal::Idle, emit)
