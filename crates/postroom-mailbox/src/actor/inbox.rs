@@ -21,6 +21,8 @@ use crate::sync::{BriefLock, WaitList, this_thread};
 
 /// The largest buffer that an idle actor keeps, if it is one of many.
 const KEPT_BYTES: usize = 128;
+/// A mailbox up to this size keeps its senders in step with the actor, so each value wakes them.
+const LOCKSTEP: usize = 16;
 
 /// Tells an actor where to look. One that is out of date finds nothing there.
 #[derive(Debug, Clone, Copy)]
@@ -200,6 +202,9 @@ impl<T> Inbox<T> {
     pub(super) fn pop(&self, batch: &mut Batch<T>) -> Option<T> {
         let value = batch.values.pop_front()?;
         self.unread.store(batch.values.len(), Relaxed);
+        if self.capacity <= LOCKSTEP {
+            self.waiting_for_room.wake_all();
+        }
         Some(value)
     }
 

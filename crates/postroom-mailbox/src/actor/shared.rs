@@ -9,6 +9,7 @@ use std::time::Duration;
 use super::exit::{ActorError, Exit, StopReason};
 use super::inbox::{Inbox, Notice};
 use crate::reply::Reply;
+use crate::sync::{Room, WaitList};
 use crate::time::Clock;
 
 pub(super) struct Shared<T> {
@@ -52,6 +53,12 @@ impl<T> Control for Shared<T> {
     fn cancel(&self) {
         self.cancelled.store(true, Relaxed);
         self.inbox.interrupt();
+    }
+}
+
+impl<T> Room for Shared<T> {
+    fn senders(&self) -> &WaitList {
+        &self.inbox.waiting_for_room
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod futures;
 mod groups;
+mod room;
 #[cfg(feature = "io")]
 mod sockets;
 mod supervision;
