@@ -115,8 +115,14 @@ impl<A: Actor> Life<A> {
         match closed {
             None => Ok(None),
             Some(_) if !has_values && cx.working_futures() > 0 => {
-                let grace = cx.shared.grace;
-                Ok(self.has_waited(grace)?.then_some(StopReason::Cancelled))
+                let (grace, futures) = (cx.shared.grace, cx.working_futures());
+                let is_over = self.has_waited(grace)?;
+                if is_over {
+                    // Nobody may be left to join it, and learn of the loss.
+                    let actor = &*self.cx.shared.name;
+                    tracing::warn!(actor, futures, ?grace, "a stopping actor gives up its futures");
+                }
+                Ok(is_over.then_some(StopReason::Cancelled))
             }
             Some(reason) if cx.is_quiesced => Ok(Some(reason)),
             Some(_) => {
