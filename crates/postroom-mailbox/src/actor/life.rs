@@ -21,6 +21,7 @@ use super::supervisor::{Built, Supervisor};
 use super::turn::{run_messages, run_notices};
 use crate::failure::{BoxError, Panicked};
 use crate::reply::{Responder, reply_from_actor};
+use crate::sync::making_room;
 use crate::time::Sleep;
 
 enum Phase {
@@ -109,15 +110,19 @@ impl<A: Actor> Life<A> {
             return Ok(Some(StopReason::Cancelled));
         }
         if has_values {
-            let ran = guarded(|| run_messages(actor, batch, cx));
-            cx.shared.inbox.waiting_for_room.wake_all();
-            ran?;
+            making_room(cx.shared.clone(), || guarded(|| run_messages(actor, batch, cx)))?;
         }
         match closed {
             None => Ok(None),
             Some(_) if !has_values && cx.working_futures() > 0 => {
-                let grace = cx.shared.grace;
-                Ok(self.has_waited(grace)?.then_some(StopReason::Cancelled))
+                let (grace, futures) = (cx.shared.grace, cx.working_futures());
+                let is_over = self.has_waited(grace)?;
+                if is_over {
+                    // Nobody may be left to join it, and learn of the loss.
+                    let actor = &*self.cx.shared.name;
+                    tracing::warn!(actor, futures, ?grace, "a stopping actor gives up its futures");
+                }
+                Ok(is_over.then_some(StopReason::Cancelled))
             }
             Some(reason) if cx.is_quiesced => Ok(Some(reason)),
             Some(_) => {
