@@ -15,6 +15,8 @@ use crate::lease::Lease;
 pub(crate) struct Attempt {
     lease: Mutex<Lease>,
     is_given_up: AtomicBool,
+    is_closing: AtomicBool,
+    has_verdict: AtomicBool,
     /// On its way from one attempt's leader to the next's.
     publisher: Mutex<Option<Publisher>>,
 }
@@ -24,6 +26,8 @@ impl Attempt {
         Self {
             lease: Mutex::new(Lease::new(lease, Instant::now())),
             is_given_up: AtomicBool::new(false),
+            is_closing: AtomicBool::new(false),
+            has_verdict: AtomicBool::new(false),
             publisher: Mutex::new(publisher),
         }
     }
@@ -47,6 +51,24 @@ impl Attempt {
 
     pub(crate) fn is_given_up(&self) -> bool {
         self.is_given_up.load(SeqCst)
+    }
+
+    /// From now on the others may finish, and this process not hear of it.
+    pub(crate) fn note_closing(&self) {
+        self.is_closing.store(true, SeqCst);
+    }
+
+    pub(crate) fn is_closing(&self) -> bool {
+        self.is_closing.load(SeqCst)
+    }
+
+    /// The leader has let go of the store, so it must not rejoin, even if no worker hears it.
+    pub(crate) fn note_verdict(&self) {
+        self.has_verdict.store(true, SeqCst);
+    }
+
+    pub(crate) fn has_verdict(&self) -> bool {
+        self.has_verdict.load(SeqCst)
     }
 
     pub(crate) fn take_publisher(&self) -> Option<Publisher> {

@@ -64,7 +64,8 @@ impl Cluster {
     }
 
     /// How long to wait for a lost process to come back. The default is an hour, and [`Duration::MAX`]
-    /// is for ever. With zero, or with no checkpoints, a loss ends the run.
+    /// is for ever. With zero, or with no checkpoints, a loss ends the run. After the last checkpoint
+    /// the wait is at most [`connect_timeout`](Self::connect_timeout), since the others may have finished.
     pub fn rejoin_timeout(self, rejoin_timeout: Duration) -> Self {
         Self { rejoin_timeout, ..self }
     }
@@ -102,7 +103,11 @@ impl Cluster {
             };
             tracing::warn!("{loss}; waiting for every process to rejoin");
             (plan.on_rejoin)(&loss);
-            links = gather(self.rejoin_timeout).map_err(|it| self.not_rejoined(&loss, it))?;
+            let patience = match attempt.is_closing() {
+                true => self.rejoin_timeout.min(self.connect_timeout),
+                false => self.rejoin_timeout,
+            };
+            links = gather(patience).map_err(|it| Self::not_rejoined(&loss, it, patience))?;
             tracing::info!("every process has rejoined");
         }
     }
@@ -137,11 +142,11 @@ impl Cluster {
         ClusterError::NotFormed { problem }
     }
 
-    fn not_rejoined(&self, loss: &str, absence: Absence) -> ClusterError {
+    fn not_rejoined(loss: &str, absence: Absence, patience: Duration) -> ClusterError {
         let then = match absence {
             Absence::Stopped => "the run was stopped before all had rejoined".to_owned(),
             Absence::TimedOut(missing) => {
-                format!("{missing} had not rejoined after {:?}", self.rejoin_timeout)
+                format!("{missing} had not rejoined after {patience:?}")
             }
             Absence::Misfit(problem) => problem,
         };

@@ -69,7 +69,7 @@ pub(crate) fn execute<T: Serialize + DeserializeOwned + 'static>(
         if plan.requests.is_stopping() && !std::mem::replace(&mut has_told_stop, true) {
             links.iter().for_each(Link::say_stopping);
         }
-        if has_told_stop || links.iter().any(Link::is_stopping) {
+        if has_told_stop || attempt.has_verdict() || links.iter().any(Link::is_stopping) {
             tally.forbid_rejoining();
         }
         if tally.is_lost() {

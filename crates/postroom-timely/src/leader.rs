@@ -191,9 +191,12 @@ impl Leader {
 
     /// Only the first verdict counts. The store is unlocked before any worker hears it.
     ///
-    /// A leader that was frozen gives none: the others have left to rejoin, and would wait in vain.
+    /// A leader that was frozen or cut off gives none: the others have left to rejoin, and would wait
+    /// in vain.
     fn end(&mut self, verdict: Verdict) {
-        if !matches!(self.phase, Phase::Ended) && self.attempt.has_lease() {
+        let is_heard = self.attempt.has_lease() && !self.attempt.is_given_up();
+        if !matches!(self.phase, Phase::Ended) && is_heard {
+            self.attempt.note_verdict();
             self.publisher = None;
             self.enter(Phase::Ended, Command::End(verdict));
         }

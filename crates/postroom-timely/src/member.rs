@@ -175,6 +175,7 @@ impl<T: Serialize + DeserializeOwned> Member<T> {
                 reading.map_or(Ok(()), |it| it.driver.push(Element::CancelBarrier(id)))?;
             }
             Command::Close => {
+                self.attempt.note_closing();
                 writing.map_or(Ok(()), |it| it.driver.commit())?;
                 reading.map_or(Ok(()), |it| it.driver.commit())?;
                 self.phase = Phase::Closing;

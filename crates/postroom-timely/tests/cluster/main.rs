@@ -3,6 +3,7 @@
 
 mod backpressure;
 mod checkpoints;
+mod ending;
 mod event_time;
 mod failures;
 mod pair;
