@@ -55,7 +55,8 @@ pub(crate) fn execute<T: Serialize + DeserializeOwned + 'static>(
         }
         match event {
             Ok(Event::Pipe(PipeEvent::Sent(peer))) if !tally.is_lost() => {
-                links.iter().filter(|link| link.peer() == peer).for_each(Link::say_goodbye);
+                let link = links.iter().find(|link| link.peer() == peer);
+                link.inspect(|link| link.say_goodbye(tally.has_failed()));
             }
             Ok(Event::Pipe(PipeEvent::Ended(peer, ending))) => tally.link_ended(peer, ending),
             Ok(Event::Exited(worker, exit)) => tally.worker_exited(worker, exit),

@@ -19,16 +19,26 @@ pub(crate) struct Tally {
     /// Those of the workers that have heard the leader's verdict, or have panicked.
     exits: Vec<(usize, Exit)>,
     loss: Option<String>,
+    /// Whether a worker here, or another process, knows that the run has failed.
+    has_failed: bool,
     may_rejoin: bool,
 }
 
 impl Tally {
     pub(crate) fn new(workers: usize, links: usize, may_rejoin: bool) -> Self {
-        Self { workers, open_links: links, exits: Vec::new(), loss: None, may_rejoin }
+        Self {
+            workers,
+            open_links: links,
+            exits: Vec::new(),
+            loss: None,
+            has_failed: false,
+            may_rejoin,
+        }
     }
 
     /// A failure would only recur, so any verdict is final.
     pub(crate) fn worker_exited(&mut self, worker: usize, exit: Exit) {
+        self.has_failed |= exit.is_err();
         self.exits.push((worker, exit));
         self.forbid_rejoining();
     }
@@ -37,6 +47,7 @@ impl Tally {
         self.open_links -= 1;
         match ending {
             Ending::Goodbye => self.forbid_rejoining(),
+            Ending::Failed => (self.has_failed, self.may_rejoin) = (true, false),
             Ending::Closed => self.lose(|| format!("process {peer} closed its connection")),
             // This is the true cause, if another process noticed it first and hung up.
             Ending::Silent => {
@@ -57,14 +68,18 @@ impl Tally {
         self.loss.is_some()
     }
 
+    pub(crate) fn has_failed(&self) -> bool {
+        self.has_failed
+    }
+
     /// Not while a link is open, since that may yet bring the verdict.
     pub(crate) fn should_give_up(&self) -> bool {
         self.is_lost() && self.open_links == 0
     }
 
-    /// Whether all that is left is to wait for threads to end.
+    /// Whether all that is left is to wait for threads to end. After a failure, one may be stuck.
     pub(crate) fn is_over(&self) -> bool {
-        self.is_lost() || self.exits.len() == self.workers
+        self.is_lost() || self.has_failed || self.exits.len() == self.workers
     }
 
     pub(crate) fn will_rejoin(&self) -> bool {
@@ -72,15 +87,15 @@ impl Tally {
     }
 
     pub(crate) fn conclude(mut self) -> Conclusion {
-        let has_failed = self.exits.iter().any(|(_, exit)| exit.is_err());
-        if has_failed || self.exits.len() == self.workers {
+        if self.exits.iter().any(|(_, exit)| exit.is_err()) || self.exits.len() == self.workers {
             // Only the worker that failed has the error itself.
             self.exits.sort_by_key(|(own, exit)| {
                 !matches!(exit, Err(ClusterError::Failed { worker, .. }) if worker == own)
             });
             return Conclusion::Final(self.exits.into_iter().map(|(_, exit)| exit).sum());
         }
-        let detail = self.loss.unwrap_or_else(|| "a worker did not start".to_owned());
+        let unheard = "the run has failed, and the workers here are stuck or did not start";
+        let detail = self.loss.unwrap_or_else(|| unheard.to_owned());
         match self.may_rejoin {
             true => Conclusion::Rejoin(detail),
             false => Conclusion::Final(Err(ClusterError::Lost { detail })),
@@ -112,6 +127,19 @@ mod tests {
     fn nobody_waits_for_a_process_that_has_seen_the_run_end() {
         let conclusion = after([Ending::Closed, Ending::Goodbye]).conclude();
         assert!(matches!(conclusion, Conclusion::Final(Err(ClusterError::Lost { .. }))));
+    }
+
+    #[test]
+    fn a_stuck_worker_is_waited_for_unless_the_run_has_failed() {
+        let mut tally = Tally::new(1, 2, true);
+        tally.link_ended(1, Ending::Goodbye);
+        assert!(!tally.is_over());
+        tally.link_ended(2, Ending::Failed);
+        assert!(tally.is_over() && !tally.will_rejoin());
+
+        let mut tally = Tally::new(2, 0, true);
+        tally.worker_exited(0, Err(ClusterError::Failed { worker: 1, cause: "stuck".into() }));
+        assert!(tally.is_over());
     }
 
     #[test]

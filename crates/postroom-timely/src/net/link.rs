@@ -21,12 +21,15 @@ const DATA: u8 = 0;
 const HEARTBEAT: u8 = 1;
 const STOPPING: u8 = 2;
 const GOODBYE: u8 = 3;
+const FAILED: u8 = 4;
 
 /// Why nothing more comes from a process.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Ending {
-    /// It knows how the run ended.
+    /// It knows that the run ended well.
     Goodbye,
+    /// It knows that the run failed.
+    Failed,
     /// It has died, or has given the attempt up.
     Closed,
     Silent,
@@ -87,8 +90,8 @@ impl Link {
         self.socket.send(STOPPING, &[]);
     }
 
-    pub(crate) fn say_goodbye(&self) {
-        self.socket.send(GOODBYE, &[]);
+    pub(crate) fn say_goodbye(&self, has_failed: bool) {
+        self.socket.send(if has_failed { FAILED } else { GOODBYE }, &[]);
         self.hang_up();
     }
 
@@ -120,7 +123,7 @@ impl Socket {
 
     fn read(&self, arrived: &Sender<Vec<u8>>) {
         let ending = match self.read_until_goodbye(arrived).map_err(|error| error.kind()) {
-            Ok(()) => Ending::Goodbye,
+            Ok(ending) => ending,
             Err(ErrorKind::WouldBlock | ErrorKind::TimedOut) => Ending::Silent,
             Err(_) => Ending::Closed,
         };
@@ -131,14 +134,15 @@ impl Socket {
         self.ending.get_or_init(|| ending);
     }
 
-    fn read_until_goodbye(&self, arrived: &Sender<Vec<u8>>) -> io::Result<()> {
+    fn read_until_goodbye(&self, arrived: &Sender<Vec<u8>>) -> io::Result<Ending> {
         let mut reader = BufReader::new(&self.stream);
         loop {
             match read_frame(&mut reader)? {
                 (DATA, bytes) => drop(arrived.send(bytes)),
                 (HEARTBEAT, _) => {}
                 (STOPPING, _) => self.is_stopping.store(true, SeqCst),
-                (GOODBYE, _) => return Ok(()),
+                (GOODBYE, _) => return Ok(Ending::Goodbye),
+                (FAILED, _) => return Ok(Ending::Failed),
                 _ => return Err(ErrorKind::InvalidData.into()),
             }
         }
