@@ -3,4 +3,5 @@
 mod chain;
 mod faithful;
 mod files;
+mod live;
 mod refused;

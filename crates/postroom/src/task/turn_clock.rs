@@ -2,6 +2,7 @@
 //! recording needs, however often operators ask.
 
 use std::task::Waker;
+use std::time::Duration;
 
 use postroom_mailbox::{Clock, ManualClock, Schedule, TimerError, TimerId, TimerService};
 
@@ -28,8 +29,6 @@ impl TurnClock {
 
     /// Catches up with the real clock, which posts the timers that are due.
     pub(super) fn begin_turn(&mut self) -> Moment {
-        self.alarm.acknowledge();
-        while self.wall.0.next_firing().is_some() {}
         let time = Moment { now: self.real.now(), monotonic: self.real.monotonic() };
         time.show_on(&self.shown);
         time
@@ -38,10 +37,17 @@ impl TurnClock {
     /// `seen` is the operators' clock, which a restore may have put ahead of the real one.
     pub(super) fn end_turn(&mut self, seen: &Clock) -> Result<(), TimerError> {
         self.real.never_before(seen.now());
+        // Not as the turn begins: one that rang just after that has had its wake-up cleared, and must ring again.
+        self.alarm.acknowledge();
+        let (timers, set) = &mut self.wall;
+        while timers.next_firing().is_some() {
+            *set = None;
+        }
         let Some(wait) = self.shown.until_next_timer() else { return Ok(()) };
-        if self.alarm.set(seen.monotonic().saturating_add(wait), &self.real)? {
-            let (timers, set) = &mut self.wall;
-            let next = timers.set(Schedule::at(self.shown.now() + wait), ())?;
+        if self.alarm.set(seen.monotonic().saturating_add(wait), &self.real)? || set.is_none() {
+            // It rings once this millisecond has passed.
+            let due = self.shown.now() + wait.saturating_sub(Duration::from_nanos(1));
+            let next = timers.set(Schedule::at(due), ())?;
             set.replace(next).into_iter().for_each(|old| _ = timers.cancel(old));
         }
         Ok(())
