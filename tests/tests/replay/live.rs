@@ -5,8 +5,11 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Wake, Waker};
 
-use postroom::{BoxError, EventTime, ManualClock, Next, Schedule, Source, SourceContext, Stream};
-use postroom_tests::at;
+use postroom::{
+    BoxError, Context, EventTime, IterSource, KeyState, ManualClock, Next, Schedule, Source,
+    SourceContext, Stream,
+};
+use postroom_tests::{at, ms};
 
 const TIMES: [i64; 2] = [1000, 5000];
 
@@ -49,4 +52,20 @@ fn it_wakes_each_time_that_the_wall_clock_is_set_forward_to_a_timer() {
         clock.set(at(time + 1));
         assert!(woken.0.load(Relaxed), "it sleeps past {time}");
     }
+}
+
+#[test]
+fn slow_records_do_not_hold_its_clock_back() {
+    let clock = ManualClock::new();
+    let real = clock.clone();
+    let slow = move |_: i32, _: &mut KeyState<(), u64>, cx: &mut Context<()>| {
+        assert!(real.now() <= cx.now() + ms(5), "timers and checkpoints are overdue");
+        real.advance(ms(1));
+        Ok::<(), BoxError>(())
+    };
+    let pipeline = Stream::from_source(IterSource::new(0..100), EventTime::given())
+        .key_by(|_| ())
+        .process_with("slow", slow)
+        .for_each("out", |_| Ok(()));
+    pipeline.clock(clock.clock()).record(1 << 20).build().unwrap().run().unwrap();
 }

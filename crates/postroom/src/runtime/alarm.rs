@@ -19,13 +19,17 @@ impl Alarm {
         if self.set.is_some_and(|(_, set_for)| set_for <= due) {
             return Ok(false);
         }
-        self.set.take().into_iter().for_each(|(later, _)| _ = self.timers.cancel(later));
+        self.clear();
         match self.timers.set(Schedule::after(due.saturating_sub(clock.monotonic())), ()) {
             Ok(id) => self.set = Some((id, due)),
             Err(TimerError::ShutDown) => {}
             Err(error) => return Err(error),
         }
         Ok(true)
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.set.take().into_iter().for_each(|(id, _)| _ = self.timers.cancel(id));
     }
 
     /// Forgets its deadline if that has passed, so that a later one can be set.

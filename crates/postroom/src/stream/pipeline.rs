@@ -137,7 +137,7 @@ impl<C: Chain<Infallible, In = Infallible>> Pipeline<C> {
     /// Has the task record what timing has decided since its last complete checkpoint, in about
     /// `max_bytes` of memory. [`Handle::recording`](crate::Handle::recording) gives that, to [`replay`](Self::replay).
     ///
-    /// Processing time then stands still within each turn of up to 2,048 records, and mail waits for up
+    /// Processing time then stands still within each turn, which reads for up to 5 ms, and mail waits for up
     /// to 2,048 timer firings of each operator. The task must read only sources, and be in no job. It
     /// is refused with async calls, a broadcast, `max_drift` or `state_memory`.
     pub fn record(mut self, max_bytes: usize) -> Self {

@@ -9,6 +9,9 @@ use postroom_mailbox::{Clock, ManualClock, Schedule, TimerError, TimerId, TimerS
 use crate::recording::Moment;
 use crate::runtime::Alarm;
 
+/// No timer comes due within a turn, so slow records or a source that blocks must not make one long.
+const LONGEST_READ: Duration = Duration::from_millis(5);
+
 pub(super) struct TurnClock {
     pub(super) real: Clock,
     shown: ManualClock,
@@ -16,6 +19,8 @@ pub(super) struct TurnClock {
     alarm: Alarm,
     /// Does so too if the wall clock is set forward to that time.
     wall: (TimerService<()>, Option<TimerId>),
+    /// Ends a read, as any wake-up does.
+    read_limit: Alarm,
 }
 
 impl TurnClock {
@@ -24,7 +29,8 @@ impl TurnClock {
         let shown = ManualClock::new();
         let real = std::mem::replace(clock, shown.clock());
         let timers = || TimerService::new(real.clone(), waker.clone());
-        Self { alarm: Alarm::new(timers()), wall: (timers(), None), shown, real }
+        let (alarm, read_limit) = (Alarm::new(timers()), Alarm::new(timers()));
+        Self { alarm, wall: (timers(), None), read_limit, shown, real }
     }
 
     /// Catches up with the real clock, which posts the timers that are due.
@@ -34,8 +40,18 @@ impl TurnClock {
         time
     }
 
+    pub(super) fn begin_read(&mut self) -> Result<(), TimerError> {
+        self.read_limit.acknowledge();
+        self.read_limit
+            .set(self.real.monotonic().saturating_add(LONGEST_READ), &self.real)
+            .map(drop)
+    }
+
     /// `seen` is the operators' clock, which a restore may have put ahead of the real one.
-    pub(super) fn end_turn(&mut self, seen: &Clock) -> Result<(), TimerError> {
+    pub(super) fn end_turn(&mut self, seen: &Clock, waits: bool) -> Result<(), TimerError> {
+        if waits {
+            self.read_limit.clear();
+        }
         self.real.never_before(seen.now());
         // Not as the turn begins: one that rang just after that has had its wake-up cleared, and must ring again.
         self.alarm.acknowledge();

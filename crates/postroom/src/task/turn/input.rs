@@ -14,6 +14,10 @@ impl Loop {
             self.step(Span::Call, |task| task.executor.call(call))?;
             return Ok(Turn::Busy);
         }
+        if let Some(Err(error)) = self.turn_clock.as_mut().map(|clock| clock.begin_read()) {
+            self.executor.fail(error);
+            self.executor.check()?;
+        }
         let read = self.step(Span::Input, |task| task.executor.read(stop.is_some()))?;
         if let Some(member) = self.snapshots.member()
             && self.executor.is_dry()

@@ -170,7 +170,10 @@ impl Loop {
     /// Passes on what the turn has changed. A task waits only if none of that gives it more to do.
     fn end_turn(&mut self, turn: Turn) -> Result<Turn, TaskError> {
         if let Some(clock) = &mut self.turn_clock {
-            clock.end_turn(self.executor.clock()).unwrap_or_else(|error| self.executor.fail(error));
+            let waits = matches!(turn, Turn::Waiting);
+            clock
+                .end_turn(self.executor.clock(), waits)
+                .unwrap_or_else(|error| self.executor.fail(error));
         }
         self.executor.check()?;
         let has_opened = self.executor.has_shut_gates() && self.look_at_gates();
