@@ -88,3 +88,16 @@ fn a_task_that_could_not_be_replayed_is_refused_when_it_is_built() {
     assert_says(&job.run().unwrap_err(), "a task of a job cannot `record`");
     assert!(plain(given()).build().unwrap().handle().recording().is_none());
 }
+
+#[test]
+fn a_checkpoint_of_another_run_is_not_taken_for_its_number() {
+    let [(_, recording), (snapshot, _)] = [0, 1].map(|seed| {
+        let mut host = Host::new(&Setup { seed, ..Setup::default() }, ROOM, None);
+        host.run(4).unwrap();
+        let snapshot = host.checkpoint();
+        host.run(1).unwrap();
+        (snapshot, host.recording())
+    });
+    let replayed = Setup::default().pipeline().0.restore(snapshot).replay(&recording);
+    assert_says(&replayed.unwrap_err(), "starts from checkpoint 1");
+}

@@ -130,7 +130,11 @@ fn choose_start(
     let ids = Vec::from_iter(starts.iter().filter_map(|(_, start)| start.checkpoint));
     let Some(earliest) = first.1.checkpoint else { return Ok((first, None)) };
     let point = find(&ids).map_err(ReplayError::Checkpoint)?;
-    let id = point.as_ref().map(RestorePoint::id);
-    let start = starts.iter().find(|(_, start)| start.checkpoint == id);
+    // Another run may have given the same number to other state.
+    let is_at = |start: &Start, point: &RestorePoint| {
+        start.checkpoint == Some(point.id())
+            && (!start.is_mid_run || start.time.now == point.manifest.time)
+    };
+    let start = starts.iter().find(|(_, start)| point.as_ref().is_some_and(|it| is_at(start, it)));
     Ok((*start.ok_or(ReplayError::NoCheckpoint(earliest))?, point))
 }
