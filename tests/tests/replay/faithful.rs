@@ -1,7 +1,14 @@
 //! Replays that must match, though their sources pause in other places.
 
+use std::cell::Cell;
+use std::rc::Rc;
+use std::task::Waker;
+
 use postroom::testing::Replayed;
-use postroom::{CheckpointId, Pipeline};
+use postroom::{
+    Barrier, BoxError, CheckpointId, CheckpointNotice, EventTime, ManualClock, Next, Pipeline,
+    Source, SourceContext, Stream, TaskContext,
+};
 use postroom_tests::{assert_says, effort, id};
 
 use crate::chain::{Host, Setup};
@@ -106,4 +113,44 @@ fn a_recording_that_has_overflowed_replays_from_the_next_checkpoint() {
     host.task.handle().cancel();
     host.run(1).unwrap();
     assert_eq!(replay(&host, &setup, Some(snapshot)).checkpoint, Some(CheckpointId::new(1)));
+}
+
+/// Counts the checkpoints at which it would acknowledge its input.
+struct Queue(Rc<Cell<u32>>);
+
+impl Source for Queue {
+    type Out = ();
+
+    fn poll_next(&mut self, _: &mut SourceContext<'_>) -> Result<Next<()>, BoxError> {
+        Ok(Next::Pending)
+    }
+
+    fn checkpoint_complete(
+        &mut self,
+        _: &CheckpointNotice,
+        _: &mut TaskContext<'_>,
+    ) -> Result<(), BoxError> {
+        self.0.set(self.0.get() + 1);
+        Ok(())
+    }
+}
+
+#[test]
+fn a_replay_has_no_source_acknowledge_its_input() {
+    let (acknowledged, snapshot) = (Rc::new(Cell::new(0)), Rc::new(Cell::new(Vec::new())));
+    let pipeline = || {
+        Stream::from_source(Queue(Rc::clone(&acknowledged)), EventTime::given())
+            .for_each("out", |_| Ok(()))
+    };
+    let kept = Rc::clone(&snapshot);
+    let live = pipeline().clock(ManualClock::new().clock()).on_snapshot(move |it| {
+        kept.set(it.into_bytes());
+        Ok(())
+    });
+    let mut task = live.record(ROOM).build().unwrap();
+    task.handle().barrier(Barrier::new(id(1)));
+    task.handle().checkpoint_complete(id(1));
+    (0..3).for_each(|_| _ = task.step(Waker::noop()).unwrap());
+    pipeline().restore(snapshot.take()).replay(&task.handle().recording().unwrap()).unwrap();
+    assert_eq!(acknowledged.get(), 1);
 }

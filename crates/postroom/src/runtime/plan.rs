@@ -316,7 +316,6 @@ impl Plan {
         self.stages.iter().map(|stage| stage.name.as_str()).collect()
     }
 
-    /// The error for settings that do not go together.
     /// The names that a replay must share with its recording. A test may replace a sink.
     pub(crate) fn outline(&self) -> Vec<String> {
         let name = |stage| if self.is_sink(stage) { "a sink" } else { &self.stages[stage].name };
@@ -341,6 +340,7 @@ impl Plan {
         Err(self.invalid(mistake))
     }
 
+    /// The error for settings that do not go together.
     pub(crate) fn invalid(&self, mistake: &'static str) -> TaskError {
         self.error(None, UsageError::Setting(mistake))
     }

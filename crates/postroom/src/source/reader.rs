@@ -316,6 +316,10 @@ impl<S: Source, F: TimeOf<S::Out>> Operator for SourceReader<S, F> {
         notice: &CheckpointNotice,
         cx: &mut TaskContext<'_>,
     ) -> Result<(), BoxError> {
+        // A source would acknowledge its input, or move a live consumer group's offsets back.
+        if cx.rt.player().is_some() {
+            return Ok(());
+        }
         self.source.checkpoint_complete(notice, cx)
     }
 
