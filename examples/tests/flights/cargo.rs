@@ -20,6 +20,7 @@ pub(crate) fn build(example: &str) -> PathBuf {
     let build = cargo
         .args(["build", "--workspace", "--example", example, "--message-format=json"])
         .args((!cfg!(debug_assertions)).then_some("--release"))
+        .args(cfg!(feature = "all").then_some("--all-features"))
         .arg("--target-dir")
         .arg(Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap())
         .output()
