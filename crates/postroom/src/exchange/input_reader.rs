@@ -35,7 +35,7 @@ pub(crate) struct InputReader<T, F> {
     /// Other tasks of its job feed the lanes.
     is_exchange: bool,
     /// `None` if the lanes have a fixed capacity.
-    backlog: Option<Backlog>,
+    backlog: Option<Box<Backlog>>,
 }
 
 impl<T: Send + 'static, F: TimeOf<T>> InputReader<T, F> {
@@ -49,8 +49,9 @@ impl<T: Send + 'static, F: TimeOf<T>> InputReader<T, F> {
         let watermarks = if is_exchange { Watermarks::of_exchange } else { Watermarks::of_lanes };
         let assigner = TimestampAssigner::new(watermarks(strategy, lanes.len()));
         let is_bounded_by_time = lanes.iter().any(|lane| lane.input.is_bounded_by_time);
-        let backlog = is_bounded_by_time
-            .then(|| Backlog::new(lanes.iter().map(|lane| lane.control.clone()).collect()));
+        let backlog = is_bounded_by_time.then(|| {
+            Box::new(Backlog::new(lanes.iter().map(|lane| lane.control.clone()).collect()))
+        });
         Self { time_of, assigner, lanes, next: 0, interrupted: false, is_exchange, backlog }
     }
 

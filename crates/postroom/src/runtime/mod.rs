@@ -77,7 +77,10 @@ pub struct Runtime {
 }
 
 impl Runtime {
-    pub(crate) fn new(plan: Plan, settings: Settings, host: Host) -> Self {
+    pub(crate) fn new(mut plan: Plan, settings: Settings, host: Host) -> Self {
+        // It gains no more stages, and a host may have thousands of chains.
+        plan.stages.shrink_to_fit();
+        plan.stages.iter_mut().for_each(|stage| stage.inputs.shrink_to_fit());
         let clock = &settings.clock;
         Self {
             flow: Flow::new(host.mail.clone(), clock.clone()),

@@ -28,7 +28,6 @@ pub(super) struct Pane {
 }
 
 /// The nearest time that there is.
-#[inline]
 pub(super) fn clamp(millis: i128) -> Timestamp {
     Timestamp::from_millis(millis.clamp(i64::MIN.into(), i64::MAX.into()) as i64)
 }

@@ -184,9 +184,8 @@ fn tidy<K: Key, V: 'static>(
 
     let first = panes.get(count_before(&panes, next.0)).copied();
     table.families.of(holder).members = panes;
-    if next_timer.is_some() && first.is_some_and(|it| millis(&it) <= next.1) {
-        return *next_timer;
-    }
-    let firing = first.map_or(i128::MAX, |(pane, _)| schedule.firing(pane, *time));
-    Some(schedule.timer(firing.min(schedule.expiry(oldest))))
+    next_timer.filter(|_| first.is_some_and(|it| millis(&it) <= next.1)).or_else(|| {
+        let firing = first.map_or(i128::MAX, |(pane, _)| schedule.firing(pane, *time));
+        Some(schedule.timer(firing.min(schedule.expiry(oldest))))
+    })
 }
