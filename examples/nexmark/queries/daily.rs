@@ -3,7 +3,7 @@
 use std::convert::identity;
 
 use nexmark::event::Bid;
-use postroom::aggregates::{count, count_distinct, max, mean, min, sum};
+use postroom::aggregates::{Combinable, count, count_distinct, max, mean, min, sum};
 use postroom::{BoxError, Calendar, ParallelStream};
 
 use super::support::{Events, bids};
@@ -23,18 +23,18 @@ fn in_bands(events: Events) -> ParallelStream<(Band, Bid)> {
     bids(events, identity).flat_map(|bid| [(0, bid.clone()), (band(bid.price), bid)]).boxed()
 }
 
+fn counts() -> impl Combinable<In = (Band, Bid), Out = Counts> {
+    let bidders = count_distinct(|it: &(Band, Bid)| it.1.bidder);
+    (count(), bidders, count_distinct(|it: &(Band, Bid)| it.1.auction))
+}
+
 /// Bidding statistics: day, band, counts.
 pub(crate) fn q15(events: Events) -> Rows<(String, Band, Counts)> {
     let days = Calendar::days("UTC")?;
-    let counts = (
-        count(),
-        count_distinct(|it: &(Band, Bid)| it.1.bidder),
-        count_distinct(|it: &(Band, Bid)| it.1.auction),
-    );
     Ok(in_bands(events)
         .key_by(|(band, _)| *band)
         .window(days.clone())
-        .aggregate("counts", counts)
+        .aggregate("counts", counts())
         .map(move |day| (days.date_of(day.window).to_string(), day.key, day.value))
         .boxed())
 }
@@ -42,15 +42,10 @@ pub(crate) fn q15(events: Events) -> Rows<(String, Band, Counts)> {
 /// Channel statistics: day, channel and band, counts, and the last minute of the day that had a bid.
 pub(crate) fn q16(events: Events) -> Rows<(String, (String, Band), Counts, u64)> {
     let days = Calendar::days("UTC")?;
-    let counts = (
-        count(),
-        count_distinct(|it: &(Band, Bid)| it.1.bidder),
-        count_distinct(|it: &(Band, Bid)| it.1.auction),
-    );
     Ok(in_bands(events)
         .key_by(|(band, bid)| (bid.channel.clone(), *band))
         .window(days.clone())
-        .aggregate("counts", (counts, max(|it: &(Band, Bid)| it.1.date_time / 60_000 % 1440)))
+        .aggregate("counts", (counts(), max(|it: &(Band, Bid)| it.1.date_time / 60_000 % 1440)))
         .map(move |day| (days.date_of(day.window).to_string(), day.key, day.value.0, day.value.1))
         .boxed())
 }
