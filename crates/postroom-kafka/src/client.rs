@@ -44,6 +44,10 @@ pub(crate) struct Cluster {
 
 impl Cluster {
     pub(crate) fn new(settings: Settings) -> Self {
+        // Started by librdkafka, OpenSSL would free its locks when the process exits, and crash a
+        // client that is still closing. Started this way first, it leaves them be.
+        #[cfg(feature = "tls")]
+        openssl_sys::init();
         Self { settings: Arc::new(settings), has_answered: Arc::default() }
     }
 
