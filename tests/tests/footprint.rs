@@ -180,7 +180,8 @@ fn take_notes(
 fn memory_stays_near_its_budget_whether_keys_or_values_grow() {
     const MEMORY: usize = 1 << 20;
     for keys in [u64::MAX, 3000] {
-        let (.., most) = take_notes(&ManualClock::new(), MEMORY, (0..60_000).map(|n| n % keys));
+        let notes = (0..effort(15_000, 60_000)).map(|n| n % keys);
+        let (.., most) = take_notes(&ManualClock::new(), MEMORY, notes);
         assert!((MEMORY / 2..2 * MEMORY).contains(&most), "{most} bytes");
     }
 }

@@ -44,5 +44,6 @@ pub use self::tcp::TcpSource;
 #[cfg(test)]
 fn seeded(cases: u32) -> proptest::test_runner::Config {
     use proptest::test_runner::{Config, RngSeed};
+    let cases = postroom_tests::effort(cases.div_ceil(8), cases);
     Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::with_cases(cases) }
 }

@@ -31,7 +31,7 @@ fn setting(name: &str, default: u32) -> u32 {
 }
 
 fn week_kills() -> u32 {
-    effort(4, 20)
+    effort(2, 20)
 }
 
 #[test]

@@ -13,6 +13,7 @@ use std::sync::LazyLock;
 use batch::Tables;
 use nexmark::EventGenerator;
 use nexmark::config::NexmarkConfig;
+use postroom_tests::effort;
 use serde_json::{Value, json};
 
 /// With this rate they span a minute, across a midnight.
@@ -95,7 +96,7 @@ fn check(query: usize) {
             (format!("{all} --threads=3 --checkpoints=saved"), 0),
         ],
     ];
-    for history in histories {
+    for history in histories.into_iter().skip(effort(2, 0)) {
         let (folder, mut rows) = (tempfile::tempdir().unwrap(), Vec::new());
         history.iter().for_each(|(options, status)| run(query, folder.path(), options, *status));
         read(&folder.path().join("out"), "", &mut rows);

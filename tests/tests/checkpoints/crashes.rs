@@ -199,17 +199,18 @@ fn run_with_checkpoints(mut task: Task, disk: &ModelDisk) -> Result<(), TaskErro
     }
 }
 
-/// Calls `test` with 0, 1 and so on, until it says that a run has no such operation.
-fn for_each_operation(mut test: impl FnMut(&'static str, usize) -> bool) {
-    for dir in [DIR, OUT] {
-        assert!((0..).take_while(|skip| test(dir, *skip)).count() > 20);
+/// Calls `test` with 0, 1 and so on, until it says that a run has no such operation. A quick run
+/// takes every third.
+fn for_each_operation(dirs: &[&'static str], mut test: impl FnMut(&'static str, usize) -> bool) {
+    for dir in dirs {
+        assert!((0..).step_by(effort(3, 1)).find(|skip| !test(dir, *skip)) > Some(20));
     }
 }
 
 fn fail_each_operation(rolling: Rolling) {
-    // In a quick run every operation still fails, but the ways to fail take turns.
+    // In a quick run the ways to fail take turns.
     let stride = effort(5, 1);
-    for_each_operation(|dir, skip| {
+    for_each_operation(&[DIR, OUT], |dir, skip| {
         blows(dir, skip).skip(skip % stride).step_by(stride).fold(false, |any_struck, blow| {
             let mut trial = Trial::new(rolling);
             let struck = trial.suffer(blow);
@@ -232,16 +233,15 @@ fn files_rolled_by_size_hold_each_record_once_whichever_operation_fails() {
 #[test]
 fn files_hold_each_record_once_whichever_operation_fails_on_the_thread_of_the_sink() {
     let stride = effort(5, 1);
-    let strikes = |skip: &usize| {
-        let blows = blows(OUT, *skip).skip(skip % stride).step_by(stride);
+    for_each_operation(&[OUT], |dir, skip| {
+        let blows = blows(dir, skip).skip(skip % stride).step_by(stride);
         blows.fold(false, |any_struck, blow| {
             let mut trial = Trial { is_in_real_time: true, ..Trial::new(Rolling::BySize) };
             let struck = trial.suffer(blow);
             trial.finish();
             any_struck | struck
         })
-    };
-    assert!((0..).take_while(strikes).count() > 20);
+    });
 }
 
 #[test]
@@ -249,7 +249,7 @@ fn files_hold_each_record_once_whichever_operation_of_a_recovery_fails_too() {
     // Enough operations in each folder to get past the recovery.
     const RECOVERY: usize = 20;
     let (mut turn, stride) = (0, effort(20, 4));
-    for_each_operation(|dir, skip| {
+    for_each_operation(&[DIR, OUT], |dir, skip| {
         let seconds = [DIR, OUT].into_iter().flat_map(|dir| (0..RECOVERY).map(move |it| (dir, it)));
         // To save time each crash is followed by only some of them, and the ways to fail take turns.
         seconds.skip(skip % stride).step_by(stride).fold(

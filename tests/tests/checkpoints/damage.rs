@@ -65,7 +65,7 @@ impl Folder {
     #[track_caller]
     fn assert_damaged(&self, file: &Path, damage: impl FnOnce(&[u8]) -> Vec<Vec<u8>>) {
         let good = fs::read(file).unwrap();
-        for bad in damage(&good) {
+        for bad in damage(&good).into_iter().step_by(effort(11, 1)) {
             // A new file, since some file systems flush one that is overwritten.
             fs::remove_file(file).and_then(|()| fs::write(file, bad)).unwrap();
             self.assert_refused(file, DAMAGED, REMEDY);

@@ -236,7 +236,7 @@ fn wherever_a_process_freezes_the_next_restore_is_of_its_successors_state() {
     for (new_place, is_seeded) in [(Place::memory as fn() -> _, false), (Place::folder, true)] {
         for (checkpoints, retained) in [(0, 1), (1, 3), (2, 1)] {
             let mut frozen = 0;
-            for skip in 0.. {
+            for skip in (0..).step_by(effort(5, 1)) {
                 let place = new_place();
                 is_seeded.then(|| seed(&place));
                 let first = place.spawn(("", skip), |it| add(it, &[1, 2]));
@@ -264,7 +264,7 @@ fn wherever_a_process_freezes_the_next_restore_is_of_its_successors_state() {
                 assert_eq!(place.restored(), state, "{skip}");
                 frozen += 1;
             }
-            assert!(frozen > 30, "{frozen}");
+            assert!(frozen > effort(5, 30), "{frozen}");
         }
     }
 }

@@ -98,7 +98,7 @@ impl Operator for Lookout {
 
 #[test]
 fn very_many_timers_fire_once_each_across_a_checkpoint_in_the_middle_of_their_firing() {
-    let timers: i64 = effort(100_000, 1_000_000);
+    let timers: i64 = effort(30_000, 1_000_000);
     let keys = timers / 10;
     let job = Job::default();
     let start = || {

@@ -25,10 +25,10 @@ fn each_left(records: usize, right: Option<(u8, usize)>) -> Vec<Output> {
 
 #[test]
 fn the_final_watermark_releases_them_all_in_order() {
-    const MANY: usize = 70_000;
-    assert!(run(Kind::Table { valid_for: None }, MANY, None) == each_left(MANY, Some((0, 1))));
+    let many = effort(7000, 70_000);
+    assert!(run(Kind::Table { valid_for: None }, many, None) == each_left(many, Some((0, 1))));
     let outer = Kind::Interval { left: true, right: false, lower: 0, upper: 1_000_000 };
-    assert!(run(outer, MANY, None) == each_left(MANY, None));
+    assert!(run(outer, many, None) == each_left(many, None));
 }
 
 #[test]

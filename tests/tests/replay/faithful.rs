@@ -25,7 +25,7 @@ fn replay(host: &Host, setup: &Setup, snapshot: Option<Vec<u8>>) -> Replayed {
 }
 
 fn setups() -> impl Iterator<Item = Setup> {
-    (0..effort(10, 25)).map(|seed| Setup { seed, ..Setup::default() })
+    (0..effort(5, 25)).map(|seed| Setup { seed, ..Setup::default() })
 }
 
 #[test]

@@ -54,5 +54,5 @@ fn large_maps() {
         });
         job
     });
-    simulation.seeds(0..effort(3, 30)).check().unwrap();
+    simulation.seeds(0..effort(1, 30)).check().unwrap();
 }

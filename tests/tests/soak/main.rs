@@ -69,6 +69,7 @@ fn soak(days: u64, has_failures: bool) {
 }
 
 #[test]
+#[ignore = "takes a quarter of a minute"]
 fn memory_files_threads_and_stored_bytes_level_off() {
     let days = std::env::var("POSTROOM_SOAK_DAYS").map_or(2, |days| days.parse().unwrap());
     soak(days, true);

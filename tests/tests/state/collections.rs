@@ -21,7 +21,7 @@ fn keys(map: &Map) -> Vec<u32> {
 
 #[test]
 fn changing_one_of_very_many_elements_costs_one_element() {
-    let count = effort(50_000, 1_000_000);
+    let count = effort(20_000, 1_000_000);
     for plan in [Plan::<Map>::on, |store: &_| Plan::on(store).memory(100_000)] {
         let store = MemoryStore::new();
         let mut task = plan(&store).start();
@@ -129,7 +129,7 @@ fn windows_collect_long_lists_alike_in_memory_and_on_the_disk() {
         Sliding::of(ms(1800)).every(ms(900)).into(),
         Session::with_gap(ms(9)).into(),
     ];
-    for windows in kinds {
+    for windows in kinds.into_iter().take(effort(1, 3)) {
         let results = |memory| {
             let build = move |numbers: Stream<i64, _>| {
                 numbers.key_by(|n| n % 3).window(windows).aggregate("all", Gather)

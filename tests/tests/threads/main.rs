@@ -43,7 +43,8 @@ fn an_operator_holding_an_rc_runs_on_its_own_thread() {
 }
 
 #[test]
-fn sending_an_operator_holding_an_rc_to_another_thread_does_not_compile() {
+#[ignore = "runs the compiler"]
+fn common_mistakes_and_an_rc_sent_to_another_thread_do_not_compile() {
     trybuild::TestCases::new().compile_fail("tests/threads/ui/*.rs");
 }
 

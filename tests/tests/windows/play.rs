@@ -18,7 +18,7 @@ use serde_json::Value;
 pub(crate) type Pushed<T, In> = Stream<T, Boxed<T, In>>;
 
 pub(crate) fn seeded(cases: u32) -> ProptestConfig {
-    let (cases, rng_seed) = (postroom_tests::effort(cases / 3, cases), RngSeed::Fixed(1));
+    let (cases, rng_seed) = (postroom_tests::effort(cases.div_ceil(8), cases), RngSeed::Fixed(1));
     ProptestConfig { cases, rng_seed, failure_persistence: None, ..ProptestConfig::default() }
 }
 

@@ -170,7 +170,6 @@ impl Search {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -178,7 +177,7 @@ mod tests {
         &["id", "Name", "sep=", "1.234", "é", " ", ",", ";", "\t", "\"", "\n", "\n", "\r"];
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+        #![proptest_config(crate::seeded(256))]
 
         #[test]
         fn what_is_decided_early_is_what_the_whole_file_gives(

@@ -1,6 +1,7 @@
 //! Going on from a snapshot.
 
 use postroom_io::{CsvSource, ReadErrorKind};
+use postroom_tests::effort;
 
 use crate::support::*;
 
@@ -13,7 +14,7 @@ fn a_restore_at_any_row_gives_exactly_the_rest() {
     for path in [UNTIDY, &table(50, 4001)].into_iter().flat_map(plain_and_gzip) {
         let Run { records, snapshots, .. } = read(&path);
         assert_eq!(snapshots.len(), records.len() + 2);
-        for (done, snapshot) in snapshots.iter().enumerate() {
+        for (done, snapshot) in snapshots.iter().enumerate().step_by(effort(7, 1)) {
             assert_eq!(resume(&path, snapshot).finished(), records[done.min(records.len())..]);
         }
     }

@@ -4,6 +4,7 @@ use std::time::{Duration, SystemTime};
 use std::{fs, thread};
 
 use postroom_io::{CsvSource, JsonLinesSource, ReadErrorKind};
+use postroom_tests::effort;
 
 use crate::folder::Folder;
 use crate::live::Live;
@@ -111,7 +112,8 @@ fn a_log_that_begins_alike_after_a_truncation_loses_nothing() {
 fn a_long_banner_hides_no_generation() {
     for (is_down, is_compressed) in CASES {
         // Only a restore looks for a copy however much has been read.
-        for rows in [300, 3000].into_iter().chain(is_down.then_some(20_000)) {
+        let sizes = [300, 3000].into_iter().chain(is_down.then_some(20_000));
+        for rows in sizes.take(effort(1, 3)) {
             let banner = format!("id,name\n{}", "0,a\n".repeat(rows));
             let folder = Folder::new(&banner);
             let mut live = Live::start(folder.source(), None);

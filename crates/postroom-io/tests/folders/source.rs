@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime};
 use flate2::write::GzEncoder;
 use postroom::{Barrier, CheckpointId, Timestamp};
 use postroom_io::{CsvSource, JsonLinesSource};
+use postroom_tests::effort;
 
 use crate::live::*;
 use crate::support::{Dir, Random, assert_fails, lines};
@@ -196,7 +197,7 @@ fn thousands_of_files_make_no_record_late_and_the_watermark_rises_as_they_are_re
 
 #[test]
 fn crashes_lose_and_repeat_no_row_and_make_none_late() {
-    for seed in 0..40 {
+    for seed in 0..effort(5, 40) {
         let (dir, mut random) = (Dir::new(), Random(seed));
         let (mut committed, mut snapshot) = (Vec::new(), None::<Vec<u8>>);
         let (mut next, mut names) = (0, Vec::<String>::new());
