@@ -181,7 +181,11 @@ pub enum ReadErrorKind {
     #[error("the file is empty; it needs at least a header that names the columns")]
     Empty,
     /// The header lacks a column that the record type needs.
-    #[error("the header has no such column; its columns are {}", list(header))]
+    #[error(
+        "the header has no such column; its columns are {}. Name one with `#[serde(alias)]`, or if this \
+         is no input, leave it out with a glob such as `*.csv`",
+        list(header)
+    )]
     #[non_exhaustive]
     MissingColumn {
         /// The columns that it has.
@@ -201,7 +205,7 @@ pub enum ReadErrorKind {
     #[error(
         "expected {expected} fields, as in the {model}, but found {found}; \
          fill in every field and quote any that has the delimiter, \
-         or set `header_line` or `delimiter` if the {model} was misread",
+         set `header_line` or `delimiter` if the {model} was misread, or set such rows aside with `with_bad_rows`",
         model = if *has_header { "header" } else { "first row" }
     )]
     #[non_exhaustive]

@@ -1,10 +1,10 @@
 //! Checkpoints of a task that has much state, or much to do.
 
-use std::task::Poll;
+use std::task::{Poll, Waker};
 
 use postroom::{
-    Barrier, BoxError, Context, Element, EventTime, IterSource, KeyState, KeyedOperator, Operator,
-    Stream, Timer,
+    Barrier, BoxError, Context, Element, EventTime, IterSource, KeyState, KeyedOperator,
+    ManualClock, Operator, Stream, Timer,
 };
 use postroom_tests::*;
 
@@ -130,4 +130,22 @@ fn very_many_timers_fire_once_each_across_a_checkpoint_in_the_middle_of_their_fi
         _ => None,
     });
     assert!(fired.eq(0..timers));
+}
+
+#[test]
+fn a_snapshot_takes_under_a_second_beside_a_firing_into_a_sink_that_blocks() {
+    let (clock, (took, snapshots)) = (ManualClock::new(), std::sync::mpsc::channel());
+    let (slow, now) = (clock.clone(), clock.clone());
+    let numbers = Stream::from_source(IterSource::new(0..10_000), EventTime::of(|_: &i64| at(0)));
+    let alarms = numbers.key_by(|n| *n).process("alarms", Alarms(Timer::event));
+    let pipeline = alarms.for_each("out", move |_| Ok(slow.advance(ms(1)))).clock(clock.clock());
+    let mut task = pipeline.on_snapshot(move |_| Ok(took.send(now.now())?)).build().unwrap();
+    let start = clock.now();
+    while clock.now() == start {
+        assert!(task.step(Waker::noop()).unwrap().report().is_none());
+    }
+    let asked = clock.now();
+    task.handle().barrier(Barrier::new(id(1)));
+    task.run().unwrap();
+    assert!(snapshots.recv().unwrap() < asked + ms(1000));
 }

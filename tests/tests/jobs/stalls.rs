@@ -131,6 +131,18 @@ fn every_task_before_a_full_sink_names_that_sink() {
 }
 
 #[test]
+fn a_long_firing_is_named_and_not_the_source_or_exchange_that_waits_for_it() {
+    let job = Job::parallel("firing", 2, |worker| {
+        let windows =
+            worker.read(IterSource::new(0..), time()).key_by(|_| 0).window(Tumbling::of(ms(5)));
+        let results = windows.aggregate("counts", count()).flat_map(|_| 0_u64..);
+        Ok(results.for_each("out", |_| Ok(())))
+    });
+    let stall = assert_root(job, 1, "in task `counts[");
+    assert_says(&stall, "the flat_map after `counts` has been working off a backlog");
+}
+
+#[test]
 fn a_barrier_that_waits_for_a_stuck_step_names_it_by_its_place() {
     let (lock, clock) = (Arc::new(Mutex::new(())), ManualClock::new());
     let (held, lock, (entered, stuck)) =

@@ -35,14 +35,15 @@ fn names_in(folder: &Path) -> Vec<std::path::PathBuf> {
 }
 
 #[test]
-fn a_failed_task_replays_from_its_folder_with_another_sink() {
+fn a_failed_task_replays_from_its_folder_but_not_into_its_real_sink() {
     let root = tempfile::tempdir().unwrap();
     let [log, out, stored] = ["log", "out", "stored"].map(|name| root.path().join(name));
     let checkpoints = || Checkpoints::in_dir(&stored).every(std::time::Duration::MAX);
     let mut writer = File::create(&log).unwrap();
     let ((sender, seen), (path, kept)) = (channel(), (log.clone(), checkpoints()));
+    let written = out.clone();
     let handle = postroom::spawn("live", move || {
-        let pipeline = totals(&path, sender).sink("out", FileSink::csv(out));
+        let pipeline = totals(&path, sender).sink("out", FileSink::csv(written));
         pipeline.checkpoints(kept).record(16 << 20).build()
     });
     let handle = handle.unwrap();
@@ -57,6 +58,12 @@ fn a_failed_task_replays_from_its_folder_with_another_sink() {
     let live = ["2\n", "3\n13\n"].map(total_after);
     let error = answer(handle.exit()).unwrap_err();
     assert_says(&error, "unlucky");
+
+    let (real, before) =
+        (totals(&log, channel().0).sink("out", FileSink::csv(&out)), names_in(&out));
+    let refused = real.checkpoints(checkpoints()).replay(&handle.recording().unwrap()).unwrap_err();
+    assert_says(&refused, "a replay would write to the real output");
+    assert_eq!(names_in(&out), before);
 
     let ((sender, seen), before) = (channel(), names_in(&stored));
     let pipeline = totals(&log, sender).without_state_of("out").for_each("test", |_| Ok(()));

@@ -40,7 +40,8 @@ fn a_file_with_no_header_is_an_error() {
 fn a_missing_column_is_named_and_the_header_listed() {
     assert_eq!(
         message(read(&file("id,title\n1,a\n")).error()),
-        ", column `name`: the header has no such column; its columns are `id`, `title`"
+        ", column `name`: the header has no such column; its columns are `id`, `title`. Name one with \
+         `#[serde(alias)]`, or if this is no input, leave it out with a glob such as `*.csv`"
     );
 }
 

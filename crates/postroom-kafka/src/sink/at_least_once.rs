@@ -74,6 +74,7 @@ impl<T: 'static> Operator for AtLeastOnce<T> {
     type Out = Infallible;
 
     fn open(&mut self, cx: &mut Context<'_, Infallible>) -> Result<(), BoxError> {
+        cx.refuse_replay()?;
         self.target.check()?;
         let producer = self.target.cluster.producer(Some(cx.waker().clone()), DEFAULTS, &[])?;
         self.producer = Some((producer, Instant::now()));

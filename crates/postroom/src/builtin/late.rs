@@ -5,17 +5,21 @@ use std::time::Duration;
 use postroom_mailbox::{BoxError, Timestamp};
 
 use crate::operator::{Context, Either, TaskContext};
+use crate::status::date;
 
 #[derive(Debug, thiserror::Error)]
 enum Late {
     #[error(
-        "a record stamped {time} came {by:?} late, and its source does not say how much disorder to expect; \
-         give its `EventTime` a `disorder` of at least that, or take late records with `with_late_records`"
+        "a record stamped {} came {by:?} late, and not every source before this step says how much disorder to \
+         expect; give each one's `EventTime` a `disorder`, of at least that for the record's own, or use \
+         the step's `with_late_records` form",
+        date(*time)
     )]
     OutOfOrder { time: Timestamp, by: Duration },
     #[error(
-        "a record stamped {0} came after the final watermark; emit it before the input ends, as an event-time \
-         timer can, or take late records with `with_late_records`"
+        "a record stamped {} came after the final watermark; emit it before the input ends, as an event-time \
+         timer can, or use the step's `with_late_records` form",
+        date(*.0)
     )]
     AfterEnd(Timestamp),
 }

@@ -7,7 +7,7 @@
 use std::sync::atomic::Ordering::Acquire;
 use std::task::Poll;
 
-use super::{Executor, PendingBarrier, Sweep, Tail, lacks_position};
+use super::{Executor, LONG_TURN, PendingBarrier, Sweep, Tail, lacks_position};
 use crate::chain::{Chain, Notice, PolledHook};
 use crate::checkpoint::format::{Base, Manifest, OperatorState, SnapshotWriter};
 use crate::checkpoint::{Barrier, CheckpointId, CheckpointNotice};
@@ -124,11 +124,27 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         self.rt.receipts.captured(barrier.id());
         self.watch_for_changes();
         self.note_start(Some(barrier.id()), true);
-        self.barriers.sweep = Some(Sweep { writer, stages });
+        self.barriers.sweep = Some(Sweep { writer, stages, steps: 16 });
     }
 
     pub(crate) fn is_sweeping(&self) -> bool {
         self.barriers.sweep.is_some()
+    }
+
+    /// Resumes with few steps if they are slow, since the sweep gets only one slice in each turn.
+    pub(super) fn resume_beside_sweep(&mut self, steps: u32) {
+        let (budget, start) = (self.rt.flow.budget(), self.monotonic());
+        self.rt.flow.set_budget(steps.min(budget));
+        self.resume_all();
+        let steps = match self.monotonic().saturating_sub(start) {
+            took if took > LONG_TURN => steps.div_ceil(2),
+            _ if self.is_runnable() => budget.min(steps * 2),
+            _ => steps,
+        };
+        self.barriers.sweep.iter_mut().for_each(|sweep| sweep.steps = steps);
+        if !self.has_failed() {
+            self.rt.flow.set_budget(budget);
+        }
     }
 
     /// The operator at which a barrier waits, if one does.

@@ -63,6 +63,10 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         (status.records_ahead, status.records_in, status.records_out) =
             (totals.records_ahead, 0, 0);
         status.store_behind_for = self.held.then(|| status.store_behind_for.unwrap_or(now));
+        let stall_millis = match self.held || self.barriers.pending.is_some() {
+            true => 0,
+            false => self.rt.flow.stall_age(now).as_millis().try_into().unwrap_or(u32::MAX),
+        };
 
         let (operators, mut inputs) =
             (&mut status.operators, Inputs::new(&mut status.inputs, scratch, now));
@@ -98,6 +102,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             let since = figures.blocked_for.filter(|_| counts(figures) == before).unwrap_or(now);
             figures.blocked_for = (is_busy || is_ending).then_some(since);
             figures.is_finishing = is_ending && !is_busy;
+            figures.backlog_millis = if is_busy { stall_millis } else { 0 };
             if figures.records != before.0 {
                 for feeder in feeders {
                     operators[*feeder].blocked_for.iter_mut().for_each(|since| *since = now);

@@ -36,7 +36,7 @@ use crate::runtime::{
 };
 use crate::status::{RecordCalls, Whereabouts};
 
-const LONG_READ: Duration = Duration::from_millis(1);
+const LONG_TURN: Duration = Duration::from_millis(1);
 /// Records that take this long gain nothing from a run, whose first would wait a millisecond.
 const SLOW_RECORD: Duration = Duration::from_micros(16);
 
@@ -224,8 +224,10 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
     pub(crate) fn advance(&mut self) {
         self.rt.flow.take_runnable();
         self.advance_barrier();
-        if !self.barriers.holds_operators() && !self.held {
-            self.resume_all();
+        match &self.barriers.sweep {
+            _ if self.barriers.holds_operators() || self.held => {}
+            Some(sweep) if !self.rt.flow.is_repeatable() => self.resume_beside_sweep(sweep.steps),
+            _ => self.resume_all(),
         }
     }
 
@@ -268,7 +270,7 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
         let start = self.monotonic();
         let read = self.read_at_most(self.sweeping_budget, stopping);
         self.sweeping_budget = match self.monotonic().saturating_sub(start) {
-            took if took > LONG_READ => self.sweeping_budget.div_ceil(2),
+            took if took > LONG_TURN => self.sweeping_budget.div_ceil(2),
             _ if matches!(read, Read::More) => self.rt.flow.budget().min(self.sweeping_budget * 2),
             _ => self.sweeping_budget,
         };

@@ -14,6 +14,8 @@ pub(crate) struct Sweep {
     pub(crate) writer: SnapshotWriter,
     /// Each stage still to be swept, and its place in the manifest.
     pub(crate) stages: Vec<(usize, usize)>,
+    /// How many steps of paused work an operator may take between two slices.
+    pub(crate) steps: u32,
 }
 
 #[derive(Default)]

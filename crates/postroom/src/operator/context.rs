@@ -9,7 +9,7 @@ use postroom_mailbox::{Schedule, TimerError, TimerId, Timestamp};
 
 use crate::checkpoint::Share;
 use crate::checkpoint::format::Phase;
-use crate::runtime::{Downstream, Hook, Milestone, RecordId, Runtime, StageState};
+use crate::runtime::{Downstream, Hook, Milestone, RecordId, Runtime, StageState, UsageError};
 
 /// How many more records an operator should take that holds unfinished ones, and can save them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -100,6 +100,15 @@ impl TaskContext<'_> {
     /// [`Driver`](crate::host::Driver), whose host owns all threads.
     pub fn runs_in_real_time(&self) -> bool {
         self.rt.settings.clock.is_system() && self.rt.host.timer_waker.is_some()
+    }
+
+    /// For a sink that writes outside the process to call first as it opens. It is called for a
+    /// [`TwoPhaseSink`](crate::TwoPhaseSink).
+    ///
+    /// # Errors
+    /// If this is a [replay](crate::Pipeline::replay).
+    pub fn refuse_replay(&self) -> Result<(), UsageError> {
+        if self.rt.is_replay() { Err(UsageError::SinkInReplay) } else { Ok(()) }
     }
 
     /// Whether a hook upstream has emitted up to the [limit](crate::Stream::overflow_limit) and goes on, so that

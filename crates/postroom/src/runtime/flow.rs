@@ -82,6 +82,10 @@ impl Flow {
             (MailFlag::default(), true, true);
     }
 
+    pub(crate) fn is_repeatable(&self) -> bool {
+        self.is_repeatable
+    }
+
     /// Gives back the fuel of a step that a restored task might not need, if its work must pause in the same places.
     pub(crate) fn excuse_step(&mut self) {
         self.fuel += u32::from(self.is_repeatable);
@@ -161,6 +165,11 @@ impl Flow {
         if self.stalls == 0 {
             self.stalled_for += self.clock.monotonic().saturating_sub(self.stalled_since);
         }
+    }
+
+    /// For how long no input could be read.
+    pub(crate) fn stall_age(&self, now: Duration) -> Duration {
+        if self.is_stalled() { now.saturating_sub(self.stalled_since) } else { Duration::ZERO }
     }
 
     /// Stops input and paused work for good.

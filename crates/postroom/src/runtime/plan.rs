@@ -52,6 +52,8 @@ pub struct StagePlan {
     has_drift: bool,
     /// For a source: it is known to end by itself.
     pub(crate) has_end: bool,
+    /// For a source: it goes idle, though the program has not said that it may.
+    pub(crate) idles_by_default: bool,
     /// It merges a left and a right side.
     pub(crate) connects: bool,
     pub(crate) joins_table: bool,
@@ -82,6 +84,7 @@ impl StagePlan {
             assumes_order: false,
             has_drift: false,
             has_end: false,
+            idles_by_default: false,
             connects: false,
             joins_table: false,
             sends_to_all: false,

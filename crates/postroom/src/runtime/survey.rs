@@ -68,7 +68,12 @@ impl Survey {
             }
         }
         graph.check_all_open(&gates)?;
-        Ok(Self { roles: graph.roles(), assume_order: graph.assume_order(), timed_heads, gates })
+        let roles = graph.roles();
+        let mut tables = roles.iter().filter(|it| it.1.is_table).map(|it| graph.plan(*it.0));
+        if let Some(table) = tables.find(|it| it.idles_by_default && !it.has_end) {
+            return Err(UsageError::QuietTable(table.name.clone()));
+        }
+        Ok(Self { roles, assume_order: graph.assume_order(), timed_heads, gates })
     }
 }
 

@@ -53,6 +53,10 @@ impl Runtime {
         }
     }
 
+    pub(crate) fn is_replay(&self) -> bool {
+        matches!(self.tape.as_deref(), Some(Tape::Replaying(_)))
+    }
+
     pub(crate) fn player(&mut self) -> Option<&mut Player> {
         if let Tape::Replaying(player) = self.tape.as_deref_mut()? { Some(player) } else { None }
     }

@@ -24,6 +24,9 @@ usage_errors! {
         broadcast; give it `Route::broadcast`",
     BroadcastCycle(String) = "`{0}` must be read before another source that must be read before it, \
         since each is broadcast to the other's records; read one of them twice, under two names",
+    QuietTable(String) = "`{0}` feeds a table, and cannot tell a quiet table from one whose updates are \
+        delayed; give its `EventTime` an `idle_after`: how long records wait before they are joined with the \
+        rows so far, or `Duration::MAX` if updates keep coming",
     BroadcastNotEndless = "it gave so many updates that it was taken to be endless, and records were \
         read before its end; have its `Source::has_end` say that it has one, or collect an iterator first",
     SourceNotShared(usize) = "each of its {0} tasks would give every record, since nothing has asked \
@@ -61,6 +64,8 @@ usage_errors! {
         lost; use `on_snapshot`, or `checkpointed` on a driver",
     SuspendedWithoutCheckpoints = "it was suspended with no checkpoints, so its output was not \
         committed; use `finish`, or build the task with `checkpoints`",
+    SinkInReplay = "a replay would write to the real output; put a `for_each` of another name in the \
+        sink's place, after `without_state_of`",
     DriverHasNoSource = "it has no source to read; use `Driver::push`",
     DriverNotReady = "it was given input while it was not ready; check `Driver::is_ready`",
     DriverNotReadyToEnd = "its input was ended while it was not ready; check `Driver::is_ready`",

@@ -149,6 +149,9 @@ pub struct OperatorStatus {
     pub blocked_for: Option<Duration>,
     #[serde(skip)]
     pub(crate) is_finishing: bool,
+    /// For how many milliseconds no input has been read, if it has work left.
+    #[serde(skip)]
+    pub(crate) backlog_millis: u32,
 }
 
 /// A barrier on its way through a task.
@@ -196,6 +199,8 @@ pub enum StallKind {
     Full,
     /// An operator has had all its input, and does not finish.
     Finish,
+    /// An operator is firing timers or emitting what it has kept, and that takes long.
+    Backlog,
     /// A barrier waits for an input or an operator.
     Barrier,
     /// The watermark stands still while something waits for it.

@@ -37,6 +37,7 @@ pub use figures::{
 };
 pub(crate) use layout::{End, Layout, StageLayout};
 pub(crate) use shared::{Inputs, SharedStatus, Wait};
+pub(crate) use table::date;
 pub use timeline::Timeline;
 pub(crate) use timeline::Track;
 

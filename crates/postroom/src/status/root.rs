@@ -23,7 +23,8 @@ impl Stall {
         let stalls = stalls.filter_map(|(task, it)| Some((it.depth, task.stall.as_ref()?)));
         // Backpressure spreads upstream, so its root is the deepest task. Other stalls spread down.
         let rank = |(depth, stall): &(usize, &Self)| {
-            (stall.kind, if stall.kind == StallKind::Full { usize::MAX - depth } else { *depth })
+            let is_backpressure = matches!(stall.kind, StallKind::Full | StallKind::Backlog);
+            (stall.kind, if is_backpressure { usize::MAX - depth } else { *depth })
         };
         let stalls = laggard.iter().map(|it| (0, it)).chain(stalls);
         stalls.min_by_key(rank).map(|(_, stall)| stall.clone())
@@ -124,6 +125,8 @@ impl Search<'_> {
         let (_, holder) = behind
             .flat_map(|it| stages[it].inputs.iter().map(move |input| (it, *input)))
             .filter(|(_, input)| is_ahead(*input) && !stages[*input].inputs.is_empty())
+            // A `map` or its kin holds nothing back.
+            .filter(|(_, input)| Name::of_operator(status, *input).given.is_some())
             .min_by_key(|(it, _)| stages[*it].inputs.len())?;
         Stall::of(status, (StallKind::Watermark, Subject::Operator(holder), lasted))
     }

@@ -24,6 +24,7 @@ impl Stall {
             status.store_behind_for.map(|lasted| (StallKind::Store, Subject::Task, lasted)),
             blocked(status, StallKind::Full),
             blocked(status, StallKind::Finish),
+            backlog(status),
             barrier(status),
             watermark(status),
         ];
@@ -76,6 +77,9 @@ fn sentence(status: &TaskStatus, (kind, subject, lasted): Finding, who: &str) ->
         (StallKind::Finish, _) => {
             format!("{who} has had all its input, and has waited {lasted:.1?} to finish")
         }
+        (StallKind::Backlog, _) => {
+            format!("{who} has been working off a backlog for {lasted:.1?}, so no input is read")
+        }
         (StallKind::Barrier, _) => {
             let id = status.barrier.as_ref().expect("the stall is that of a barrier").id;
             format!("the barrier of checkpoint {id} has waited {lasted:.1?} for {who}")
@@ -105,6 +109,13 @@ fn blocked(status: &TaskStatus, kind: StallKind) -> Option<Finding> {
     operators
         .filter(|(_, it)| it.is_finishing == is_finishing)
         .find_map(|(index, it)| Some((kind, Subject::Operator(index), it.blocked_for?)))
+}
+
+/// Finds the first operator with work left. Those after it are busy with what it emits.
+fn backlog(status: &TaskStatus) -> Option<Finding> {
+    let (index, it) = status.operators.iter().enumerate().find(|(_, it)| it.backlog_millis > 0)?;
+    let lasted = Duration::from_millis(it.backlog_millis.into());
+    Some((StallKind::Backlog, Subject::Operator(index), lasted))
 }
 
 fn barrier(status: &TaskStatus) -> Option<Finding> {

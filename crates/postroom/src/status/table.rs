@@ -22,7 +22,7 @@ pub(super) fn quoted(name: &str) -> String {
 }
 
 /// A timestamp as a date if it lies between 1973 and 9892, and otherwise as it is.
-pub(super) fn date(time: Timestamp) -> String {
+pub(crate) fn date(time: Timestamp) -> String {
     match u64::try_from(time.as_millis()) {
         Ok(millis @ 100_000_000_000..250_000_000_000_000) => {
             format_rfc3339_millis(UNIX_EPOCH + Duration::from_millis(millis)).to_string()

@@ -86,9 +86,11 @@ impl<T: 'static> Stream<T> {
         source: impl Source<Out = T>,
         mut event_time: EventTime<impl TimeOf<T>>,
     ) -> Stream<T, impl Chain<T, In = Infallible>> {
-        event_time.strategy.idle_after = event_time.strategy.idle_after.or(source.idle_after());
+        let given = event_time.strategy.idle_after;
+        event_time.strategy.idle_after = given.or(source.idle_after());
         let mut plan = Plan::reading(Vec::new(), &event_time.strategy);
         plan.stages[0].has_end = source.has_end();
+        plan.stages[0].idles_by_default = given != event_time.strategy.idle_after;
         Stream::new(Head::new(SourceReader::new(source, event_time)), plan, Local)
     }
 

@@ -150,6 +150,7 @@ impl<S: TwoPhaseSink> Operator for TwoPhase<S> {
     }
 
     fn open(&mut self, cx: &mut Context<'_, Infallible>) -> Result<(), BoxError> {
+        cx.refuse_replay()?;
         self.sink.open(cx)?;
         self.uncommitted.iter().try_for_each(|transaction| self.sink.check(transaction, cx))
     }
