@@ -1,9 +1,12 @@
 //! The output folder: its lock, and the names in it.
 //!
 //! Invariant: a committed file is never opened, replaced or removed.
+//!
+//! The lock may not reach a run on another machine, which can wake at any point after it was replaced.
+//! So a run writes only to files that it has made, and removes only those that were there before it began.
 
 use std::any::Any;
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
@@ -11,6 +14,8 @@ use postroom::Share;
 use postroom::fs::{Disk, File, FileSystem};
 
 use super::{PartFile, WriteError, WriteErrorKind, name};
+
+const COPIED_AT_ONCE: u64 = 1 << 20;
 
 pub(super) struct Folder {
     pub(super) file_system: Box<dyn FileSystem>,
@@ -82,6 +87,25 @@ impl Folder {
         self.file_system.append(&path, part.length).map_err(WriteError::io("open the file", &path))
     }
 
+    /// Copies an unfinished part, up to its length, to a new file. That is not yet synced.
+    pub(super) fn copy(&mut self, part: &PartFile, copy: String) -> Result<PartFile, WriteError> {
+        let mut new = PartFile { length: 0, ..part.clone() };
+        new.copies.push(copy);
+        let (mut file, from, to) = (self.open(&new)?, self.unfinished(part), self.unfinished(&new));
+        while new.length < part.length {
+            let length = COPIED_AT_ONCE.min(part.length - new.length);
+            let bytes = self.file_system.read(&from, new.length, length);
+            let bytes = bytes.map_err(WriteError::io("read the file", &from))?;
+            if bytes.is_empty() {
+                return Err(self.resized(part, new.length));
+            }
+            let written = file.write_all(&bytes).and_then(|()| file.flush());
+            written.map_err(WriteError::io("write the file", &to))?;
+            new.length += bytes.len() as u64;
+        }
+        Ok(new)
+    }
+
     /// Whether a part that was unfinished at a checkpoint still is, with all that it had then.
     pub(super) fn can_resume(&self, part: &PartFile) -> Result<bool, WriteError> {
         match self.unfinished_size(part)? {
@@ -95,36 +119,38 @@ impl Folder {
         // Even if there is nothing to rename: the run that renamed it may have died before syncing.
         self.note_change(&part.name);
         match self.unfinished_size(part)? {
-            None => Ok(()),
-            Some(found) if found != part.length => Err(self.resized(part, found)),
+            None => {}
+            Some(found) if found != part.length => return Err(self.resized(part, found)),
             Some(_) => {
                 let (from, to) = (self.unfinished(part), self.dir.join(&part.name));
-                self.file_system.rename(&from, &to).map_err(WriteError::io("commit the file", &to))
+                self.file_system
+                    .rename(&from, &to)
+                    .map_err(WriteError::io("commit the file", &to))?;
             }
         }
+        part.superseded().try_for_each(|name| self.remove(&name))
     }
 
-    /// Removes the unfinished parts of the tasks that are dealt to `share`, all but `keep`.
-    pub(super) fn remove_unfinished(
-        &mut self,
-        share: Share,
-        keep: &HashSet<&str>,
-    ) -> Result<(), WriteError> {
-        let mut abandoned = Vec::new();
+    /// The names of the unfinished parts of the tasks that are dealt to `share`.
+    pub(super) fn list_unfinished(&self, share: Share) -> Result<BTreeSet<String>, WriteError> {
+        let mut names = BTreeSet::new();
         self.visit("", &self.levels, &mut |name| {
-            if let Some((target, task)) = name::target_of(&name)
-                && share.is_dealt(task)
-                && !keep.contains(&*target)
-            {
-                abandoned.push(name);
+            if name::maker_of(&name).is_some_and(|task| share.is_dealt(task)) {
+                names.insert(name);
             }
         })?;
-        for name in abandoned {
-            self.note_change(&name);
-            let path = self.dir.join(name);
-            self.file_system.remove(&path).map_err(WriteError::io("remove the file", &path))?;
+        Ok(names)
+    }
+
+    /// Removes an unfinished part, unless it has gone already.
+    pub(super) fn remove(&mut self, name: &str) -> Result<(), WriteError> {
+        let path = self.dir.join(name);
+        match self.file_system.remove(&path) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(()),
+            removed => removed.map_err(WriteError::io("remove the file", &path))?,
         }
-        self.sync()
+        self.note_change(name);
+        Ok(())
     }
 
     /// Makes the names in the folder durable.
@@ -162,7 +188,7 @@ impl Folder {
     }
 
     pub(super) fn unfinished(&self, part: &PartFile) -> PathBuf {
-        self.dir.join(name::unfinished(&part.name))
+        self.dir.join(part.unfinished())
     }
 
     fn resized(&self, part: &PartFile, found: u64) -> WriteError {

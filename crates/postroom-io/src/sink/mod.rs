@@ -18,7 +18,9 @@ mod rolling;
 mod saved;
 mod writer;
 
+use std::collections::BTreeSet;
 use std::fmt;
+use std::mem::take;
 use std::path::PathBuf;
 use std::task::Poll;
 use std::time::Duration;
@@ -81,9 +83,10 @@ use serde::Serialize;
 ///
 /// # Snapshots
 ///
-/// A restore commits the files that its checkpoint covers, cuts the one in progress back to its
-/// length then, and removes later unfinished ones. If the format or the columns have changed,
-/// new records go to a new file.
+/// A restore commits the files that its checkpoint covers, and removes later unfinished ones. It
+/// carries on in a copy of the one in progress, up to its length then, which a process that was
+/// replaced but still lives cannot write to. If the format or the columns have changed, new records
+/// go to a new file.
 pub struct FileSink<T> {
     encoder: Encoder,
     parts: Parts,
@@ -91,6 +94,8 @@ pub struct FileSink<T> {
     allow_existing: bool,
     /// The parts in progress that are dealt to this task, from the restore until the recovery.
     restored: Vec<InProgress>,
+    /// The unfinished files at the opening. By the recovery, there may be a successor's too.
+    found: BTreeSet<String>,
 }
 
 impl<T> FileSink<T> {
@@ -144,7 +149,8 @@ impl<T> FileSink<T> {
     fn new(dir: PathBuf, encoder: Encoder) -> Self {
         let parts = Parts::new(DiskQueue::new(dir));
         let partitioner = Partitioner::new();
-        Self { encoder, parts, partitioner, allow_existing: false, restored: Vec::new() }
+        let (restored, found) = Default::default();
+        Self { encoder, parts, partitioner, allow_existing: false, restored, found }
     }
 
     /// Puts each record in the folder `name=value`, as Hive, Spark and DuckDB expect. Each call adds a
@@ -290,6 +296,7 @@ impl<T: Serialize + 'static> TwoPhaseSink for FileSink<T> {
             None => 0,
         };
         self.parts.next_sequence = self.parts.next_sequence.max(unused);
+        self.found = self.parts.disk.folder().list_unfinished(cx.share())?;
         for in_progress in &self.restored {
             self.parts.disk.folder().can_resume(&in_progress.part)?;
         }
@@ -304,7 +311,7 @@ impl<T: Serialize + 'static> TwoPhaseSink for FileSink<T> {
         if !self.partitioner.levels.is_empty() {
             self.partitioner.ignores_case = self.parts.disk.folder().ignores_case(cx.share())?;
         }
-        self.parts.recover(std::mem::take(&mut self.restored), cx)?;
+        self.parts.recover(take(&mut self.restored), take(&mut self.found), cx)?;
         Ok(self.parts.disk.start(cx)?)
     }
 

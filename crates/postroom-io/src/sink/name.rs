@@ -17,10 +17,18 @@ pub(super) fn committed(sequence: u64, token: u64, task: usize, extension: &str)
     format!("part-{sequence:0SEQUENCE_DIGITS$}-{token:0TOKEN_DIGITS$x}{task}.{extension}")
 }
 
-/// The name that it has until then.
-pub(super) fn unfinished(committed: &str) -> String {
+/// What tells one run's copy of an unfinished part from another's. It has the task that makes it.
+pub(super) fn copy(token: u64, task: usize) -> String {
+    format!("{token:0TOKEN_DIGITS$x}-{task}")
+}
+
+/// The name that a part, or a copy of it, has until it is committed.
+pub(super) fn unfinished(committed: &str, copy: Option<&String>) -> String {
     let (partition, file) = split(committed);
-    format!("{partition}.{file}{UNFINISHED}")
+    match copy {
+        Some(copy) => format!("{partition}.{file}.{copy}{UNFINISHED}"),
+        None => format!("{partition}.{file}{UNFINISHED}"),
+    }
 }
 
 /// A name's partition, such as `day=2026-01-31/` or nothing, and the rest.
@@ -41,9 +49,11 @@ pub(super) fn parse(name: &str) -> Option<(u64, usize)> {
     sequence.parse().ok().zip(task.parse().ok()).filter(|_| ours)
 }
 
-/// The name that it would be committed under, and its task, if this is an unfinished part's name.
-pub(super) fn target_of(name: &str) -> Option<(String, usize)> {
-    let (partition, file) = split(name);
-    let target = file.strip_prefix('.')?.strip_suffix(UNFINISHED)?;
-    Some((format!("{partition}{target}"), parse(target)?.1))
+/// The task that made it, if this is an unfinished part's name.
+pub(super) fn maker_of(name: &str) -> Option<usize> {
+    let inner = split(name).1.strip_prefix('.')?.strip_suffix(UNFINISHED)?;
+    parse(inner).map(|(_, task)| task).or_else(|| {
+        let (committed, copy) = inner.rsplit_once('.')?;
+        parse(committed).and(copy.split_once('-')?.1.parse().ok())
+    })
 }

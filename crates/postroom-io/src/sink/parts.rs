@@ -3,7 +3,7 @@
 //! Invariant: a part has at least one record, and all of its records fit its layout. A partition has
 //! at most one part in progress, and a sink with no partitions has the one whose name is empty.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::task::{Poll, ready};
 use std::time::Duration;
 
@@ -109,7 +109,7 @@ impl Parts {
         let name = name::committed(self.next_sequence, self.token, task, encoder.extension());
         self.next_sequence = self.next_sequence.saturating_add(1);
         let state = InProgress {
-            part: PartFile { name: format!("{partition}{name}"), length: 0 },
+            part: PartFile { name: format!("{partition}{name}"), length: 0, copies: Vec::new() },
             layout: encoder.layout().clone(),
             started_ms: cx.now().as_millis(),
         };
@@ -138,28 +138,38 @@ impl Parts {
         Ok(())
     }
 
-    /// Carries on with the parts that a checkpoint had in progress, and removes all later work.
+    /// Carries on with copies of the parts that a checkpoint had in progress, since their last writer
+    /// may yet wake. The other unfinished files that were `found` are later work, and are removed.
     ///
-    /// Those of tasks that are no more are committed. So a task's state names only its own files, and
-    /// no task need wait for another before it cleans up.
+    /// Those of tasks that are no more are rolled. So a task's state names only files that it has
+    /// made, and no task need wait for another before it cleans up.
     pub(super) fn recover(
         &mut self,
         dealt: Vec<InProgress>,
+        mut found: BTreeSet<String>,
         cx: &mut TaskContext<'_>,
     ) -> Result<(), BoxError> {
+        let (task, folder, mut resumed) = (cx.share().index(), self.disk.folder(), Vec::new());
         for state in dealt {
-            if !self.disk.folder().can_resume(&state.part)? {
-                continue;
-            } else if name::parse(&state.part.name).is_some_and(|it| it.1 == cx.share().index()) {
+            if folder.can_resume(&state.part)? {
+                let names = state.part.superseded().chain([state.part.unfinished()]);
+                names.for_each(|name| _ = found.remove(&name));
+                resumed.push(state);
+            }
+        }
+        found.iter().try_for_each(|name| folder.remove(name))?;
+        folder.sync()?;
+        for mut state in resumed {
+            state.part = self.disk.folder().copy(&state.part, name::copy(self.token, task))?;
+            if name::parse(&state.part.name).is_some_and(|it| it.1 == task) {
                 self.open(state, cx)?;
             } else {
                 let writer = Writer::open(&mut self.disk, state, Times::default(), false)?;
-                let part = writer.close(&mut self.disk)?;
-                self.disk.folder().publish(&part)?;
+                self.rolled.push(writer.close(&mut self.disk)?);
+                cx.note_change();
             }
         }
-        let keep = HashSet::from_iter(self.writers.iter().map(|it| &*it.state.part.name));
-        Ok(self.disk.folder().remove_unfinished(cx.share(), &keep)?)
+        Ok(())
     }
 
     fn open(&mut self, state: InProgress, cx: &mut TaskContext<'_>) -> Result<usize, BoxError> {

@@ -4,6 +4,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::name;
+
 /// The name of the sink's state in snapshots.
 pub(super) const FILES: &str = "files";
 
@@ -13,6 +15,22 @@ pub struct PartFile {
     /// The name that committing gives it, after the folders of its partition.
     pub(super) name: String,
     pub(super) length: u64,
+    /// One for each restore that has carried on with it, oldest first. The last is the file to commit.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) copies: Vec<String>,
+}
+
+impl PartFile {
+    /// The name that it has until it is committed.
+    pub(super) fn unfinished(&self) -> String {
+        name::unfinished(&self.name, self.copies.last())
+    }
+
+    /// The names that it had before. Older snapshots need those files until it is committed.
+    pub(super) fn superseded(&self) -> impl Iterator<Item = String> {
+        let all = [None].into_iter().chain(self.copies.iter().map(Some));
+        all.take(self.copies.len()).map(|copy| name::unfinished(&self.name, copy))
+    }
 }
 
 /// A part that takes more records.

@@ -37,7 +37,7 @@ impl Writer {
             partition: name::split(&state.part.name).0.to_owned(),
             times,
             file: disk.open(state.part.clone(), stays_open)?,
-            path: disk.dir().join(name::unfinished(&state.part.name)),
+            path: disk.dir().join(state.part.unfinished()),
             buffer: if stays_open { disk.buffer() } else { Vec::new() },
             buffer_limit: BUFFER,
             #[cfg(feature = "parquet")]

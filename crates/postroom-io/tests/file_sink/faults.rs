@@ -24,11 +24,14 @@ fn writes_are_buffered_and_all_is_synced_before_it_is_relied_on() {
 }
 
 #[test]
-fn a_truncation_is_synced_before_the_file_is_committed() {
+fn the_copy_that_a_restore_makes_is_synced_before_it_is_committed() {
     let (out, spy) = (Out::new(), Spy::default());
     let snapshot = out.start(out.csv()).rows([1]).checkpoint().unwrap();
     out.open(out.csv().on(spy.clone()), Some(&snapshot)).unwrap().finish();
-    assert_eq!(spy.take_log(), ["append", "sync", "rename", "sync_dir"]);
+    assert_eq!(
+        spy.take_log(),
+        ["append", "write", "append", "sync", "sync_dir", "rename", "remove", "sync_dir"]
+    );
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod allocation;
 mod counting;
 mod faults;
 mod formats;
+mod replaced;
 mod restore;
 mod rolling;
 mod saved_state;

@@ -14,9 +14,14 @@ pub(crate) struct Spy(Arc<Mutex<State>>);
 struct State {
     log: Vec<&'static str>,
     fault: Option<(&'static str, ErrorKind)>,
+    ignores_locks: bool,
 }
 
 impl Spy {
+    pub(crate) fn without_locks() -> Self {
+        Self(Arc::new(Mutex::new(State { ignores_locks: true, ..State::default() })))
+    }
+
     pub(crate) fn fail_once(&self, operation: &'static str, kind: ErrorKind) {
         self.0.lock().unwrap().fault = Some((operation, kind));
     }
@@ -39,7 +44,7 @@ impl FileSystem for Spy {
     }
 
     fn lock_dir(&self, dir: &Path) -> io::Result<Box<dyn Any + Send>> {
-        Disk.lock_dir(dir)
+        if self.0.lock().unwrap().ignores_locks { Ok(Box::new(())) } else { Disk.lock_dir(dir) }
     }
 
     fn sync_dir(&self, _: &Path) -> io::Result<()> {
