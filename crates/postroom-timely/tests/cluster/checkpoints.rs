@@ -26,7 +26,7 @@ fn every_number_counts_once_however_often_a_run_fails_and_changes_size() {
         Cluster::alone().threads(threads).run(dataflow.checkpoints(constantly(&store)))
     };
     for threads in [3, 2, 5] {
-        let error = run(threads, sums.seen.load(SeqCst) + 10_000).unwrap_err();
+        let error = run(threads, sums.seen.load(SeqCst) + NUMBERS / 10).unwrap_err();
         assert!(error.to_string().contains("as planned"), "{error}");
     }
     let report = run(4, u64::MAX).unwrap();

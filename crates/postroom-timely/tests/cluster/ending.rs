@@ -60,13 +60,13 @@ fn a_process_that_has_closed_does_not_wait_long_and_the_leader_keeps_its_place_i
         Process::start(cluster, dataflow.checkpoints(checkpoints.clone()))
     };
     let first = start(0, 60);
-    wait_until(|| TcpStream::connect(&pair.first).is_ok());
-    let second = start(1, 3);
+    wait_until(|| TcpStream::connect(&pair.wire.target).is_ok());
+    let second = start(1, 1);
     wait_until(|| gate.closing.load(SeqCst) == 2);
     // Time for the second's report to arrive. The test holds without it, but shows less.
     std::thread::sleep(Duration::from_millis(100));
     pair.wire.cut();
-    second.assert_fails("had not rejoined after 3s");
+    second.assert_fails("had not rejoined after 1s");
 
     gate.is_open.store(true, SeqCst);
     first.await_loss();

@@ -1,9 +1,8 @@
 //! Two "processes" on threads, with a [`Wire`] between them, that add up as many numbers as a test lets them.
 
 use std::collections::BTreeMap;
-use std::net::TcpListener;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
@@ -74,23 +73,16 @@ impl Source for Numbers {
 
 pub(crate) struct Pair {
     pub(crate) wire: Wire,
-    /// Where the first process listens.
-    pub(crate) first: String,
     pub(crate) shared: Arc<Shared>,
 }
 
 impl Pair {
     pub(crate) fn new() -> Self {
-        static TAKEN: AtomicU32 = AtomicU32::new(0);
-        // These are below the ports that the system gives to outgoing connections.
-        let port = || 29_000 + (std::process::id() % 100 * 30 + TAKEN.fetch_add(1, SeqCst)) % 3000;
-        let mut addresses = std::iter::repeat_with(|| format!("127.0.0.1:{}", port())).take(100);
-        let first = addresses.find(|it| TcpListener::bind(it).is_ok()).expect("some port is free");
-        Self { wire: Wire::to(first.clone()), first, shared: Arc::default() }
+        Self { wire: Wire::to_a_free_port(), shared: Arc::default() }
     }
 
     pub(crate) fn cluster(&self, process: usize) -> Cluster {
-        let first = if process == 0 { &self.first } else { &self.wire.address };
+        let first = if process == 0 { &self.wire.target } else { &self.wire.address };
         Cluster::new([first, "127.0.0.1:0"], process).threads(2)
     }
 
@@ -173,8 +165,12 @@ impl Process {
         self.losses.recv_timeout(PATIENCE).unwrap()
     }
 
+    pub(crate) fn has_ended(&self) -> bool {
+        self.thread.is_finished()
+    }
+
     pub(crate) fn join(self) -> Result<Report, ClusterError> {
-        wait_until(|| self.thread.is_finished());
+        wait_until(|| self.has_ended());
         self.thread.join().unwrap()
     }
 

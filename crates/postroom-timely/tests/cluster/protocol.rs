@@ -168,17 +168,22 @@ fn a_commit_that_fails_is_never_tolerated_and_deletes_nothing() {
 
 #[test]
 fn a_store_that_hangs_ends_the_run_at_the_timeout() {
-    for run in BOTH {
-        for (call, is_unknown) in [("write", false), ("finish", true)] {
-            let store = Faulty::at(call, FIRST);
-            let hang = store.hangs.lock();
-            let checkpoints = store.checkpoints(|it| it.timeout(Duration::from_secs(1)));
-            let error = run(checkpoints, store.until_published()).unwrap_err();
-            drop(hang);
-            assert!(error.contains("within 1s; check the store"), "{error}");
-            assert_eq!(error.contains(UNKNOWN), is_unknown, "{error}");
+    let hang = |run: Run, call, is_unknown| {
+        let store = Faulty::at(call, FIRST);
+        let hang = store.hangs.lock();
+        let checkpoints = store.checkpoints(|it| it.timeout(Duration::from_secs(1)));
+        let error = run(checkpoints, store.until_published()).unwrap_err();
+        drop(hang);
+        assert!(error.contains("within 1s; check the store"), "{error}");
+        assert_eq!(error.contains(UNKNOWN), is_unknown, "{error}");
+    };
+    // A cluster has no manual clock, so the cases wait side by side.
+    std::thread::scope(|scope| {
+        for run in BOTH {
+            scope.spawn(move || hang(run, "write", false));
+            scope.spawn(move || hang(run, "finish", true));
         }
-    }
+    });
 }
 
 /// Keeps the ids that it has committed.

@@ -1,7 +1,6 @@
 //! Records and keys that would not cross the exchange as they are.
 
 use std::collections::HashSet;
-use std::net::TcpListener;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
@@ -9,6 +8,8 @@ use postroom::{EventTime, IterSource, Key, Stream};
 use postroom_timely::{Cluster, ClusterError, Dataflow};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+
+use crate::pair::Pair;
 
 /// What arrives when the readers deal `records` out among themselves.
 fn exchange<T, K: Key>(
@@ -65,10 +66,9 @@ fn equal_keys_that_encode_differently_fail_a_run_of_several_workers() {
 
 #[test]
 fn equal_keys_that_encode_differently_are_noticed_between_processes() {
-    let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-    let addresses = listeners.map(|it| it.local_addr().unwrap().to_string());
+    let pair = Pair::new();
     let processes = [0, 1].map(|process| {
-        let cluster = Cluster::new(addresses.clone(), process);
+        let cluster = pair.cluster(process).threads(1);
         std::thread::spawn(move || exchange(cluster, paths("a//b"), PathBuf::clone))
     });
     let [first, _] = processes.map(|it| it.join().unwrap().unwrap_err().to_string());

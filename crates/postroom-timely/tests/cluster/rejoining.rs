@@ -13,7 +13,7 @@ use postroom_timely::{Cluster, Dataflow};
 
 use crate::pair::{Pair, Process, wait_until};
 
-const PEER_TIMEOUT: Duration = Duration::from_secs(2);
+const PEER_TIMEOUT: Duration = Duration::from_secs(1);
 
 fn often(checkpoints: Checkpoints) -> Checkpoints {
     checkpoints.every(Duration::from_millis(20))
@@ -88,7 +88,7 @@ fn with_no_checkpoints_a_loss_ends_the_run() {
 #[test]
 fn the_wait_for_a_lost_process_ends_at_the_timeout() {
     let pair = Pair::new();
-    let processes = pair.start(|it| it.rejoin_timeout(Duration::from_secs(1)), checkpointed());
+    let processes = pair.start(|it| it.rejoin_timeout(Duration::from_millis(50)), checkpointed());
     pair.save_up_to(100);
     pair.wire.cut();
     let [first, second] = processes;
@@ -165,8 +165,8 @@ fn a_cluster_that_was_rewound_rejoins_from_its_last_checkpoint() {
 fn callers_that_are_no_peers_do_not_keep_the_cluster_from_forming() {
     let pair = Pair::new();
     let first = Process::start(pair.cluster(0), pair.dataflow());
-    wait_until(|| TcpStream::connect(&pair.first).is_ok());
-    let [_silent, mut talkative] = [(); 2].map(|()| TcpStream::connect(&pair.first).unwrap());
+    wait_until(|| TcpStream::connect(&pair.wire.target).is_ok());
+    let [_silent, mut talkative] = [(); 2].map(|()| TcpStream::connect(&pair.wire.target).unwrap());
     talkative.write_all(b"GET /health HTTP/1.1\r\n\r\n").unwrap();
     pair.assert_finishes(100, [first, Process::start(pair.cluster(1), pair.dataflow())]);
 }

@@ -10,7 +10,7 @@ use postroom::{
 };
 use postroom_timely::Dataflow;
 
-pub(crate) const NUMBERS: u64 = 100_000;
+pub(crate) const NUMBERS: u64 = 40_000;
 
 pub(crate) fn constantly(store: &MemoryStore) -> impl Fn() -> Checkpoints + Send + Sync + use<> {
     let store = store.clone();

@@ -1,7 +1,7 @@
 //! A proxy on loopback, whose connections a test can break.
 
 use std::io::{Read, Write};
-use std::net::{Shutdown, TcpListener, TcpStream};
+use std::net::{Shutdown, TcpListener, TcpStream, UdpSocket};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::thread;
@@ -14,25 +14,31 @@ struct State {
     is_muted: Arc<AtomicBool>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Wire {
     pub(crate) address: String,
+    /// Where the first process is to listen.
+    pub(crate) target: String,
     state: Arc<Mutex<State>>,
 }
 
 impl Wire {
-    pub(crate) fn to(target: String) -> Self {
+    pub(crate) fn to_a_free_port() -> Self {
+        let (target, claim) = claim_a_port();
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let wire =
-            Self { address: listener.local_addr().unwrap().to_string(), state: Arc::default() };
-        let state = Arc::clone(&wire.state);
+        let address = listener.local_addr().unwrap().to_string();
+        let wire = Self { address, target: target.clone(), state: Arc::default() };
+        let shared = Arc::clone(&wire.state);
         thread::spawn(move || {
+            let _claim = claim;
             for caller in listener.incoming().flatten() {
-                let mut state = state.lock().unwrap();
+                let mut state = shared.lock().unwrap();
                 if let Some(Ok(called)) = (!state.is_down).then(|| TcpStream::connect(&target)) {
                     let ends = [caller, called].map(Arc::new);
                     for (from, to) in [(0, 1), (1, 0)] {
                         let (ends, is_muted) = (ends.clone(), Arc::clone(&state.is_muted));
-                        thread::spawn(move || copy(&ends[from], &ends[to], &is_muted));
+                        let shared = Arc::clone(&shared);
+                        thread::spawn(move || copy(&ends[from], &ends[to], &is_muted, &shared));
                     }
                     state.streams.extend(ends);
                 }
@@ -56,12 +62,32 @@ impl Wire {
     pub(crate) fn mute(&self) {
         std::mem::take(&mut self.state.lock().unwrap().is_muted).store(true, SeqCst);
     }
+
+    /// It reads nothing meanwhile, and loses nothing.
+    #[allow(dead_code, reason = "the test of memory uses it")]
+    pub(crate) fn stall_during(&self, wait: impl FnOnce()) {
+        let _state = self.state.lock().unwrap();
+        wait();
+    }
 }
 
-fn copy(mut from: &TcpStream, mut to: &TcpStream, is_muted: &AtomicBool) {
+/// The port stays free until a process listens there, and between two that do. So its UDP twin is held,
+/// which keeps out every other test, in other programs too.
+fn claim_a_port() -> (String, UdpSocket) {
+    // These are below the ports that the system gives to outgoing connections.
+    let mut addresses = (29_000..32_000).map(|port| format!("127.0.0.1:{port}"));
+    let claim = |address: String| {
+        let claim = UdpSocket::bind(&address).ok()?;
+        TcpListener::bind(&address).is_ok().then_some((address, claim))
+    };
+    addresses.find_map(claim).expect("some port is free")
+}
+
+fn copy(mut from: &TcpStream, mut to: &TcpStream, is_muted: &AtomicBool, state: &Mutex<State>) {
     drop(to.set_nodelay(true));
     let mut buffer = [0; 4096];
     while let Ok(length @ 1..) = from.read(&mut buffer) {
+        drop(state.lock()); // Waits out a stall.
         if !is_muted.load(SeqCst) {
             drop(to.write_all(&buffer[..length]));
         }
