@@ -24,6 +24,7 @@ pub struct Cluster {
     threads: usize,
     connect_timeout: Duration,
     peer_timeout: Duration,
+    worker_timeout: Duration,
     rejoin_timeout: Duration,
 }
 
@@ -36,6 +37,7 @@ impl Cluster {
             threads: 1,
             connect_timeout: Duration::from_secs(60),
             peer_timeout: Duration::from_secs(10),
+            worker_timeout: Duration::from_secs(600),
             rejoin_timeout: Duration::from_secs(3600),
         }
     }
@@ -61,6 +63,13 @@ impl Cluster {
     /// least is 100 ms. One whose workers are busy or restoring is not silent.
     pub fn peer_timeout(self, peer_timeout: Duration) -> Self {
         Self { peer_timeout, ..self }
+    }
+
+    /// How long a worker of this process may block in one step, such as opening and restoring its
+    /// chains or writing a record, before the run fails. The default is 10 minutes, and
+    /// [`Duration::MAX`] is for ever. Waiting for input or for room is not blocking.
+    pub fn worker_timeout(self, worker_timeout: Duration) -> Self {
+        Self { worker_timeout, ..self }
     }
 
     /// How long to wait for a lost process to come back. The default is an hour, and [`Duration::MAX`]
@@ -94,7 +103,8 @@ impl Cluster {
         let mut publisher = None;
         loop {
             let attempt = Arc::new(Attempt::new(lease, publisher));
-            let conclusion = execute(&plan, &attempt, own, &links, rejoin_timeout);
+            let conclusion =
+                execute(&plan, &attempt, own, &links, self.worker_timeout, rejoin_timeout);
             drop(links);
             publisher = attempt.take_publisher();
             let loss = match conclusion {

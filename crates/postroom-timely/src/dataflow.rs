@@ -115,7 +115,7 @@ impl<T: Serialize + DeserializeOwned + 'static> Dataflow<T> {
 
     /// For a host that starts timely itself: adds this to the worker's dataflows, and steps the worker
     /// until it ends. Every worker must do so. The counts are this worker's own. The connections are
-    /// the host's, so there are no heartbeats and there is no rejoining.
+    /// the host's, and so are the threads: there are no heartbeats, worker timeout or rejoining.
     ///
     /// # Errors
     /// If a chain or a checkpoint fails on any worker.
@@ -123,7 +123,8 @@ impl<T: Serialize + DeserializeOwned + 'static> Dataflow<T> {
     /// # Panics
     /// timely does, when it loses a connection.
     pub fn run_on(&self, worker: &mut Worker) -> Result<Report, ClusterError> {
-        let exit = operator::run(self.0.clone(), &Arc::new(Attempt::unsupervised()), worker);
+        let attempt = Arc::new(Attempt::unsupervised());
+        let exit = operator::run(self.0.clone(), &attempt, Arc::default(), worker);
         exit.expect("nothing gives this attempt up")
     }
 }

@@ -16,11 +16,12 @@ use timely::worker::Worker;
 
 use crate::attempt::Attempt;
 use crate::net::{Hello, Link, Pipe, PipeEvent};
+use crate::operator;
 use crate::plan::Plan;
 use crate::tally::{Conclusion, Exit, Tally};
-use crate::{ClusterError, operator};
+use crate::watchdog::{Pulse, Watchdog};
 
-/// How often the lease is renewed, and a stop is looked for.
+/// How often the lease is renewed, and a stop or a stuck worker is looked for.
 const TICK: Duration = Duration::from_millis(25);
 /// How long a process that will not rejoin waits for its workers to end, and the others to hang up.
 const GRACE: Duration = Duration::from_secs(10);
@@ -40,13 +41,16 @@ pub(crate) fn execute<T: Serialize + DeserializeOwned + 'static>(
     attempt: &Arc<Attempt>,
     own: Hello,
     links: &[Link],
+    worker_timeout: Duration,
     rejoin_timeout: Option<Duration>,
 ) -> Conclusion {
     let (post, events) = crossbeam_channel::unbounded();
-    spawn_timely(plan.clone(), Arc::clone(attempt), own, links, &post);
+    let mut watchdog = Watchdog::new(own.threads, worker_timeout);
+    spawn_timely(plan.clone(), Arc::clone(attempt), watchdog.pulses(), own, links, &post);
 
     let mut tally = Tally::new(own.threads, links.len(), rejoin_timeout.is_some());
     let (mut has_joined, mut has_told_stop, mut over_since) = (false, false, None);
+    let (mut looked, mut has_told_stuck) = (Instant::now(), false);
     loop {
         let event = events.recv_timeout(TICK);
         attempt.renew_lease();
@@ -60,12 +64,17 @@ pub(crate) fn execute<T: Serialize + DeserializeOwned + 'static>(
             }
             Ok(Event::Pipe(PipeEvent::Ended(peer, ending))) => tally.link_ended(peer, ending),
             Ok(Event::Exited(worker, exit)) => tally.worker_exited(worker, exit),
-            Ok(Event::Broke(worker, cause)) => {
-                tally.lose(|| cause.to_string());
-                tally.worker_exited(worker, Err(ClusterError::Failed { worker, cause }));
-            }
+            Ok(Event::Broke(worker, cause)) => tally.worker_failed(worker, cause),
             Ok(Event::Joined) => has_joined = true,
             Ok(Event::Pipe(PipeEvent::Sent(_))) | Err(_) => {}
+        }
+        if let Some(thread) =
+            watchdog.look(std::mem::replace(&mut looked, Instant::now()).elapsed())
+            && !std::mem::replace(&mut has_told_stuck, true)
+        {
+            let worker = own.process * own.threads + thread;
+            links.iter().for_each(|link| link.say_stuck(worker));
+            tally.worker_is_stuck(worker);
         }
         if plan.requests.is_stopping() && !std::mem::replace(&mut has_told_stop, true) {
             links.iter().for_each(Link::say_stopping);
@@ -81,7 +90,9 @@ pub(crate) fn execute<T: Serialize + DeserializeOwned + 'static>(
             plan.requests.wake_workers();
         }
 
-        if has_joined && (!tally.will_rejoin() || Arc::strong_count(attempt) == 1) {
+        let cannot_join =
+            has_told_stuck && tally.should_give_up() && watchdog.are_all_stuck_or_gone();
+        if cannot_join || has_joined && (!tally.will_rejoin() || Arc::strong_count(attempt) == 1) {
             return tally.conclude();
         }
         let patience =
@@ -99,6 +110,7 @@ pub(crate) fn execute<T: Serialize + DeserializeOwned + 'static>(
 fn spawn_timely<T: Serialize + DeserializeOwned + 'static>(
     plan: Plan<T>,
     attempt: Arc<Attempt>,
+    pulses: Vec<Arc<Pulse>>,
     own: Hello,
     links: &[Link],
     post: &Sender<Event>,
@@ -111,7 +123,10 @@ fn spawn_timely<T: Serialize + DeserializeOwned + 'static>(
     pipes.insert(own.process, None);
 
     let (for_workers, for_thread) = (post.clone(), post.clone());
-    let work = move |worker: &mut Worker| run_worker(&plan, &attempt, worker, &for_workers);
+    let work = move |worker: &mut Worker| {
+        let pulse = &pulses[worker.index() % own.threads];
+        run_worker(&plan, &attempt, pulse, worker, &for_workers);
+    };
     let end = move |post: &Sender<Event>, error: Option<BoxError>| {
         let broke = error.map(|error| Event::Broke(own.process * own.threads, error));
         broke.into_iter().chain([Event::Joined]).for_each(|event| drop(post.send(event)));
@@ -144,17 +159,21 @@ fn run_timely(
 fn run_worker<T: Serialize + DeserializeOwned + 'static>(
     plan: &Plan<T>,
     attempt: &Arc<Attempt>,
+    pulse: &Arc<Pulse>,
     worker: &mut Worker,
     post: &Sender<Event>,
 ) {
     let index = worker.index();
-    let event = match Panicked::catch(|| operator::run(plan.clone(), attempt, worker)) {
-        Ok(exit) => exit.map(|exit| Event::Exited(index, exit)),
-        Err(panic) => Some(Event::Broke(index, panic.into())),
-    };
+    let event =
+        match Panicked::catch(|| operator::run(plan.clone(), attempt, Arc::clone(pulse), worker)) {
+            Ok(exit) => exit.map(|exit| Event::Exited(index, exit)),
+            Err(panic) => Some(Event::Broke(index, panic.into())),
+        };
     event.into_iter().for_each(|event| drop(post.send(event)));
+    pulse.step();
     // timely would otherwise step the dataflow until every worker had left it, even a lost one.
     for dataflow in worker.installed_dataflows() {
         drop(Panicked::catch(|| worker.drop_dataflow(dataflow)));
     }
+    pulse.leave();
 }

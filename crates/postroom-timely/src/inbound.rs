@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 use crate::batch::{Batch, Item};
 use crate::hosted::{Hosted, TURN};
 use crate::message::Message;
+use crate::watchdog::Pulse;
 
 pub(crate) struct Inbound<T: 'static> {
     pub(crate) chain: Hosted<Infallible, T>,
@@ -65,9 +66,10 @@ impl<T: Serialize + DeserializeOwned> Inbound<T> {
         &mut self,
         frontier: u64,
         messages: &mut Vec<(usize, Message)>,
+        pulse: &Pulse,
     ) -> Result<bool, BoxError> {
         self.chain.driver.poll()?;
-        let mut more = !self.chain.suspended && self.pump(messages)?;
+        let mut more = !self.chain.suspended && self.pump(messages, pulse)?;
         let is_aligned =
             frontier > self.epoch && self.batches.is_empty() && self.elements.is_empty();
         if is_aligned && self.chain.take_barrier()? {
@@ -77,8 +79,13 @@ impl<T: Serialize + DeserializeOwned> Inbound<T> {
         Ok(more | self.chain.sweep()?)
     }
 
-    fn pump(&mut self, messages: &mut Vec<(usize, Message)>) -> Result<bool, BoxError> {
+    fn pump(
+        &mut self,
+        messages: &mut Vec<(usize, Message)>,
+        pulse: &Pulse,
+    ) -> Result<bool, BoxError> {
         for _ in 0..TURN {
+            pulse.step();
             if !self.chain.driver.is_ready() {
                 return Ok(false);
             } else if let Some(element) = self.elements.pop_front() {

@@ -1,7 +1,7 @@
 //! Tells a process that it has been frozen for so long that the others have given it up.
 //!
 //! Its connections would tell it too, but only after it had worked through what they still hold. By
-//! then its sinks could have written to files that a successor has taken over.
+//! then its sinks could have acted on records that a successor has taken over.
 
 use std::time::{Duration, Instant};
 

@@ -48,6 +48,7 @@ mod requests;
 mod savepoints;
 mod stopper;
 mod tally;
+mod watchdog;
 
 pub use cluster::Cluster;
 pub use dataflow::Dataflow;

@@ -21,6 +21,7 @@ use crate::message::{Command, LEADER, Message, Topology, Verdict, WorkerEvent};
 use crate::outbound::Outbound;
 use crate::plan::Plan;
 use crate::requests::Unanswered;
+use crate::watchdog::Pulse;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
@@ -107,11 +108,11 @@ impl<T: Serialize + DeserializeOwned> Member<T> {
     }
 
     /// Returns how long until there is more to do, if nothing wakes it before.
-    pub(crate) fn turn(&mut self, frontier: u64) -> Option<Duration> {
+    pub(crate) fn turn(&mut self, frontier: u64, pulse: &Pulse) -> Option<Duration> {
         self.pass_on_requests();
         let leading = self.guard(|it| it.leader.as_mut().map_or(Ok(None), |l| l.turn(&it.waker)));
         self.messages.extend(self.leader.iter_mut().flat_map(|it| it.messages.drain(..)));
-        self.guard(|it| it.work(frontier)).into_iter().chain(leading).min()
+        self.guard(|it| it.work(frontier, pulse)).into_iter().chain(leading).min()
     }
 
     /// Once they run, one worker speaks for its process, so that no stop overtakes a savepoint.
@@ -237,7 +238,7 @@ impl<T: Serialize + DeserializeOwned> Member<T> {
         .open_held()
     }
 
-    fn work(&mut self, frontier: u64) -> Result<Option<Duration>, BoxError> {
+    fn work(&mut self, frontier: u64, pulse: &Pulse) -> Result<Option<Duration>, BoxError> {
         while let Some(part) = self.uploaded.as_ref().and_then(|it| it.try_recv().ok()) {
             self.tell(WorkerEvent::Stored(part?));
         }
@@ -245,8 +246,8 @@ impl<T: Serialize + DeserializeOwned> Member<T> {
         else {
             return Ok(None);
         };
-        let more = inbound.turn(frontier, &mut self.messages)?
-            | self.outbound.as_mut().map_or(Ok(false), Outbound::turn)?;
+        let more = inbound.turn(frontier, &mut self.messages, pulse)?
+            | self.outbound.as_mut().map_or(Ok(false), |it| it.turn(pulse))?;
         let writing = &mut inbound.chain.driver;
         let reading = self.outbound.as_mut().map(|it| &mut it.chain.driver);
         let timers =

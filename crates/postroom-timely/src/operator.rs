@@ -30,14 +30,17 @@ use crate::batch::Batch;
 use crate::member::Member;
 use crate::message::Message;
 use crate::plan::Plan;
+use crate::watchdog::Pulse;
 
 /// Steps `worker` until it has its outcome, or else until the attempt is given up.
 pub(crate) fn run<T: Serialize + DeserializeOwned + 'static>(
     plan: Plan<T>,
     attempt: &Arc<Attempt>,
+    pulse: Arc<Pulse>,
     worker: &mut Worker,
 ) -> Option<Result<Report, ClusterError>> {
-    let exit = worker.dataflow_named("postroom", |scope| install(plan, Arc::clone(attempt), scope));
+    let exit =
+        worker.dataflow_named("postroom", |scope| install(plan, Arc::clone(attempt), pulse, scope));
     loop {
         // One more step follows, since the verdict may be among the last messages to arrive.
         let is_last = attempt.is_given_up();
@@ -53,6 +56,7 @@ pub(crate) fn run<T: Serialize + DeserializeOwned + 'static>(
 fn install<T: Serialize + DeserializeOwned + 'static>(
     plan: Plan<T>,
     attempt: Arc<Attempt>,
+    pulse: Arc<Pulse>,
     scope: Scope<'_, u64>,
 ) -> Receiver<Result<Report, ClusterError>> {
     let (batch_loop, batches) = scope.feedback::<Vec<Batch>>(0);
@@ -86,6 +90,7 @@ fn install<T: Serialize + DeserializeOwned + 'static>(
                 batches_in.for_each(|_, _| {});
                 return messages_in.for_each(|_, _| {});
             };
+            pulse.step();
             waker.is_woken.store(false, SeqCst);
             batches_in.for_each(|time, batches| {
                 let epoch = *time.least().expect("a batch is sent in an epoch");
@@ -101,7 +106,7 @@ fn install<T: Serialize + DeserializeOwned + 'static>(
 
             // Readers are gone only when the run is over, which completes no epoch.
             let frontier = frontiers[0].frontier().first().copied().unwrap_or(0);
-            member.turn(frontier).into_iter().for_each(|wait| alarm.set(wait));
+            member.turn(frontier, &pulse).into_iter().for_each(|wait| alarm.set(wait));
 
             if let (Some(outbound), Some(capability)) = (&mut member.outbound, for_batches) {
                 let mut output = batches_out.activate();
@@ -112,6 +117,7 @@ fn install<T: Serialize + DeserializeOwned + 'static>(
                 capability.downgrade(&outbound.epoch);
             }
             messages_out.activate().give(&*for_messages, &mut std::mem::take(&mut member.messages));
+            pulse.rest();
         }
     });
     batches.connect_loop(batch_loop);

@@ -14,6 +14,7 @@ use crate::batch::{Batch, Item};
 use crate::hosted::{Hosted, TURN};
 use crate::message::Topology;
 use crate::plan::{Plan, Route};
+use crate::watchdog::Pulse;
 
 /// A barrier waits behind this much, so more would make checkpoints slower under backpressure.
 const WINDOW: usize = 256 << 10;
@@ -74,16 +75,17 @@ impl<T: Serialize> Outbound<T> {
     }
 
     /// Returns whether there is more to do at once.
-    pub(crate) fn turn(&mut self) -> Result<bool, BoxError> {
+    pub(crate) fn turn(&mut self, pulse: &Pulse) -> Result<bool, BoxError> {
         self.chain.driver.poll()?;
-        let more = self.pump()?;
+        let more = self.pump(pulse)?;
         self.flush()?;
         Ok(more | self.chain.take_barrier()? | self.chain.sweep()?)
     }
 
-    fn pump(&mut self) -> Result<bool, BoxError> {
+    fn pump(&mut self, pulse: &Pulse) -> Result<bool, BoxError> {
         let (mut may_read, mut more) = (!self.chain.suspended, false);
         for _ in 0..TURN {
+            pulse.step();
             if self.in_flight >= WINDOW {
                 return Ok(false);
             }

@@ -1,6 +1,6 @@
 //! Decides from what a process has seen of an attempt how that ended, and whether another is due.
 
-use postroom::Report;
+use postroom::{BoxError, Report};
 
 use crate::ClusterError;
 use crate::net::Ending;
@@ -16,7 +16,7 @@ pub(crate) enum Conclusion {
 pub(crate) struct Tally {
     workers: usize,
     open_links: usize,
-    /// Those of the workers that have heard the leader's verdict, or have panicked.
+    /// Those of the workers that have heard the leader's verdict, have panicked, or are stuck.
     exits: Vec<(usize, Exit)>,
     loss: Option<String>,
     /// Whether a worker here, or another process, knows that the run has failed.
@@ -43,11 +43,24 @@ impl Tally {
         self.forbid_rejoining();
     }
 
+    /// The worker may be another process's. No verdict may ever come, so the attempt is given up.
+    pub(crate) fn worker_failed(&mut self, worker: usize, cause: BoxError) {
+        self.lose(|| cause.to_string());
+        self.worker_exited(worker, Err(ClusterError::Failed { worker, cause }));
+    }
+
+    pub(crate) fn worker_is_stuck(&mut self, worker: usize) {
+        let cause = "it was blocked for `Cluster::worker_timeout`; look for a stuck source, \
+                     operator, sink or store, or raise the timeout if it was restoring";
+        self.worker_failed(worker, cause.into());
+    }
+
     pub(crate) fn link_ended(&mut self, peer: usize, ending: Ending) {
         self.open_links -= 1;
         match ending {
             Ending::Goodbye => self.forbid_rejoining(),
             Ending::Failed => (self.has_failed, self.may_rejoin) = (true, false),
+            Ending::Stuck(worker) => self.worker_is_stuck(worker),
             Ending::Closed => self.lose(|| format!("process {peer} closed its connection")),
             // This is the true cause, if another process noticed it first and hung up.
             Ending::Silent => {

@@ -4,7 +4,7 @@ use std::io::{self, Read};
 use std::time::Duration;
 
 /// The last byte is the version of all that processes say to each other.
-const MAGIC: [u8; 8] = *b"postrom1";
+const MAGIC: [u8; 8] = *b"postrom2";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Hello {

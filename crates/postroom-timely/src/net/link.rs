@@ -22,6 +22,7 @@ const HEARTBEAT: u8 = 1;
 const STOPPING: u8 = 2;
 const GOODBYE: u8 = 3;
 const FAILED: u8 = 4;
+const STUCK: u8 = 5;
 
 /// Why nothing more comes from a process.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -30,6 +31,8 @@ pub(crate) enum Ending {
     Goodbye,
     /// It knows that the run failed.
     Failed,
+    /// This worker of its own has blocked, which fails the run.
+    Stuck(usize),
     /// It has died, or has given the attempt up.
     Closed,
     Silent,
@@ -95,6 +98,11 @@ impl Link {
         self.hang_up();
     }
 
+    /// It does not go through the leader, which may be the one.
+    pub(crate) fn say_stuck(&self, worker: usize) {
+        self.socket.send(STUCK, &(worker as u64).to_le_bytes());
+    }
+
     /// What the other process has sent still arrives, until it hangs up too.
     pub(crate) fn hang_up(&self) {
         drop(self.socket.stream.shutdown(Shutdown::Write));
@@ -143,6 +151,10 @@ impl Socket {
                 (STOPPING, _) => self.is_stopping.store(true, SeqCst),
                 (GOODBYE, _) => return Ok(Ending::Goodbye),
                 (FAILED, _) => return Ok(Ending::Failed),
+                (STUCK, bytes) => {
+                    let worker = bytes.try_into().map_err(|_| ErrorKind::InvalidData)?;
+                    return Ok(Ending::Stuck(u64::from_le_bytes(worker) as usize));
+                }
                 _ => return Err(ErrorKind::InvalidData.into()),
             }
         }

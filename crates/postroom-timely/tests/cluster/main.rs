@@ -11,5 +11,6 @@ mod protocol;
 mod records;
 mod rejoining;
 mod savepoints;
+mod stuck;
 mod support;
 mod wire;
