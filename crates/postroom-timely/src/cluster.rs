@@ -100,7 +100,7 @@ impl Cluster {
             Some(self.rejoin_timeout).filter(|it| !it.is_zero() && plan.checkpoints.is_some());
 
         let mut links = gather(self.connect_timeout).map_err(|it| self.not_formed(it))?;
-        let mut publisher = None;
+        let (mut publisher, mut restarts) = (None, 0_u32);
         loop {
             let attempt = Arc::new(Attempt::new(lease, publisher));
             let conclusion =
@@ -108,7 +108,7 @@ impl Cluster {
             drop(links);
             publisher = attempt.take_publisher();
             let loss = match conclusion {
-                Conclusion::Final(exit) => return exit,
+                Conclusion::Final(exit) => return exit.map(|it| it.with_restarts(restarts)),
                 Conclusion::Rejoin(loss) => loss,
             };
             tracing::warn!("{loss}; waiting for every process to rejoin");
@@ -119,6 +119,7 @@ impl Cluster {
             };
             links = gather(patience).map_err(|it| Self::not_rejoined(&loss, it, patience))?;
             tracing::info!("every process has rejoined");
+            restarts = restarts.saturating_add(1);
         }
     }
 

@@ -10,6 +10,7 @@ mod json_nulls;
 mod macros;
 mod name;
 mod namesake;
+mod own_output;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod partition;
@@ -28,6 +29,8 @@ use std::time::Duration;
 use disk::DiskQueue;
 use encoder::Encoder;
 pub use error::{WriteError, WriteErrorKind};
+use own_output::Claim;
+pub(crate) use own_output::own_output;
 use partition::{Level, Partitioner};
 use parts::Parts;
 use postroom::fs::FileSystem;
@@ -96,6 +99,7 @@ pub struct FileSink<T> {
     restored: Vec<InProgress>,
     /// The unfinished files at the opening. By the recovery, there may be a successor's too.
     found: BTreeSet<String>,
+    claim: Option<Claim>,
 }
 
 impl<T> FileSink<T> {
@@ -150,7 +154,7 @@ impl<T> FileSink<T> {
         let parts = Parts::new(DiskQueue::new(dir));
         let partitioner = Partitioner::new();
         let (restored, found) = Default::default();
-        Self { encoder, parts, partitioner, allow_existing: false, restored, found }
+        Self { encoder, parts, partitioner, allow_existing: false, restored, found, claim: None }
     }
 
     /// Puts each record in the folder `name=value`, as Hive, Spark and DuckDB expect. Each call adds a
@@ -288,6 +292,7 @@ impl<T: Serialize + 'static> TwoPhaseSink for FileSink<T> {
     fn open(&mut self, cx: &mut TaskContext<'_>) -> Result<(), BoxError> {
         self.partitioner.check().map_err(|kind| self.parts.error(kind))?;
         self.parts.disk.lock(cx)?;
+        self.claim = Claim::new(self.parts.disk.dir(), cx);
         let unused = match self.parts.disk.folder().last_committed()? {
             Some((_, path)) if !self.allow_existing => {
                 return Err(WriteError::new(&path, WriteErrorKind::ExistingOutput).into());

@@ -5,8 +5,8 @@ use std::io::Write;
 use std::time::{Duration, SystemTime};
 
 use flate2::write::GzEncoder;
-use postroom::{Barrier, CheckpointId, Timestamp};
-use postroom_io::{CsvSource, JsonLinesSource};
+use postroom::{Barrier, CheckpointId, Checkpoints, EventTime, Job, KeyState, Stream, Timestamp};
+use postroom_io::{CsvSource, FileSink, JsonLinesSource};
 use postroom_tests::effort;
 
 use crate::live::*;
@@ -259,4 +259,34 @@ fn a_partition_is_never_temporary_and_a_glob_takes_only_the_temporary_names_that
     }
     let found = ["", "*/_raw/*"].map(|glob| Live::of(folder(&dir, glob), None).sorted());
     assert_eq!(found, [[1], [2]]);
+}
+
+#[test]
+fn a_jobs_own_output_is_not_its_input_but_is_another_jobs() {
+    let dir = Dir::new();
+    dir.append("in.jsonl", "1\n2\n3\n");
+    let (root, state) = (dir.path(""), dir.path("_checkpoints"));
+    let copy = move || {
+        let root = root.clone();
+        let mut job = Job::parallel("copy", 2, move |worker| {
+            let numbers = worker.read(JsonLinesSource::<u64>::folder(&root)?, EventTime::given());
+            let out = FileSink::json_lines(root.join("out"));
+            Ok(numbers
+                .key_by(|n| *n)
+                .process_with("copies", |n, _: &mut KeyState<u64, ()>, cx| {
+                    cx.emit(n);
+                    Ok(())
+                })
+                .sink("out", out))
+        });
+        job.checkpoints(Checkpoints::in_dir(&state));
+        job.run().unwrap().records()
+    };
+    assert_eq!([copy(), copy()], [3, 3]);
+
+    let all = Stream::from_source(
+        JsonLinesSource::<u64>::folder(dir.path("")).unwrap(),
+        EventTime::given(),
+    );
+    assert_eq!(all.for_each("all", |_| Ok(())).build().unwrap().run().unwrap().records(), 6);
 }

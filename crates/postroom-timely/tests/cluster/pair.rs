@@ -137,12 +137,17 @@ impl Pair {
 
     /// Ends the input at `limit`, and checks that each number has counted once.
     #[track_caller]
-    pub(crate) fn assert_finishes(&self, limit: u64, processes: impl IntoIterator<Item = Process>) {
+    pub(crate) fn assert_finishes(
+        &self,
+        limit: u64,
+        processes: impl IntoIterator<Item = Process>,
+    ) -> Vec<Report> {
         self.shared.limit.store(limit, SeqCst);
         self.shared.is_over.store(true, SeqCst);
-        processes.into_iter().for_each(|it| _ = it.join().unwrap());
+        let reports = processes.into_iter().map(|it| it.join().unwrap()).collect();
         let sums = BTreeMap::from_iter((0..10).map(|it| (it, (it..limit).step_by(10).sum())));
         assert_eq!(*self.shared.sums.lock().unwrap(), sums);
+        reports
     }
 }
 

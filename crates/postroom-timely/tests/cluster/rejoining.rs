@@ -47,7 +47,7 @@ fn after_each_broken_connection_the_chains_are_dropped_and_the_last_checkpoint_i
         assert_eq!(Arc::strong_count(&pair.shared), 5, "the test's, and two for each dataflow");
         pair.wire.mend();
     }
-    pair.assert_finishes(400, processes);
+    assert!(pair.assert_finishes(400, processes).iter().all(|it| it.restarts() == 3));
     assert_eq!(*pair.shared.restored.lock().unwrap(), [100, 200, 300]);
     assert_eq!(Arc::strong_count(&pair.shared), 1);
 }

@@ -1,6 +1,7 @@
 //! What a hook can reach.
 
 use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
 use std::time::Duration;
@@ -100,6 +101,11 @@ impl TaskContext<'_> {
     /// [`Driver`](crate::host::Driver), whose host owns all threads.
     pub fn runs_in_real_time(&self) -> bool {
         self.rt.settings.clock.is_system() && self.rt.host.timer_waker.is_some()
+    }
+
+    /// A number that the tasks of one run of a job share, and that no other running task has.
+    pub fn run_id(&self) -> usize {
+        Arc::as_ptr(&self.rt.settings.floor).addr()
     }
 
     /// For a sink that writes outside the process to call first as it opens. It is called for a

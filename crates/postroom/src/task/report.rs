@@ -45,9 +45,15 @@ impl Report {
         job
     }
 
-    /// How many times a job was [restarted](crate::Job::restarts) in this process.
+    /// How many times a job was [restarted](crate::Job::restarts), or a cluster rejoined, in this process.
     pub fn restarts(&self) -> u32 {
         self.restarts
+    }
+
+    /// For a host that restarts its drivers itself.
+    #[must_use]
+    pub fn with_restarts(self, restarts: u32) -> Self {
+        Self { restarts, ..self }
     }
 
     /// The way in which it ended.

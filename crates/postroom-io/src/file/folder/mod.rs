@@ -20,11 +20,12 @@ use postroom::{BoxError, Next, RestoreContext, SnapshotContext, SourceContext, S
 use serde::de::DeserializeOwned;
 
 use self::ledger::{Bookmark, Ledger};
-use self::listing::Listing;
+use self::listing::{Found, Listing};
 use self::visit::{HALF_READ, Visit, tolerate};
 use super::{Format, Settings};
 use crate::error::{ReadError, ReadErrorKind};
 use crate::input::{Halt, Meter};
+use crate::sink::own_output;
 
 /// The name of the state: a map from each file's name to its [`Bookmark`].
 const FOLDER: &str = "folder";
@@ -169,7 +170,13 @@ impl<F: Format> Folder<F> {
 
     fn look_for_file<Out>(&mut self, cx: &mut SourceContext<'_>) -> Result<Next<Out>, ReadError> {
         if self.due.is_some_and(|due| due <= cx.monotonic()) {
-            if !self.listing.advance(|found| self.ledger.note(found))? {
+            let is_own = own_output(&self.listing.root, cx);
+            let note = |found: Found| {
+                if !is_own(&found.name) {
+                    self.ledger.note(found);
+                }
+            };
+            if !self.listing.advance(note)? {
                 return Ok(fetching(cx));
             }
             self.end_listing(cx)?;
