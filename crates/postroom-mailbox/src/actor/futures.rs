@@ -3,11 +3,13 @@
 
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
-use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::task::{Context, Poll, Wake, Waker};
 
 use slab::Slab;
+
+use crate::sync::atomic::AtomicBool;
 
 /// Names a future or a watch. No two of a process share one, so a stale id cancels nothing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

@@ -6,23 +6,26 @@
 //!
 //! Invariant: an actor is idle, or in its run queue once, or taking a turn. Whoever ends its idleness
 //! does so under the lock, and then queues it. An actor that has ended is never idle.
+//!
+//! Invariant: before a value runs, its room has been made and the senders woken, since its hook may
+//! block on one of them. Doing that for each value is slow, so room is made for some ahead.
 
 use std::collections::VecDeque;
 use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::thread::ThreadId;
 
 use super::exit::StopReason;
 use super::run_queue::RunQueue;
 use crate::lane::TrySendError;
+use crate::sync::atomic::AtomicBool;
 use crate::sync::{BriefLock, WaitList, this_thread};
 
 /// The largest buffer that an idle actor keeps, if it is one of many.
 const KEPT_BYTES: usize = 128;
-/// A mailbox up to this size keeps its senders in step with the actor, so each value wakes them.
-const LOCKSTEP: usize = 16;
+/// Room is made ahead for one part in this many of the capacity.
+const PARTS: usize = 32;
 
 /// Tells an actor where to look. One that is out of date finds nothing there.
 #[derive(Debug, Clone, Copy)]
@@ -53,15 +56,18 @@ pub(super) struct Inbox<T> {
     key: usize,
     run_queue: Arc<RunQueue>,
     pub(super) waiting_for_room: WaitList,
-    /// The values in the reader's batch, which still take up room.
-    unread: AtomicUsize,
     interrupted: AtomicBool,
 }
 
 struct Back<T> {
-    batch: Batch<T>,
+    values: VecDeque<T>,
+    notices: VecDeque<Notice>,
     /// Up to this length there is room for values. It is zero when a sender must look closer.
     limit: usize,
+    /// The reader's `held`.
+    held: usize,
+    /// A sender has found no room, and may be waiting.
+    refused: bool,
     closed: Option<StopReason>,
     idle: bool,
     /// Something but a value has happened since the turn began.
@@ -70,15 +76,17 @@ struct Back<T> {
     streaming: bool,
 }
 
-/// One side's buffers.
+/// The reader's buffers.
 pub(super) struct Batch<T> {
     values: VecDeque<T>,
+    /// How many of the values, from the last, still take up room.
+    held: usize,
     pub(super) notices: VecDeque<Notice>,
 }
 
 impl<T> Batch<T> {
     pub(super) fn new() -> Self {
-        Self { values: VecDeque::new(), notices: VecDeque::new() }
+        Self { values: VecDeque::new(), held: 0, notices: VecDeque::new() }
     }
 
     pub(super) fn has_values(&self) -> bool {
@@ -89,16 +97,23 @@ impl<T> Batch<T> {
 impl<T> Inbox<T> {
     /// The inbox of an actor that the caller is about to queue under `key`.
     pub(super) fn new(capacity: usize, run_queue: Arc<RunQueue>, key: usize) -> Self {
-        let batch = Batch::new();
-        let back =
-            Back { batch, limit: 0, closed: None, idle: false, woken: false, streaming: false };
+        let back = Back {
+            values: VecDeque::new(),
+            notices: VecDeque::new(),
+            limit: 0,
+            held: 0,
+            refused: false,
+            closed: None,
+            idle: false,
+            woken: false,
+            streaming: false,
+        };
         Self {
             back: BriefLock::new(back),
             capacity: capacity.max(1),
             key,
             run_queue,
             waiting_for_room: WaitList::default(),
-            unread: AtomicUsize::new(0),
             interrupted: AtomicBool::new(false),
         }
     }
@@ -116,18 +131,19 @@ impl<T> Inbox<T> {
         wrap: impl FnOnce(U) -> T,
     ) -> Result<(), TrySendError<U>> {
         let mut back = self.back.lock();
-        let len = back.batch.values.len();
+        let len = back.values.len();
         if len >= back.limit {
             if back.closed.is_some() {
                 return Err(TrySendError::Closed(value));
             }
-            back.limit = self.capacity - self.unread.load(Relaxed);
+            back.limit = self.capacity - back.held;
             if len >= back.limit {
+                back.refused = true;
                 return Err(TrySendError::Full(value));
             }
             back.streaming = !back.idle && self.thread() != this_thread();
         }
-        back.batch.values.push_back(wrap(value));
+        back.values.push_back(wrap(value));
         let was_idle = mem::take(&mut back.idle);
         drop(back);
         if was_idle {
@@ -161,7 +177,7 @@ impl<T> Inbox<T> {
     /// pause, and would then hold the actor to one value in each turn.
     pub(super) fn notify(&self, notice: Notice) {
         self.wake_after(|back| {
-            back.batch.notices.push_back(notice);
+            back.notices.push_back(notice);
             if matches!(notice, Notice::Posted | Notice::Timers) {
                 self.interrupted.store(true, Relaxed);
             }
@@ -170,11 +186,28 @@ impl<T> Inbox<T> {
 
     /// Refuses further values. The first reason given is kept.
     pub(super) fn close(&self, reason: StopReason) {
+        let mut refused = false;
         self.wake_after(|back| {
             back.closed.get_or_insert(reason);
             back.limit = 0;
+            refused = mem::take(&mut back.refused);
         });
-        self.waiting_for_room.wake_all();
+        self.wake_senders_if(refused);
+    }
+
+    #[inline]
+    fn wake_senders_if(&self, refused: bool) {
+        if refused {
+            self.waiting_for_room.wake_all();
+        }
+    }
+
+    /// Makes room for what has been read and some more. Returns whether a sender was refused.
+    #[inline]
+    fn make_room(&self, back: &mut Back<T>, batch: &mut Batch<T>) -> bool {
+        batch.held = batch.values.len().saturating_sub(self.capacity / PARTS);
+        back.held = batch.held;
+        mem::take(&mut back.refused)
     }
 
     /// Begins a turn: takes the notices, and the values if `batch` has none left. Returns why the
@@ -182,28 +215,32 @@ impl<T> Inbox<T> {
     #[inline]
     pub(super) fn take(&self, batch: &mut Batch<T>) -> Option<StopReason> {
         let mut back = self.back.lock();
-        if !batch.has_values() && back.batch.has_values() {
-            mem::swap(&mut batch.values, &mut back.batch.values);
-            self.unread.store(batch.values.len(), Relaxed);
+        let mut refused = false;
+        if !batch.has_values() && !back.values.is_empty() {
+            mem::swap(&mut batch.values, &mut back.values);
+            refused = self.make_room(&mut back, batch);
             back.limit = 0;
         }
         if !batch.notices.is_empty() {
-            batch.notices.append(&mut back.batch.notices);
-        } else if !back.batch.notices.is_empty() {
-            mem::swap(&mut batch.notices, &mut back.batch.notices);
+            batch.notices.append(&mut back.notices);
+        } else if !back.notices.is_empty() {
+            mem::swap(&mut batch.notices, &mut back.notices);
         }
         back.woken = false;
         self.interrupted.store(false, Relaxed);
-        back.closed.clone()
+        let closed = back.closed.clone();
+        drop(back);
+        self.wake_senders_if(refused);
+        closed
     }
 
-    /// The next value of `batch`. The caller must wake those who wait for room before its turn ends.
+    /// The next value of `batch`.
     #[inline]
     pub(super) fn pop(&self, batch: &mut Batch<T>) -> Option<T> {
         let value = batch.values.pop_front()?;
-        self.unread.store(batch.values.len(), Relaxed);
-        if self.capacity <= LOCKSTEP {
-            self.waiting_for_room.wake_all();
+        if batch.values.len() < batch.held {
+            let refused = self.make_room(&mut self.back.lock(), batch);
+            self.wake_senders_if(refused);
         }
         Some(value)
     }
@@ -224,14 +261,14 @@ impl<T> Inbox<T> {
         if back.woken {
             return NextTurn::Now;
         }
-        if reads && back.batch.has_values() {
-            let is_filling = back.streaming && back.batch.values.len() < self.capacity / 2;
+        if reads && !back.values.is_empty() {
+            let is_filling = back.streaming && back.values.len() < self.capacity / 2;
             return if is_filling { NextTurn::Soon } else { NextTurn::Now };
         }
         back.idle = true;
         if reads && one_of_many {
-            keep_one_small(&mut back.batch.values, &mut batch.values);
-            keep_one_small(&mut back.batch.notices, &mut batch.notices);
+            keep_one_small(&mut back.values, &mut batch.values);
+            keep_one_small(&mut back.notices, &mut batch.notices);
         }
         NextTurn::WhenWoken
     }
@@ -239,7 +276,7 @@ impl<T> Inbox<T> {
     /// Closes the inbox, and takes every value that is unread.
     pub(super) fn discard(&self, batch: &mut Batch<T>) -> [VecDeque<T>; 2] {
         self.close(StopReason::Cancelled);
-        [mem::take(&mut batch.values), mem::take(&mut self.back.lock().batch.values)]
+        [mem::take(&mut batch.values), mem::take(&mut self.back.lock().values)]
     }
 }
 

@@ -21,7 +21,6 @@ use super::supervisor::{Built, Supervisor};
 use super::turn::{run_messages, run_notices};
 use crate::failure::{BoxError, Panicked};
 use crate::reply::{Responder, reply_from_actor};
-use crate::sync::making_room;
 use crate::time::Sleep;
 
 enum Phase {
@@ -110,7 +109,7 @@ impl<A: Actor> Life<A> {
             return Ok(Some(StopReason::Cancelled));
         }
         if has_values {
-            making_room(cx.shared.clone(), || guarded(|| run_messages(actor, batch, cx)))?;
+            run_messages(actor, batch, cx)?;
         }
         match closed {
             None => Ok(None),

@@ -21,7 +21,8 @@ impl ActorOptions {
         Self { name, capacity: 4096, clock: None, max_futures: 65_536, grace }
     }
 
-    /// How many messages and closures may wait before senders do. The default is 4,096.
+    /// How many messages and closures may wait before senders do. The default is 4,096. Those that
+    /// are about to run, up to a 32nd of this, no longer count.
     #[must_use]
     pub fn capacity(self, capacity: usize) -> Self {
         Self { capacity, ..self }

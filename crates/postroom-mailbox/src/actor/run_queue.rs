@@ -1,11 +1,11 @@
 //! The actors of one thread that are due a turn, and the waker of that thread.
 
 use std::mem;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Poll, Waker};
 use std::thread::ThreadId;
 
+use crate::sync::atomic::AtomicBool;
 use crate::sync::{BriefLock, this_thread};
 
 pub(super) struct RunQueue {

@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::task::{Wake, Waker};
 use std::time::Duration;
 
 use super::exit::{ActorError, Exit, StopReason};
 use super::inbox::{Inbox, Notice};
 use crate::reply::Reply;
-use crate::sync::{Room, WaitList};
+use crate::sync::atomic::{AtomicBool, AtomicUsize};
 use crate::time::Clock;
 
 pub(super) struct Shared<T> {
@@ -53,12 +52,6 @@ impl<T> Control for Shared<T> {
     fn cancel(&self) {
         self.cancelled.store(true, Relaxed);
         self.inbox.interrupt();
-    }
-}
-
-impl<T> Room for Shared<T> {
-    fn senders(&self) -> &WaitList {
-        &self.inbox.waiting_for_room
     }
 }
 

@@ -10,7 +10,6 @@ use std::task::{Poll, Wake, Waker};
 use std::thread::{self, Thread, ThreadId};
 
 use super::park::{PAUSES, pause_unless};
-use super::room::wake_senders;
 
 /// Why a wait could never end.
 #[derive(Debug, Clone, Copy)]
@@ -60,8 +59,6 @@ pub(crate) fn block_on_thread<T>(
     needs: ThreadId,
     mut poll: impl FnMut(&Waker) -> Poll<T>,
 ) -> Result<T, Deadlock> {
-    // Only once, or two threads that wait for room would wake each other for ever.
-    wake_senders();
     let wait = Arc::new(Wait { waiter: thread::current(), needs, woken: AtomicBool::new(false) });
     let waker = Waker::from(Arc::clone(&wait));
     loop {

@@ -8,7 +8,6 @@ mod deadlock;
 mod gate;
 mod park;
 mod primitives;
-mod room;
 mod signal;
 #[cfg(loom)]
 mod spin_model;
@@ -21,7 +20,6 @@ pub(crate) use deadlock::{Deadlock, block_on_thread, this_thread};
 pub(crate) use gate::Gate;
 pub(crate) use park::{PAUSES, block_on, block_until, pause_unless};
 pub(crate) use primitives::{Condvar, Mutex, MutexGuard, atomic, channel, thread};
-pub(crate) use room::{Room, making_room};
 pub use signal::MailFlag;
 pub(crate) use wait_list::{Ticket, WaitList};
 

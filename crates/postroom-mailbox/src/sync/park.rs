@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 
 use super::primitives::thread::{self, Thread};
 use super::primitives::thread_local;
-use super::room::wake_senders;
 
 /// How often a thread that has caught up with its peer pauses before it sleeps.
 pub(crate) const PAUSES: usize = if cfg!(loom) { 1 } else { 5 };
@@ -34,7 +33,6 @@ pub(crate) fn block_until<T>(
     deadline: Option<Instant>,
     mut poll: impl FnMut(&Waker) -> Poll<T>,
 ) -> Option<T> {
-    wake_senders();
     // The cached waker is gone when a thread-local's destructor is the caller.
     let waker = WAKER.try_with(Waker::clone).unwrap_or_else(|_| new_waker());
     loop {
