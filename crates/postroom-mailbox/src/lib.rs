@@ -45,7 +45,7 @@ mod time;
 
 pub use actor::{
     Actor, ActorContext, ActorError, ActorExit, ActorGroup, ActorOptions, ActorTask, Address,
-    Build, Call, FutureError, FutureId, StopReason, Supervised, spawn_actor,
+    Build, Call, FutureError, FutureId, LocalResponder, StopReason, Supervised, spawn_actor,
 };
 #[cfg(feature = "io")]
 pub use actor::{Readiness, Registered};

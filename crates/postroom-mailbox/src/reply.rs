@@ -9,7 +9,8 @@ use std::thread::ThreadId;
 use std::time::{Duration, Instant};
 
 use crate::sync::{
-    Deadlock, Mutex, Ticket, WaitList, block_on, block_on_thread, block_until, lock,
+    Blockers, Deadlock, Mutex, ReplyId, Ticket, WaitList, block_on, block_on_others, block_until,
+    lock,
 };
 
 /// Why a [`Reply`] has no answer.
@@ -80,7 +81,7 @@ pub(crate) fn reply_from_actor<T>(thread: ThreadId) -> (Responder<T>, Reply<T>) 
 }
 
 fn reply_with<T>(needs: Needs) -> (Responder<T>, Reply<T>) {
-    let answer = Mutex::new(Answer { value: None, copy: None, first: None });
+    let answer = Mutex::new(Answer { value: None, copy: None, first: None, is_detached: false });
     let slot = Arc::new(Slot { answer, waiters: WaitList::default(), needs });
     (Responder(Some(Arc::clone(&slot))), Reply::new(slot))
 }
@@ -92,22 +93,25 @@ struct Slot<T> {
     needs: Needs,
 }
 
+impl<T> Slot<T> {
+    /// Has all who wait look at the answer again, after a `change` that returns the first of them.
+    #[inline]
+    fn update(&self, change: impl FnOnce(&mut Answer<T>) -> Option<Waker>) {
+        let mut answer = lock(&self.answer);
+        let (first, is_cloned) = (change(&mut answer), answer.copy.is_some());
+        drop(answer);
+        first.into_iter().for_each(Waker::wake);
+        if is_cloned {
+            self.waiters.wake_all();
+        }
+    }
+}
+
 /// The threads that must keep running for the answer to come.
 enum Needs {
     One(Option<ThreadId>),
     Actor(ThreadId),
     Those(Box<dyn Fn(ThreadId) -> bool + Send + Sync + RefUnwindSafe>),
-}
-
-impl Needs {
-    fn this_thread(&self) -> bool {
-        let this = std::thread::current().id();
-        match self {
-            Self::One(thread) => *thread == Some(this),
-            Self::Actor(thread) => *thread == this,
-            Self::Those(needs) => needs(this),
-        }
-    }
 }
 
 struct Answer<T> {
@@ -116,6 +120,8 @@ struct Answer<T> {
     copy: Option<fn(&T) -> T>,
     /// The first to wait. Most replies have no other, and so need no list.
     first: Option<Waker>,
+    /// The answer no longer needs its actor's thread.
+    is_detached: bool,
 }
 
 /// Gives the answer to a [`Reply`], from any thread. Dropping it fails the reply.
@@ -137,16 +143,23 @@ impl<T> Responder<T> {
         self.settle(Err(error));
     }
 
+    /// Says that the answer may now come from another thread than its actor's.
+    pub(crate) fn detach(&self) {
+        if let Some(slot) = &self.0 {
+            slot.update(|answer| {
+                answer.is_detached = true;
+                // It goes on waiting, so it keeps its place.
+                answer.first.clone()
+            });
+        }
+    }
+
     fn settle(&mut self, value: Result<T, ReplyError>) {
         if let Some(slot) = self.0.take() {
-            let mut answer = lock(&slot.answer);
-            answer.value = Some(value);
-            let (first, is_cloned) = (answer.first.take(), answer.copy.is_some());
-            drop(answer);
-            first.into_iter().for_each(Waker::wake);
-            if is_cloned {
-                slot.waiters.wake_all();
-            }
+            slot.update(|answer| {
+                answer.value = Some(value);
+                answer.first.take()
+            });
         }
     }
 }
@@ -185,7 +198,10 @@ impl<T> Reply<T> {
     /// the actor that must is waiting for this thread.
     pub fn wait(mut self) -> Result<T, ReplyError> {
         match self.slot.needs {
-            Needs::Actor(thread) => block_on_thread(thread, |waker| self.poll_answer(waker))?,
+            Needs::Actor(_) => block_on_others(|waker| match self.poll_answer(waker) {
+                Poll::Ready(answer) => Ok(answer),
+                Poll::Pending => Err(self.blockers()),
+            })?,
             _ => block_on(|waker| self.poll_blocking(waker)),
         }
     }
@@ -204,11 +220,31 @@ impl<T> Reply<T> {
         lock(&self.slot.answer).value.is_some()
     }
 
+    pub(crate) fn id(&self) -> ReplyId {
+        Arc::as_ptr(&self.slot).addr()
+    }
+
+    /// What an actor's answer is waiting for.
+    pub(crate) fn blockers(&self) -> Blockers {
+        let thread = match self.slot.needs {
+            Needs::Actor(thread) if !lock(&self.slot.answer).is_detached => Some(thread),
+            _ => None,
+        };
+        Blockers { thread, reply: Some(self.id()) }
+    }
+
+    fn needs_this_thread(&self) -> bool {
+        let this = std::thread::current().id();
+        match &self.slot.needs {
+            Needs::One(thread) => *thread == Some(this),
+            Needs::Actor(_) => self.blockers().thread == Some(this),
+            Needs::Those(needs) => needs(this),
+        }
+    }
+
     fn poll_blocking(&mut self, waker: &Waker) -> Poll<Result<T, ReplyError>> {
         match self.poll_answer(waker) {
-            Poll::Pending if self.slot.needs.this_thread() => {
-                Poll::Ready(Err(ReplyError::OwnThread))
-            }
+            Poll::Pending if self.needs_this_thread() => Poll::Ready(Err(ReplyError::OwnThread)),
             answer => answer,
         }
     }
@@ -244,6 +280,13 @@ impl<T> Future for Reply<T> {
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         self.get_mut().poll_answer(cx.waker())
+    }
+}
+
+impl<T: Clone> Reply<T> {
+    /// A copy of the value, if one has been sent.
+    pub(crate) fn peek(&self) -> Option<T> {
+        lock(&self.slot.answer).value.as_ref()?.as_ref().ok().cloned()
     }
 }
 

@@ -180,7 +180,7 @@ impl<A: Actor> Address<A> {
     /// [`stop`](Self::stop).
     ///
     /// # Errors
-    /// If the actor failed, or if it still runs and cannot while this thread waits.
+    /// If the actor failed, or if it or a descendant still runs and cannot while this thread waits.
     pub fn join(&self) -> Result<ActorExit, ActorError> {
         self.shared.join()
     }

@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use super::address::{Address, Sending};
 use super::context::{Actor, ActorContext, Envelope};
+use super::responder::LocalResponder;
 use crate::failure::BoxError;
-use crate::reply::{Reply, ReplyError, Responder, reply_from_actor};
-use crate::sync::block_on_thread;
+use crate::reply::{Reply, ReplyError, reply_from_actor};
+use crate::sync::block_on_others;
 use crate::time::Sleep;
 
 impl<A: Actor> Address<A> {
@@ -25,16 +26,18 @@ impl<A: Actor> Address<A> {
         })
     }
 
-    /// Like [`ask`](Self::ask), but `request` gets the [`Responder`], to answer now or to keep. Its
-    /// error fails the actor.
+    /// Like [`ask`](Self::ask), but `request` gets a [`LocalResponder`], to answer now or to keep.
+    /// Its error fails the actor.
     pub fn ask_later<R: Send + 'static>(
         &self,
-        request: impl FnOnce(&mut A, Responder<R>, &mut ActorContext<A>) -> Result<(), BoxError>
+        request: impl FnOnce(&mut A, LocalResponder<R>, &mut ActorContext<A>) -> Result<(), BoxError>
         + Send
         + 'static,
     ) -> Call<A, R> {
         let (responder, reply) = reply_from_actor(self.shared.inbox.thread());
-        let envelope = Envelope::Closure(Box::new(move |actor, cx| request(actor, responder, cx)));
+        let envelope = Envelope::Closure(Box::new(move |actor, cx| {
+            request(actor, LocalResponder::new(responder), cx)
+        }));
         Call { sending: Sending::new(self, envelope), reply, deadline: None }
     }
 }
@@ -62,8 +65,10 @@ impl<A: Actor, R> Call<A, R> {
     /// # Errors
     /// As [`Reply::wait`], or if the deadline passes.
     pub fn wait(mut self) -> Result<R, ReplyError> {
-        let thread = self.sending.address.shared.inbox.thread();
-        block_on_thread(thread, |waker| self.poll_answer(waker))?
+        block_on_others(|waker| match self.poll_answer(waker) {
+            Poll::Ready(answer) => Ok(answer),
+            Poll::Pending => Err(self.reply.blockers()),
+        })?
     }
 
     fn poll_answer(&mut self, waker: &Waker) -> Poll<Result<R, ReplyError>> {

@@ -1,11 +1,12 @@
 //! The children of one actor, each from its start until the parent has seen its end.
 
 use std::sync::Arc;
-use std::task::{Poll, Waker};
+use std::task::Waker;
 
 use slab::Slab;
 
 use super::exit::{ActorError, Exit, StopReason};
+use super::family::Family;
 use super::shared::Control;
 use crate::reply::Reply;
 
@@ -13,6 +14,8 @@ use crate::reply::Reply;
 pub(super) struct Children {
     entries: Slab<Child>,
     are_cancelled: bool,
+    /// Made for the first child.
+    pub(super) family: Option<Arc<Family>>,
 }
 
 struct Child {
@@ -44,11 +47,15 @@ impl Children {
     /// Forgets the child under `key`, if it has ended. Returns its error if it failed.
     pub(super) fn reap(&mut self, key: usize) -> Option<ActorError> {
         self.entries.get(key).filter(|child| child.exit.is_ready())?;
-        let Child { mut exit, is_disowned, .. } = self.entries.remove(key);
-        match exit.poll_answer(Waker::noop()) {
-            Poll::Ready(Ok(Err(error))) if !is_disowned => Some(error),
-            _ => None,
-        }
+        let Child { exit, is_disowned, .. } = self.entries.remove(key);
+        failure(&exit).filter(|_| !is_disowned)
+    }
+
+    /// What tells the first failure among the children, once all have ended.
+    pub(super) fn first_failure(&self) -> impl FnOnce() -> Option<ActorError> + use<> {
+        let owned = self.entries.iter().filter(|(_, child)| !child.is_disowned);
+        let exits = Vec::from_iter(owned.map(|(_, child)| child.exit.clone()));
+        move || exits.iter().find_map(failure)
     }
 
     pub(super) fn disown(&mut self) {
@@ -64,4 +71,8 @@ impl Children {
             self.entries.iter().for_each(|(_, child)| child.control.cancel());
         }
     }
+}
+
+fn failure(exit: &Reply<Exit>) -> Option<ActorError> {
+    exit.peek()?.err()
 }

@@ -8,6 +8,7 @@ use std::{fmt, mem};
 
 use super::children::Children;
 use super::exit::{ActorError, StopReason};
+use super::family::Family;
 use super::futures::{FutureError, FutureId, Futures, Kind};
 use super::inbox::Notice;
 #[cfg(feature = "io")]
@@ -120,6 +121,7 @@ pub(super) struct Work<A: Actor> {
 pub struct ActorContext<A: Actor> {
     pub(super) shared: Arc<Shared<Envelope<A>>>,
     pub(super) scheduler: Rc<Scheduler>,
+    pub(super) parent: Option<Arc<Family>>,
     /// Made on first use, since many actors only answer messages.
     pub(super) work: OnceCell<Box<Work<A>>>,
     /// The actor has run its last message, and takes no more posts or timers.

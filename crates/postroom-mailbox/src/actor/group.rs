@@ -1,12 +1,14 @@
 //! Many actors on one thread.
 
 use std::rc::Rc;
+use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::{fmt, io};
 
 use super::address::Address;
 use super::context::Actor;
 use super::exit::{ActorError, guarded};
+use super::family::Family;
 use super::life::Life;
 use super::options::ActorOptions;
 use super::scheduler::Scheduler;
@@ -14,7 +16,8 @@ use super::supervisor::Build;
 use crate::sync::pause_unless;
 use crate::time::Clock;
 
-/// Actors that take turns on this thread, each with a mailbox of its own. Dropping it cancels them.
+/// Actors that take turns on this thread, each with a mailbox of its own. Dropping it cancels them,
+/// and does not wait for children on other threads: to do that, [join](Address::join) their parent.
 ///
 /// A turn is at most 128 messages, after which every other actor that has work gets one. An idle
 /// actor costs no time.
@@ -44,7 +47,7 @@ impl ActorGroup {
         options: ActorOptions,
         build: impl Build<A>,
     ) -> Result<Address<A>, ActorError> {
-        spawn_on(&self.scheduler, options.inherit(&self.clock), build, false)
+        spawn_on(&self.scheduler, options.inherit(&self.clock), build, None)
     }
 
     /// Runs the actors until all have ended. One that fails does not end the others.
@@ -103,10 +106,10 @@ pub(super) fn spawn_on<A: Actor>(
     scheduler: &Rc<Scheduler>,
     options: ActorOptions,
     build: impl Build<A>,
-    is_child: bool,
+    parent: Option<Arc<Family>>,
 ) -> Result<Address<A>, ActorError> {
     let built = guarded(|| build.build()).map_err(|cause| ActorError::new(&options.name, cause))?;
-    Ok(Life::begin(scheduler, options, built, is_child))
+    Ok(Life::begin(scheduler, options, built, parent))
 }
 
 impl Default for ActorGroup {

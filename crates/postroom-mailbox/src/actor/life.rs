@@ -13,6 +13,7 @@ use std::time::Duration;
 use super::address::Address;
 use super::context::{Actor, ActorContext, Envelope};
 use super::exit::{ActorError, ActorExit, Exit, Fault, StopReason, guarded};
+use super::family::Family;
 use super::inbox::{Batch, Inbox, NextTurn, Notice};
 use super::options::ActorOptions;
 use super::scheduler::{Run, Scheduler};
@@ -42,8 +43,6 @@ pub(super) struct Life<A: Actor> {
     /// The backoff of a restart, or the grace of a stop.
     delay: Option<Box<Sleep>>,
     on_exit: Option<Responder<Exit>>,
-    /// A child on its parent's thread reports its failure there, and not to the group.
-    is_child: bool,
 }
 
 impl<A: Actor> Life<A> {
@@ -52,7 +51,7 @@ impl<A: Actor> Life<A> {
         scheduler: &Rc<Scheduler>,
         options: ActorOptions,
         (actor, supervisor): Built<A>,
-        is_child: bool,
+        parent: Option<Arc<Family>>,
     ) -> Address<A> {
         let ActorOptions { name, capacity, clock, max_futures, grace } = options;
         let (on_exit, exit) = reply_from_actor(scheduler.run_queue.thread);
@@ -69,6 +68,7 @@ impl<A: Actor> Life<A> {
         let cx = ActorContext {
             shared,
             scheduler: Rc::clone(scheduler),
+            parent,
             work: OnceCell::new(),
             is_quiesced: false,
             stop_reason: None,
@@ -82,7 +82,6 @@ impl<A: Actor> Life<A> {
             supervisor,
             delay: None,
             on_exit: Some(on_exit),
-            is_child,
         }));
         address
     }
@@ -243,14 +242,19 @@ impl<A: Actor> Life<A> {
             return;
         };
         drop_quietly(self.supervisor.take());
-        if let Err(error) = exit {
-            tracing::error!(%error, "an actor has failed");
-            if !self.is_child {
-                self.cx.scheduler.failure.borrow_mut().get_or_insert_with(|| error.clone());
-            }
+        // A child's failure goes to its parent, and not to the group.
+        if let (Err(error), None) = (exit, &self.cx.parent) {
+            self.cx.scheduler.failure.borrow_mut().get_or_insert_with(|| error.clone());
         }
-        on_exit.send(exit.clone());
+        announce(on_exit, exit.clone());
     }
+}
+
+fn announce(on_exit: Responder<Exit>, exit: Exit) {
+    if let Err(error) = &exit {
+        tracing::error!(%error, "an actor has failed");
+    }
+    on_exit.send(exit);
 }
 
 impl<A: Actor> Run for Life<A> {
@@ -279,8 +283,23 @@ impl<A: Actor> Run for Life<A> {
         if !matches!(self.phase, Phase::Ending(_)) {
             self.stop(StopReason::Cancelled);
         }
-        self.reap_children();
-        self.report();
+        drop_quietly(self.supervisor.take());
+        if self.reap_children() {
+            self.report();
+        }
+    }
+
+    fn leave(self: Box<Self>) {
+        let Self { phase: Phase::Ending(exit), on_exit: Some(on_exit), cx, .. } = *self else {
+            return;
+        };
+        let (children, name) = (&cx.work().children, cx.shared.name.clone());
+        let failure = children.first_failure();
+        on_exit.detach();
+        children.family.as_ref().expect("only children put off a report").leave(move || {
+            let failure = failure().map(|error| ActorError::new(&name, error));
+            announce(on_exit, exit.and_then(|exit| failure.map_or(Ok(exit), Err)));
+        });
     }
 }
 

@@ -8,6 +8,7 @@ mod call;
 mod children;
 mod context;
 mod exit;
+mod family;
 mod futures;
 mod group;
 mod inbox;
@@ -15,6 +16,7 @@ mod life;
 mod options;
 #[cfg(feature = "io")]
 mod reactor;
+mod responder;
 mod run_queue;
 mod scheduler;
 mod shared;
@@ -34,6 +36,7 @@ pub use group::ActorGroup;
 pub use options::ActorOptions;
 #[cfg(feature = "io")]
 pub use reactor::Readiness;
+pub use responder::LocalResponder;
 #[cfg(feature = "io")]
 pub use sockets::Registered;
 pub use spawn::spawn_actor;

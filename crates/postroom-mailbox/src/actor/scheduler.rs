@@ -26,8 +26,10 @@ const FEW_ACTORS: usize = 16;
 pub(super) trait Run {
     /// Takes a turn. Returns `None` if the actor has ended.
     fn turn(&mut self, one_of_many: bool) -> Option<NextTurn>;
-    /// Ends the actor at once, without waiting for its children.
+    /// Stops the actor at once, and cancels its children.
     fn abort(&mut self);
+    /// Leaves it to the children of an aborted actor to report its end.
+    fn leave(self: Box<Self>);
 }
 
 pub(super) struct Scheduler {
@@ -117,8 +119,10 @@ impl Scheduler {
     }
 
     pub(super) fn abort_all(&self) {
-        let actors = mem::take(&mut *self.actors.borrow_mut());
-        actors.into_iter().filter_map(|(_, actor)| actor).for_each(|mut actor| actor.abort());
+        let mut actors = mem::take(&mut *self.actors.borrow_mut());
+        // Until every hook has run, whoever joins a parent is still waiting for this thread.
+        actors.iter_mut().filter_map(|(_, actor)| actor.as_mut()).for_each(|actor| actor.abort());
+        actors.drain().flatten().for_each(Run::leave);
     }
 }
 

@@ -6,12 +6,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::address::Address;
 use super::context::{Actor, ActorContext};
 use super::exit::ActorError;
+use super::family::Family;
 use super::group::{ActorGroup, spawn_on};
 use super::inbox::Notice;
 use super::options::ActorOptions;
 use super::supervisor::Build;
 use crate::reply::{ReplyError, reply};
-use crate::sync::block_on_thread;
+use crate::sync::{block_on_thread, holding_up};
 
 /// Starts a thread that builds an actor and runs it. Built there, the actor need not be `Send`.
 ///
@@ -21,15 +22,26 @@ pub fn spawn_actor<A: Actor>(
     options: ActorOptions,
     build: impl Build<A> + Send + 'static,
 ) -> Result<Address<A>, ActorError> {
+    spawn_thread(options, build, None)
+}
+
+fn spawn_thread<A: Actor>(
+    options: ActorOptions,
+    build: impl Build<A> + Send + 'static,
+    parent: Option<Arc<Family>>,
+) -> Result<Address<A>, ActorError> {
     let name = options.name.clone();
+    let ancestors = parent.as_deref().map(Family::exits).unwrap_or_default();
     let (built, mut address) = reply();
     let run = move || {
         let group = ActorGroup::new();
-        built.send(spawn_on(&group.scheduler, options, build, false));
+        built.send(spawn_on(&group.scheduler, options, build, parent));
         // The outcome goes to whoever joins.
         let _ = group.run();
     };
-    let thread = std::thread::Builder::new().name(name.replace('\0', "")).spawn(run);
+    let thread = std::thread::Builder::new()
+        .name(name.replace('\0', ""))
+        .spawn(|| holding_up(ancestors, run));
     let thread = thread.map_err(|error| ActorError::new(&name, error))?.thread().id();
     // `build` may call an actor of this thread, which is then an error and not a hang.
     let address = block_on_thread(thread, |waker| address.poll_answer(waker));
@@ -49,7 +61,8 @@ impl<A: Actor> ActorContext<A> {
         options: ActorOptions,
         build: impl Build<B>,
     ) -> Result<Address<B>, ActorError> {
-        let child = spawn_on(&self.scheduler, self.child_options(options)?, build, true)?;
+        let (options, family) = self.child_options(options)?;
+        let child = spawn_on(&self.scheduler, options, build, Some(family))?;
         Ok(self.adopt(child))
     }
 
@@ -62,16 +75,24 @@ impl<A: Actor> ActorContext<A> {
         options: ActorOptions,
         build: impl Build<B> + Send + 'static,
     ) -> Result<Address<B>, ActorError> {
-        let child = spawn_actor(self.child_options(options)?, build)?;
+        let (options, family) = self.child_options(options)?;
+        let child = spawn_thread(options, build, Some(family))?;
         Ok(self.adopt(child))
     }
 
-    fn child_options(&self, options: ActorOptions) -> Result<ActorOptions, ActorError> {
+    fn child_options(
+        &mut self,
+        options: ActorOptions,
+    ) -> Result<(ActorOptions, Arc<Family>), ActorError> {
         if self.stop_reason.is_some() {
             let cause = "its parent has stopped; spawn children only before `on_stop`";
             return Err(ActorError::new(&options.name, cause));
         }
-        Ok(options.inherit(self.clock()))
+        let family = self.work().children.family.clone();
+        let family =
+            family.unwrap_or_else(|| Family::new(self.shared.exit.id(), self.parent.clone()));
+        self.work_mut().children.family = Some(Arc::clone(&family));
+        Ok((options.inherit(self.clock()), family))
     }
 
     fn adopt<B: Actor>(&mut self, child: Address<B>) -> Address<B> {

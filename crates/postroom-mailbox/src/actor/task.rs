@@ -51,7 +51,7 @@ impl<A: Actor> ActorTask<A> {
     /// Gives `actor` a mailbox. Nothing runs until [`run`](Self::run) or [`step`](Self::step).
     pub fn new(options: ActorOptions, actor: A) -> (Self, Address<A>) {
         let group = ActorGroup::new();
-        let address = Life::begin(&group.scheduler, options, (actor, None), false);
+        let address = Life::begin(&group.scheduler, options, (actor, None), None);
         (Self { group, shared: Arc::clone(&address.shared) }, address)
     }
 

@@ -16,7 +16,9 @@ mod wait_list;
 use std::sync::PoisonError;
 
 pub(crate) use brief::BriefLock;
-pub(crate) use deadlock::{Deadlock, block_on_thread, this_thread};
+pub(crate) use deadlock::{
+    Blockers, Deadlock, ReplyId, block_on_others, block_on_thread, holding_up, this_thread,
+};
 pub(crate) use gate::Gate;
 pub(crate) use park::{PAUSES, block_on, block_until, pause_unless};
 pub(crate) use primitives::{Condvar, Mutex, MutexGuard, atomic, channel, thread};

@@ -200,3 +200,35 @@ fn dropping_a_group_cancels_its_actors() {
     assert_eq!(stage.log.take(), ["parent Cancelled", "child Cancelled"]);
     assert!(parent.join().is_ok() && child.join().is_ok());
 }
+
+#[test]
+fn a_dropped_group_reports_a_parents_end_after_its_childrens() {
+    let mut stage = Stage::new();
+    let parent = stage.diary("parent");
+    let child = stage.child_of(&parent, "child");
+    let build = stage.log.factory("grandchild");
+    let grandchild = child.call(|_, cx| cx.spawn_thread(ActorOptions::named("grandchild"), build));
+    stage.pass(0);
+    let barrier = Arc::new(Barrier::new(2));
+    let busy = Arc::clone(&barrier);
+    let fail_late = move |_: &mut _, _: &mut _| {
+        busy.wait();
+        busy.wait();
+        Err("late".into())
+    };
+    grandchild.wait().unwrap().unwrap().post(fail_late).unwrap();
+    barrier.wait();
+    drop(stage.group);
+    assert!(!parent.exit().is_ready() && !child.exit().is_ready());
+    barrier.wait();
+    assert!(parent.join().unwrap_err().to_string().ends_with("actor `grandchild` failed: late"));
+}
+
+#[test]
+fn dropping_a_long_line_of_descendants_takes_no_stack() {
+    let mut stage = Stage::new();
+    let first = stage.diary("a");
+    let _last = (0..10_000).fold(first.clone(), |parent, _| stage.child_of(&parent, "a"));
+    drop(stage.group);
+    assert!(first.join().is_ok());
+}

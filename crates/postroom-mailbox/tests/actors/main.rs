@@ -7,3 +7,4 @@ mod room;
 mod sockets;
 mod supervision;
 mod support;
+mod waits;

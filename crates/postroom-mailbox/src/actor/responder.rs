@@ -1,0 +1,45 @@
+//! The answer to a call, for as long as it is known to be on its actor's thread.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use crate::reply::{ReplyError, Responder};
+
+/// Answers a call from the actor's own thread. Dropping it fails the call.
+///
+/// It is not `Send`, so an actor that holds it and blocks on the caller is certain to be in a
+/// [deadlock](ReplyError::Deadlock). To answer from another thread, [`detach`](Self::detach) it.
+pub struct LocalResponder<T>(Responder<T>, PhantomData<*const ()>);
+
+impl<T> LocalResponder<T> {
+    pub(super) fn new(responder: Responder<T>) -> Self {
+        Self(responder, PhantomData)
+    }
+
+    /// Answers.
+    pub fn send(self, value: T) {
+        self.0.send(value);
+    }
+
+    /// Fails the call.
+    pub fn fail(self, error: ReplyError) {
+        self.0.fail(error);
+    }
+
+    /// Whether anyone still waits for the answer.
+    pub fn is_wanted(&self) -> bool {
+        self.0.is_wanted()
+    }
+
+    /// A responder for any thread. The caller then no longer counts as waiting for this actor.
+    pub fn detach(self) -> Responder<T> {
+        self.0.detach();
+        self.0
+    }
+}
+
+impl<T> fmt::Debug for LocalResponder<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LocalResponder").finish_non_exhaustive()
+    }
+}
