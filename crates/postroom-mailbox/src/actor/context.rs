@@ -124,7 +124,10 @@ pub struct ActorContext<A: Actor> {
     pub(super) parent: Option<Arc<Family>>,
     /// Made on first use, since many actors only answer messages.
     pub(super) work: OnceCell<Box<Work<A>>>,
-    /// The actor has run its last message, and takes no more posts or timers.
+    /// The kind of a future that is spawned now.
+    pub(super) spawns: Kind,
+    /// The actor has run its last message and its futures of [`Kind::Work`], and takes no more posts or
+    /// timers.
     pub(super) is_quiesced: bool,
     pub(super) stop_reason: Option<StopReason>,
 }
@@ -193,7 +196,7 @@ impl<A: Actor> ActorContext<A> {
         if self.working_futures() >= self.shared.max_futures {
             return Err(FutureError::TooMany(self.working_futures()));
         }
-        self.add_future(Kind::Work, future, then)
+        self.add_future(self.spawns, future, then)
     }
 
     /// Drops a future or a watch, whose callback then never runs. Returns whether it was under way.
@@ -264,16 +267,23 @@ impl<A: Actor> ActorContext<A> {
         self.work_mut().timers.as_mut().expect("the timers were just made")
     }
 
-    pub(super) fn quiesce(&mut self) {
-        self.is_quiesced = true;
-        if let Some(timers) = self.work.get_mut().and_then(|work| work.timers.as_mut()) {
+    /// Follows the last message. Once no future needs them, this ends posts and timers.
+    pub(super) fn wind_down(&mut self) {
+        self.spawns = Kind::Late;
+        self.is_quiesced = !self.has_work_from_mail();
+        let timers = self.work.get_mut().and_then(|work| work.timers.as_mut());
+        if let Some(timers) = timers.filter(|_| self.is_quiesced) {
             timers.quiesce();
         }
     }
 
+    pub(super) fn has_work_from_mail(&self) -> bool {
+        self.work.get().is_some_and(|work| work.futures.count(Kind::Work) > 0)
+    }
+
     /// Makes the context fit for the state that a restart has built.
     pub(super) fn reopen(&mut self) {
-        (self.is_quiesced, self.stop_reason) = (false, None);
+        (self.spawns, self.is_quiesced, self.stop_reason) = (Kind::Work, false, None);
         if let Some(work) = self.work.get_mut() {
             work.children.disown();
             work.timers = None;

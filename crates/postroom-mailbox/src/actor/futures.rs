@@ -33,16 +33,23 @@ pub enum FutureError {
     TooMany(usize),
 }
 
-/// Whether a stopping actor waits for a future.
+/// What a future means to an actor that is stopping.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
+    /// Begun by the last message or before, or by such a future. It is awaited, and since it may
+    /// depend on timers, posts and sockets, those go on.
     Work,
+    /// Begun by anything else after that. It is awaited but keeps nothing going, or a timer that starts
+    /// futures would never let the actor end.
+    Late,
+    /// It is not awaited.
     Watch,
 }
 
 pub(super) struct Futures<T> {
     entries: Slab<Entry<T>>,
-    working: usize,
+    /// How many there are of each kind.
+    counts: [usize; 3],
 }
 
 struct Entry<T> {
@@ -73,12 +80,16 @@ impl Wake for Signal {
 
 impl<T> Futures<T> {
     pub(super) fn new() -> Self {
-        Self { entries: Slab::new(), working: 0 }
+        Self { entries: Slab::new(), counts: [0; 3] }
     }
 
-    /// How many there are of [`Kind::Work`].
+    pub(super) fn count(&self, kind: Kind) -> usize {
+        self.counts[kind as usize]
+    }
+
+    /// How many a stopping actor waits for.
     pub(super) fn working(&self) -> usize {
-        self.working
+        self.count(Kind::Work) + self.count(Kind::Late)
     }
 
     /// Adds a future. `notifier` makes the waker that has the actor poll a key.
@@ -94,19 +105,18 @@ impl<T> Futures<T> {
         let waker = Waker::from(Arc::clone(&signal));
         waker.wake_by_ref();
         self.entries.insert(Entry { future, signal, waker, number, kind });
-        self.working += usize::from(kind == Kind::Work);
+        self.counts[kind as usize] += 1;
         FutureId { key, number }
     }
 
     /// Polls the future under `key`, if there is one, and returns its output if it is done.
-    pub(super) fn poll(&mut self, key: usize) -> Option<T> {
+    pub(super) fn poll(&mut self, key: usize) -> Option<(T, Kind)> {
         let Entry { future, signal, waker, .. } = self.entries.get_mut(key)?;
         signal.raised.swap(false, AcqRel);
         let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(waker)) else {
             return None;
         };
-        self.remove(key);
-        Some(output)
+        Some((output, self.remove(key)))
     }
 
     pub(super) fn cancel(&mut self, id: FutureId) -> bool {
@@ -117,8 +127,9 @@ impl<T> Futures<T> {
         is_there
     }
 
-    fn remove(&mut self, key: usize) {
+    fn remove(&mut self, key: usize) -> Kind {
         let entry = self.entries.remove(key);
-        self.working -= usize::from(entry.kind == Kind::Work);
+        self.counts[entry.kind as usize] -= 1;
+        entry.kind
     }
 }

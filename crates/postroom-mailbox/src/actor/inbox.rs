@@ -211,7 +211,7 @@ impl<T> Inbox<T> {
     }
 
     /// Begins a turn: takes the notices, and the values if `batch` has none left. Returns why the
-    /// inbox is closed, if it is, in which case an empty batch means that all has been read.
+    /// inbox is closed, once `batch` has the last values.
     #[inline]
     pub(super) fn take(&self, batch: &mut Batch<T>) -> Option<StopReason> {
         let mut back = self.back.lock();
@@ -228,7 +228,7 @@ impl<T> Inbox<T> {
         }
         back.woken = false;
         self.interrupted.store(false, Relaxed);
-        let closed = back.closed.clone();
+        let closed = back.closed.as_ref().filter(|_| back.values.is_empty()).cloned();
         drop(back);
         self.wake_senders_if(refused);
         closed

@@ -14,6 +14,7 @@ use super::address::Address;
 use super::context::{Actor, ActorContext, Envelope};
 use super::exit::{ActorError, ActorExit, Exit, Fault, StopReason, guarded};
 use super::family::Family;
+use super::futures::Kind;
 use super::inbox::{Batch, Inbox, NextTurn, Notice};
 use super::options::ActorOptions;
 use super::scheduler::{Run, Scheduler};
@@ -70,6 +71,7 @@ impl<A: Actor> Life<A> {
             scheduler: Rc::clone(scheduler),
             parent,
             work: OnceCell::new(),
+            spawns: Kind::Work,
             is_quiesced: false,
             stop_reason: None,
         };
@@ -97,37 +99,48 @@ impl<A: Actor> Life<A> {
             supervisor.iter_mut().for_each(|it| it.on_started(cx.clock().monotonic()));
         }
         let closed = cx.shared.inbox.take(batch);
-        let has_values = batch.has_values();
-        if closed.is_some() && !has_values && cx.working_futures() == 0 {
-            // Timers that are due still fire, and their notice may have come only now.
-            cx.quiesce();
-            cx.shared.inbox.take(batch);
-        }
-        run_notices(actor, batch, cx)?;
-        if cx.shared.is_cancelled() {
-            return Ok(Some(StopReason::Cancelled));
-        }
-        if has_values {
+        if closed.is_none() || batch.has_values() {
+            run_notices(actor, batch, cx)?;
+            if cx.shared.is_cancelled() {
+                return Ok(Some(StopReason::Cancelled));
+            }
             run_messages(actor, batch, cx)?;
         }
         match closed {
-            None => Ok(None),
-            Some(_) if !has_values && cx.working_futures() > 0 => {
-                let (grace, futures) = (cx.shared.grace, cx.working_futures());
-                let is_over = self.has_waited(grace)?;
-                if is_over {
-                    // Nobody may be left to join it, and learn of the loss.
-                    let actor = &*self.cx.shared.name;
-                    tracing::warn!(actor, futures, ?grace, "a stopping actor gives up its futures");
-                }
-                Ok(is_over.then_some(StopReason::Cancelled))
-            }
-            Some(reason) if cx.is_quiesced => Ok(Some(reason)),
-            Some(_) => {
+            Some(reason) if !batch.has_values() => Ok(self.finish(reason)?),
+            _ => Ok(None),
+        }
+    }
+
+    /// Runs what is left after the last message. Returns why the actor stops, if it now does.
+    fn finish(&mut self, reason: StopReason) -> Result<Option<StopReason>, BoxError> {
+        let Self { actor: Some(actor), cx, batch, .. } = self else { return Ok(None) };
+        cx.wind_down();
+        if cx.work.get().is_some() {
+            // Timers that are due still fire, and their notice may have come only now.
+            cx.shared.inbox.take(batch);
+            run_notices(actor, batch, cx)?;
+            if cx.is_quiesced {
+                #[cfg(feature = "io")]
+                cx.work_mut().sockets.take();
+            } else if !cx.has_work_from_mail() {
                 cx.shared.inbox.wake();
-                Ok(None)
             }
         }
+        let (grace, futures) = (cx.shared.grace, cx.working_futures());
+        if cx.shared.is_cancelled() {
+            return Ok(Some(StopReason::Cancelled));
+        }
+        if futures == 0 {
+            return Ok(cx.is_quiesced.then_some(reason));
+        }
+        let is_over = self.has_waited(grace)?;
+        if is_over {
+            // Nobody may be left to join it, and learn of the loss.
+            let actor = &*self.cx.shared.name;
+            tracing::warn!(actor, futures, ?grace, "a stopping actor gives up its futures");
+        }
+        Ok(is_over.then_some(StopReason::Cancelled))
     }
 
     /// Whether the delay is over. If none is under way, one of `length` begins.

@@ -5,6 +5,7 @@
 
 use super::context::{Actor, ActorContext, Envelope};
 use super::exit::{Fault, guarded};
+use super::futures::Kind;
 use super::inbox::{Batch, Notice};
 use crate::failure::BoxError;
 
@@ -25,9 +26,7 @@ pub(super) fn run_notices<A: Actor>(
                 closure.map_or(Ok(()), |closure| closure(actor, cx))?;
             }
             Notice::Timers => fire_timers(actor, cx)?,
-            Notice::Future(key) => {
-                cx.work_mut().futures.poll(key).map_or(Ok(()), |then| then(actor, cx))?;
-            }
+            Notice::Future(key) => poll_future(actor, key, cx)?,
             Notice::Child(key) => {
                 let failure = cx.work_mut().children.reap(key);
                 failure.map_or(Ok(()), |error| actor.on_child_failure(error, cx))?;
@@ -60,6 +59,21 @@ pub(super) fn run_messages<A: Actor>(
         }
     }
     Ok(())
+}
+
+fn poll_future<A: Actor>(
+    actor: &mut A,
+    key: usize,
+    cx: &mut ActorContext<A>,
+) -> Result<(), BoxError> {
+    let Some((then, kind)) = cx.work_mut().futures.poll(key) else { return Ok(()) };
+    let outer = cx.spawns;
+    if kind == Kind::Work {
+        cx.spawns = kind;
+    }
+    let result = then(actor, cx);
+    cx.spawns = outer;
+    result
 }
 
 fn fire_timers<A: Actor>(actor: &mut A, cx: &mut ActorContext<A>) -> Result<(), BoxError> {

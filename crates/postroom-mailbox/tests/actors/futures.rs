@@ -52,6 +52,45 @@ fn a_stop_waits_for_futures_up_to_the_grace() {
 }
 
 #[test]
+fn what_keeps_starting_futures_does_not_prolong_a_stop() {
+    let mut stage = Stage::new();
+    let actor = stage.diary("a");
+    drop(actor.call(|_, cx| {
+        cx.set_timer(Schedule::fixed_rate(ms(10), ms(10)), |_, _, cx| {
+            cx.spawn_future(cx.clock().sleep(ms(15)), |it, _, _| it.note("done"))?;
+            Ok(())
+        })
+    }));
+    stage.pass(10);
+    actor.stop();
+    let log = Vec::from_iter((0..8).flat_map(|_| stage.pass(5)));
+    assert_eq!(log, ["a done", "a done", "a Stopped"]);
+    assert_eq!(actor.join().unwrap(), ActorExit::Stopped);
+}
+
+#[test]
+fn timers_go_on_for_the_futures_that_mail_began() {
+    let mut stage = Stage::new();
+    let actor = stage.diary("a");
+    drop(actor.call(|_, cx| {
+        let (ring, rung) = reply();
+        let mut ring = Some(ring);
+        cx.set_timer(Schedule::after(ms(20)), move |_, _, _| {
+            ring.take().ok_or("fired twice")?.send("rung");
+            Ok(())
+        })
+        .unwrap();
+        cx.spawn_future(cx.clock().sleep(ms(10)), |_, _, cx| {
+            cx.spawn_future(rung, |it, rung, _| it.note(rung?))?;
+            Ok(())
+        })
+    }));
+    actor.stop();
+    assert!(stage.pass(10).is_empty());
+    assert_eq!(stage.pass(10), ["a rung", "a Stopped"]);
+}
+
+#[test]
 fn futures_are_limited_and_a_stale_id_cancels_nothing() {
     let mut stage = Stage::new();
     let options = ActorOptions::named("a").max_futures(1);

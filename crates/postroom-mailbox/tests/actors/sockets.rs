@@ -122,3 +122,44 @@ fn a_busy_socket_starves_neither_mail_nor_timers_and_is_silent_once_dropped() {
     group.run_until_idle().unwrap();
     assert!(count.wait().unwrap() <= 3 * 16);
 }
+
+/// Starts a future for each datagram, and sends itself another.
+struct Busy(Option<Registered<mio::net::UdpSocket>>);
+
+impl Actor for Busy {
+    type Message = ();
+
+    fn on_message(&mut self, (): (), cx: &mut ActorContext<Self>) -> Result<(), BoxError> {
+        let socket = mio::net::UdpSocket::bind("127.0.0.1:0".parse()?)?;
+        socket.send_to(b"x", socket.local_addr()?)?;
+        self.0 = Some(cx.register(socket, 0, Interest::READABLE)?);
+        Ok(())
+    }
+
+    fn on_ready(
+        &mut self,
+        _: usize,
+        _: Readiness,
+        cx: &mut ActorContext<Self>,
+    ) -> Result<(), BoxError> {
+        let socket = self.0.as_mut().expect("it is registered");
+        if let Ok((_, own)) = socket.read_with(|it| it.recv_from(&mut [0])) {
+            socket.get_ref().send_to(b"x", own)?;
+            cx.spawn_future(cx.clock().sleep(ms(5)), |_, _, _| Ok(()))?;
+            cx.stop();
+        }
+        Ok(())
+    }
+}
+
+#[test]
+fn a_socket_that_keeps_starting_futures_does_not_prolong_a_stop() {
+    let clock = ManualClock::new();
+    let mut group = ActorGroup::with_clock(clock.clock());
+    let busy = group.spawn(ActorOptions::named("busy").grace(ms(50)), || Ok(Busy(None))).unwrap();
+    busy.send(()).unwrap();
+    while group.step(Waker::noop()).is_pending() {
+        clock.advance(ms(1));
+    }
+    assert_eq!(busy.join().unwrap(), postroom_mailbox::ActorExit::Stopped);
+}
