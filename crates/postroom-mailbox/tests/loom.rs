@@ -4,10 +4,17 @@
 
 #![cfg(loom)]
 
+use std::cell::RefCell;
 use std::iter;
+use std::pin::pin;
+use std::rc::Rc;
+use std::task::{Context, Poll};
 
 use loom::thread::{JoinHandle, spawn};
-use postroom_mailbox::{Mailbox, Receiver, ReplyError, SendError, Sender, lane, reply};
+use postroom_mailbox::{
+    Actor, ActorContext, ActorExit, ActorOptions, ActorTask, Address, BoxError, Mailbox, Receiver,
+    ReplyError, SendError, Sender, lane, reply,
+};
 
 /// Explores runs with up to this many preemptions, unless `LOOM_MAX_PREEMPTIONS` says otherwise.
 fn model(preemptions: usize, run: fn()) {
@@ -186,5 +193,103 @@ fn a_batch_that_outgrows_its_lane_arrives_whole_and_in_order() {
             });
         });
         assert_eq!(read(&mut mailbox, &mut receiver, usize::MAX), [1, 2, 3]);
+    });
+}
+
+/// Loom's threads share one thread id, so an actor's own blocking calls would all be `OwnThread`.
+fn block_on<T>(future: impl Future<Output = T>) -> T {
+    let (mut own, mut future, mut output) = (Mailbox::<()>::new(), pin!(future), None);
+    run_until(&mut own, |own, _| {
+        if let Poll::Ready(value) = future.as_mut().poll(&mut Context::from_waker(&own.waker())) {
+            output = Some(value);
+        }
+        output.is_some()
+    });
+    output.unwrap()
+}
+
+/// Stops itself once it has `count` messages.
+struct Collector {
+    seen: Rc<RefCell<Vec<u8>>>,
+    count: usize,
+}
+
+impl Actor for Collector {
+    type Message = u8;
+
+    fn on_message(&mut self, value: u8, cx: &mut ActorContext<Self>) -> Result<(), BoxError> {
+        self.seen.borrow_mut().push(value);
+        if self.seen.borrow().len() == self.count {
+            cx.stop();
+        }
+        Ok(())
+    }
+}
+
+/// An actor, and what runs it to its end and returns its messages.
+fn collector(
+    capacity: usize,
+    count: usize,
+) -> (Address<Collector>, impl FnOnce() -> (Vec<u8>, ActorExit)) {
+    let (options, seen) = (ActorOptions::named("collector").capacity(capacity), Rc::default());
+    let (task, address) = ActorTask::new(options, Collector { seen: Rc::clone(&seen), count });
+    (address, move || {
+        let exit = task.run().unwrap();
+        (seen.take(), exit)
+    })
+}
+
+#[test]
+fn messages_from_two_threads_wake_an_actor() {
+    model(2, || {
+        let (address, run) = collector(8, 2);
+        for (value, address) in [(1, address.clone()), (2, address.clone())] {
+            spawn(move || address.try_send(value).unwrap());
+        }
+        assert_eq!(sorted(run().0), [1, 2]);
+    });
+}
+
+#[test]
+fn a_sender_that_waits_for_an_actors_room_gets_it_in_order() {
+    model(3, || {
+        let (address, run) = collector(1, 3);
+        let other = address.clone();
+        spawn(move || (1..=3).for_each(|value| block_on(other.send_async(value)).unwrap()));
+        assert_eq!(run().0, [1, 2, 3]);
+    });
+}
+
+#[test]
+fn a_message_that_races_with_an_actors_stop_is_run_or_handed_back() {
+    model(2, || {
+        let (address, run) = collector(1, usize::MAX);
+        address.try_send(0).unwrap();
+        let other = address.clone();
+        let sent = spawn(move || block_on(other.send_async(1)).is_ok().then_some(1));
+        spawn(move || address.stop());
+        assert_eq!(run().0, Vec::from_iter(iter::once(0).chain(join(sent))));
+    });
+}
+
+#[test]
+fn a_cancel_counts_what_an_actor_accepted_and_frees_a_blocked_sender() {
+    model(2, || {
+        let (address, run) = collector(1, usize::MAX);
+        let (other, canceller) = (address.clone(), address.clone());
+        let sent = spawn(move || (0..2).filter(|_| block_on(other.send_async(1)).is_ok()).count());
+        spawn(move || canceller.cancel());
+        let (seen, ActorExit::Cancelled { dropped, .. }) = run() else { panic!("not cancelled") };
+        assert_eq!(seen.len() + dropped, join(sent));
+    });
+}
+
+#[test]
+fn an_answer_from_another_thread_wakes_an_actors_future() {
+    model(3, || {
+        let ((address, run), (responder, answer)) = (collector(8, 1), reply());
+        drop(address.call(|_, cx| cx.spawn_future(answer, |it, n, cx| it.on_message(n?, cx))));
+        spawn(move || responder.send(7));
+        assert_eq!(run().0, [7]);
     });
 }
