@@ -3,14 +3,14 @@
 use std::fmt;
 use std::panic::RefUnwindSafe;
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, Waker};
 use std::thread::ThreadId;
 use std::time::{Duration, Instant};
 
 use crate::sync::{
-    Blockers, Deadlock, Mutex, ReplyId, Ticket, WaitList, block_on, block_on_others, block_until,
-    lock,
+    Blockers, BriefLock, Deadlock, ReplyId, Ticket, WaitList, block_on, block_on_others,
+    block_until,
 };
 
 /// Why a [`Reply`] has no answer.
@@ -76,20 +76,29 @@ pub fn reply_needing<T>(
 }
 
 /// Like [`reply_from`], for an actor, whose thread may itself be waiting for the one that asks.
+#[inline]
 pub(crate) fn reply_from_actor<T>(thread: ThreadId) -> (Responder<T>, Reply<T>) {
     reply_with(Needs::Actor(thread))
 }
 
+#[inline(always)]
 fn reply_with<T>(needs: Needs) -> (Responder<T>, Reply<T>) {
-    let answer = Mutex::new(Answer { value: None, copy: None, first: None, is_detached: false });
-    let slot = Arc::new(Slot { answer, waiters: WaitList::default(), needs });
+    let answer = BriefLock::new(Answer {
+        value: None,
+        copy: None,
+        first: None,
+        is_detached: false,
+        is_taken: false,
+    });
+    let slot = Arc::new(Slot { answer, waiters: OnceLock::new(), needs });
     (Responder(Some(Arc::clone(&slot))), Reply::new(slot))
 }
 
 struct Slot<T> {
-    answer: Mutex<Answer<T>>,
-    /// Those who wait beside the first, which only clones can.
-    waiters: WaitList,
+    answer: BriefLock<Answer<T>>,
+    /// Those who wait beside the first, which only clones can. Made before the first of them looks at
+    /// the answer again, so whoever changes that afterwards finds it.
+    waiters: OnceLock<Box<WaitList>>,
     needs: Needs,
 }
 
@@ -97,13 +106,9 @@ impl<T> Slot<T> {
     /// Has all who wait look at the answer again, after a `change` that returns the first of them.
     #[inline]
     fn update(&self, change: impl FnOnce(&mut Answer<T>) -> Option<Waker>) {
-        let mut answer = lock(&self.answer);
-        let (first, is_cloned) = (change(&mut answer), answer.copy.is_some());
-        drop(answer);
+        let first = change(&mut self.answer.lock());
         first.into_iter().for_each(Waker::wake);
-        if is_cloned {
-            self.waiters.wake_all();
-        }
+        self.waiters.get().into_iter().for_each(|waiters| waiters.wake_all());
     }
 }
 
@@ -122,6 +127,8 @@ struct Answer<T> {
     first: Option<Waker>,
     /// The answer no longer needs its actor's thread.
     is_detached: bool,
+    /// The only reply has moved the value out.
+    is_taken: bool,
 }
 
 /// Gives the answer to a [`Reply`], from any thread. Dropping it fails the reply.
@@ -154,6 +161,7 @@ impl<T> Responder<T> {
         }
     }
 
+    #[inline]
     fn settle(&mut self, value: Result<T, ReplyError>) {
         if let Some(slot) = self.0.take() {
             slot.update(|answer| {
@@ -166,7 +174,9 @@ impl<T> Responder<T> {
 
 impl<T> Drop for Responder<T> {
     fn drop(&mut self) {
-        self.settle(Err(ReplyError::Dropped));
+        if self.0.is_some() {
+            self.settle(Err(ReplyError::Dropped));
+        }
     }
 }
 
@@ -217,7 +227,7 @@ impl<T> Reply<T> {
 
     /// Whether waiting would return at once.
     pub fn is_ready(&self) -> bool {
-        lock(&self.slot.answer).value.is_some()
+        self.slot.answer.lock().value.is_some()
     }
 
     pub(crate) fn id(&self) -> ReplyId {
@@ -227,7 +237,7 @@ impl<T> Reply<T> {
     /// What an actor's answer is waiting for.
     pub(crate) fn blockers(&self) -> Blockers {
         let thread = match self.slot.needs {
-            Needs::Actor(thread) if !lock(&self.slot.answer).is_detached => Some(thread),
+            Needs::Actor(thread) if !self.slot.answer.lock().is_detached => Some(thread),
             _ => None,
         };
         Blockers { thread, reply: Some(self.id()) }
@@ -249,8 +259,9 @@ impl<T> Reply<T> {
         }
     }
 
+    #[inline]
     pub(crate) fn poll_answer(&mut self, waker: &Waker) -> Poll<Result<T, ReplyError>> {
-        let mut answer = lock(&self.slot.answer);
+        let mut answer = self.slot.answer.lock();
         self.is_first = answer.value.is_none() && (self.is_first || answer.first.is_none());
         if self.is_first {
             // A waker may own a clone of this reply, so none is dropped under the lock.
@@ -260,16 +271,17 @@ impl<T> Reply<T> {
         }
         if answer.value.is_none() {
             drop(answer);
-            self.slot.waiters.register(&mut self.ticket, waker);
-            answer = lock(&self.slot.answer);
+            self.slot.waiters.get_or_init(Box::default).register(&mut self.ticket, waker);
+            answer = self.slot.answer.lock();
         }
-        let Answer { value, copy, .. } = &mut *answer;
+        let Answer { value, copy, is_taken, .. } = &mut *answer;
         Poll::Ready(match (value, copy) {
             (None, _) => return Poll::Pending,
+            _ if *is_taken => Err(ReplyError::Refused("the answer has been taken already".into())),
             (Some(value), Some(copy)) => value.as_ref().map(copy).map_err(Clone::clone),
             (Some(value), None) => {
-                let taken = ReplyError::Refused("the answer has been taken already".to_owned());
-                std::mem::replace(value, Err(taken))
+                *is_taken = true;
+                std::mem::replace(value, Err(ReplyError::Dropped))
             }
         })
     }
@@ -286,22 +298,24 @@ impl<T> Future for Reply<T> {
 impl<T: Clone> Reply<T> {
     /// A copy of the value, if one has been sent.
     pub(crate) fn peek(&self) -> Option<T> {
-        lock(&self.slot.answer).value.as_ref()?.as_ref().ok().cloned()
+        self.slot.answer.lock().value.as_ref()?.as_ref().ok().cloned()
     }
 }
 
 impl<T: Clone> Clone for Reply<T> {
     fn clone(&self) -> Self {
-        lock(&self.slot.answer).copy = Some(T::clone);
+        self.slot.answer.lock().copy = Some(T::clone);
         Self::new(Arc::clone(&self.slot))
     }
 }
 
 impl<T> Drop for Reply<T> {
     fn drop(&mut self) {
-        self.slot.waiters.withdraw(&mut self.ticket);
+        if let Some(waiters) = self.slot.waiters.get() {
+            waiters.withdraw(&mut self.ticket);
+        }
         if self.is_first {
-            let _withdrawn = lock(&self.slot.answer).first.take();
+            let _withdrawn = self.slot.answer.lock().first.take();
         }
     }
 }

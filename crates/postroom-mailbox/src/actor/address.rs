@@ -154,6 +154,7 @@ impl<A: Actor> Address<A> {
         reply.await
     }
 
+    #[inline]
     fn request<R: Send + 'static>(
         &self,
         request: impl FnOnce(&mut A, &mut ActorContext<A>) -> R + Send + 'static,

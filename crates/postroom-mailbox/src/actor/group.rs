@@ -24,7 +24,6 @@ use crate::time::Clock;
 pub struct ActorGroup {
     pub(super) scheduler: Rc<Scheduler>,
     clock: Clock,
-    round: Vec<usize>,
 }
 
 impl ActorGroup {
@@ -35,7 +34,7 @@ impl ActorGroup {
 
     /// A group whose actors are on `clock`, unless their options name another.
     pub fn with_clock(clock: Clock) -> Self {
-        Self { scheduler: Rc::new(Scheduler::new()), clock, round: Vec::new() }
+        Self { scheduler: Rc::new(Scheduler::new()), clock }
     }
 
     /// Builds an actor now. It starts in the next round of [`run`](Self::run) or [`step`](Self::step).
@@ -54,9 +53,9 @@ impl ActorGroup {
     ///
     /// # Errors
     /// The first failure for good of an actor with no parent, or if sockets cannot be polled.
-    pub fn run(mut self) -> Result<(), ActorError> {
+    pub fn run(self) -> Result<(), ActorError> {
         loop {
-            if self.scheduler.round(&mut self.round) {
+            if self.scheduler.round() {
                 pause_unless(|| false);
             }
             if let Poll::Ready(outcome) = self.outcome() {
@@ -73,7 +72,7 @@ impl ActorGroup {
     /// # Errors
     /// As [`run`](Self::run).
     pub fn step(&mut self, waker: &Waker) -> Poll<Result<(), ActorError>> {
-        self.scheduler.round(&mut self.round);
+        self.scheduler.round();
         let outcome = self.outcome();
         self.scheduler.wake_when_due(waker).map_err(|error| self.abort(error))?;
         outcome

@@ -229,6 +229,10 @@ impl<T> Inbox<T> {
         back.woken = false;
         self.interrupted.store(false, Relaxed);
         let closed = back.closed.as_ref().filter(|_| back.values.is_empty()).cloned();
+        if closed.is_some() {
+            // An address may be kept long after its actor has ended.
+            back.values = VecDeque::new();
+        }
         drop(back);
         self.wake_senders_if(refused);
         closed

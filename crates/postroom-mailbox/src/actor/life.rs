@@ -100,7 +100,9 @@ impl<A: Actor> Life<A> {
         }
         let closed = cx.shared.inbox.take(batch);
         if closed.is_none() || batch.has_values() {
-            run_notices(actor, batch, cx)?;
+            if !batch.notices.is_empty() {
+                run_notices(actor, batch, cx)?;
+            }
             if cx.shared.is_cancelled() {
                 return Ok(Some(StopReason::Cancelled));
             }
@@ -113,6 +115,7 @@ impl<A: Actor> Life<A> {
     }
 
     /// Runs what is left after the last message. Returns why the actor stops, if it now does.
+    #[inline(never)]
     fn finish(&mut self, reason: StopReason) -> Result<Option<StopReason>, BoxError> {
         let Self { actor: Some(actor), cx, batch, .. } = self else { return Ok(None) };
         cx.wind_down();
@@ -150,9 +153,10 @@ impl<A: Actor> Life<A> {
         Ok(delay.poll_elapsed(&waker)? == Poll::Ready(()))
     }
 
+    #[inline(never)]
     fn stop(&mut self, reason: StopReason) {
         let is_cancelled = matches!(reason, StopReason::Cancelled);
-        let dropped = self.drop_messages() + self.drop_work();
+        let dropped = if is_cancelled { self.drop_messages() } else { 0 } + self.drop_work();
         self.phase = Phase::Ending(match self.retire(reason) {
             Ok(()) if is_cancelled => Ok(ActorExit::Cancelled { dropped }),
             Ok(()) => Ok(ActorExit::Stopped),
@@ -160,6 +164,7 @@ impl<A: Actor> Life<A> {
         });
     }
 
+    #[cold]
     fn fail(&mut self, fault: Fault) {
         let now = self.cx.clock().monotonic();
         let (restarts, backoff) =
@@ -230,6 +235,7 @@ impl<A: Actor> Life<A> {
         work.children.is_empty()
     }
 
+    #[cold]
     fn restart_if_due(&mut self) {
         let built = match (self.has_waited(Duration::ZERO), &mut self.supervisor) {
             (Ok(true), Some(supervisor)) => guarded(|| supervisor.restart()),

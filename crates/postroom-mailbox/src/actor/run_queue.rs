@@ -1,23 +1,24 @@
 //! The actors of one thread that are due a turn, and the waker of that thread.
 
+use std::collections::VecDeque;
 use std::mem;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Poll, Waker};
 use std::thread::ThreadId;
 
-use crate::sync::atomic::AtomicBool;
+use crate::sync::atomic::AtomicUsize;
 use crate::sync::{BriefLock, this_thread};
 
 pub(super) struct RunQueue {
     pub(super) thread: ThreadId,
     state: BriefLock<State>,
-    /// Lets a thread that spins watch the queue without taking its lock.
-    has_keys: AtomicBool,
+    /// Lets the thread watch the queue without taking its lock.
+    len: AtomicUsize,
 }
 
 #[derive(Default)]
 struct State {
-    keys: Vec<usize>,
+    keys: VecDeque<usize>,
     sleeper: Option<Waker>,
 }
 
@@ -25,29 +26,36 @@ impl RunQueue {
     /// A queue that this thread serves.
     pub(super) fn new() -> Self {
         let state = BriefLock::new(State::default());
-        Self { thread: this_thread(), state, has_keys: AtomicBool::new(false) }
+        Self { thread: this_thread(), state, len: AtomicUsize::new(0) }
     }
 
+    #[inline]
     pub(super) fn push(&self, key: usize) {
         let mut state = self.state.lock();
-        state.keys.push(key);
-        self.has_keys.store(true, Relaxed);
+        state.keys.push_back(key);
+        self.len.store(state.keys.len(), Relaxed);
         let sleeper = state.sleeper.take();
         drop(state);
         sleeper.into_iter().for_each(Waker::wake);
     }
 
-    /// Swaps the keys, in the order in which they came, for an `empty` list.
-    pub(super) fn take(&self, empty: &mut Vec<usize>) {
+    /// The key that came first.
+    #[inline]
+    pub(super) fn pop(&self) -> Option<usize> {
         let mut state = self.state.lock();
-        mem::swap(&mut state.keys, empty);
-        self.has_keys.store(false, Relaxed);
-        let _awake = state.sleeper.take();
-        drop(state);
+        let key = state.keys.pop_front();
+        self.len.store(state.keys.len(), Relaxed);
+        key
     }
 
+    #[inline]
+    pub(super) fn len(&self) -> usize {
+        self.len.load(Relaxed)
+    }
+
+    #[inline]
     pub(super) fn has_keys(&self) -> bool {
-        self.has_keys.load(Relaxed)
+        self.len() > 0
     }
 
     /// Ready if an actor is due a turn. Otherwise `waker` is woken when one is.

@@ -67,12 +67,12 @@ impl Scheduler {
         self.run_queue.push(key);
     }
 
-    /// Runs a round, with `keys` as its buffer. Returns whether it is better to pause before the next.
-    pub(super) fn round(&self, keys: &mut Vec<usize>) -> bool {
-        self.run_queue.take(keys);
-        let is_alone = keys.len() == 1;
-        let mut pauses = false;
-        for key in keys.drain(..) {
+    /// Runs a round. Returns whether it is better to pause before the next.
+    #[inline]
+    pub(super) fn round(&self) -> bool {
+        let (count, mut pauses) = (self.run_queue.len(), false);
+        for _ in 0..count {
+            let Some(key) = self.run_queue.pop() else { break };
             // A key outlives its actor only if that was aborted.
             let actor = self.actors.borrow_mut().get_mut(key).and_then(Option::take);
             let Some(mut actor) = actor else { continue };
@@ -82,7 +82,7 @@ impl Scheduler {
             };
             self.actors.borrow_mut()[key] = Some(actor);
             if next != NextTurn::WhenWoken {
-                pauses = is_alone && next == NextTurn::Soon && !self.run_queue.has_keys();
+                pauses = count == 1 && next == NextTurn::Soon && !self.run_queue.has_keys();
                 self.run_queue.push(key);
             }
         }
@@ -90,20 +90,27 @@ impl Scheduler {
     }
 
     /// Blocks until an actor is due a turn, for mail, a timer or a socket.
+    #[inline]
     pub(super) fn wait(&self) -> io::Result<()> {
         #[cfg(feature = "io")]
         if let Some(reactor) = self.reactor_in_use() {
             return reactor.wait(&self.run_queue);
         }
+        if !self.run_queue.has_keys() {
+            self.sleep();
+        }
+        Ok(())
+    }
+
+    fn sleep(&self) {
         // A busy sender is about to send again, and waking a thread costs both more than a spin.
         for _ in 0..PAUSES {
-            if self.run_queue.has_keys() {
-                return Ok(());
-            }
             pause_unless(|| self.run_queue.has_keys());
+            if self.run_queue.has_keys() {
+                return;
+            }
         }
         block_on(|waker| self.run_queue.poll_keys(waker));
-        Ok(())
     }
 
     /// Has `waker` woken when an actor is due a turn, which may be at once.
@@ -136,7 +143,8 @@ impl Scheduler {
         }))
     }
 
+    #[inline]
     fn reactor_in_use(&self) -> Option<Rc<Reactor>> {
-        self.reactor.borrow().clone().filter(|reactor| reactor.has_sources())
+        self.reactor.borrow().as_ref().filter(|reactor| reactor.has_sources()).cloned()
     }
 }

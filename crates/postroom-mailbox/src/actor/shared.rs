@@ -29,7 +29,8 @@ impl<T: Send + 'static> Shared<T> {
     }
 
     pub(super) fn join(&self) -> Exit {
-        self.exit.clone().wait().map_err(|error| ActorError::new(&self.name, error))?
+        let exit = self.exit.peek().map_or_else(|| self.exit.clone().wait(), Ok);
+        exit.map_err(|error| ActorError::new(&self.name, error))?
     }
 
     /// A waker that gives the actor `notice`.

@@ -76,6 +76,7 @@ fn poll_future<A: Actor>(
     result
 }
 
+#[inline(never)]
 fn fire_timers<A: Actor>(actor: &mut A, cx: &mut ActorContext<A>) -> Result<(), BoxError> {
     while let Some(mut firing) = cx.timers().next_firing() {
         let time = firing.time();
@@ -86,6 +87,7 @@ fn fire_timers<A: Actor>(actor: &mut A, cx: &mut ActorContext<A>) -> Result<(), 
 }
 
 #[cfg(feature = "io")]
+#[inline(never)]
 fn serve_sockets<A: Actor>(actor: &mut A, cx: &mut ActorContext<A>) -> Result<(), BoxError> {
     let Some(ready) = cx.work().sockets.get().cloned() else { return Ok(()) };
     ready.serve(BUDGET, |token, readiness| actor.on_ready(token, readiness, cx))

@@ -1,4 +1,4 @@
-//! A lock for short sections, which run no user code.
+//! A lock for short sections, which run no user code but a `clone`.
 //!
 //! Nobody is woken when it is released, so that is a plain store. A `Mutex` takes a second locked
 //! instruction there, and is slower with one sender and with many.
