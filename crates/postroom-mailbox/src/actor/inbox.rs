@@ -19,7 +19,7 @@ use std::thread::ThreadId;
 use super::exit::StopReason;
 use super::run_queue::RunQueue;
 use crate::lane::TrySendError;
-use crate::sync::atomic::AtomicBool;
+use crate::sync::atomic::{AtomicBool, AtomicUsize};
 use crate::sync::{BriefLock, WaitList, this_thread};
 
 /// The largest buffer that an idle actor keeps, if it is one of many.
@@ -56,6 +56,8 @@ pub(super) struct Inbox<T> {
     key: usize,
     run_queue: Arc<RunQueue>,
     pub(super) waiting_for_room: WaitList,
+    /// How many values of the reader's batch, from the last, still take up room.
+    held: AtomicUsize,
     interrupted: AtomicBool,
 }
 
@@ -64,10 +66,6 @@ struct Back<T> {
     notices: VecDeque<Notice>,
     /// Up to this length there is room for values. It is zero when a sender must look closer.
     limit: usize,
-    /// The reader's `held`.
-    held: usize,
-    /// A sender has found no room, and may be waiting.
-    refused: bool,
     closed: Option<StopReason>,
     idle: bool,
     /// Something but a value has happened since the turn began.
@@ -79,14 +77,12 @@ struct Back<T> {
 /// The reader's buffers.
 pub(super) struct Batch<T> {
     values: VecDeque<T>,
-    /// How many of the values, from the last, still take up room.
-    held: usize,
     pub(super) notices: VecDeque<Notice>,
 }
 
 impl<T> Batch<T> {
     pub(super) fn new() -> Self {
-        Self { values: VecDeque::new(), held: 0, notices: VecDeque::new() }
+        Self { values: VecDeque::new(), notices: VecDeque::new() }
     }
 
     pub(super) fn has_values(&self) -> bool {
@@ -101,8 +97,6 @@ impl<T> Inbox<T> {
             values: VecDeque::new(),
             notices: VecDeque::new(),
             limit: 0,
-            held: 0,
-            refused: false,
             closed: None,
             idle: false,
             woken: false,
@@ -114,6 +108,7 @@ impl<T> Inbox<T> {
             key,
             run_queue,
             waiting_for_room: WaitList::default(),
+            held: AtomicUsize::new(0),
             interrupted: AtomicBool::new(false),
         }
     }
@@ -136,9 +131,8 @@ impl<T> Inbox<T> {
             if back.closed.is_some() {
                 return Err(TrySendError::Closed(value));
             }
-            back.limit = self.capacity - back.held;
+            back.limit = self.capacity - self.held.load(Relaxed);
             if len >= back.limit {
-                back.refused = true;
                 return Err(TrySendError::Full(value));
             }
             back.streaming = !back.idle && self.thread() != this_thread();
@@ -186,28 +180,11 @@ impl<T> Inbox<T> {
 
     /// Refuses further values. The first reason given is kept.
     pub(super) fn close(&self, reason: StopReason) {
-        let mut refused = false;
         self.wake_after(|back| {
             back.closed.get_or_insert(reason);
             back.limit = 0;
-            refused = mem::take(&mut back.refused);
         });
-        self.wake_senders_if(refused);
-    }
-
-    #[inline]
-    fn wake_senders_if(&self, refused: bool) {
-        if refused {
-            self.waiting_for_room.wake_all();
-        }
-    }
-
-    /// Makes room for what has been read and some more. Returns whether a sender was refused.
-    #[inline]
-    fn make_room(&self, back: &mut Back<T>, batch: &mut Batch<T>) -> bool {
-        batch.held = batch.values.len().saturating_sub(self.capacity / PARTS);
-        back.held = batch.held;
-        mem::take(&mut back.refused)
+        self.waiting_for_room.wake_all();
     }
 
     /// Begins a turn: takes the notices, and the values if `batch` has none left. Returns why the
@@ -215,10 +192,9 @@ impl<T> Inbox<T> {
     #[inline]
     pub(super) fn take(&self, batch: &mut Batch<T>) -> Option<StopReason> {
         let mut back = self.back.lock();
-        let mut refused = false;
         if !batch.has_values() && !back.values.is_empty() {
             mem::swap(&mut batch.values, &mut back.values);
-            refused = self.make_room(&mut back, batch);
+            self.held.store(batch.values.len(), Relaxed);
             back.limit = 0;
         }
         if !batch.notices.is_empty() {
@@ -233,8 +209,6 @@ impl<T> Inbox<T> {
             // An address may be kept long after its actor has ended.
             back.values = VecDeque::new();
         }
-        drop(back);
-        self.wake_senders_if(refused);
         closed
     }
 
@@ -242,9 +216,10 @@ impl<T> Inbox<T> {
     #[inline]
     pub(super) fn pop(&self, batch: &mut Batch<T>) -> Option<T> {
         let value = batch.values.pop_front()?;
-        if batch.values.len() < batch.held {
-            let refused = self.make_room(&mut self.back.lock(), batch);
-            self.wake_senders_if(refused);
+        let left = batch.values.len();
+        if left < self.held.load(Relaxed) {
+            self.held.store(left.saturating_sub(self.capacity / PARTS), Relaxed);
+            self.waiting_for_room.wake_all();
         }
         Some(value)
     }
