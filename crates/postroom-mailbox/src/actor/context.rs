@@ -168,7 +168,7 @@ impl<A: Actor> ActorContext<A> {
     /// Runs `closure` in the actor's next turn. Never blocks, however full its mailbox is.
     ///
     /// # Errors
-    /// If the actor is stopping and has run its last message.
+    /// If the actor is stopping, and is done with its last message and the futures begun by then.
     pub fn post(
         &self,
         closure: impl FnOnce(&mut A, &mut Self) -> Result<(), BoxError> + Send + 'static,

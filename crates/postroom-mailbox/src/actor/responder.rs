@@ -9,6 +9,18 @@ use crate::reply::{ReplyError, Responder};
 ///
 /// It is not `Send`, so an actor that holds it and blocks on the caller is certain to be in a
 /// [deadlock](ReplyError::Deadlock). To answer from another thread, [`detach`](Self::detach) it.
+///
+/// ```
+/// # use postroom_mailbox::{Actor, Address, ReplyError};
+/// fn compute<A: Actor>(actor: &Address<A>) -> Result<u64, ReplyError> {
+///     let call = actor.ask_later(|_, responder, _| {
+///         let responder = responder.detach();
+///         std::thread::spawn(move || responder.send(42));
+///         Ok(())
+///     });
+///     call.wait()
+/// }
+/// ```
 pub struct LocalResponder<T>(Responder<T>, PhantomData<*const ()>);
 
 impl<T> LocalResponder<T> {
