@@ -3,13 +3,14 @@
 use std::fmt;
 use std::panic::RefUnwindSafe;
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, Waker};
 use std::thread::ThreadId;
 use std::time::{Duration, Instant};
 
 use crate::sync::{
-    Deadlock, Mutex, Ticket, WaitList, block_on, block_on_thread, block_until, lock,
+    Blockers, BriefLock, Deadlock, ReplyId, Ticket, WaitList, block_on, block_on_others,
+    block_until,
 };
 
 /// Why a [`Reply`] has no answer.
@@ -75,21 +76,40 @@ pub fn reply_needing<T>(
 }
 
 /// Like [`reply_from`], for an actor, whose thread may itself be waiting for the one that asks.
+#[inline]
 pub(crate) fn reply_from_actor<T>(thread: ThreadId) -> (Responder<T>, Reply<T>) {
     reply_with(Needs::Actor(thread))
 }
 
+#[inline(always)]
 fn reply_with<T>(needs: Needs) -> (Responder<T>, Reply<T>) {
-    let answer = Mutex::new(Answer { value: None, copy: None, first: None });
-    let slot = Arc::new(Slot { answer, waiters: WaitList::default(), needs });
+    let answer = BriefLock::new(Answer {
+        value: None,
+        copy: None,
+        first: None,
+        is_detached: false,
+        is_taken: false,
+    });
+    let slot = Arc::new(Slot { answer, waiters: OnceLock::new(), needs });
     (Responder(Some(Arc::clone(&slot))), Reply::new(slot))
 }
 
 struct Slot<T> {
-    answer: Mutex<Answer<T>>,
-    /// Those who wait beside the first, which only clones can.
-    waiters: WaitList,
+    answer: BriefLock<Answer<T>>,
+    /// Those who wait beside the first, which only clones can. Made before the first of them looks at
+    /// the answer again, so whoever changes that afterwards finds it.
+    waiters: OnceLock<Box<WaitList>>,
     needs: Needs,
+}
+
+impl<T> Slot<T> {
+    /// Has all who wait look at the answer again, after a `change` that returns the first of them.
+    #[inline]
+    fn update(&self, change: impl FnOnce(&mut Answer<T>) -> Option<Waker>) {
+        let first = change(&mut self.answer.lock());
+        first.into_iter().for_each(Waker::wake);
+        self.waiters.get().into_iter().for_each(|waiters| waiters.wake_all());
+    }
 }
 
 /// The threads that must keep running for the answer to come.
@@ -99,23 +119,16 @@ enum Needs {
     Those(Box<dyn Fn(ThreadId) -> bool + Send + Sync + RefUnwindSafe>),
 }
 
-impl Needs {
-    fn this_thread(&self) -> bool {
-        let this = std::thread::current().id();
-        match self {
-            Self::One(thread) => *thread == Some(this),
-            Self::Actor(thread) => *thread == this,
-            Self::Those(needs) => needs(this),
-        }
-    }
-}
-
 struct Answer<T> {
     value: Option<Result<T, ReplyError>>,
     /// Set once the reply has been cloned: each clone then gets a copy of the value.
     copy: Option<fn(&T) -> T>,
     /// The first to wait. Most replies have no other, and so need no list.
     first: Option<Waker>,
+    /// The answer no longer needs its actor's thread.
+    is_detached: bool,
+    /// The only reply has moved the value out.
+    is_taken: bool,
 }
 
 /// Gives the answer to a [`Reply`], from any thread. Dropping it fails the reply.
@@ -137,23 +150,33 @@ impl<T> Responder<T> {
         self.settle(Err(error));
     }
 
+    /// Says that the answer may now come from another thread than its actor's.
+    pub(crate) fn detach(&self) {
+        if let Some(slot) = &self.0 {
+            slot.update(|answer| {
+                answer.is_detached = true;
+                // It goes on waiting, so it keeps its place.
+                answer.first.clone()
+            });
+        }
+    }
+
+    #[inline]
     fn settle(&mut self, value: Result<T, ReplyError>) {
         if let Some(slot) = self.0.take() {
-            let mut answer = lock(&slot.answer);
-            answer.value = Some(value);
-            let (first, is_cloned) = (answer.first.take(), answer.copy.is_some());
-            drop(answer);
-            first.into_iter().for_each(Waker::wake);
-            if is_cloned {
-                slot.waiters.wake_all();
-            }
+            slot.update(|answer| {
+                answer.value = Some(value);
+                answer.first.take()
+            });
         }
     }
 }
 
 impl<T> Drop for Responder<T> {
     fn drop(&mut self) {
-        self.settle(Err(ReplyError::Dropped));
+        if self.0.is_some() {
+            self.settle(Err(ReplyError::Dropped));
+        }
     }
 }
 
@@ -185,7 +208,10 @@ impl<T> Reply<T> {
     /// the actor that must is waiting for this thread.
     pub fn wait(mut self) -> Result<T, ReplyError> {
         match self.slot.needs {
-            Needs::Actor(thread) => block_on_thread(thread, |waker| self.poll_answer(waker))?,
+            Needs::Actor(_) => block_on_others(|waker| match self.poll_answer(waker) {
+                Poll::Ready(answer) => Ok(answer),
+                Poll::Pending => Err(self.blockers()),
+            })?,
             _ => block_on(|waker| self.poll_blocking(waker)),
         }
     }
@@ -201,20 +227,41 @@ impl<T> Reply<T> {
 
     /// Whether waiting would return at once.
     pub fn is_ready(&self) -> bool {
-        lock(&self.slot.answer).value.is_some()
+        self.slot.answer.lock().value.is_some()
+    }
+
+    pub(crate) fn id(&self) -> ReplyId {
+        Arc::as_ptr(&self.slot).addr()
+    }
+
+    /// What an actor's answer is waiting for.
+    pub(crate) fn blockers(&self) -> Blockers {
+        let thread = match self.slot.needs {
+            Needs::Actor(thread) if !self.slot.answer.lock().is_detached => Some(thread),
+            _ => None,
+        };
+        Blockers { thread, reply: Some(self.id()) }
+    }
+
+    fn needs_this_thread(&self) -> bool {
+        let this = std::thread::current().id();
+        match &self.slot.needs {
+            Needs::One(thread) => *thread == Some(this),
+            Needs::Actor(_) => self.blockers().thread == Some(this),
+            Needs::Those(needs) => needs(this),
+        }
     }
 
     fn poll_blocking(&mut self, waker: &Waker) -> Poll<Result<T, ReplyError>> {
         match self.poll_answer(waker) {
-            Poll::Pending if self.slot.needs.this_thread() => {
-                Poll::Ready(Err(ReplyError::OwnThread))
-            }
+            Poll::Pending if self.needs_this_thread() => Poll::Ready(Err(ReplyError::OwnThread)),
             answer => answer,
         }
     }
 
+    #[inline]
     pub(crate) fn poll_answer(&mut self, waker: &Waker) -> Poll<Result<T, ReplyError>> {
-        let mut answer = lock(&self.slot.answer);
+        let mut answer = self.slot.answer.lock();
         self.is_first = answer.value.is_none() && (self.is_first || answer.first.is_none());
         if self.is_first {
             // A waker may own a clone of this reply, so none is dropped under the lock.
@@ -224,16 +271,17 @@ impl<T> Reply<T> {
         }
         if answer.value.is_none() {
             drop(answer);
-            self.slot.waiters.register(&mut self.ticket, waker);
-            answer = lock(&self.slot.answer);
+            self.slot.waiters.get_or_init(Box::default).register(&mut self.ticket, waker);
+            answer = self.slot.answer.lock();
         }
-        let Answer { value, copy, .. } = &mut *answer;
+        let Answer { value, copy, is_taken, .. } = &mut *answer;
         Poll::Ready(match (value, copy) {
             (None, _) => return Poll::Pending,
+            _ if *is_taken => Err(ReplyError::Refused("the answer has been taken already".into())),
             (Some(value), Some(copy)) => value.as_ref().map(copy).map_err(Clone::clone),
             (Some(value), None) => {
-                let taken = ReplyError::Refused("the answer has been taken already".to_owned());
-                std::mem::replace(value, Err(taken))
+                *is_taken = true;
+                std::mem::replace(value, Err(ReplyError::Dropped))
             }
         })
     }
@@ -247,18 +295,27 @@ impl<T> Future for Reply<T> {
     }
 }
 
+impl<T: Clone> Reply<T> {
+    /// A copy of the value, if one has been sent.
+    pub(crate) fn peek(&self) -> Option<T> {
+        self.slot.answer.lock().value.as_ref()?.as_ref().ok().cloned()
+    }
+}
+
 impl<T: Clone> Clone for Reply<T> {
     fn clone(&self) -> Self {
-        lock(&self.slot.answer).copy = Some(T::clone);
+        self.slot.answer.lock().copy = Some(T::clone);
         Self::new(Arc::clone(&self.slot))
     }
 }
 
 impl<T> Drop for Reply<T> {
     fn drop(&mut self) {
-        self.slot.waiters.withdraw(&mut self.ticket);
+        if let Some(waiters) = self.slot.waiters.get() {
+            waiters.withdraw(&mut self.ticket);
+        }
         if self.is_first {
-            let _withdrawn = lock(&self.slot.answer).first.take();
+            let _withdrawn = self.slot.answer.lock().first.take();
         }
     }
 }

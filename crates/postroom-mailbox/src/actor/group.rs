@@ -1,12 +1,14 @@
 //! Many actors on one thread.
 
 use std::rc::Rc;
+use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::{fmt, io};
 
 use super::address::Address;
 use super::context::Actor;
 use super::exit::{ActorError, guarded};
+use super::family::Family;
 use super::life::Life;
 use super::options::ActorOptions;
 use super::scheduler::Scheduler;
@@ -14,14 +16,14 @@ use super::supervisor::Build;
 use crate::sync::pause_unless;
 use crate::time::Clock;
 
-/// Actors that take turns on this thread, each with a mailbox of its own. Dropping it cancels them.
+/// Actors that take turns on this thread, each with a mailbox of its own. Dropping it cancels them,
+/// and does not wait for children on other threads: to do that, [join](Address::join) their parent.
 ///
 /// A turn is at most 128 messages, after which every other actor that has work gets one. An idle
 /// actor costs no time.
 pub struct ActorGroup {
     pub(super) scheduler: Rc<Scheduler>,
     clock: Clock,
-    round: Vec<usize>,
 }
 
 impl ActorGroup {
@@ -32,7 +34,7 @@ impl ActorGroup {
 
     /// A group whose actors are on `clock`, unless their options name another.
     pub fn with_clock(clock: Clock) -> Self {
-        Self { scheduler: Rc::new(Scheduler::new()), clock, round: Vec::new() }
+        Self { scheduler: Rc::new(Scheduler::new()), clock }
     }
 
     /// Builds an actor now. It starts in the next round of [`run`](Self::run) or [`step`](Self::step).
@@ -44,16 +46,16 @@ impl ActorGroup {
         options: ActorOptions,
         build: impl Build<A>,
     ) -> Result<Address<A>, ActorError> {
-        spawn_on(&self.scheduler, options.inherit(&self.clock), build, false)
+        spawn_on(&self.scheduler, options.inherit(&self.clock), build, None)
     }
 
     /// Runs the actors until all have ended. One that fails does not end the others.
     ///
     /// # Errors
     /// The first failure for good of an actor with no parent, or if sockets cannot be polled.
-    pub fn run(mut self) -> Result<(), ActorError> {
+    pub fn run(self) -> Result<(), ActorError> {
         loop {
-            if self.scheduler.round(&mut self.round) {
+            if self.scheduler.round() {
                 pause_unless(|| false);
             }
             if let Poll::Ready(outcome) = self.outcome() {
@@ -70,7 +72,7 @@ impl ActorGroup {
     /// # Errors
     /// As [`run`](Self::run).
     pub fn step(&mut self, waker: &Waker) -> Poll<Result<(), ActorError>> {
-        self.scheduler.round(&mut self.round);
+        self.scheduler.round();
         let outcome = self.outcome();
         self.scheduler.wake_when_due(waker).map_err(|error| self.abort(error))?;
         outcome
@@ -103,10 +105,10 @@ pub(super) fn spawn_on<A: Actor>(
     scheduler: &Rc<Scheduler>,
     options: ActorOptions,
     build: impl Build<A>,
-    is_child: bool,
+    parent: Option<Arc<Family>>,
 ) -> Result<Address<A>, ActorError> {
     let built = guarded(|| build.build()).map_err(|cause| ActorError::new(&options.name, cause))?;
-    Ok(Life::begin(scheduler, options, built, is_child))
+    Ok(Life::begin(scheduler, options, built, parent))
 }
 
 impl Default for ActorGroup {

@@ -13,6 +13,8 @@ use std::time::Duration;
 use super::address::Address;
 use super::context::{Actor, ActorContext, Envelope};
 use super::exit::{ActorError, ActorExit, Exit, Fault, StopReason, guarded};
+use super::family::Family;
+use super::futures::Kind;
 use super::inbox::{Batch, Inbox, NextTurn, Notice};
 use super::options::ActorOptions;
 use super::scheduler::{Run, Scheduler};
@@ -21,7 +23,6 @@ use super::supervisor::{Built, Supervisor};
 use super::turn::{run_messages, run_notices};
 use crate::failure::{BoxError, Panicked};
 use crate::reply::{Responder, reply_from_actor};
-use crate::sync::making_room;
 use crate::time::Sleep;
 
 enum Phase {
@@ -43,8 +44,6 @@ pub(super) struct Life<A: Actor> {
     /// The backoff of a restart, or the grace of a stop.
     delay: Option<Box<Sleep>>,
     on_exit: Option<Responder<Exit>>,
-    /// A child on its parent's thread reports its failure there, and not to the group.
-    is_child: bool,
 }
 
 impl<A: Actor> Life<A> {
@@ -53,7 +52,7 @@ impl<A: Actor> Life<A> {
         scheduler: &Rc<Scheduler>,
         options: ActorOptions,
         (actor, supervisor): Built<A>,
-        is_child: bool,
+        parent: Option<Arc<Family>>,
     ) -> Address<A> {
         let ActorOptions { name, capacity, clock, max_futures, grace } = options;
         let (on_exit, exit) = reply_from_actor(scheduler.run_queue.thread);
@@ -70,7 +69,9 @@ impl<A: Actor> Life<A> {
         let cx = ActorContext {
             shared,
             scheduler: Rc::clone(scheduler),
+            parent,
             work: OnceCell::new(),
+            spawns: Kind::Work,
             is_quiesced: false,
             stop_reason: None,
         };
@@ -83,7 +84,6 @@ impl<A: Actor> Life<A> {
             supervisor,
             delay: None,
             on_exit: Some(on_exit),
-            is_child,
         }));
         address
     }
@@ -99,37 +99,51 @@ impl<A: Actor> Life<A> {
             supervisor.iter_mut().for_each(|it| it.on_started(cx.clock().monotonic()));
         }
         let closed = cx.shared.inbox.take(batch);
-        let has_values = batch.has_values();
-        if closed.is_some() && !has_values && cx.working_futures() == 0 {
-            // Timers that are due still fire, and their notice may have come only now.
-            cx.quiesce();
-            cx.shared.inbox.take(batch);
+        if closed.is_none() || batch.has_values() {
+            if !batch.notices.is_empty() {
+                run_notices(actor, batch, cx)?;
+            }
+            if cx.shared.is_cancelled() {
+                return Ok(Some(StopReason::Cancelled));
+            }
+            run_messages(actor, batch, cx)?;
         }
-        run_notices(actor, batch, cx)?;
+        match closed {
+            Some(reason) if !batch.has_values() => Ok(self.finish(reason)?),
+            _ => Ok(None),
+        }
+    }
+
+    /// Runs what is left after the last message. Returns why the actor stops, if it now does.
+    #[inline(never)]
+    fn finish(&mut self, reason: StopReason) -> Result<Option<StopReason>, BoxError> {
+        let Self { actor: Some(actor), cx, batch, .. } = self else { return Ok(None) };
+        cx.wind_down();
+        if cx.work.get().is_some() {
+            // Timers that are due still fire, and their notice may have come only now.
+            cx.shared.inbox.take(batch);
+            run_notices(actor, batch, cx)?;
+            if cx.is_quiesced {
+                #[cfg(feature = "io")]
+                cx.work_mut().sockets.take();
+            } else if !cx.has_work_from_mail() {
+                cx.shared.inbox.wake();
+            }
+        }
+        let (grace, futures) = (cx.shared.grace, cx.working_futures());
         if cx.shared.is_cancelled() {
             return Ok(Some(StopReason::Cancelled));
         }
-        if has_values {
-            making_room(cx.shared.clone(), || guarded(|| run_messages(actor, batch, cx)))?;
+        if futures == 0 {
+            return Ok(cx.is_quiesced.then_some(reason));
         }
-        match closed {
-            None => Ok(None),
-            Some(_) if !has_values && cx.working_futures() > 0 => {
-                let (grace, futures) = (cx.shared.grace, cx.working_futures());
-                let is_over = self.has_waited(grace)?;
-                if is_over {
-                    // Nobody may be left to join it, and learn of the loss.
-                    let actor = &*self.cx.shared.name;
-                    tracing::warn!(actor, futures, ?grace, "a stopping actor gives up its futures");
-                }
-                Ok(is_over.then_some(StopReason::Cancelled))
-            }
-            Some(reason) if cx.is_quiesced => Ok(Some(reason)),
-            Some(_) => {
-                cx.shared.inbox.wake();
-                Ok(None)
-            }
+        let is_over = self.has_waited(grace)?;
+        if is_over {
+            // Nobody may be left to join it, and learn of the loss.
+            let actor = &*self.cx.shared.name;
+            tracing::warn!(actor, futures, ?grace, "a stopping actor gives up its futures");
         }
+        Ok(is_over.then_some(StopReason::Cancelled))
     }
 
     /// Whether the delay is over. If none is under way, one of `length` begins.
@@ -139,9 +153,10 @@ impl<A: Actor> Life<A> {
         Ok(delay.poll_elapsed(&waker)? == Poll::Ready(()))
     }
 
+    #[inline(never)]
     fn stop(&mut self, reason: StopReason) {
         let is_cancelled = matches!(reason, StopReason::Cancelled);
-        let dropped = self.drop_messages() + self.drop_work();
+        let dropped = if is_cancelled { self.drop_messages() } else { 0 } + self.drop_work();
         self.phase = Phase::Ending(match self.retire(reason) {
             Ok(()) if is_cancelled => Ok(ActorExit::Cancelled { dropped }),
             Ok(()) => Ok(ActorExit::Stopped),
@@ -149,6 +164,7 @@ impl<A: Actor> Life<A> {
         });
     }
 
+    #[cold]
     fn fail(&mut self, fault: Fault) {
         let now = self.cx.clock().monotonic();
         let (restarts, backoff) =
@@ -219,6 +235,7 @@ impl<A: Actor> Life<A> {
         work.children.is_empty()
     }
 
+    #[cold]
     fn restart_if_due(&mut self) {
         let built = match (self.has_waited(Duration::ZERO), &mut self.supervisor) {
             (Ok(true), Some(supervisor)) => guarded(|| supervisor.restart()),
@@ -244,14 +261,19 @@ impl<A: Actor> Life<A> {
             return;
         };
         drop_quietly(self.supervisor.take());
-        if let Err(error) = exit {
-            tracing::error!(%error, "an actor has failed");
-            if !self.is_child {
-                self.cx.scheduler.failure.borrow_mut().get_or_insert_with(|| error.clone());
-            }
+        // A child's failure goes to its parent, and not to the group.
+        if let (Err(error), None) = (exit, &self.cx.parent) {
+            self.cx.scheduler.failure.borrow_mut().get_or_insert_with(|| error.clone());
         }
-        on_exit.send(exit.clone());
+        announce(on_exit, exit.clone());
     }
+}
+
+fn announce(on_exit: Responder<Exit>, exit: Exit) {
+    if let Err(error) = &exit {
+        tracing::error!(%error, "an actor has failed");
+    }
+    on_exit.send(exit);
 }
 
 impl<A: Actor> Run for Life<A> {
@@ -280,8 +302,23 @@ impl<A: Actor> Run for Life<A> {
         if !matches!(self.phase, Phase::Ending(_)) {
             self.stop(StopReason::Cancelled);
         }
-        self.reap_children();
-        self.report();
+        drop_quietly(self.supervisor.take());
+        if self.reap_children() {
+            self.report();
+        }
+    }
+
+    fn leave(self: Box<Self>) {
+        let Self { phase: Phase::Ending(exit), on_exit: Some(on_exit), cx, .. } = *self else {
+            return;
+        };
+        let (children, name) = (&cx.work().children, cx.shared.name.clone());
+        let failure = children.first_failure();
+        on_exit.detach();
+        children.family.as_ref().expect("only children put off a report").leave(move || {
+            let failure = failure().map(|error| ActorError::new(&name, error));
+            announce(on_exit, exit.and_then(|exit| failure.map_or(Ok(exit), Err)));
+        });
     }
 }
 

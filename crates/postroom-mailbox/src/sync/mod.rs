@@ -8,7 +8,6 @@ mod deadlock;
 mod gate;
 mod park;
 mod primitives;
-mod room;
 mod signal;
 #[cfg(loom)]
 mod spin_model;
@@ -17,11 +16,12 @@ mod wait_list;
 use std::sync::PoisonError;
 
 pub(crate) use brief::BriefLock;
-pub(crate) use deadlock::{Deadlock, block_on_thread, this_thread};
+pub(crate) use deadlock::{
+    Blockers, Deadlock, ReplyId, block_on_others, block_on_thread, holding_up, this_thread,
+};
 pub(crate) use gate::Gate;
 pub(crate) use park::{PAUSES, block_on, block_until, pause_unless};
 pub(crate) use primitives::{Condvar, Mutex, MutexGuard, atomic, channel, thread};
-pub(crate) use room::{Room, making_room};
 pub use signal::MailFlag;
 pub(crate) use wait_list::{Ticket, WaitList};
 
