@@ -109,13 +109,16 @@ fn a_failure_that_was_not_injected_is_reported_though_a_restart_would_hide_it() 
 
 #[test]
 fn every_kind_of_fault_strikes_unless_it_is_left_out() {
-    let story = |simulation: Simulation<i64>| {
-        String::from_iter((0..30).flat_map(|seed| simulation.run(seed).unwrap().story))
+    let story = |simulation: Simulation<i64>, seeds| {
+        String::from_iter((0..seeds).flat_map(|seed| simulation.run(seed).unwrap().story))
     };
-    let all = story(Simulation::new(|it| job(it, sound)));
+    let all = story(Simulation::new(|it| job(it, sound)), 30);
     let faults = "Crash Suspend TaskFailure SlowTask SlowStore FailingStore LostNotice StalledOutput ClockStep restart";
     faults.split(' ').for_each(|fault| assert!(all.contains(fault), "{fault}"));
-    assert!(!story(Simulation::new(|it| job(it, sound)).without(Fault::Crash)).contains("Crash"));
+    assert!(
+        !story(Simulation::new(|it| job(it, sound)).without(Fault::Crash), effort(5, 30))
+            .contains("Crash")
+    );
 }
 
 #[test]

@@ -49,7 +49,7 @@ fn stored_bytes_and_files_stay_bounded_however_state_changes() {
     {
         let store = MemoryStore::new();
         let (mut task, full) = filled(Plan::on(&store));
-        for version in 1..30 {
+        for version in 1..postroom_tests::effort(10, 30) {
             let first = version * changed % KEYS;
             set(&mut task, first..first + changed, version).checkpoint();
             if restarts {

@@ -119,7 +119,7 @@ fn it_names_the_output_that_is_full_and_not_those_that_wait_for_it() {
 }
 
 #[test]
-fn an_operator_that_goes_on_emitting_is_no_stall() {
+fn an_operator_that_goes_on_emitting_has_a_backlog_and_is_not_full() {
     let mut rig = Setup::default().build(|s| s.flat_map(|n| n..));
     rig.send(0, [record(1)]);
     for _ in 0..3 {
@@ -127,7 +127,8 @@ fn an_operator_that_goes_on_emitting_is_no_stall() {
         rig.clock.advance(ms(600));
     }
     let status = rig.handle.status();
-    assert!(status.records_out > 0 && status.stall.is_none(), "{status}");
+    assert!(status.records_out > 0, "{status}");
+    assert_eq!(status.stall.unwrap().kind, StallKind::Backlog);
 }
 
 #[test]

@@ -24,7 +24,7 @@ fn a_late_record_fails_the_task_and_says_how_late_unless_a_disorder_was_given() 
     let (times, windows) = ([1000, 6000, 2500], Tumbling::of(ms(1000)));
     let error = count(&times, in_order(), windows).unwrap_err();
     assert_says(&error, "came 3.5s late");
-    assert_says(&error, "give its `EventTime` a `disorder`");
+    assert_says(&error, "give each one's `EventTime` a `disorder`");
     assert_says(&error, "record 3 of `source`");
     for (disorder, late) in [(0, 1), (3500, 0)] {
         let report = count(&times, in_order().disorder(ms(disorder)), windows).unwrap();

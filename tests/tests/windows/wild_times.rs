@@ -90,7 +90,7 @@ fn either_end_of_time_may_come_first_in_every_kind_of_window() {
 #[test]
 fn the_start_of_time_among_others_is_late_and_says_so() {
     let error = rig(Setup::default(), with_wild(10, &[i64::MIN]), Tumbling::of(ms(1000))).error();
-    assert_says(&error, "late, and its source does not say");
+    assert_says(&error, "late, and not every source");
 }
 
 #[test]

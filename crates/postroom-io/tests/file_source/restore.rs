@@ -99,7 +99,7 @@ fn a_large_plain_file_is_checked_only_at_the_ends_of_what_was_read() {
 
 #[test]
 fn snapshots_taken_after_a_restore_of_a_large_file_restore_too() {
-    for path in &plain_and_gzip(table(19, 1 << 20) + "bad,x\n") {
+    for path in plain_and_gzip(table(19, 1 << 20) + "bad,x\n").iter().take(effort(1, 2)) {
         let second = resume(path, &read(path).snapshots[17]);
         let third = resume(path, &second.snapshots[1]);
         assert_eq!((third.records.len(), third.error().line()), (1, Some(21)));

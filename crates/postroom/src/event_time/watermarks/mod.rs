@@ -4,10 +4,15 @@
 //! go. One that has ended counts as idle, not as at the end of time: otherwise the first pause of
 //! the others would make all their later records late.
 
+mod saved;
+mod silence;
+
 use std::time::Duration;
 
 use postroom_mailbox::Timestamp;
+pub(crate) use saved::Saved;
 use serde::{Deserialize, Serialize};
+pub(crate) use silence::Silence;
 
 use super::leap::Leap;
 use super::signal::{InputId, TimeSignal};
@@ -38,47 +43,6 @@ impl Generator {
     fn new(activity: Activity) -> Self {
         Self { greatest: Timestamp::MIN, trusted: Timestamp::MIN, leap: Leap::default(), activity }
     }
-}
-
-/// The part of [`Watermarks`] that a snapshot holds.
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Saved {
-    /// For each input, its greatest timestamp and whether its next record makes it active.
-    generators: Vec<(Timestamp, bool)>,
-    valve: Valve,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    gone: Vec<usize>,
-    /// Each input's leap and then the orphaned one. Empty if all of them are the default.
-    #[serde(rename = "doubts", default, skip_serializing_if = "Vec::is_empty")]
-    leaps: Vec<Leap>,
-}
-
-impl Saved {
-    pub(crate) fn has_ended(&self) -> bool {
-        self.valve.output() == Timestamp::MAX
-    }
-}
-
-/// All that a [probe](Watermarks::probe) goes by and no snapshot holds, for a recording.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Silence {
-    now: Duration,
-    of_all: Option<(Duration, Timestamp)>,
-    /// Each input's activity, and whether it is held.
-    inputs: Box<[(Activity, bool)]>,
-}
-
-impl Silence {
-    pub(crate) fn size(&self) -> usize {
-        size_of::<Self>() + size_of_val(&*self.inputs)
-    }
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("the snapshot has {saved} inputs but this task has {found}; build it with {saved} inputs")]
-pub(crate) struct InputCountChanged {
-    saved: usize,
-    found: usize,
 }
 
 /// The event time of one source or set of inputs. Each method passes what follows to `emit`.
@@ -311,90 +275,6 @@ impl Watermarks {
         }
     }
 
-    /// Makes periodic watermarks and checks for silence. `now` is the idleness clock. `held` says
-    /// that the task is keeping an input waiting, so that its silence means nothing.
-    pub(crate) fn probe(
-        &mut self,
-        now: Duration,
-        held: impl Fn(InputId) -> bool,
-        mut emit: impl FnMut(TimeSignal),
-    ) {
-        let mut all_silent = !self.is_wholly_paused();
-        for input in self.inputs() {
-            self.generate(input, &mut emit);
-            let is_over = |start| self.strategy.idle_after.is_some_and(|it| now - start > it);
-            let is_paused = self.is_paused(input);
-            let activity = &mut self.generators[input.index()].activity;
-            match *activity {
-                // It must not go idle, nor keep time from advancing for the silent input that pauses it.
-                _ if is_paused => {
-                    all_silent &= std::mem::replace(activity, Activity::Quiet) != Activity::Busy
-                }
-                Activity::Gone => {}
-                Activity::Idle => all_silent &= !held(input),
-                _ if *activity == Activity::Busy || held(input) => {
-                    (*activity, all_silent) = (Activity::Quiet, false);
-                }
-                Activity::SilentSince(start) if is_over(start.min(now)) => {
-                    self.time_out(input, &mut emit);
-                }
-                Activity::SilentSince(_) => {}
-                Activity::Quiet | Activity::Busy => *activity = Activity::SilentSince(now),
-            }
-        }
-        if all_silent
-            && self.strategy.advance_after.is_some()
-            && self.valve.output() == Timestamp::MIN
-        {
-            self.accept_first_leap(&mut emit);
-        }
-        self.silence = all_silent.then(|| self.silence.unwrap_or((now, self.valve.output())));
-        self.advance_in_silence(now, emit);
-    }
-
-    /// What a [probe](Self::probe) with these arguments would go by.
-    pub(crate) fn silence(&self, now: Duration, held: impl Fn(InputId) -> bool) -> Silence {
-        let inputs = self.inputs().map(|it| (self.generators[it.index()].activity, held(it)));
-        Silence { now, of_all: self.silence, inputs: inputs.collect() }
-    }
-
-    /// A [probe](Self::probe) that goes by `silence`, which may be of another run.
-    pub(crate) fn probe_by(&mut self, silence: &Silence, emit: impl FnMut(TimeSignal)) {
-        // The valve must agree on which inputs are idle or gone.
-        let is_live = |activity| !matches!(activity, Activity::Idle | Activity::Gone);
-        for (own, &(activity, _)) in self.generators.iter_mut().zip(&silence.inputs) {
-            if is_live(own.activity) && is_live(activity) {
-                own.activity = activity;
-            }
-        }
-        self.silence = silence.of_all;
-        self.probe(silence.now, |it| silence.inputs.get(it.index()).is_some_and(|it| it.1), emit);
-    }
-
-    /// Gives a stream that is quiet after its very first record a time to advance from.
-    fn accept_first_leap(&mut self, emit: impl FnMut(TimeSignal)) {
-        let leaps = self.generators.iter().map(|it| &it.leap).chain([&self.orphaned_leap]);
-        if let Some(time) = leaps.filter_map(Leap::best_guess).min() {
-            self.silence = None;
-            self.valve.force(self.behind(time)).for_each(emit);
-        }
-    }
-
-    fn advance_in_silence(&mut self, now: Duration, emit: impl FnMut(TimeSignal)) {
-        let Some(((start, output), least)) = self.silence.zip(self.strategy.advance_after) else {
-            return;
-        };
-        let passed = now.saturating_sub(start);
-        if passed >= least && output > Timestamp::MIN {
-            let paused = self.least_paused();
-            self.valve.force(paused.unwrap_or(Timestamp::MAX).min(output + passed)).for_each(emit);
-            // A paused input may have records, so it gets a whole silence in which to give them.
-            if paused.is_some() {
-                self.silence = Some((now, self.valve.output()));
-            }
-        }
-    }
-
     /// Adds an input, which holds the output from now on.
     pub(crate) fn join(&mut self, emit: impl FnMut(TimeSignal)) -> InputId {
         let input = self.inputs().find(|input| self.is_gone(*input)).unwrap_or_else(|| {
@@ -457,60 +337,5 @@ impl Watermarks {
     /// Starts afresh behind a watermark that has been given already.
     pub(crate) fn resume_at(&mut self, watermark: Timestamp) {
         self.valve.force(watermark).for_each(drop);
-    }
-
-    pub(crate) fn save(&self) -> Saved {
-        let save = |it: &Generator| (it.greatest, it.activity == Activity::Idle);
-        let mut leaps =
-            Vec::from_iter(self.generators.iter().map(|it| it.leap).chain([self.orphaned_leap]));
-        if leaps.iter().all(|leap| *leap == Leap::default()) {
-            leaps.clear();
-        }
-        Saved {
-            leaps,
-            generators: self.generators.iter().map(save).collect(),
-            valve: self.valve.clone(),
-            gone: self.inputs().filter(|it| self.is_gone(*it)).map(InputId::index).collect(),
-        }
-    }
-
-    pub(crate) fn restore(&mut self, saved: Saved) -> Result<(), InputCountChanged> {
-        let found =
-            if self.has_splits { saved.generators.len().max(1) } else { self.generators.len() };
-        if saved.valve.inputs() != found || saved.generators.len() != found {
-            return Err(InputCountChanged { saved: saved.valve.inputs(), found });
-        }
-        self.valve = saved.valve;
-        let leap = |index: usize| saved.leaps.get(index).copied().unwrap_or_default();
-        let restore = |(index, (greatest, idle))| {
-            let activity = if idle { Activity::Idle } else { Activity::Quiet };
-            match saved.gone.contains(&index) {
-                true => Generator::new(Activity::Gone),
-                false => Generator { greatest, leap: leap(index), ..Generator::new(activity) },
-            }
-        };
-        self.orphaned_leap = leap(found);
-        self.generators = saved.generators.into_iter().enumerate().map(restore).collect();
-        Ok(())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn silence_is_counted_from_the_first_probe_that_saw_no_record() {
-        let strategy = WatermarkStrategy {
-            idle_after: Some(Duration::from_millis(10)),
-            ..WatermarkStrategy::default()
-        };
-        let mut watermarks = Watermarks::of_lanes(strategy, 1);
-        watermarks.before_record(InputId::new(0), drop);
-        let mut signals = Vec::new();
-        for now in (0..40).step_by(5) {
-            watermarks.probe(Duration::from_millis(now), |_| false, |it| signals.push((now, it)));
-        }
-        assert_eq!(signals, [(20, TimeSignal::Idle)]);
     }
 }
