@@ -76,7 +76,13 @@ fn a_stop_hook_can_block_on_a_sender_that_waited_for_room() {
         let factory = Supervised::new(move || Ok(Waiter(Arc::clone(&heard))));
         let options = ActorOptions::named("full").capacity(100);
         let full = spawn_actor(options, factory.limit(restarts).backoff(ms(0), ms(0))).unwrap();
-        drop(full.call(move |_, _| gate.recv()));
+        let (begin, begun) = reply();
+        drop(full.call(move |_, _| {
+            begin.send(());
+            gate.recv()
+        }));
+        // Or the room of the next message could be made ahead, and be used up by those below.
+        begun.wait().unwrap();
         full.send(true).unwrap();
         while full.try_send(false).is_ok() {}
         let mut exit = full.exit();
