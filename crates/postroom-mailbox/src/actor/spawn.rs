@@ -12,7 +12,7 @@ use super::inbox::Notice;
 use super::options::ActorOptions;
 use super::supervisor::Build;
 use crate::reply::{ReplyError, reply};
-use crate::sync::{block_on_thread, holding_up};
+use crate::sync::{block_on_thread, holding_up, this_thread, yield_until_blocked};
 
 /// Starts a thread that builds an actor and runs it. Built there, the actor need not be `Send`.
 ///
@@ -33,7 +33,11 @@ fn spawn_thread<A: Actor>(
     let name = options.name.clone();
     let ancestors = parent.as_deref().map(Family::exits).unwrap_or_default();
     let (built, mut address) = reply();
+    let spawner = this_thread();
     let run = move || {
+        // `build` may call an actor of the spawner's thread. Were that the spawner's error, the actor
+        // would run although its spawn had failed.
+        yield_until_blocked(spawner);
         let group = ActorGroup::new();
         built.send(spawn_on(&group.scheduler, options, build, parent));
         // The outcome goes to whoever joins.
@@ -43,7 +47,6 @@ fn spawn_thread<A: Actor>(
         .name(name.replace('\0', ""))
         .spawn(|| holding_up(ancestors, run));
     let thread = thread.map_err(|error| ActorError::new(&name, error))?.thread().id();
-    // `build` may call an actor of this thread, which is then an error and not a hang.
     let address = block_on_thread(thread, |waker| address.poll_answer(waker));
     address.map_err(ReplyError::from).flatten().map_err(|error| ActorError::new(&name, error))?
 }

@@ -92,6 +92,13 @@ pub(crate) fn this_thread() -> ThreadId {
     ID.with(|id| *id)
 }
 
+/// Returns once `waiter`, which is about to block on this thread, has. A circle is then not its error.
+pub(crate) fn yield_until_blocked(waiter: ThreadId) {
+    while !waits().iter().any(|it| it.signal.waiter.id() == waiter) {
+        thread::yield_now();
+    }
+}
+
 /// Polls until ready, which takes `thread`.
 pub(crate) fn block_on_thread<T>(
     thread: ThreadId,

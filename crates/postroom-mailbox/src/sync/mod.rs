@@ -18,6 +18,7 @@ use std::sync::PoisonError;
 pub(crate) use brief::BriefLock;
 pub(crate) use deadlock::{
     Blockers, Deadlock, ReplyId, block_on_others, block_on_thread, holding_up, this_thread,
+    yield_until_blocked,
 };
 pub(crate) use gate::Gate;
 pub(crate) use park::{PAUSES, block_on, block_until, pause_unless};

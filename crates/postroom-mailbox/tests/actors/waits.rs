@@ -109,3 +109,21 @@ fn a_responder_that_its_actor_keeps_is_part_of_a_circle() {
     let waits = [&mut asked, &mut called_back].map(|it| it.wait_timeout(PATIENCE).unwrap());
     assert_eq!(Vec::from_iter(waits.into_iter().filter_map(Result::err)), [ReplyError::Deadlock]);
 }
+
+#[test]
+fn a_build_that_calls_its_spawner_gets_the_error_however_soon_it_runs() {
+    let parent = on_a_thread();
+    for _ in 0..500 {
+        let (done, mut called) = reply();
+        let mut spawned = parent.call(|_, cx| {
+            let spawner = cx.address();
+            let child = cx.spawn_thread(ActorOptions::named("child"), move || {
+                done.send(spawner.call(|_, _| ()).wait());
+                Log::default().factory("child")()
+            });
+            child.map(|child| child.stop())
+        });
+        spawned.wait_timeout(PATIENCE).unwrap().unwrap();
+        assert_eq!(called.wait_timeout(PATIENCE), Ok(Err(ReplyError::Deadlock)));
+    }
+}
