@@ -169,3 +169,12 @@ fn a_call_is_not_sent_into_room_that_it_finds_after_its_deadline() {
     assert_eq!(poll(&mut call), Poll::Ready(Err(ReplyError::TimedOut)));
     assert!(stage.pass(0).is_empty());
 }
+
+#[test]
+fn an_answer_that_was_taken_is_not_reported_as_dropped() {
+    let (responder, mut answer) = reply();
+    responder.send(7);
+    assert_eq!(poll(&mut answer), Poll::Ready(Ok(7)));
+    assert!(matches!(answer.clone().wait(), Err(ReplyError::Refused(_))));
+    assert!(matches!(answer.wait(), Err(ReplyError::Refused(_))));
+}
