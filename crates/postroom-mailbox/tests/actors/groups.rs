@@ -40,7 +40,6 @@ fn a_hundred_thousand_idle_actors_take_under_a_kibibyte_each_and_no_turns() {
         let spawn = |_| group.spawn(ActorOptions::named("total"), || Ok(Total(0))).unwrap();
         actors.extend((0..ACTORS).map(spawn));
         for actor in &actors {
-            // A burst must not leave its buffers behind.
             actor.send_all(0..9).unwrap();
         }
         group.run_until_idle().unwrap();
@@ -54,6 +53,18 @@ fn a_hundred_thousand_idle_actors_take_under_a_kibibyte_each_and_no_turns() {
     assert!(!woken.0.load(SeqCst));
     actors[7].send(1).unwrap();
     assert!(woken.0.load(SeqCst));
+}
+
+#[test]
+fn a_burst_leaves_no_buffer_behind_in_one_of_many_actors() {
+    let mut group = ActorGroup::new();
+    let spawn = |_| group.spawn(ActorOptions::named("total"), || Ok(Total(0))).unwrap();
+    let actors = Vec::from_iter((0..100).map(spawn));
+    let memory = allocation_counter::measure(|| {
+        actors[0].send_all(0..1000).unwrap();
+        group.run_until_idle().unwrap();
+    });
+    assert!(memory.bytes_current < 1024, "{} bytes", memory.bytes_current);
 }
 
 #[test]
