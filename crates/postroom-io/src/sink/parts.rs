@@ -21,6 +21,8 @@ use super::{PartFile, WriteError, WriteErrorKind};
 /// where partitions take turns.
 const MAX_OPEN: usize = 64;
 const MAX_IN_PROGRESS: usize = 10_000;
+/// A part rolls at this many, since all are kept until it is committed.
+const MAX_COPIES: usize = 4;
 /// What the parts may hold together, and how much is appended between two checks of that.
 const MAX_MEMORY: usize = 32 << 20;
 const CHECK_MEMORY_AFTER: usize = 1 << 20;
@@ -161,7 +163,8 @@ impl Parts {
         folder.sync()?;
         for mut state in resumed {
             state.part = self.disk.folder().copy(&state.part, name::copy(self.token, task))?;
-            if name::parse(&state.part.name).is_some_and(|it| it.1 == task) {
+            let is_own = name::parse(&state.part.name).is_some_and(|it| it.1 == task);
+            if is_own && state.part.copies.len() < MAX_COPIES {
                 self.open(state, cx)?;
             } else {
                 let writer = Writer::open(&mut self.disk, state, Times::default(), false)?;

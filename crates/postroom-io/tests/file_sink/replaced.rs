@@ -117,3 +117,17 @@ fn restarts_pile_up_no_copies_and_an_older_snapshot_still_restores() {
     assert_eq!(out.contents(), ["id\n1\n"]);
     assert!(out.hidden().is_empty());
 }
+
+#[test]
+fn restarts_that_each_take_a_snapshot_pile_up_no_copies() {
+    let out = Out::new();
+    let mut snapshot = start(&out, None).prepare(0).unwrap();
+    for id in 1..20 {
+        snapshot = start(&out, Some(&snapshot)).prepare(id).unwrap();
+        assert!(out.hidden().len() <= 6, "{:?}", out.hidden());
+    }
+    start(&out, Some(&snapshot)).finish();
+    let rows = out.contents().concat().replace("id\n", "");
+    assert_eq!(rows, String::from_iter((0..20).map(|id| format!("{id}\n"))));
+    assert!(out.hidden().is_empty());
+}
