@@ -88,8 +88,8 @@ use serde::Serialize;
 ///
 /// A restore commits the files that its checkpoint covers, and removes later unfinished ones. It
 /// carries on in a copy of the one in progress, up to its length then, which a process that was
-/// replaced but still lives cannot write to. If the format or the columns have changed, new records
-/// go to a new file.
+/// replaced but still lives cannot write to. The fourth copy rolls. If the format or the columns have
+/// changed, new records go to a new file.
 pub struct FileSink<T> {
     encoder: Encoder,
     parts: Parts,
@@ -292,7 +292,8 @@ impl<T: Serialize + 'static> TwoPhaseSink for FileSink<T> {
     fn open(&mut self, cx: &mut TaskContext<'_>) -> Result<(), BoxError> {
         self.partitioner.check().map_err(|kind| self.parts.error(kind))?;
         self.parts.disk.lock(cx)?;
-        self.claim = Claim::new(self.parts.disk.dir(), cx);
+        let levels = self.parts.disk.folder().levels.clone();
+        self.claim = Claim::new(self.parts.disk.dir(), levels, cx);
         let unused = match self.parts.disk.folder().last_committed()? {
             Some((_, path)) if !self.allow_existing => {
                 return Err(WriteError::new(&path, WriteErrorKind::ExistingOutput).into());

@@ -1,5 +1,6 @@
 //! Which folders each running job writes to, so that a folder source does not read its job's output.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -7,8 +8,24 @@ use postroom::TaskContext;
 
 use super::name;
 
-/// A run's id, and a folder with its links resolved.
-type Entry = (usize, PathBuf);
+#[derive(Clone, PartialEq)]
+struct Entry {
+    run: usize,
+    /// With its links resolved.
+    folder: PathBuf,
+    levels: Vec<String>,
+}
+
+impl Entry {
+    /// Whether `dir` is the folder or one of its partitions. Others below it may be another sink's.
+    fn covers(&self, dir: &Path) -> bool {
+        let mut levels = self.levels.iter().map(|level| format!("{level}="));
+        let is_partition = |name: &OsStr| {
+            levels.next().is_some_and(|it| name.as_encoded_bytes().starts_with(it.as_bytes()))
+        };
+        dir.strip_prefix(&self.folder).is_ok_and(|below| below.iter().all(is_partition))
+    }
+}
 
 fn entries() -> MutexGuard<'static, Vec<Entry>> {
     static ENTRIES: Mutex<Vec<Entry>> = Mutex::new(Vec::new());
@@ -20,8 +37,8 @@ pub(super) struct Claim(Entry);
 
 impl Claim {
     /// There is none for a folder that is not on the real disk.
-    pub(super) fn new(folder: &Path, cx: &TaskContext<'_>) -> Option<Self> {
-        let entry = (cx.run_id(), folder.canonicalize().ok()?);
+    pub(super) fn new(folder: &Path, levels: Vec<String>, cx: &TaskContext<'_>) -> Option<Self> {
+        let entry = Entry { run: cx.run_id(), folder: folder.canonicalize().ok()?, levels };
         entries().push(entry.clone());
         Some(Self(entry))
     }
@@ -36,12 +53,18 @@ impl Drop for Claim {
     }
 }
 
-/// Tells whether a name below `root` is that of a file which a sink of this job commits.
-pub(crate) fn own_output(root: &Path, cx: &TaskContext<'_>) -> impl Fn(&str) -> bool + use<> {
-    let own = |(run, folder): &Entry| (*run == cx.run_id()).then(|| folder.clone());
-    let folders = Vec::from_iter(entries().iter().filter_map(own));
-    let root = root.canonicalize().unwrap_or_default();
-    move |name| {
-        name::parse(name).is_some() && folders.iter().any(|it| root.join(name).starts_with(it))
+/// Tells whether a file is one that a sink of this job has committed.
+pub(crate) fn own_output(cx: &TaskContext<'_>) -> impl FnMut(&Path) -> bool + use<> {
+    let own = Vec::from_iter(entries().iter().filter(|it| it.run == cx.run_id()).cloned());
+    // Files come folder by folder, so links are seldom resolved.
+    let (mut last, mut is_covered) = (PathBuf::new(), false);
+    move |file| {
+        let part = file.file_name().and_then(OsStr::to_str).and_then(name::parse);
+        let Some(dir) = part.and(file.parent()) else { return false };
+        if dir != last {
+            is_covered = dir.canonicalize().is_ok_and(|dir| own.iter().any(|it| it.covers(&dir)));
+            dir.clone_into(&mut last);
+        }
+        is_covered
     }
 }

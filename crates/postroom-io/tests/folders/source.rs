@@ -290,3 +290,34 @@ fn a_jobs_own_output_is_not_its_input_but_is_another_jobs() {
     );
     assert_eq!(all.for_each("all", |_| Ok(())).build().unwrap().run().unwrap().records(), 6);
 }
+
+/// Copies one folder to another, and returns how many records all its runs have read.
+fn copy_folder(dir: &Dir, from: &str, to: FileSink<u64>) -> u64 {
+    let numbers = Stream::from_source(folder(dir, from), EventTime::given());
+    let copy = numbers.sink("out", to).checkpoints(Checkpoints::in_dir(dir.path("_checkpoints")));
+    copy.build().unwrap().run().unwrap().records()
+}
+
+#[test]
+fn another_jobs_output_below_the_sinks_folder_is_input() {
+    let dir = Dir::new();
+    for from in ["raw", "stage=raw"] {
+        dir.append(&format!("{from}/part-000000000000-0123456789abcdef.jsonl"), "1\n2\n");
+    }
+    let copy = || {
+        let out = FileSink::json_lines(dir.path("")).partition_by("parity", |n: &u64| n % 2);
+        copy_folder(&dir, "", out)
+    };
+    assert_eq!([copy(), copy()], [4, 4]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_jobs_own_output_is_not_its_input_through_a_link() {
+    let dir = Dir::new();
+    dir.append("in/numbers.jsonl", "1\n2\n");
+    std::fs::create_dir(dir.path("elsewhere")).unwrap();
+    std::os::unix::fs::symlink(dir.path("elsewhere"), dir.path("in/out")).unwrap();
+    let copy = || copy_folder(&dir, "in", FileSink::json_lines(dir.path("in/out")));
+    assert_eq!([copy(), copy()], [2, 2]);
+}

@@ -170,9 +170,9 @@ impl<F: Format> Folder<F> {
 
     fn look_for_file<Out>(&mut self, cx: &mut SourceContext<'_>) -> Result<Next<Out>, ReadError> {
         if self.due.is_some_and(|due| due <= cx.monotonic()) {
-            let is_own = own_output(&self.listing.root, cx);
+            let mut is_own = own_output(cx);
             let note = |found: Found| {
-                if !is_own(&found.name) {
+                if !is_own(&found.path) {
                     self.ledger.note(found);
                 }
             };
