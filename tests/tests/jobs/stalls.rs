@@ -143,6 +143,17 @@ fn a_long_firing_is_named_and_not_the_source_or_exchange_that_waits_for_it() {
 }
 
 #[test]
+fn a_backlog_is_that_of_the_step_that_works_and_not_of_one_that_waits_for_it() {
+    let mut job = Job::new("nested");
+    job.tasks("expand", 1, |_| {
+        let orders = Stream::from_source(Silent(0..1), time()).named("orders");
+        Ok(orders.flat_map(|_| 0..10).flat_map(|_| 0_u64..).for_each("out", |_| Ok(())))
+    });
+    let sentence = "in task `expand`, the 2nd flat_map after `orders` has been working off";
+    assert_root(job, 1, sentence);
+}
+
+#[test]
 fn a_barrier_that_waits_for_a_stuck_step_names_it_by_its_place() {
     let (lock, clock) = (Arc::new(Mutex::new(())), ManualClock::new());
     let (held, lock, (entered, stuck)) =

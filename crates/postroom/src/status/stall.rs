@@ -111,9 +111,11 @@ fn blocked(status: &TaskStatus, kind: StallKind) -> Option<Finding> {
         .find_map(|(index, it)| Some((kind, Subject::Operator(index), it.blocked_for?)))
 }
 
-/// Finds the first operator with work left. Those after it are busy with what it emits.
+/// Finds the first operator that gets on with its work. Those after it are busy with what it emits.
 fn backlog(status: &TaskStatus) -> Option<Finding> {
-    let (index, it) = status.operators.iter().enumerate().find(|(_, it)| it.backlog_millis > 0)?;
+    let (index, it) = status.operators.iter().enumerate().find(|(_, it)| {
+        it.backlog_millis > 0 && it.blocked_for.is_none_or(|lasted| lasted < PATIENCE)
+    })?;
     let lasted = Duration::from_millis(it.backlog_millis.into());
     Some((StallKind::Backlog, Subject::Operator(index), lasted))
 }
