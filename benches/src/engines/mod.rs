@@ -62,7 +62,6 @@ pub enum Runner {
 #[cfg(test)]
 mod tests {
     use clap::ValueEnum;
-    use postroom_tests::effort;
 
     use super::*;
     use crate::checksum::Checksum;
@@ -79,6 +78,7 @@ mod tests {
     }
 
     #[test]
+    #[ignore = "every engine on every workload is slow; CI runs it"]
     fn in_process_engines_agree() {
         for &workload in Workload::value_variants() {
             engines_match_the_model(workload, 1);
@@ -89,12 +89,12 @@ mod tests {
                 Workload::HandoffLatency => 400,
                 Workload::Handoff | Workload::FanIn => 20_000,
                 Workload::SlidingDay | Workload::LargeState => 1_050,
-                // The larger laps the timer wheel.
-                Workload::Sessions | Workload::IntervalJoin => effort(40_500, 300_500),
-                // The larger laps the timer wheel. All end between two watermarks.
-                Workload::Timers | Workload::Checkpoint => effort(10_500, 300_500),
+                // This laps the timer wheel.
+                Workload::Sessions | Workload::IntervalJoin => 300_500,
+                // This laps the timer wheel. All end between two watermarks.
+                Workload::Timers | Workload::Checkpoint => 300_500,
                 _ if workload.nexmark_query().is_some() => 10_500,
-                _ => effort(10_500, 30_500),
+                _ => 30_500,
             };
             engines_match_the_model(workload, n);
         }

@@ -208,10 +208,12 @@ impl<T: Serialize + DeserializeOwned> Member<T> {
         let share = Share::new(worker, topology.workers).ok_or("there are too many workers")?;
         let driver = self.open_chain((self.plan.write)(share)?, share, point.as_ref())?;
         let chain = Hosted::new(driver, topology.writing_part(worker), uploads.clone());
-        self.inbound = Some(Inbound::new(chain, self.plan.watch.clone(), topology.readers));
+        let inbound = Inbound::new(chain, self.plan.watch.clone(), topology.readers);
+        let writing = &self.inbound.insert(inbound).chain.driver;
 
         if let Some(share) = Share::new(worker, topology.readers) {
-            let driver = self.open_chain((self.plan.read)(share)?, share, point.as_ref())?;
+            let reading = (self.plan.read)(share)?.beside(writing);
+            let driver = self.open_chain(reading, share, point.as_ref())?;
             let chain = Hosted::new(driver, worker, uploads);
             self.outbound = Some(Outbound::new(chain, &self.plan, worker, topology));
             point.map_or(Ok(()), |point| point.check_restored())?;
@@ -246,6 +248,8 @@ impl<T: Serialize + DeserializeOwned> Member<T> {
         else {
             return Ok(None);
         };
+        let reading = self.outbound.iter().map(|it| it.chain.driver.progress());
+        pulse.watch(|| reading.chain([inbound.chain.driver.progress()]).collect());
         let more = inbound.turn(frontier, &mut self.messages, pulse)?
             | self.outbound.as_mut().map_or(Ok(false), |it| it.turn(pulse))?;
         let writing = &mut inbound.chain.driver;

@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use std::process::{Command, Output};
 use std::sync::LazyLock;
 
+use postroom_tests::effort;
+
 use crate::support::{build, text};
 
 static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| build("embed"));
@@ -35,7 +37,8 @@ fn expected() -> String {
 #[test]
 fn the_results_are_the_same_on_any_number_of_tasks_and_after_any_crash() {
     // At 90, a checkpoint is stored and the tasks have not heard.
-    for (tasks, crash_at) in [("1", "100"), ("64", "57"), ("128", "3"), ("7", "90")] {
+    let cases = [("1", "100"), ("64", "57"), ("128", "3"), ("7", "90")];
+    for (tasks, crash_at) in cases.into_iter().step_by(effort(3, 1)) {
         let output = embed(&["--tasks", tasks, "--crash-at", crash_at]);
         let stdout = text(&output.stdout);
         assert!(stdout.contains(&expected()), "{}: {stdout}{}", expected(), text(&output.stderr));

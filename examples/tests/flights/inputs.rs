@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::process::Output;
 
+use postroom_tests::effort;
 use tempfile::TempDir;
 
 use crate::support::{Flink, HEADER, SCRATCH, flights, text};
@@ -39,7 +40,7 @@ fn untidy_files_give_the_same_results() {
         ("offsets", clean.replace("Z,", "+00:00,").into()),
         ("spreadsheet", latin1(spreadsheet)),
     ];
-    for (name, bytes) in forms {
+    for (name, bytes) in forms.into_iter().step_by(effort(4, 1)) {
         let path = dir.path().join(name);
         fs::write(&path, bytes).unwrap();
         assert_equals(&flink, &flights().arg(path).output().unwrap());

@@ -58,8 +58,9 @@ fn the_years_sessions_survive_kills() {
 
 #[test]
 fn both_queries_survive_kills_with_another_parallelism_each_time() {
-    assert_survives_kills(&Flink::week(), week_kills(), &SIZES);
-    assert_survives_kills(&Flink::new("sessions", "week1"), week_kills(), &SIZES);
+    for query in effort(&["hourly"][..], &["hourly", "sessions"]) {
+        assert_survives_kills(&Flink::new(query, "week1"), week_kills(), &SIZES);
+    }
 }
 
 #[test]
@@ -72,7 +73,8 @@ fn both_queries_survive_kills_and_rescaling_with_checkpoints_in_s3() {
 
 #[test]
 fn both_queries_give_flinks_rows_at_every_parallelism() {
-    for (query, tasks) in ["hourly", "sessions"].into_iter().flat_map(|it| SIZES.map(|n| (it, n))) {
+    let cases = ["hourly", "sessions"].into_iter().flat_map(|it| SIZES.map(|n| (it, n)));
+    for (query, tasks) in cases.step_by(effort(3, 1)) {
         let job = Job::new(Flink::new(query, "week1"));
         let args = format!("--parallelism {tasks} {}", job.flink.args);
         let printed = job.command(&job.flink.input, &args).output().unwrap();

@@ -108,27 +108,31 @@ fn check(query: usize) {
     }
 }
 
+fn check_all(queries: &[usize]) {
+    queries.iter().copied().step_by(effort(4, 1)).for_each(check);
+}
+
 #[test]
 fn queries_of_one_bid_equal_the_batch() {
-    [0, 1, 2, 10, 14, 21, 22].into_iter().for_each(check);
+    check_all(&[0, 1, 2, 10, 14, 21, 22]);
 }
 
 #[test]
 fn windows_equal_the_batch() {
-    [5, 7, 8, 11, 12].into_iter().for_each(check);
+    check_all(&[5, 7, 8, 11, 12]);
 }
 
 #[test]
 fn joins_equal_the_batch() {
-    [3, 13, 20].into_iter().for_each(check);
+    check_all(&[3, 13, 20]);
 }
 
 #[test]
 fn sales_equal_the_batch() {
-    [4, 6, 9].into_iter().for_each(check);
+    check_all(&[4, 6, 9]);
 }
 
 #[test]
 fn reports_and_ranks_equal_the_batch() {
-    (15..=19).for_each(check);
+    check_all(&[15, 16, 17, 18, 19]);
 }

@@ -232,6 +232,16 @@ fn seed(place: &Place) {
 }
 
 #[test]
+fn a_process_that_is_replaced_before_it_has_opened_never_runs() {
+    let place = Place::memory();
+    let mut first =
+        Setup::default().checkpoints(place.checkpoints(Freezer::default())).build(|it| it);
+    let _second = place.start(|it| it);
+    assert_says(&first.send(0, [record(1)]).error(), "was taken over");
+    assert_eq!(first.outputs(), []);
+}
+
+#[test]
 fn wherever_a_process_freezes_the_next_restore_is_of_its_successors_state() {
     for (new_place, is_seeded) in [(Place::memory as fn() -> _, false), (Place::folder, true)] {
         for (checkpoints, retained) in [(0, 1), (1, 3), (2, 1)] {

@@ -27,7 +27,7 @@ fn first_column(dir: &Dir) -> Vec<Field> {
 
 #[test]
 fn crashes_lose_and_repeat_no_record() {
-    for seed in 0..15 {
+    for seed in 0..postroom_tests::effort(3, 15) {
         let dir = Dir::new();
         let count = write_through_crashes(seed, || sink(&dir).partition_by("k", |it| it % 2));
         let expected = (0..count).step_by(2).chain((1..count).step_by(2)).map(Field::ULong);

@@ -203,7 +203,7 @@ fn a_fresh_start_is_refused_beside_partitions_but_a_sink_without_them_leaves_the
 
 #[test]
 fn crashes_lose_and_repeat_no_record() {
-    for seed in 0..30 {
+    for seed in 0..postroom_tests::effort(5, 30) {
         let dir = Dir::new();
         let count = write_through_crashes(seed, || {
             let sink = sink(&dir).roll_at_bytes(12);

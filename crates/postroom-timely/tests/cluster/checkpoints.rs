@@ -29,6 +29,8 @@ fn every_number_counts_once_however_often_a_run_fails_and_changes_size() {
         let error = run(threads, sums.seen.load(SeqCst) + NUMBERS / 10).unwrap_err();
         assert!(error.to_string().contains("as planned"), "{error}");
     }
+    // The sink is not two-phase, and the other workers may reach the end before a panic has unwound.
+    sums.results.lock().unwrap().clear();
     let report = run(4, u64::MAX).unwrap();
     assert_eq!((report.outcome(), report.records()), (Outcome::Finished, NUMBERS));
     sums.assert_right();

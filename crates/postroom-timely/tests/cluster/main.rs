@@ -6,6 +6,7 @@ mod checkpoints;
 mod ending;
 mod event_time;
 mod failures;
+mod files;
 mod pair;
 mod protocol;
 mod records;

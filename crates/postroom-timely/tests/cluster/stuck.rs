@@ -139,3 +139,22 @@ fn one_that_is_slow_with_each_record_is_not_stuck() {
     );
     Cluster::alone().worker_timeout(Duration::from_millis(400)).run(dataflow).unwrap();
 }
+
+#[test]
+fn one_that_is_slow_with_each_record_of_a_read_or_a_firing_is_not_stuck() {
+    let pause = || thread::sleep(Duration::from_millis(5));
+    let dataflow = Dataflow::by_key(
+        move |_| {
+            let numbers = Stream::from_source(IterSource::new(0..120), EventTime::given());
+            Ok(numbers.inspect(move |_| pause()).filter(|n| *n == 0))
+        },
+        |n: &u64| *n,
+        move |numbers, _| {
+            Ok(numbers.flat_map(|_| 0..120).for_each("slow", move |_| {
+                pause();
+                Ok(())
+            }))
+        },
+    );
+    Cluster::alone().worker_timeout(Duration::from_millis(400)).run(dataflow).unwrap();
+}

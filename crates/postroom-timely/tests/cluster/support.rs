@@ -22,7 +22,7 @@ pub(crate) fn constantly(store: &MemoryStore) -> impl Fn() -> Checkpoints + Send
 pub(crate) struct Sums {
     /// How many numbers the writers have been given, in all runs.
     pub(crate) seen: Arc<AtomicU64>,
-    results: Arc<Mutex<Vec<(u64, u64)>>>,
+    pub(crate) results: Arc<Mutex<Vec<(u64, u64)>>>,
 }
 
 impl Sums {

@@ -64,6 +64,13 @@ impl<T, C: Chain<T>> DriverBuilder<T, C> {
         Self { waker, ..self }
     }
 
+    /// Makes it part of the same run of one job as `other`. They then have one
+    /// [`run_id`](crate::TaskContext::run_id), and [align](crate::EventTime::max_drift) with each other.
+    pub fn beside<U>(mut self, other: &Driver<U, impl Chain<U>>) -> Self {
+        self.settings.floor = Arc::clone(&other.executor.rt.settings.floor);
+        self
+    }
+
     /// Says that the host keeps snapshots, and takes a last one after the input ends. Two-phase
     /// sinks then commit only on [`Driver::checkpoint_complete`], and not when the input ends.
     pub fn checkpointed(mut self) -> Self {

@@ -323,6 +323,13 @@ impl<T, C: Chain<T>> Driver<T, C> {
         self.executor.totals().late_records
     }
 
+    /// Gives another thread a count that rises with each record that an operator takes, so that it can
+    /// tell a long call to the driver from one that is stuck.
+    pub fn progress(&self) -> Box<dyn Fn() -> u64 + Send + Sync> {
+        let calls = self.executor.outline().1.records;
+        Box::new(move || calls.iter().map(|it| it.count()).sum())
+    }
+
     /// An address whose calls run in the next [`poll`](Self::poll).
     ///
     /// # Errors

@@ -47,7 +47,7 @@ impl Storage {
     }
 
     /// Lists the files. If that succeeds, any successor will see all that was written before.
-    pub(super) fn owned_files(&mut self) -> Result<Vec<String>, CheckpointError> {
+    pub(crate) fn owned_files(&mut self) -> Result<Vec<String>, CheckpointError> {
         let files = self.files()?;
         self.owner.map_or(Ok(()), |owner| self.check(owner, &files)).map(|()| files)
     }

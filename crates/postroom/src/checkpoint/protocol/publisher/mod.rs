@@ -152,9 +152,11 @@ impl Publisher {
     /// any is released.
     ///
     /// # Errors
-    /// If the store fails.
+    /// If the store fails, or another run has taken it over.
     pub fn accept(&mut self, parts: usize) -> Result<(), CheckpointError> {
         self.coordinator.parts = parts;
+        // Sinks are about to discard what they found as they opened, which must not be a successor's.
+        self.client().wait_for(None, self.policy.timeout, |it| it.owned_files())?;
         // Sinks are about to discard what only newer checkpoints hold, so a restart must not pick those.
         if let Some((name, id)) = self.restored.clone().zip(self.branch.take()) {
             let file = name.data_file(0);
