@@ -138,7 +138,8 @@ fn a_snapshot_takes_under_a_second_beside_a_firing_into_a_sink_that_blocks() {
     let (slow, now) = (clock.clone(), clock.clone());
     let numbers = Stream::from_source(IterSource::new(0..10_000), EventTime::of(|_: &i64| at(0)));
     let alarms = numbers.key_by(|n| *n).process("alarms", Alarms(Timer::event));
-    let pipeline = alarms.for_each("out", move |_| Ok(slow.advance(ms(1)))).clock(clock.clock());
+    let pipeline = alarms.inspect(move |_| slow.advance(ms(1))).for_each("out", |_| Ok(()));
+    let pipeline = pipeline.clock(clock.clock());
     let mut task = pipeline.on_snapshot(move |_| Ok(took.send(now.now())?)).build().unwrap();
     let start = clock.now();
     while clock.now() == start {
