@@ -212,7 +212,7 @@ impl<T: Serialize + DeserializeOwned> Member<T> {
         let writing = &self.inbound.insert(inbound).chain.driver;
 
         if let Some(share) = Share::new(worker, topology.readers) {
-            let reading = (self.plan.read)(share)?.beside(writing);
+            let reading = (self.plan.read)(share)?.feeding(writing);
             let driver = self.open_chain(reading, share, point.as_ref())?;
             let chain = Hosted::new(driver, worker, uploads);
             self.outbound = Some(Outbound::new(chain, &self.plan, worker, topology));

@@ -1,12 +1,7 @@
 //! What the models do not reach: ties, settings, failures, and restores into another step.
 
-use std::time::Duration;
-
 use postroom::testing::Harness;
-use postroom::{
-    BoxError, CoGroup, Either, EventTime, IterSource, Next, Session, Source, SourceContext, State,
-    Stream, Updates,
-};
+use postroom::{CoGroup, Either, EventTime, IterSource, Session, State, Stream};
 use postroom_tests::*;
 
 use crate::kinds::{Kind, Record, Side, updates, with_right};
@@ -161,31 +156,4 @@ fn a_late_update_applies_from_then_on_unless_it_may_undo_a_delete() {
     }
     let undone = [&first[..], &[(Right(0), 16), (Right(6), 15), then]].concat();
     assert_says(&prices(undone).unwrap_err(), "may have been deleted since");
-}
-
-#[test]
-fn a_table_whose_source_would_go_idle_unasked_is_refused() {
-    struct Topic;
-    impl Source for Topic {
-        type Out = i64;
-
-        fn poll_next(&mut self, _: &mut SourceContext<'_>) -> Result<Next<i64>, BoxError> {
-            Ok(Next::End)
-        }
-
-        fn idle_after(&self) -> Option<Duration> {
-            Some(ms(5000))
-        }
-    }
-    let run = |wait: Option<Duration>| {
-        let time = || EventTime::of(|n: &i64| at(*n));
-        let prices = Stream::from_source(Topic, wait.map_or(time(), |it| time().idle_after(it)));
-        let sides = Stream::from_source(Topic, time()).connect(prices.named("prices"));
-        let priced =
-            sides.key_by_sides(|_| 0, |_| 0).table_join("priced", Updates::upserts(), |n, _| n);
-        priced.for_each("out", |_| Ok(())).build()?.run()
-    };
-    assert_says(&run(None).unwrap_err(), "`prices` feeds a table");
-    run(Some(ms(5000))).unwrap();
-    run(Some(Duration::MAX)).unwrap();
 }

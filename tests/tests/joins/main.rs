@@ -11,3 +11,4 @@ mod parallel;
 #[allow(dead_code, reason = "only windows go by the clock")]
 #[path = "../windows/play.rs"]
 mod play;
+mod quiet_tables;

@@ -30,7 +30,7 @@ use disk::DiskQueue;
 use encoder::Encoder;
 pub use error::{WriteError, WriteErrorKind};
 use own_output::Claim;
-pub(crate) use own_output::own_output;
+pub(crate) use own_output::OwnOutput;
 use partition::{Level, Partitioner};
 use parts::Parts;
 use postroom::fs::FileSystem;

@@ -1,22 +1,30 @@
 //! Which folders each running job writes to, so that a folder source does not read its job's output.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use postroom::TaskContext;
+use postroom::{BoxError, RestoreContext, SnapshotContext, TaskContext};
+use serde::{Deserialize, Serialize};
 
 use super::name;
 
-#[derive(Clone, PartialEq)]
-struct Entry {
-    run: usize,
-    /// With its links resolved.
+/// The name of a source's state.
+const OWN_OUTPUT: &str = "own_output";
+
+/// Where a sink writes.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+struct Output {
     folder: PathBuf,
     levels: Vec<String>,
 }
 
-impl Entry {
+impl Output {
+    fn resolved(folder: &Path, levels: Vec<String>) -> Option<Self> {
+        Some(Self { folder: folder.canonicalize().ok()?, levels })
+    }
+
     /// Whether `dir` is the folder or one of its partitions. Others below it may be another sink's.
     fn covers(&self, dir: &Path) -> bool {
         let mut levels = self.levels.iter().map(|level| format!("{level}="));
@@ -25,46 +33,89 @@ impl Entry {
         };
         dir.strip_prefix(&self.folder).is_ok_and(|below| below.iter().all(is_partition))
     }
+
+    /// Like [`covers`](Self::covers), where a link leads to the folder or a partition is one.
+    fn covers_through_links(&self, dir: &Path) -> bool {
+        let resolve = |top: &Path| Some(top.canonicalize().ok()?.join(dir.strip_prefix(top).ok()?));
+        dir.ancestors().take(1 + self.levels.len()).filter_map(resolve).any(|it| self.covers(&it))
+    }
 }
 
-fn entries() -> MutexGuard<'static, Vec<Entry>> {
-    static ENTRIES: Mutex<Vec<Entry>> = Mutex::new(Vec::new());
-    ENTRIES.lock().unwrap_or_else(PoisonError::into_inner)
+/// The outputs of the running sinks, with their links resolved, and the run of each.
+fn claims() -> MutexGuard<'static, Vec<(usize, Output)>> {
+    static CLAIMS: Mutex<Vec<(usize, Output)>> = Mutex::new(Vec::new());
+    CLAIMS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Marks a folder as a run's output until it is dropped.
-pub(super) struct Claim(Entry);
+pub(super) struct Claim((usize, Output));
 
 impl Claim {
     /// There is none for a folder that is not on the real disk.
     pub(super) fn new(folder: &Path, levels: Vec<String>, cx: &TaskContext<'_>) -> Option<Self> {
-        let entry = Entry { run: cx.run_id(), folder: folder.canonicalize().ok()?, levels };
-        entries().push(entry.clone());
-        Some(Self(entry))
+        let claim = (cx.run_id(), Output::resolved(folder, levels)?);
+        claims().push(claim.clone());
+        Some(Self(claim))
     }
 }
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        let mut entries = entries();
-        if let Some(index) = entries.iter().position(|it| *it == self.0) {
-            entries.swap_remove(index);
+        let mut claims = claims();
+        if let Some(index) = claims.iter().position(|it| *it == self.0) {
+            claims.swap_remove(index);
         }
     }
 }
 
-/// Tells whether a file is one that a sink of this job has committed.
-pub(crate) fn own_output(cx: &TaskContext<'_>) -> impl FnMut(&Path) -> bool + use<> {
-    let own = Vec::from_iter(entries().iter().filter(|it| it.run == cx.run_id()).cloned());
-    // Files come folder by folder, so links are seldom resolved.
-    let (mut last, mut is_covered) = (PathBuf::new(), false);
-    move |file| {
-        let part = file.file_name().and_then(OsStr::to_str).and_then(name::parse);
-        let Some(dir) = part.and(file.parent()) else { return false };
-        if dir != last {
-            is_covered = dir.canonicalize().is_ok_and(|dir| own.iter().any(|it| it.covers(&dir)));
-            dir.clone_into(&mut last);
+/// Where a job has written below its source's folder, by paths from there. It is saved, since the
+/// files stay when a sink is changed, or left out of a replay.
+#[derive(Default)]
+pub(crate) struct OwnOutput(BTreeSet<Output>);
+
+impl OwnOutput {
+    /// Tells whether a file below `root` is one that a sink of this job has committed.
+    pub(crate) fn finder(
+        &mut self,
+        root: &Path,
+        cx: &TaskContext<'_>,
+    ) -> impl FnMut(&Path) -> bool + use<> {
+        let mut own = BTreeSet::from_iter(
+            claims().iter().filter(|(run, _)| *run == cx.run_id()).map(|(_, it)| it.clone()),
+        );
+        if let Ok(root) = root.canonicalize() {
+            self.0.extend(own.iter().filter_map(|Output { folder, levels }| {
+                let folder = folder.strip_prefix(&root).ok()?.to_str()?.into();
+                Some(Output { folder, levels: levels.clone() })
+            }));
+            self.0.retain(|Output { folder, levels }| {
+                Output::resolved(&root.join(folder), levels.clone())
+                    .map(|it| own.insert(it))
+                    .is_some()
+            });
         }
-        is_covered
+        // Files come folder by folder, so links are seldom resolved.
+        let (mut last, mut is_covered) = (PathBuf::new(), false);
+        move |file| {
+            let part = file.file_name().and_then(OsStr::to_str).and_then(name::parse);
+            let Some(dir) = part.and(file.parent()) else { return false };
+            if dir != last {
+                is_covered = own.iter().any(|it| it.covers_through_links(dir));
+                dir.clone_into(&mut last);
+            }
+            is_covered
+        }
+    }
+
+    pub(crate) fn snapshot(&self, cx: &mut SnapshotContext<'_>) -> Result<(), BoxError> {
+        if !self.0.is_empty() {
+            cx.save(OWN_OUTPUT, &self.0)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
+        self.0.extend(cx.load_all::<Vec<Output>>(OWN_OUTPUT)?.into_iter().flatten());
+        Ok(())
     }
 }

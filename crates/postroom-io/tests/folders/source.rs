@@ -321,3 +321,35 @@ fn a_jobs_own_output_is_not_its_input_through_a_link() {
     let copy = || copy_folder(&dir, "in", FileSink::json_lines(dir.path("in/out")));
     assert_eq!([copy(), copy()], [2, 2]);
 }
+
+#[test]
+fn what_a_job_wrote_is_not_its_input_after_its_sink_has_changed() {
+    let dir = Dir::new();
+    dir.append("in/numbers.jsonl", "1\n2\n");
+    let out = |path| FileSink::json_lines(dir.path(path));
+    let sinks = [out("in/out").partition_by("parity", |n: &u64| n % 2), out("in/out"), out("out")];
+    assert_eq!(sinks.map(|sink| copy_folder(&dir, "in", sink)), [2, 2, 2]);
+}
+
+#[cfg(unix)]
+#[test]
+fn nor_is_a_partition_that_was_moved_and_linked_back() {
+    let dir = Dir::new();
+    dir.append("in/numbers.jsonl", "1\n2\n");
+    let out = || FileSink::json_lines(dir.path("in/out")).partition_by("parity", |n: &u64| n % 2);
+    assert_eq!(copy_folder(&dir, "in", out()), 2);
+    fs::rename(dir.path("in/out/parity=1"), dir.path("cold")).unwrap();
+    std::os::unix::fs::symlink(dir.path("cold"), dir.path("in/out/parity=1")).unwrap();
+    assert_eq!(copy_folder(&dir, "in", out()), 2);
+}
+
+#[test]
+fn files_that_are_passed_over_lengthen_the_pause_between_listings() {
+    let dir = Dir::new();
+    (0..500).for_each(|n| drop(dir.append(&format!("{n}.txt"), "")));
+    let mut live = Live::of(folder(&dir, "*.jsonl").follow(), None);
+    assert_eq!(live.after(Duration::ZERO).unwrap(), NONE);
+    dir.append("new.jsonl", "1\n");
+    assert_eq!(live.after(Duration::from_millis(240)).unwrap(), NONE);
+    assert_eq!(live.after(Duration::from_millis(20)).unwrap(), [1]);
+}

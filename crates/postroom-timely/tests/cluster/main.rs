@@ -14,4 +14,5 @@ mod rejoining;
 mod savepoints;
 mod stuck;
 mod support;
+mod tables;
 mod wire;

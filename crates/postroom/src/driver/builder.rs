@@ -11,7 +11,7 @@ use super::{Driver, Outlet};
 use crate::chain::Chain;
 use crate::checkpoint::{RestorePoint, Share};
 use crate::executor::Executor;
-use crate::runtime::{Directory, Host, Plan, Settings, TaskError};
+use crate::runtime::{Directory, Host, Plan, Settings, StagePlan, Survey, TaskError};
 use crate::state::{Budget, StateMemory};
 
 /// Sets up a [`Driver`]. Made by [`Stream::driver`](crate::Stream::driver).
@@ -25,13 +25,15 @@ pub struct DriverBuilder<T, C> {
     settings: Settings,
     waker: Waker,
     snapshot: Option<Vec<u8>>,
+    /// The stages of the driver that it feeds.
+    next: Vec<StagePlan>,
     output: PhantomData<fn() -> T>,
 }
 
 impl<T, C: Chain<T>> DriverBuilder<T, C> {
     pub(crate) fn new(chain: C, plan: Plan, settings: Settings, has_outputs: bool) -> Self {
-        let waker = Waker::noop().clone();
-        Self { chain, plan, has_outputs, settings, waker, snapshot: None, output: PhantomData }
+        let (waker, snapshot, next) = (Waker::noop().clone(), None, Vec::new());
+        Self { chain, plan, has_outputs, settings, waker, snapshot, next, output: PhantomData }
     }
 
     /// The name that errors carry.
@@ -64,9 +66,11 @@ impl<T, C: Chain<T>> DriverBuilder<T, C> {
         Self { waker, ..self }
     }
 
-    /// Makes it part of the same run of one job as `other`. They then have one
-    /// [`run_id`](crate::TaskContext::run_id), and [align](crate::EventTime::max_drift) with each other.
-    pub fn beside<U>(mut self, other: &Driver<U, impl Chain<U>>) -> Self {
+    /// Says that the host pushes its outputs into `other`, or drivers like it, in one run of one job. The two
+    /// then have one [`run_id`](crate::TaskContext::run_id) and [align](crate::EventTime::max_drift) with
+    /// each other, and a table join there knows which of the sources here is its table.
+    pub fn feeding<U>(mut self, other: &Driver<U, impl Chain<U>>) -> Self {
+        self.next.clone_from(&other.executor.plan().stages);
         self.settings.floor = Arc::clone(&other.executor.rt.settings.floor);
         self
     }
@@ -128,7 +132,7 @@ impl<T, C: Chain<T>> DriverBuilder<T, C> {
     /// # Errors
     /// As [`open`](Self::open).
     pub fn open_held(self) -> Result<Driver<T, C>, TaskError> {
-        let Self { chain, plan, has_outputs, mut settings, waker, snapshot, .. } = self;
+        let Self { chain, plan, has_outputs, mut settings, waker, snapshot, next, .. } = self;
         plan.check()?;
         if !plan.lanes.is_empty() {
             let mistake = "a driver reads no inputs; start from a source or `Stream::pushed`, or build a task";
@@ -146,6 +150,7 @@ impl<T, C: Chain<T>> DriverBuilder<T, C> {
             let point = RestorePoint::from_snapshot(bytes).map_err(|it| plan.error(None, it))?;
             (settings.restore, settings.alone) = (Some(point), true);
         }
+        let survey = Survey::of_feeder(&plan, next).map_err(|it| plan.error(None, it))?;
         let (post, calls) = crossbeam_channel::unbounded();
         let route = {
             let waker = waker.clone();
@@ -159,7 +164,7 @@ impl<T, C: Chain<T>> DriverBuilder<T, C> {
             calls: Some(calls),
             until_turn: 1,
         };
-        driver.executor.open_alone();
+        driver.executor.open(Arc::new(survey));
         driver.settle()?;
         Ok(driver)
     }

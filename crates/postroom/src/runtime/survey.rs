@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{StagePlan, UsageError};
+use super::{Plan, StagePlan, UsageError};
 
 /// A stage of a job: its task's index in the job, and its own in that task.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -68,12 +68,18 @@ impl Survey {
             }
         }
         graph.check_all_open(&gates)?;
-        let roles = graph.roles();
-        let mut tables = roles.iter().filter(|it| it.1.is_table).map(|it| graph.plan(*it.0));
-        if let Some(table) = tables.find(|it| it.idles_by_default && !it.has_end) {
-            return Err(UsageError::QuietTable(table.name.clone()));
+        Ok(Self { roles: graph.roles()?, assume_order: graph.assume_order(), timed_heads, gates })
+    }
+
+    /// The survey of a chain whose host pushes its outputs into the chain `next`.
+    pub(crate) fn of_feeder(plan: &Plan, next: Vec<StagePlan>) -> Result<Self, UsageError> {
+        let mut both = plan.stages.clone();
+        for (index, mut stage) in next.into_iter().enumerate() {
+            stage.inputs.iter_mut().for_each(|input| *input += plan.stages.len());
+            stage.inputs.splice(..0, plan.tail.filter(|_| index == 0));
+            both.push(stage);
         }
-        Ok(Self { roles, assume_order: graph.assume_order(), timed_heads, gates })
+        Ok(Self { roles: Graph::new(&[&both]).roles()?, ..Self::of(&[&plan.stages])? })
     }
 }
 
@@ -152,7 +158,7 @@ impl<'a> Graph<'a> {
         }
     }
 
-    fn roles(&self) -> BTreeMap<Place, Role> {
+    fn roles(&self) -> Result<BTreeMap<Place, Role>, UsageError> {
         let mut roles = BTreeMap::<_, Role>::new();
         for (exchange, senders) in self.senders.iter().filter(|it| it.1.len() > 1) {
             let heads = self.heads([senders[0]], true);
@@ -161,30 +167,43 @@ impl<'a> Graph<'a> {
                     .for_each(|it| roles.entry(it).or_default().is_in_step = true);
             }
         }
-        for connection in self.connections_to_tables() {
-            roles.entry(connection).or_default().follows_left = true;
-            let side = |index: usize| {
-                self.heads(
-                    [Place { stage: self.plan(connection).inputs[index], ..connection }],
-                    true,
-                )
-            };
-            side(1)
-                .difference(&side(0))
-                .for_each(|it| roles.entry(*it).or_default().is_table = true);
+        for origin in self.origins_of_table_joins() {
+            let plan = self.plan(origin);
+            if !plan.connects {
+                let heads = self.heads([origin], true);
+                let names = BTreeSet::from_iter(heads.iter().map(|it| &self.plan(*it).name));
+                match self.idling_by_default(&heads) {
+                    Some(name) if names.len() > 1 => return Err(UsageError::UnknownSides(name)),
+                    _ => continue,
+                }
+            }
+            let [records, updates] =
+                [0, 1].map(|side| self.heads([Place { stage: plan.inputs[side], ..origin }], true));
+            let tables = &updates - &records;
+            if let Some(name) = self.idling_by_default(&tables) {
+                return Err(UsageError::QuietTable(name));
+            }
+            roles.entry(origin).or_default().follows_left = true;
+            tables.into_iter().for_each(|it| roles.entry(it).or_default().is_table = true);
         }
-        roles
+        Ok(roles)
     }
 
-    /// The stages of `connect` that lead to a table join, through nothing but stateless steps and exchanges.
-    fn connections_to_tables(&self) -> BTreeSet<Place> {
+    fn idling_by_default(&self, heads: &BTreeSet<Place>) -> Option<String> {
+        let mut plans = heads.iter().map(|it| self.plan(*it));
+        plans.find(|it| it.idles_by_default && !it.has_end).map(|it| it.name.clone())
+    }
+
+    /// The last merges and stateful stages before table joins. Only those of `connect` show which side is which.
+    fn origins_of_table_joins(&self) -> BTreeSet<Place> {
+        let is_origin = |it: &Place| self.plan(*it).stateful || self.plan(*it).inputs.len() > 1;
         let mut next = Vec::from_iter(self.places().filter(|it| self.plan(*it).joins_table));
         let mut found = BTreeSet::new();
         while let Some(place) = next.pop() {
-            let inputs = self.inputs(place).map(|it| it.0).filter(|it| !self.plan(*it).stateful);
-            next.extend(inputs.filter(|it| found.insert(*it) && self.plan(*it).inputs.len() < 2));
+            let inputs = self.inputs(place).map(|it| it.0);
+            next.extend(inputs.filter(|it| found.insert(*it) && !is_origin(it)));
         }
-        found.retain(|it| self.plan(*it).connects);
+        found.retain(is_origin);
         found
     }
 

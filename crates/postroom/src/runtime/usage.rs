@@ -27,6 +27,9 @@ usage_errors! {
     QuietTable(String) = "`{0}` feeds a table, and cannot tell a quiet table from one whose updates are \
         delayed; give its `EventTime` an `idle_after`: how long records wait before they are joined with the \
         rows so far, or `Duration::MAX` if updates keep coming",
+    UnknownSides(String) = "`{0}` goes idle by default, and may feed a table, since the join's sides do \
+        not come straight from `connect`; put `connect` just before the join, or give the source's \
+        `EventTime` an `idle_after`",
     BroadcastNotEndless = "it gave so many updates that it was taken to be endless, and records were \
         read before its end; have its `Source::has_end` say that it has one, or collect an iterator first",
     SourceNotShared(usize) = "each of its {0} tasks would give every record, since nothing has asked \

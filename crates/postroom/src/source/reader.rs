@@ -273,6 +273,11 @@ impl<S: Source, F: TimeOf<S::Out>> Operator for SourceReader<S, F> {
         let (splits, assigner) = (&mut self.splits, &mut self.assigner);
         self.source.open(&mut SourceContext { task, splits, assigner })?;
         self.splits.close_unclaimed(&mut self.assigner.watermarks);
+        // What was silent may have gained records since the checkpoint, which others must not overtake.
+        let has_restarted = !cx.task.rt.player().is_some_and(|player| player.is_mid_run);
+        if has_restarted && self.assigner.watermarks.has_timed_out() {
+            self.splits.resume(&mut self.assigner.watermarks);
+        }
         self.on_answer(Next::Pending, cx);
         Ok(())
     }

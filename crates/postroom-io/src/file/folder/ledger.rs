@@ -125,10 +125,6 @@ impl Ledger {
         entries.filter_map(|(name, it)| Some((name.clone(), it.bookmark.clone()?))).collect()
     }
 
-    pub(super) fn len(&self) -> usize {
-        self.entries.len()
-    }
-
     pub(super) fn note(&mut self, found: Found) {
         match self.entries.get_mut(&found.name).filter(|it| it.stat == found.stat) {
             Some(entry) => (entry.path, entry.listed) = (found.path, self.listings + 1),

@@ -53,6 +53,8 @@ pub(super) struct Listing {
     /// The parts of the pattern that ask for temporary names.
     exceptions: Vec<Pattern>,
     walk: Option<walkdir::IntoIter>,
+    /// How many names the latest walk has met below the root, those passed over too.
+    pub(super) walked: u32,
 }
 
 impl Listing {
@@ -77,6 +79,7 @@ impl Listing {
                 .filter_map(|it| Pattern::new(&it.to_string_lossy()).ok())
                 .collect(),
             walk: None,
+            walked: 0,
         })
     }
 
@@ -85,9 +88,12 @@ impl Listing {
         let start = || WalkDir::new(&self.root).follow_links(true).max_depth(self.max_depth);
         let mut walk = self.walk.take().unwrap_or_else(|| start().into_iter());
         for _ in 0..AT_A_TIME {
-            let found = match walk.next() {
+            let found = match walk.next().inspect(|_| self.walked = self.walked.saturating_add(1)) {
                 None => return Ok(true),
-                Some(Ok(entry)) if entry.depth() == 0 => continue,
+                Some(Ok(entry)) if entry.depth() == 0 => {
+                    self.walked = 0;
+                    continue;
+                }
                 Some(Ok(entry)) if self.passes_over(&entry) => {
                     if entry.file_type().is_dir() {
                         walk.skip_current_dir();

@@ -25,7 +25,7 @@ use self::visit::{HALF_READ, Visit, tolerate};
 use super::{Format, Settings};
 use crate::error::{ReadError, ReadErrorKind};
 use crate::input::{Halt, Meter};
-use crate::sink::own_output;
+use crate::sink::OwnOutput;
 
 /// The name of the state: a map from each file's name to its [`Bookmark`].
 const FOLDER: &str = "folder";
@@ -49,6 +49,7 @@ pub(super) struct Folder<F> {
     /// When the next listing is due on the monotonic clock, if there is to be one.
     due: Option<Duration>,
     ledger: Ledger,
+    own_output: OwnOutput,
     current: Option<Current<F>>,
     /// The split of all other files. There is one whenever no file is open.
     rest: Option<Split>,
@@ -66,6 +67,7 @@ impl<F> Folder<F> {
             listing: Listing::new(path)?,
             due: Some(Duration::ZERO),
             ledger: Ledger::default(),
+            own_output: OwnOutput::default(),
             current: None,
             rest: None,
             reached: Timestamp::MIN,
@@ -170,7 +172,7 @@ impl<F: Format> Folder<F> {
 
     fn look_for_file<Out>(&mut self, cx: &mut SourceContext<'_>) -> Result<Next<Out>, ReadError> {
         if self.due.is_some_and(|due| due <= cx.monotonic()) {
-            let mut is_own = own_output(cx);
+            let mut is_own = self.own_output.finder(&self.listing.root, cx);
             let note = |found: Found| {
                 if !is_own(&found.path) {
                     self.ledger.note(found);
@@ -214,7 +216,7 @@ impl<F: Format> Folder<F> {
         }
         self.has_caught_up &= floor == self.ledger.floor();
         if !self.ledger.is_second_look {
-            let pause = PAUSE + PAUSE_PER_FILE * self.ledger.len() as u32;
+            let pause = PAUSE + PAUSE_PER_FILE * self.listing.walked;
             let is_watched = self.settings.follows && !cx.suspends_at_end();
             self.due = is_watched.then(|| cx.monotonic() + pause);
         }
@@ -253,13 +255,14 @@ impl<F: Format> Folder<F> {
         if let Some(Current { name, visit, .. }) = &self.current {
             saved.extend(visit.bookmark(false).map(|bookmark| (name.clone(), bookmark)));
         }
-        Ok(cx.save(FOLDER, &saved)?)
+        cx.save(FOLDER, &saved)?;
+        self.own_output.snapshot(cx)
     }
 
     pub(super) fn restore(&mut self, cx: &mut RestoreContext<'_>) -> Result<(), BoxError> {
         let saved = cx.load_all::<BTreeMap<String, Bookmark>>(FOLDER)?;
         saved.into_iter().for_each(|files| self.ledger.restore(files));
-        Ok(())
+        self.own_output.restore(cx)
     }
 }
 

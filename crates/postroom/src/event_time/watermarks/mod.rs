@@ -142,6 +142,12 @@ impl Watermarks {
         self.inputs().filter(|input| self.is_active(*input))
     }
 
+    /// Whether an input is idle, and silence would make it so again.
+    pub(crate) fn has_timed_out(&self) -> bool {
+        self.strategy.idle_after.is_some()
+            && self.generators.iter().any(|it| it.activity == Activity::Idle)
+    }
+
     /// An idle input is never paused: nothing would keep the records that it has got from turning late.
     pub(crate) fn is_paused(&self, input: InputId) -> bool {
         self.watermark_of(input) > self.limit && self.is_active(input)
