@@ -116,7 +116,7 @@ impl<T: Serialize + DeserializeOwned> Inbound<T> {
                 elements.extend(valve.watermark(input, time).map(Element::from))
             }
             Item::Idle => elements.extend(valve.idle(input).map(Element::from)),
-            Item::Active => elements.extend(valve.active(input).map(Element::from)),
+            Item::Active => elements.extend(valve.hold(input).map(Element::from)),
         }
         Ok(())
     }

@@ -126,6 +126,34 @@ fn an_idle_share_does_not_hold_back_a_branch() {
     assert_gives_first_sum(job, &sums);
 }
 
+/// Every task's share is the same numbers. It never ends.
+struct Everywhere(std::ops::Range<i64>);
+
+impl Source for Everywhere {
+    type Out = i64;
+
+    fn reads_its_share(&self) -> bool {
+        true
+    }
+
+    fn poll_next(&mut self, cx: &mut SourceContext<'_>) -> Result<Next<i64>, BoxError> {
+        let _ = cx.share();
+        Ok(self.0.next().map_or(Next::Pending, Next::Record))
+    }
+}
+
+#[test]
+fn nor_a_table_join_whose_table_has_a_busy_share_on_that_thread() {
+    let (tell, sums) = channel();
+    let job = Job::parallel("job", 2, move |worker| {
+        let (tell, updates) = (tell.clone(), worker.read(Everywhere(0..15), time()));
+        let both = worker.read(Lopsided(0..15), time()).connect(updates.named("updates"));
+        let joined = both.key_by(|_| ()).table_join("join", Updates::upserts(), |n, _| n);
+        Ok(sums_by(joined.boxed(), "sums", 1, 10).for_each("out", move |sum| Ok(tell.send(sum)?)))
+    });
+    assert_gives_first_sum(job, &sums);
+}
+
 #[test]
 fn nor_what_follows_a_forward_exchange() {
     let (mut job, (tell, sums)) = (Job::new("job"), channel());

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use postroom::{BoxError, RestoreContext, SnapshotContext, TaskContext};
@@ -21,8 +21,22 @@ struct Output {
 }
 
 impl Output {
-    fn resolved(folder: &Path, levels: Vec<String>) -> Option<Self> {
-        Some(Self { folder: folder.canonicalize().ok()?, levels })
+    fn at(&self, folder: PathBuf) -> Self {
+        Self { folder, levels: self.levels.clone() }
+    }
+
+    /// There is none for a folder that is not on the real disk.
+    fn resolved(&self) -> Option<Self> {
+        Some(self.at(self.folder.canonicalize().ok()?))
+    }
+
+    /// With its path from `root`, if it is below that as it was given, or once links are resolved.
+    fn below(&self, root: &Path) -> Option<Self> {
+        let strip = |folder: &Path, root: PathBuf| {
+            Some(self.at(folder.strip_prefix(root).ok()?.to_str()?.into()))
+        };
+        strip(&self.folder, path::absolute(root).ok()?)
+            .or_else(|| strip(&self.resolved()?.folder, root.canonicalize().ok()?))
     }
 
     /// Whether `dir` is the folder or one of its partitions. Others below it may be another sink's.
@@ -41,7 +55,7 @@ impl Output {
     }
 }
 
-/// The outputs of the running sinks, with their links resolved, and the run of each.
+/// The outputs of the running sinks, by absolute paths, and the run of each.
 fn claims() -> MutexGuard<'static, Vec<(usize, Output)>> {
     static CLAIMS: Mutex<Vec<(usize, Output)>> = Mutex::new(Vec::new());
     CLAIMS.lock().unwrap_or_else(PoisonError::into_inner)
@@ -51,9 +65,8 @@ fn claims() -> MutexGuard<'static, Vec<(usize, Output)>> {
 pub(super) struct Claim((usize, Output));
 
 impl Claim {
-    /// There is none for a folder that is not on the real disk.
     pub(super) fn new(folder: &Path, levels: Vec<String>, cx: &TaskContext<'_>) -> Option<Self> {
-        let claim = (cx.run_id(), Output::resolved(folder, levels)?);
+        let claim = (cx.run_id(), Output { folder: path::absolute(folder).ok()?, levels });
         claims().push(claim.clone());
         Some(Self(claim))
     }
@@ -80,20 +93,13 @@ impl OwnOutput {
         root: &Path,
         cx: &TaskContext<'_>,
     ) -> impl FnMut(&Path) -> bool + use<> {
-        let mut own = BTreeSet::from_iter(
+        let running = Vec::from_iter(
             claims().iter().filter(|(run, _)| *run == cx.run_id()).map(|(_, it)| it.clone()),
         );
-        if let Ok(root) = root.canonicalize() {
-            self.0.extend(own.iter().filter_map(|Output { folder, levels }| {
-                let folder = folder.strip_prefix(&root).ok()?.to_str()?.into();
-                Some(Output { folder, levels: levels.clone() })
-            }));
-            self.0.retain(|Output { folder, levels }| {
-                Output::resolved(&root.join(folder), levels.clone())
-                    .map(|it| own.insert(it))
-                    .is_some()
-            });
-        }
+        self.0.extend(running.iter().filter_map(|it| it.below(root)));
+        self.0.retain(|it| root.join(&it.folder).exists());
+        let saved = self.0.iter().map(|it| it.at(root.join(&it.folder)));
+        let own = BTreeSet::from_iter(saved.chain(running).filter_map(|it| it.resolved()));
         // Files come folder by folder, so links are seldom resolved.
         let (mut last, mut is_covered) = (PathBuf::new(), false);
         move |file| {

@@ -318,8 +318,8 @@ fn a_jobs_own_output_is_not_its_input_through_a_link() {
     dir.append("in/numbers.jsonl", "1\n2\n");
     std::fs::create_dir(dir.path("elsewhere")).unwrap();
     std::os::unix::fs::symlink(dir.path("elsewhere"), dir.path("in/out")).unwrap();
-    let copy = || copy_folder(&dir, "in", FileSink::json_lines(dir.path("in/out")));
-    assert_eq!([copy(), copy()], [2, 2]);
+    let copy = |to| copy_folder(&dir, "in", FileSink::json_lines(dir.path(to)));
+    assert_eq!(["in/out", "in/out", "out"].map(copy), [2, 2, 2]);
 }
 
 #[test]

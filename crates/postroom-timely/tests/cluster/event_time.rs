@@ -19,6 +19,11 @@ impl Operator for Watch {
     type In = u64;
     type Out = u64;
 
+    fn open(&mut self, cx: &mut Context<'_, u64>) -> Result<(), BoxError> {
+        self.1 = cx.watermark();
+        Ok(())
+    }
+
     fn on_record(&mut self, _: u64, _: &mut Context<'_, u64>) -> Result<(), BoxError> {
         Ok(())
     }
@@ -41,8 +46,18 @@ fn at(millis: i64) -> Next<u64> {
     Next::Watermark(Timestamp::from_millis(millis))
 }
 
-/// Each reader gives its answers and then none. Stops once a writer has said `what` at `millis`.
 fn run_until(
+    scripts: [Vec<Next<u64>>; 2],
+    store: Option<&MemoryStore>,
+    what: &str,
+    millis: i64,
+) -> Outcome {
+    run_idling_after(Duration::MAX, scripts, store, what, millis)
+}
+
+/// Each reader gives its answers and then none. Stops once a writer has said `what` at `millis`.
+fn run_idling_after(
+    silence: Duration,
     scripts: [Vec<Next<u64>>; 2],
     store: Option<&MemoryStore>,
     what: &str,
@@ -54,7 +69,7 @@ fn run_until(
             let mut answers =
                 std::mem::take(&mut scripts.lock().unwrap()[share.index()]).into_iter();
             let source = Script(move || answers.next().unwrap_or(Next::Pending));
-            Ok(Stream::from_source(source, EventTime::given()))
+            Ok(Stream::from_source(source, EventTime::given().idle_after(silence)))
         },
         |n| *n,
         move |numbers, _| {
@@ -107,4 +122,11 @@ fn after_a_restore_a_reader_that_was_idle_or_had_ended_holds_nothing_back() {
         run_until([vec![at(1), last], vec![at(5)]], Some(&store), "watermark", 5);
         run_until([vec![again], vec![at(20)]], Some(&store), "watermark", 20);
     }
+}
+
+#[test]
+fn after_a_restore_a_reader_that_had_timed_out_holds_the_watermark_though_it_is_behind() {
+    let (store, hour) = (MemoryStore::new(), Duration::from_secs(3600));
+    run_idling_after(hour, [vec![at(1), Next::Idle], vec![at(5)]], Some(&store), "watermark", 5);
+    run_idling_after(hour, [vec![], vec![at(20)]], Some(&store), "checkpoint", 5);
 }

@@ -22,7 +22,7 @@ impl Source for Topic {
 }
 
 /// Each order with the time of its price.
-fn priced(wait: Option<Duration>) -> Result<Vec<(i64, Option<i64>)>, String> {
+fn priced(readers: usize, wait: Option<Duration>) -> Result<Vec<(i64, Option<i64>)>, String> {
     const ORDERS: &[Option<i64>] = &[Some(10), None, None, None, Some(30), Some(50)];
     const PRICES: &[Option<i64>] = &[Some(5), Some(9000)];
     let (tell, seen) = crossbeam_channel::unbounded();
@@ -44,17 +44,26 @@ fn priced(wait: Option<Duration>) -> Result<Vec<(i64, Option<i64>)>, String> {
             Ok(priced.for_each("out", move |it| Ok(tell.send(it)?)))
         },
     );
-    Cluster::alone().run(dataflow.readers(1)).map_err(|error| error.to_string())?;
+    Cluster::alone()
+        .threads(readers)
+        .run(dataflow.readers(readers))
+        .map_err(|error| error.to_string())?;
     Ok(seen.try_iter().collect())
 }
 
 #[test]
 fn an_update_that_is_far_ahead_does_not_move_time_while_the_records_are_idle() {
-    assert_eq!(priced(Some(Duration::MAX)).unwrap(), [10, 30, 50].map(|n| (n, Some(5))));
+    assert_eq!(priced(1, Some(Duration::MAX)).unwrap(), [10, 30, 50].map(|n| (n, Some(5))));
 }
 
 #[test]
 fn a_table_that_would_go_idle_unasked_is_refused() {
-    let error = priced(None).unwrap_err();
+    let error = priced(1, None).unwrap_err();
     assert!(error.contains("`prices` feeds a table"), "{error}");
+}
+
+#[test]
+fn records_that_can_go_idle_are_refused_from_several_readers() {
+    let error = priced(2, Some(Duration::MAX)).unwrap_err();
+    assert!(error.contains("their share of `source`"), "{error}");
 }

@@ -150,7 +150,8 @@ impl<T, C: Chain<T>> DriverBuilder<T, C> {
             let point = RestorePoint::from_snapshot(bytes).map_err(|it| plan.error(None, it))?;
             (settings.restore, settings.alone) = (Some(point), true);
         }
-        let survey = Survey::of_feeder(&plan, next).map_err(|it| plan.error(None, it))?;
+        let survey = Survey::of_feeder(&plan, settings.share.count(), next)
+            .map_err(|it| plan.error(None, it))?;
         let (post, calls) = crossbeam_channel::unbounded();
         let route = {
             let waker = waker.clone();

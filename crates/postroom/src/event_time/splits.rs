@@ -95,13 +95,7 @@ impl Splits {
     }
 
     pub(crate) fn resume(&mut self, watermarks: &mut Watermarks) {
-        // Those furthest behind first, or the watermark would rise to the first one's.
-        let named = self.names.keys().copied().map(InputId::new);
-        let mut inputs = Vec::from_iter(named.chain(self.names.is_empty().then_some(WHOLE)));
-        inputs.sort_by_key(|input| watermarks.watermark_of(*input));
-        for input in inputs {
-            watermarks.before_record(input, |signal| self.signals.push(signal));
-        }
+        watermarks.resume(|signal| self.signals.push(signal));
     }
 
     pub(crate) fn has_backlog(&self, input: InputId) -> bool {

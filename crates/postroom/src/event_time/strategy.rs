@@ -75,6 +75,11 @@ pub(crate) struct WatermarkStrategy {
 }
 
 impl WatermarkStrategy {
+    /// Whether silence ever makes an input idle.
+    pub(crate) fn times_out(&self) -> bool {
+        self.idle_after.is_some_and(|time| time < Duration::MAX)
+    }
+
     /// How far ahead of the greatest timestamp another may be, and need no confirmation.
     pub(super) fn max_leap(&self) -> Duration {
         self.max_leap.unwrap_or(DEFAULT_MAX_LEAP).saturating_add(self.disorder.unwrap_or_default())

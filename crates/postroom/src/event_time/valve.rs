@@ -101,7 +101,7 @@ impl Valve {
     }
 
     /// Like [`active`](Self::active), but an input that is behind holds the output where it is.
-    pub(super) fn hold(&mut self, input: InputId) -> impl Iterator<Item = TimeSignal> + use<> {
+    pub fn hold(&mut self, input: InputId) -> impl Iterator<Item = TimeSignal> + use<> {
         let resumed = self.is_idle().then_some(TimeSignal::Active);
         self.inputs[input.index()].status = Status::Aligned;
         [resumed, self.rise_to_least()].into_iter().flatten()

@@ -274,7 +274,9 @@ impl<T: Send + 'static, F: TimeOf<T>> Operator for InputReader<T, F> {
             self.end_restored_lanes()?;
         }
         let urgent = self.lanes.iter().map(|lane| lane.input.urgent.clone());
-        self.assigner.open(urgent.collect(), &mut cx.task)
+        self.assigner.open(urgent.collect(), &mut cx.task)?;
+        self.assigner.end_saved_silence(cx);
+        Ok(())
     }
 
     fn on_timer(&mut self, timer: &Firing<u64>, cx: &mut Context<'_, T>) -> Result<(), BoxError> {

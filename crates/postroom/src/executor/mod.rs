@@ -193,6 +193,9 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
             restore.iter().for_each(|restore| self.restore_stage(index, restore));
             self.run_stage(index, |stage, rt| stage.open(rt));
         }
+        if restore.is_some() {
+            self.repeat_idleness();
+        }
     }
 
     /// Says that nothing can refuse the checkpoint any more, so that operators may act on it.

@@ -9,7 +9,7 @@ use crate::chain::Chain;
 use crate::checkpoint::format::{Manifest, OperatorState, Phase, Progress, StateInfo};
 use crate::checkpoint::{FormatError, RestorePoint, Share};
 use crate::operator::Element;
-use crate::runtime::{Hook, InputPhase, Milestone, StagePlan};
+use crate::runtime::{Hook, InputPhase, Milestone, StagePlan, StageState};
 use crate::state::{RESERVED, RestoreContext};
 
 #[derive(Debug, thiserror::Error)]
@@ -121,20 +121,23 @@ impl<T, C: Chain<T>, D: Tail<T>> Executor<T, C, D> {
                 }
             }
         }
-        if let (Some(tail), false) = (self.plan().tail, self.rt.settings.alone) {
-            self.repeat_time(tail);
+        if let Some(time) = self.feeding_stage().map(|it| it.progress.forwarded)
+            && time > Timestamp::MIN
+        {
+            self.tail.mark(Element::Watermark(time));
         }
     }
 
-    /// Sends the watermark and idleness again, since the chains that it feeds do not save them.
-    fn repeat_time(&mut self, tail: usize) {
-        let stage = &self.rt.stages[tail];
-        if stage.progress.forwarded > Timestamp::MIN {
-            self.tail.mark(Element::Watermark(stage.progress.forwarded));
-        }
-        if stage.forwarded_idle {
+    /// Call it once the operators are open, since a restored silence may end there.
+    pub(super) fn repeat_idleness(&mut self) {
+        if self.feeding_stage().is_some_and(|it| it.forwarded_idle) {
             self.tail.mark(Element::Idle);
         }
+    }
+
+    /// The last stage, if it feeds other chains. They save no watermark or idleness, and must be told again.
+    fn feeding_stage(&self) -> Option<&StageState> {
+        self.plan().tail.filter(|_| !self.rt.settings.alone).map(|tail| &self.rt.stages[tail])
     }
 
     /// What a stage restores from, and its share of that. A broadcast source takes its position

@@ -54,9 +54,13 @@ pub struct StagePlan {
     pub(crate) has_end: bool,
     /// For a source: it goes idle, though the program has not said that it may.
     pub(crate) idles_by_default: bool,
+    /// For a head: silence makes it idle.
+    pub(crate) times_out: bool,
     /// It merges a left and a right side.
     pub(crate) connects: bool,
     pub(crate) joins_table: bool,
+    /// It makes other records of those it gets, and so may swap their sides.
+    pub(crate) converts: bool,
     /// It sends each record to every task of an exchange.
     pub(crate) sends_to_all: bool,
     /// It sends only to the task with its own index, watermarks too.
@@ -85,8 +89,10 @@ impl StagePlan {
             has_drift: false,
             has_end: false,
             idles_by_default: false,
+            times_out: false,
             connects: false,
             joins_table: false,
+            converts: false,
             sends_to_all: false,
             sends_forward: false,
             fires_behind_watermark: false,
@@ -209,6 +215,7 @@ impl Plan {
             lanes: 0..lanes.len(),
             assumes_order,
             has_drift,
+            times_out: strategy.times_out(),
             ..StagePlan::built_in("source")
         };
         let mut plan = Self { reads: true, lanes, ..Self::new() };

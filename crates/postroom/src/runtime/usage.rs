@@ -30,6 +30,9 @@ usage_errors! {
     UnknownSides(String) = "`{0}` goes idle by default, and may feed a table, since the join's sides do \
         not come straight from `connect`; put `connect` just before the join, or give the source's \
         `EventTime` an `idle_after`",
+    DividedSides(String) = "several readers each connect their share of `{0}` to a table, whose updates \
+        could make its records late once it is idle; use one reader, give each side an exchange of its own, or \
+        set its `idle_after` to `Duration::MAX`",
     BroadcastNotEndless = "it gave so many updates that it was taken to be endless, and records were \
         read before its end; have its `Source::has_end` say that it has one, or collect an iterator first",
     SourceNotShared(usize) = "each of its {0} tasks would give every record, since nothing has asked \

@@ -92,7 +92,7 @@ impl<S, F> SourceReader<S, F> {
                 cx.task.state_mut().has_run_out = true;
                 self.splits.keep_open();
                 // It will be silent until the next run, which the records would otherwise all wait for.
-                let may_idle = self.assigner.watermarks.strategy().idle_after.is_some();
+                let may_idle = self.assigner.watermarks.strategy().times_out();
                 if may_idle && cx.task.state().role.is_table && cx.ends_only_this_run() {
                     self.assigner.go_idle(cx);
                 }
@@ -273,11 +273,8 @@ impl<S: Source, F: TimeOf<S::Out>> Operator for SourceReader<S, F> {
         let (splits, assigner) = (&mut self.splits, &mut self.assigner);
         self.source.open(&mut SourceContext { task, splits, assigner })?;
         self.splits.close_unclaimed(&mut self.assigner.watermarks);
-        // What was silent may have gained records since the checkpoint, which others must not overtake.
-        let has_restarted = !cx.task.rt.player().is_some_and(|player| player.is_mid_run);
-        if has_restarted && self.assigner.watermarks.has_timed_out() {
-            self.splits.resume(&mut self.assigner.watermarks);
-        }
+        self.splits.before_answer(|signal| cx.originate(signal));
+        self.assigner.end_saved_silence(cx);
         self.on_answer(Next::Pending, cx);
         Ok(())
     }

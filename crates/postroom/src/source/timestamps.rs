@@ -232,6 +232,14 @@ impl TimestampAssigner {
         Ok(())
     }
 
+    /// What was silent at the checkpoint may have gained records since, which others must not overtake.
+    pub(crate) fn end_saved_silence<T>(&mut self, cx: &mut Context<'_, T>) {
+        let has_restarted = !cx.task.rt.player().is_some_and(|player| player.is_mid_run);
+        if has_restarted && self.watermarks.has_timed_out() {
+            self.watermarks.resume(|signal| cx.originate(signal));
+        }
+    }
+
     /// Returns whether the timer was the probe. `held` is as for [`Watermarks::probe`].
     pub(crate) fn on_timer<T>(
         &mut self,

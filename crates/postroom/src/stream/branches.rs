@@ -36,9 +36,21 @@ impl<T: 'static, C: Chain<T, In = Infallible>, M> Stream<T, C, M> {
     where
         M: Mode<T>,
     {
+        self.unite(other, false)
+    }
+
+    /// With `needs_whole_sides`, each thread gets the watermark of all of each side, and not only of its share.
+    fn unite(
+        self,
+        other: Stream<T, impl Chain<T, In = Infallible>, M>,
+        needs_whole_sides: bool,
+    ) -> Stream<T, impl Chain<T, In = Infallible>, M>
+    where
+        M: Mode<T>,
+    {
         let [left, right] =
             [self.plan.piece, other.plan.piece].map(|it| (it.is_alone, it.reads_sources));
-        let spread = left != right;
+        let spread = left != right || needs_whole_sides && !self.plan.piece.is_alone;
         M::spread(self, spread).merge(M::spread(other, spread), true)
     }
 
@@ -50,7 +62,8 @@ impl<T: 'static, C: Chain<T, In = Infallible>, M> Stream<T, C, M> {
     where
         M: Mode<Either<T, U>>,
     {
-        let mut both = self.map(Either::Left).union(other.map(Either::Right));
+        // A table join may follow, whose time goes by all the records.
+        let mut both = self.map(Either::Left).unite(other.map(Either::Right), true);
         both.plan.stages.last_mut().into_iter().for_each(|union| union.connects = true);
         both
     }

@@ -156,7 +156,9 @@ impl<T: 'static, C: Chain<T>, M> Stream<T, C, M> {
         operator: O,
     ) -> Stream<O::Out, Then<C, O>, M> {
         let name = format!("{kind} #{}", self.plan.stages.len());
-        self.then(StagePlan::stateless(name), Ok(()), operator)
+        let mut stage = StagePlan::stateless(name);
+        stage.converts = matches!(kind, "map" | "filter_map" | "flat_map");
+        self.then(stage, Ok(()), operator)
     }
 
     /// Turns each record into another, with the same timestamp.

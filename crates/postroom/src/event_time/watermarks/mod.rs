@@ -144,8 +144,7 @@ impl Watermarks {
 
     /// Whether an input is idle, and silence would make it so again.
     pub(crate) fn has_timed_out(&self) -> bool {
-        self.strategy.idle_after.is_some()
-            && self.generators.iter().any(|it| it.activity == Activity::Idle)
+        self.strategy.times_out() && self.generators.iter().any(|it| it.activity == Activity::Idle)
     }
 
     /// An idle input is never paused: nothing would keep the records that it has got from turning late.
@@ -177,6 +176,14 @@ impl Watermarks {
             Activity::Gone => {}
             activity => *activity = Activity::Busy,
         }
+    }
+
+    /// Makes every input active until it has been silent anew.
+    pub(crate) fn resume(&mut self, mut emit: impl FnMut(TimeSignal)) {
+        // Those furthest behind first, or the watermark would rise to the first one's.
+        let mut inputs = Vec::from_iter(self.inputs());
+        inputs.sort_by_key(|input| self.watermark_of(*input));
+        inputs.into_iter().for_each(|input| self.before_record(input, &mut emit));
     }
 
     fn activate(&mut self, input: InputId, emit: impl FnMut(TimeSignal)) {

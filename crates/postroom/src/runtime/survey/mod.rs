@@ -1,5 +1,7 @@
 //! What a stage needs to know about those upstream of it, which may be in other tasks of its job.
 
+mod tables;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Plan, StagePlan, UsageError};
@@ -68,18 +70,23 @@ impl Survey {
             }
         }
         graph.check_all_open(&gates)?;
-        Ok(Self { roles: graph.roles()?, assume_order: graph.assume_order(), timed_heads, gates })
+        Ok(Self { roles: graph.roles(0)?, assume_order: graph.assume_order(), timed_heads, gates })
     }
 
-    /// The survey of a chain whose host pushes its outputs into the chain `next`.
-    pub(crate) fn of_feeder(plan: &Plan, next: Vec<StagePlan>) -> Result<Self, UsageError> {
+    /// The survey of a chain whose host pushes its outputs, and those of `copies` in all, into the chain `next`.
+    pub(crate) fn of_feeder(
+        plan: &Plan,
+        copies: usize,
+        next: Vec<StagePlan>,
+    ) -> Result<Self, UsageError> {
         let mut both = plan.stages.clone();
         for (index, mut stage) in next.into_iter().enumerate() {
             stage.inputs.iter_mut().for_each(|input| *input += plan.stages.len());
             stage.inputs.splice(..0, plan.tail.filter(|_| index == 0));
             both.push(stage);
         }
-        Ok(Self { roles: Graph::new(&[&both]).roles()?, ..Self::of(&[&plan.stages])? })
+        let copied = if copies > 1 { plan.stages.len() } else { 0 };
+        Ok(Self { roles: Graph::new(&[&both]).roles(copied)?, ..Self::of(&[&plan.stages])? })
     }
 }
 
@@ -158,7 +165,8 @@ impl<'a> Graph<'a> {
         }
     }
 
-    fn roles(&self) -> Result<BTreeMap<Place, Role>, UsageError> {
+    /// The first `copied` stages run in several hosts' chains, each on its share of the input.
+    fn roles(&self, copied: usize) -> Result<BTreeMap<Place, Role>, UsageError> {
         let mut roles = BTreeMap::<_, Role>::new();
         for (exchange, senders) in self.senders.iter().filter(|it| it.1.len() > 1) {
             let heads = self.heads([senders[0]], true);
@@ -167,44 +175,8 @@ impl<'a> Graph<'a> {
                     .for_each(|it| roles.entry(it).or_default().is_in_step = true);
             }
         }
-        for origin in self.origins_of_table_joins() {
-            let plan = self.plan(origin);
-            if !plan.connects {
-                let heads = self.heads([origin], true);
-                let names = BTreeSet::from_iter(heads.iter().map(|it| &self.plan(*it).name));
-                match self.idling_by_default(&heads) {
-                    Some(name) if names.len() > 1 => return Err(UsageError::UnknownSides(name)),
-                    _ => continue,
-                }
-            }
-            let [records, updates] =
-                [0, 1].map(|side| self.heads([Place { stage: plan.inputs[side], ..origin }], true));
-            let tables = &updates - &records;
-            if let Some(name) = self.idling_by_default(&tables) {
-                return Err(UsageError::QuietTable(name));
-            }
-            roles.entry(origin).or_default().follows_left = true;
-            tables.into_iter().for_each(|it| roles.entry(it).or_default().is_table = true);
-        }
+        self.find_tables(copied, &mut roles)?;
         Ok(roles)
-    }
-
-    fn idling_by_default(&self, heads: &BTreeSet<Place>) -> Option<String> {
-        let mut plans = heads.iter().map(|it| self.plan(*it));
-        plans.find(|it| it.idles_by_default && !it.has_end).map(|it| it.name.clone())
-    }
-
-    /// The last merges and stateful stages before table joins. Only those of `connect` show which side is which.
-    fn origins_of_table_joins(&self) -> BTreeSet<Place> {
-        let is_origin = |it: &Place| self.plan(*it).stateful || self.plan(*it).inputs.len() > 1;
-        let mut next = Vec::from_iter(self.places().filter(|it| self.plan(*it).joins_table));
-        let mut found = BTreeSet::new();
-        while let Some(place) = next.pop() {
-            let inputs = self.inputs(place).map(|it| it.0);
-            next.extend(inputs.filter(|it| found.insert(*it) && !is_origin(it)));
-        }
-        found.retain(is_origin);
-        found
     }
 
     /// The heads that have a say in the event time of some sink.
