@@ -26,6 +26,9 @@ const BUDGETS: [&str; 4] =
 
 const SIZES: [u32; 4] = [1, 2, 3, 8];
 
+/// At least so many. A run restores slowly from S3, so there are many more.
+const S3_KILLS: u32 = 8;
+
 fn setting(name: &str, default: u32) -> u32 {
     env::var(name).map_or(default, |value| value.parse().expect("a setting is a whole number"))
 }
@@ -65,10 +68,14 @@ fn both_queries_survive_kills_with_another_parallelism_each_time() {
 
 #[test]
 #[ignore = "needs an S3 server"]
-fn both_queries_survive_kills_and_rescaling_with_checkpoints_in_s3() {
-    for flink in [Flink::week(), Flink::new("sessions", "week1")] {
-        assert_jobs_survive_kills(Job::in_s3, &flink, week_kills(), &SIZES);
-    }
+fn the_week_survives_kills_and_rescaling_with_checkpoints_in_s3() {
+    assert_jobs_survive_kills(Job::in_s3, &Flink::week(), S3_KILLS, &SIZES);
+}
+
+#[test]
+#[ignore = "needs an S3 server"]
+fn the_weeks_sessions_survive_kills_and_rescaling_with_checkpoints_in_s3() {
+    assert_jobs_survive_kills(Job::in_s3, &Flink::new("sessions", "week1"), S3_KILLS, &SIZES);
 }
 
 #[test]

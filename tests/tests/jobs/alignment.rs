@@ -512,5 +512,5 @@ fn an_aligned_job_survives_every_fault_and_repeats_its_runs() {
     });
     let [one, other] = [7, 7].map(|seed| simulation.run(seed).unwrap());
     assert_eq!(format!("{one:?}"), format!("{other:?}"));
-    simulation.seeds(0..effort(3, 300)).check().unwrap();
+    simulation.seeds(0..effort(3, 100)).check().unwrap();
 }

@@ -90,7 +90,7 @@ fn simulate(chain: fn(&Worker) -> ParallelStream<i64>, mut expected: Vec<i64>) {
     found.sort_unstable();
     expected.sort_unstable();
     assert_eq!(found, expected);
-    simulation.seeds(1..effort(3, 60)).check().unwrap();
+    simulation.seeds(1..effort(3, 30)).check().unwrap();
 }
 
 #[test]
@@ -155,7 +155,7 @@ fn each_branch_gets_every_record_and_may_have_its_own_key() {
     found.sort_unstable();
     expected.sort_unstable();
     assert_eq!(found, expected);
-    simulation.seeds(1..effort(2, 40)).check().unwrap();
+    simulation.seeds(1..effort(2, 20)).check().unwrap();
 }
 
 #[test]

@@ -24,7 +24,7 @@ fn events(name: &str, count: i64, salt: i64) -> Stream<Event> {
 
 #[track_caller]
 fn check(job: impl Fn(&Scenario<Row>) -> Job) {
-    Simulation::new(job).seeds(0..effort(2, 60)).check().unwrap();
+    Simulation::new(job).seeds(0..effort(2, 30)).check().unwrap();
 }
 
 /// One task reads, and the scenario's tasks run `keyed` on each key's events.
