@@ -35,7 +35,7 @@ type PaneList = VecDeque<(Timestamp, Slot)>;
 
 /// How many of the panes are before a time. That is mostly none or one, or all but one or two, unless
 /// the watermark lags far behind.
-#[inline]
+#[inline(always)]
 fn count_before(panes: &PaneList, time: i128) -> usize {
     let is_before = |(pane, _): &(Timestamp, Slot)| i128::from(pane.as_millis()) < time;
     let near_the_start = panes.iter().take(2).position(|it| !is_before(it));
