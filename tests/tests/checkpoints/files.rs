@@ -109,6 +109,39 @@ fn scheduled_runs_commit_each_window_once_although_some_tasks_have_no_file() {
 }
 
 #[test]
+fn scheduled_runs_wait_for_a_source_of_which_no_task_has_anything_new() {
+    for threads in 1..=3 {
+        let mut week = Week::new();
+        week.add("left-1", 0..5).add("left-2", 5..12).add("right-1", 0..12);
+        let run = |week: &Week, is_last: bool| {
+            let (paths, dir) = (week.1.clone(), week.0.path().to_owned());
+            let mut job = Job::parallel("week", threads, move |worker| {
+                let [left, right] = ["left", "right"].map(|name| {
+                    let is_own = |it: &&PathBuf| {
+                        it.file_name().unwrap().as_encoded_bytes().starts_with(name.as_bytes())
+                    };
+                    let files = CsvSource::open_all(paths.iter().filter(is_own)).unwrap();
+                    worker.read(files, EventTime::of(|row: &(i64,)| at(row.0))).named(name)
+                });
+                let windows =
+                    left.union(right).map(|row| row.0).key_by(|_| ()).window(Tumbling::of(ms(10)));
+                Ok(windows.aggregate("sums", Total).map(|it| it.value).sink("out", sink(&dir)))
+            });
+            job.checkpoints(week.checkpoints());
+            if !is_last {
+                job.suspend_at_end();
+            }
+            job.run().unwrap();
+            week.committed()
+        };
+        assert_eq!(run(&week, false), [90]);
+        assert_eq!(run(week.add("right-2", 12..35), false), [90], "{threads}");
+        run(week.add("left-3", 12..25), false);
+        assert_eq!(run(&week, true), [90, 160, 290, 355], "{threads}");
+    }
+}
+
+#[test]
 fn a_service_follows_on_from_a_finished_load_and_commits_by_itself() {
     let mut week = Week::new();
     week.add("log", 0..2).run(|it| it).unwrap();

@@ -1,6 +1,7 @@
 //! One chain on several threads.
 
 mod idleness;
+mod sides;
 
 use std::rc::Rc;
 use std::sync::atomic::AtomicUsize;

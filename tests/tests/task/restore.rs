@@ -80,6 +80,25 @@ fn an_input_that_said_it_was_idle_stays_so_across_a_restore() {
 }
 
 #[test]
+fn an_input_that_had_timed_out_holds_the_watermark_after_a_restore_though_it_is_behind() {
+    let build = |setup: Setup| {
+        let time = EventTime::of(|n: &i64| at(*n)).disorder(ms(0)).idle_after(ms(1000));
+        setup.inputs(2).snapshots().build_timed(time, |s| s)
+    };
+    let mut rig = build(Setup::default());
+    rig.send(0, [record(10)]).run();
+    for time in 41..=50 {
+        rig.send(1, [record(time)]).run().pass(400);
+    }
+    assert!(rig.outputs().contains(&watermark(49)));
+    rig.send(0, [barrier(1)]).send(1, [barrier(1)]).run();
+
+    let mut rig = build(Setup::default().restore(rig.snapshot()));
+    assert_eq!(rig.send(1, [record(90)]).run().outputs(), [record_at(90, 90)]);
+    assert_eq!(rig.send(0, [record(60)]).run().outputs(), [record_at(60, 60), watermark(59)]);
+}
+
+#[test]
 fn a_record_makes_an_idle_input_active_with_or_without_a_restore() {
     let build =
         |setup: Setup| setup.snapshots().build_timed(EventTime::of(|n: &i64| at(*n)), |s| s);

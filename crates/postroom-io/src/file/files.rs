@@ -51,7 +51,7 @@ pub(super) struct Files<F> {
     turns: Turns,
     /// The fingerprint of each followed file's place when it last had nothing to give.
     places: BTreeMap<usize, u64>,
-    /// Other tasks share the files, and this one has nothing new to read.
+    /// In a run that suspends at its end, another task has something new to read and this one has not.
     is_spare: bool,
 }
 
@@ -90,6 +90,9 @@ impl<F: Format> Files<F> {
         let owner =
             |index| self.owners.get(index).copied().flatten().unwrap_or_else(|| dealt(index));
         let own = Vec::from_iter((0..self.origins.len()).map(|index| share.is_dealt(owner(index))));
+        // With nothing new every task holds the watermark, or another source could overtake the next run's rows.
+        let yields =
+            share.count() > 1 && cx.suspends_at_end() && (settings.follows || self.has_news());
         let all = self.origins.drain(..).zip(self.states.drain(..)).zip(own);
         (self.origins, self.states) = all.filter(|(_, own)| *own).map(|(file, _)| file).unzip();
 
@@ -118,9 +121,18 @@ impl<F: Format> Files<F> {
             };
             *state = State::Open(Box::new(feed.map_err(|halt| origin.error(halt))?));
         }
-        self.is_spare =
-            share.count() > 1 && self.states.iter().all(|it| matches!(it, State::Closed(_)));
+        self.is_spare = yields && self.states.iter().all(|it| matches!(it, State::Closed(_)));
         Ok(())
+    }
+
+    /// Whether any file has yet to be read. Call it before they are opened.
+    fn has_news(&self) -> bool {
+        !self.origins.iter().zip(&self.states).all(|file| match file {
+            (Origin { opened: Some(disk), .. }, State::Closed(saved)) => {
+                is_done(saved.as_deref(), disk)
+            }
+            _ => false,
+        })
     }
 
     /// Gives what `good` makes of the next record, or what `bad` makes of the next bad row.
@@ -210,7 +222,7 @@ impl<F: Format> Files<F> {
     /// got more during an earlier poll will not wake the task a second time.
     #[cold]
     fn rest<Out>(&mut self, cx: &mut SourceContext<'_>) -> Option<Next<Out>> {
-        // In a run that suspends at its end, it would else hold back the others' watermark.
+        // It would else hold back the others' watermark.
         if std::mem::take(&mut self.is_spare) {
             cx.waker().wake_by_ref();
             return Some(Next::Idle);

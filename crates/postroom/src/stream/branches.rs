@@ -62,8 +62,11 @@ impl<T: 'static, C: Chain<T, In = Infallible>, M> Stream<T, C, M> {
     where
         M: Mode<Either<T, U>>,
     {
-        // A table join may follow, whose time goes by all the records.
-        let mut both = self.map(Either::Left).unite(other.map(Either::Right), true);
+        // A table join may follow, and must then know when all the records are idle. Sides that stay
+        // together have the laggard read first, so they are parted only if that can happen.
+        let mut heads = self.plan.stages.iter().filter(|it| it.inputs.is_empty());
+        let may_idle = heads.any(|it| it.times_out || !it.has_end);
+        let mut both = self.map(Either::Left).unite(other.map(Either::Right), may_idle);
         both.plan.stages.last_mut().into_iter().for_each(|union| union.connects = true);
         both
     }

@@ -178,12 +178,15 @@ impl Watermarks {
         }
     }
 
-    /// Makes every input active until it has been silent anew.
+    /// Makes every input hold the watermark until it has been silent anew.
     pub(crate) fn resume(&mut self, mut emit: impl FnMut(TimeSignal)) {
         // Those furthest behind first, or the watermark would rise to the first one's.
-        let mut inputs = Vec::from_iter(self.inputs());
+        let mut inputs = Vec::from_iter(self.inputs().filter(|input| !self.is_gone(*input)));
         inputs.sort_by_key(|input| self.watermark_of(*input));
-        inputs.into_iter().for_each(|input| self.before_record(input, &mut emit));
+        for input in inputs {
+            self.generators[input.index()].activity = Activity::Busy;
+            self.valve.hold(input).for_each(&mut emit);
+        }
     }
 
     fn activate(&mut self, input: InputId, emit: impl FnMut(TimeSignal)) {
