@@ -39,18 +39,15 @@ fn week_kills() -> u32 {
 
 #[test]
 fn the_week_survives_kills() {
-    assert_survives_kills(&Flink::week(), week_kills(), &[1]);
+    for query in effort(&["hourly"][..], &["hourly", "sessions"]) {
+        assert_survives_kills(&Flink::new(query, "week1"), week_kills(), &[1]);
+    }
 }
 
 #[test]
 #[ignore = "takes about five minutes"]
 fn the_year_survives_kills() {
     assert_survives_kills(&Flink::year(), setting("KILLS", 200), &SIZES);
-}
-
-#[test]
-fn the_weeks_sessions_survive_kills() {
-    assert_survives_kills(&Flink::new("sessions", "week1"), week_kills(), &[1]);
 }
 
 #[test]
@@ -61,7 +58,7 @@ fn the_years_sessions_survive_kills() {
 
 #[test]
 fn both_queries_survive_kills_with_another_parallelism_each_time() {
-    for query in effort(&["hourly"][..], &["hourly", "sessions"]) {
+    for query in effort(&["sessions"][..], &["hourly", "sessions"]) {
         assert_survives_kills(&Flink::new(query, "week1"), week_kills(), &SIZES);
     }
 }

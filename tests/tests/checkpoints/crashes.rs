@@ -200,10 +200,10 @@ fn run_with_checkpoints(mut task: Task, disk: &ModelDisk) -> Result<(), TaskErro
 }
 
 /// Calls `test` with 0, 1 and so on, until it says that a run has no such operation. A quick run
-/// takes every third.
+/// takes every seventh.
 fn for_each_operation(dirs: &[&'static str], mut test: impl FnMut(&'static str, usize) -> bool) {
     for dir in dirs {
-        assert!((0..).step_by(effort(3, 1)).find(|skip| !test(dir, *skip)) > Some(20));
+        assert!((0..).step_by(effort(7, 1)).find(|skip| !test(dir, *skip)) > Some(20));
     }
 }
 

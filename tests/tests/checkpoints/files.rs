@@ -112,7 +112,7 @@ fn scheduled_runs_commit_each_window_once_although_some_tasks_have_no_file() {
 fn scheduled_runs_wait_for_a_source_of_which_no_task_has_anything_new() {
     for threads in 1..=3 {
         let mut week = Week::new();
-        week.add("left-1", 0..5).add("left-2", 5..12).add("right-1", 0..12);
+        week.add("left-1", 0..11).add("left-2", 11..12).add("right-1", 0..12);
         let run = |week: &Week, is_last: bool| {
             let (paths, dir) = (week.1.clone(), week.0.path().to_owned());
             let mut job = Job::parallel("week", threads, move |worker| {

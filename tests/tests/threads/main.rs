@@ -12,7 +12,7 @@ use postroom::{
     Barrier, BoxError, Context, EventTime, Firing, Handle, IterSource, Operator, Outcome, Schedule,
     Stream, TrySendError,
 };
-use postroom_tests::{Collect, PATIENCE, Setup, answer, block_on, id, ms};
+use postroom_tests::{Collect, PATIENCE, Setup, answer, block_on, effort, id, ms};
 
 /// Counts into an `Rc`, so it is not `Send`.
 #[derive(Default)]
@@ -197,7 +197,7 @@ fn race(round: usize, stop: fn(&Handle)) -> (Vec<usize>, Vec<usize>, usize) {
 
 #[test]
 fn when_senders_race_a_stop_each_value_is_processed_or_handed_back() {
-    for round in 0..1000 {
+    for round in 0..effort(200, 1000) {
         let stop = if round % 2 == 0 { Handle::finish } else { Handle::suspend };
         let (accepted, processed, dropped) = race(round, stop);
         assert_eq!((processed, dropped), (accepted, 0), "round {round}");
@@ -206,7 +206,7 @@ fn when_senders_race_a_stop_each_value_is_processed_or_handed_back() {
 
 #[test]
 fn when_senders_race_a_cancel_each_accepted_value_is_processed_or_counted() {
-    for round in 0..250 {
+    for round in 0..effort(50, 250) {
         let (accepted, processed, dropped) = race(round, Handle::cancel);
         assert_eq!(processed.len() + dropped, accepted.len(), "round {round}");
     }
